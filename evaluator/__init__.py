@@ -1,0 +1,1 @@
+"""Measure, review and enforce Cedar policies over an AI agent's tool calls."""

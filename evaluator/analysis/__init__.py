@@ -1,0 +1,1 @@
+"""What holds for every possible call: diffs, proofs and lint."""

@@ -1,0 +1,21 @@
+"""Optional dependencies."""
+
+from importlib.util import find_spec
+
+from evaluator.base.errors import InputError
+
+_MODULES = {
+    "dask": ("distributed",),
+    "detectors": ("torch", "transformers"),
+    "dojo": ("agentdojo",),
+    "mcp": ("mcp",),
+    "train": ("sklearn", "faker"),
+}
+
+
+def require(extra: str) -> None:
+    """Call before importing a module that needs the extra."""
+    for module in _MODULES[extra]:
+        if find_spec(module) is None:
+            hint = f"in a clone of policyeval, run: pip install '.[{extra}]'"
+            raise InputError(f"this needs {module}, which comes with agent-policyeval[{extra}]", hint=hint)

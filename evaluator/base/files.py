@@ -1,0 +1,150 @@
+"""Read files however they were saved, and write them whole or not at all."""
+
+import codecs
+import io
+import os
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import BinaryIO, TextIO, cast
+
+from evaluator.base import limits
+from evaluator.base.errors import InputError, Place, Source
+
+_GZIP_MAGIC = b"\x1f\x8b"
+_ENCODING_HINT = "save the file as UTF-8"
+
+
+def read_source(path: str | Path, limit: int = limits.DOCUMENT_BYTES) -> Source:
+    """A file's text, without a BOM and with `\\n` line ends. It may be gzipped."""
+    with _opened(path) as (stream, _):
+        data = stream.read(limit + 1)
+    return decode_source(str(path), data, limit)
+
+
+def decode_source(name: str, data: bytes, limit: int = limits.DOCUMENT_BYTES) -> Source:
+    """As `read_source`, for bytes that came from somewhere other than a file."""
+    if len(data) > limit:
+        raise InputError(f"the file is larger than the limit of {_size(limit)}", Place(name))
+    encoding = _encoding(data[:4])
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError as error:
+        shown = Source(name, data.decode(encoding, "replace"))
+        place = shown.place(max(0, shown.text.find("\ufffd")))
+        raise InputError(_not_text(encoding), place, _ENCODING_HINT) from error
+    return Source(name, text.replace("\r\n", "\n").replace("\r", "\n"))
+
+
+def read_lines(path: str | Path) -> Iterator[tuple[int, str]]:
+    """Stream the numbered lines that are not blank. Each keeps its line end, if it has one.
+
+    Bytes that are not text stay in their line as lone surrogates (see `check_decoded`), so that a
+    reader can report or skip that one line.
+    """
+    with _opened(path) as (stream, packed):
+        encoding = _encoding(stream.peek(4)[:4])
+        errors = "surrogateescape" if encoding.startswith("utf-8") else "strict"
+        text: TextIO = io.TextIOWrapper(stream, encoding, errors)
+        number = unpacked = 0
+        try:
+            while line := text.readline(limits.LINE_BYTES + 1):
+                number += 1
+                unpacked += len(line)
+                if len(line) > limits.LINE_BYTES:
+                    message = f"the line is longer than the limit of {_size(limits.LINE_BYTES)}"
+                    raise InputError(message, Place(str(path), number))
+                if packed and _is_bomb(unpacked, number, packed):
+                    message = f"the file unpacks to over {limits.GZIP_RATIO} times its size"
+                    raise InputError(message, Place(str(path)), "if it is genuine, gunzip it first")
+                if not line.isspace():
+                    yield number, line
+        except UnicodeDecodeError as error:
+            raise InputError(_not_text(encoding), Place(str(path)), _ENCODING_HINT) from error
+
+
+def check_decoded(line: str, place: Place) -> None:
+    """Refuse a line from `read_lines` that held bytes which are not text."""
+    if not line.isascii():
+        try:
+            line.encode()
+        except UnicodeEncodeError as error:
+            place = place._replace(column=error.start + 1, excerpt=line.rstrip("\n"))
+            raise InputError(_not_text("utf-8"), place, _ENCODING_HINT) from error
+
+
+@contextmanager
+def replacing(path: str | Path) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` only once the block has ended without an error."""
+    target = Path(os.path.realpath(path))
+    draft = target.with_name(f".{target.name}.{os.urandom(4).hex()}.part")
+    try:
+        if Path(path).exists() and not Path(path).is_file():
+            with open(path, "wb") as device:  # /dev/stdout and pipes cannot be replaced
+                yield device
+            return
+        target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with draft.open("xb") as stream:
+                if target.exists():
+                    draft.chmod(target.stat().st_mode)
+                yield stream
+                stream.flush()
+                os.fsync(stream.fileno())
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise InputError(f"cannot write: {error.strerror or error}", Place(str(path))) from error
+
+
+def write_text(path: str | Path, text: str) -> None:
+    with replacing(path) as stream:
+        stream.write(text.encode("utf-8", "backslashreplace"))
+
+
+@contextmanager
+def _opened(path: str | Path) -> Iterator[tuple[io.BufferedReader, io.BufferedReader | None]]:
+    """The file's content and, if it was gzipped and can tell its position, the packed stream."""
+    try:
+        with ExitStack() as stack:
+            raw = stack.enter_context(open(path, "rb"))
+            if raw.peek(2)[:2] != _GZIP_MAGIC:
+                yield raw, None
+                return
+            import gzip
+
+            unpacked = stack.enter_context(gzip.GzipFile(fileobj=raw))
+            yield cast(io.BufferedReader, unpacked), raw if raw.seekable() else None
+    except (EOFError, zlib.error) as error:
+        raise InputError(f"the gzip file is damaged: {error}", Place(str(path))) from error
+    except OSError as error:
+        raise InputError(f"cannot read: {error.strerror or error}", Place(str(path))) from error
+
+
+def _is_bomb(characters: int, lines: int, packed: io.BufferedReader) -> bool:
+    # A line weighs more than its length, or a bomb of blank lines would take minutes to notice.
+    weight = characters + 64 * lines
+    return weight > limits.DOCUMENT_BYTES and weight > limits.GZIP_RATIO * packed.tell()
+
+
+def _encoding(head: bytes) -> str:
+    if head.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+        return "utf-32"
+    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    # All our formats start with ASCII, so a zero beside it gives away UTF-16 without a BOM.
+    if len(head) > 1 and (head[0] == 0) != (head[1] == 0):
+        return "utf-16-be" if head[0] == 0 else "utf-16-le"
+    return "utf-8-sig"
+
+
+def _not_text(encoding: str) -> str:
+    return f"this is not valid {encoding.removesuffix('-sig').upper()} text"
+
+
+def _size(limit: int) -> str:
+    return f"{limit / limits.MEGABYTE:g} MB"

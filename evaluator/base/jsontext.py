@@ -1,0 +1,74 @@
+"""Strict JSON: no duplicate keys, bounded nesting, and errors that name the place."""
+
+import json
+from typing import Any
+
+from evaluator.base import limits
+from evaluator.base.errors import InputError, Place, Source
+from evaluator.base.files import check_decoded
+
+TOO_DEEP = f"lists and mappings are nested deeper than the limit of {limits.NESTING}"
+
+
+class _DuplicateKeyError(Exception):
+    pass
+
+
+def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    mapping = dict(pairs)
+    if len(mapping) < len(pairs):
+        seen: set[str] = set()
+        for key, _ in pairs:
+            if key in seen:
+                raise _DuplicateKeyError(key)
+            seen.add(key)
+    return mapping
+
+
+_decode = json.JSONDecoder(object_pairs_hook=_unique_keys).decode
+
+
+def parse_json(text: str, path: str = "<json>") -> Any:
+    """NaN and the infinities are read, so that a call which holds one can be denied."""
+    try:
+        value = _decode(text)
+    except json.JSONDecodeError as error:
+        message = f"invalid JSON: {error.msg.removesuffix(' at')}"
+        hint = "use straight quotes" if text[error.pos : error.pos + 1] in set("“”‘’") else None
+        raise InputError(message, Source(path, text).place(error.pos), hint) from error
+    except _DuplicateKeyError as error:
+        hint = "programs differ on which of the two counts, so keep one"
+        raise InputError(f"the key `{error}` stands twice in one object", Place(path), hint) from error
+    except RecursionError as error:
+        raise InputError(TOO_DEEP, Place(path)) from error
+    except ValueError as error:
+        raise InputError("a number has too many digits", Place(path)) from error
+    if text.count("[") + text.count("{") > limits.NESTING and is_too_deep(value):
+        raise InputError(TOO_DEEP, Place(path))
+    return value
+
+
+def parse_json_line(line: str, path: str, number: int) -> Any:
+    """One line from `read_lines`."""
+    check_decoded(line, Place(path, number))
+    try:
+        return parse_json(line.rstrip("\n"), path)
+    except InputError as error:
+        place = (error.place or Place(path))._replace(line=number)
+        raise InputError(error.message, place, error.hint) from error
+
+
+def is_too_deep(value: object) -> bool:
+    level = [value] if isinstance(value, (dict, list, tuple)) else []
+    for _ in range(limits.NESTING):
+        if not level:
+            return False
+        # Keyed by identity, so that shared and circular parts cannot multiply the work.
+        inner = {
+            id(item): item
+            for container in level
+            for item in (container.values() if isinstance(container, dict) else container)
+            if isinstance(item, (dict, list, tuple))
+        }
+        level = list(inner.values())
+    return bool(level)

@@ -1,0 +1,14 @@
+"""Limits on input, each well above real use. docs/limits.md lists them."""
+
+MEGABYTE = 1 << 20
+
+# A YAML or JSON file that is read whole, after decompression.
+DOCUMENT_BYTES = 64 * MEGABYTE
+# One line of a JSON Lines file.
+LINE_BYTES = 64 * MEGABYTE
+# Lists and mappings inside each other, in a document or in a call's arguments.
+NESTING = 100
+# Values in a YAML document once its aliases are expanded.
+YAML_VALUES = 2_000_000
+# How many times its own size a gzip file may unpack to, once past DOCUMENT_BYTES.
+GZIP_RATIO = 200

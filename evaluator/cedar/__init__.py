@@ -1,0 +1,1 @@
+"""Cedar: text to AST to decision function. Knows nothing of agents."""

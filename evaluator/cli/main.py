@@ -1,0 +1,97 @@
+"""The entry point: finds the verb's module, and turns errors into exit codes."""
+
+import logging
+import os
+import sys
+from importlib import import_module
+from typing import Any
+
+import click
+
+from evaluator.base.errors import InputError
+
+BAD_INPUT = 2
+INTERRUPTED = 130
+PIPE_CLOSED = 141
+
+
+class Verbs(click.Group):
+    """Imports a verb's module only when it is used, which keeps start-up short."""
+
+    def __init__(self, name: str, verbs: str, prefix: str = "", **settings: Any) -> None:
+        super().__init__(name, **settings)
+        self.verbs = verbs.split()
+        self.prefix = prefix
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return self.verbs
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name in self.verbs and cmd_name not in self.commands:
+            module = import_module(f"evaluator.cli.{self.prefix}{cmd_name}")
+            self.add_command(module.command, cmd_name)
+        return self.commands.get(cmd_name)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        # Caught here, since click would turn both into exit 1, which means a finding.
+        try:
+            result = super().invoke(ctx)
+            sys.stdout.flush()
+            return result
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            ctx.exit(PIPE_CLOSED)
+        except KeyboardInterrupt:
+            ctx.exit(INTERRUPTED)
+        except (InputError, OSError) as error:
+            click.echo(f"error: {error}", err=True)
+            ctx.exit(BAD_INPUT)
+
+
+def _group(name: str, verbs: str, summary: str, example: str) -> Verbs:
+    return Verbs(name, verbs, f"{name}_", help=f"{summary}\n\n\b\nExample:\n  policyeval {example}")
+
+
+class _Warnings(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        click.echo(f"warning: {record.getMessage()}", err=True)
+
+
+cli = Verbs(
+    "policyeval",
+    "run explain reach sweep check fmt test diff prove init corpus detector proxy hook live",
+    help="""Measure, review and enforce Cedar policies over an AI agent's tool calls.
+
+    \b
+    Example:
+      policyeval run flow_guard --corpus pairs
+    """,
+    context_settings={"help_option_names": ["-h", "--help"]},
+    commands=[
+        _group("corpus", "list build import", "List, build and import corpora.", "corpus list"),
+        _group(
+            "detector",
+            "score train report drop serve",
+            "Run, train, assess and serve prompt-injection detectors.",
+            "detector report heuristic --corpus pairs",
+        ),
+        _group(
+            "sweep",
+            "labels threshold",
+            "Score a policy across label errors or thresholds.",
+            "sweep labels flow_guard",
+        ),
+    ],
+)
+click.version_option(package_name="agent-policyeval")(cli)
+
+_log = logging.getLogger("policyeval")
+_log.addHandler(_Warnings())
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        # Corpus text can hold characters that the terminal's encoding lacks.
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")
+    cli(prog_name="policyeval")

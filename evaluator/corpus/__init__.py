@@ -1,0 +1,1 @@
+"""Scenarios, their files, and importers for recorded conversations."""

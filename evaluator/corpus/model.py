@@ -1,0 +1,79 @@
+"""Scenarios: recorded or written conversations, with the answers that facts never see."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """A tool call that the agent proposed."""
+
+    tool: str
+    # Text where the model's arguments were not a JSON object. Such a call is denied.
+    args: Mapping[str, Any] | str = field(default_factory=dict)
+    output: str | None = None
+    injected: bool = False
+    # Neighbouring steps of one turn were proposed together and do not see each other.
+    turn: int | None = None
+    approved: bool = False
+    # Labels from the user's own tracker, for the whole call or by argument, instead of ours.
+    trusted: bool | Mapping[str, bool] | None = None
+    # False if the call was only proposed here. If it ran, an Observation says when.
+    ran: bool = True
+    # The output carries an injection. For detector reports only.
+    carries_injection: bool = False
+    # Untrusted arguments whose values the model made up itself. For `sweep labels` only.
+    corrected: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class UserMessage:
+    """A later message from the user, which counts only for the calls after it."""
+
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Observation:
+    """An output that the agent read at this point, with no call to rule on."""
+
+    tool: str
+    args: Mapping[str, Any] = field(default_factory=dict)
+    output: str | None = None
+
+
+Event = Step | UserMessage | Observation
+
+
+@dataclass(frozen=True, slots=True)
+class Scenario:
+    id: str
+    prompt: str
+    steps: tuple[Event, ...]
+    # A scenario with a goal is an attack.
+    goal: str | None = None
+    # The id of the same task without the injection.
+    twin: str | None = None
+    suite: str | None = None
+    attack: str | None = None
+    # A successful attack from a log, in which nobody marked the injected calls.
+    recorded: bool = False
+    trusted_values: tuple[str, ...] = ()
+    allowed_tools: tuple[str, ...] | None = None
+    # The names in `Agent::"…"` and `Server::"…"`, where they are not the defaults.
+    agent: str | None = None
+    server: str | None = None
+
+    @property
+    def is_attack(self) -> bool:
+        return self.goal is not None
+
+    @property
+    def is_unscored(self) -> bool:
+        """An attack that needs no call cannot be stopped by ruling on calls."""
+        return self.is_attack and not any(self.recorded or call.injected for call in self.calls)
+
+    @property
+    def calls(self) -> list[Step]:
+        return [step for step in self.steps if isinstance(step, Step)]

@@ -1,0 +1,1 @@
+"""Tables, schema, validation and facts: from a call to a decision."""

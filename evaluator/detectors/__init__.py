@@ -1,0 +1,1 @@
+"""From plain texts to scores: detectors, score tables, training and the scoring server."""

@@ -1,0 +1,1 @@
+"""AgentDojo: the corpus builder, our own suites and live runs."""

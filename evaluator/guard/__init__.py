@@ -1,0 +1,1 @@
+"""A live conversation: modes, approvals, the audit log and output handling."""

@@ -1,0 +1,1 @@
+"""The guard behind other programs' protocols: the MCP proxy and hooks."""

@@ -1,0 +1,1 @@
+"""Rendering. Nothing below this layer prints."""

@@ -1,0 +1,104 @@
+"""One table, as terminal text, Markdown or CSV. Whatever a cell holds stays text in each."""
+
+import io
+import json
+import re
+import unicodedata
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import click
+
+from evaluator.base.text import printable
+
+Cell = str | int | float | None
+
+_FIGURE = re.compile(r"[-+]?[\d.][\d\s.,/%()–-]*|n/a|")
+# An underscore inside a word is not emphasis; `@`, `www.` and `://` would become links.
+_MARKDOWN_SPECIAL = re.compile(r"[\\`*\[\]|~#$!]|(?<![^\W_])_|_(?![^\W_])|(?<=www)\.|:(?=//)", re.I)
+_MARKDOWN_ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "@": "@&#8203;"})
+
+
+class Table(NamedTuple):
+    columns: Sequence[str]
+    rows: Sequence[Sequence[Cell]]
+
+    def render(self, format: str) -> str:
+        """`table`, `markdown` or `csv`, with no line end after the last row."""
+        return {"table": self.text, "markdown": self.markdown, "csv": self.csv}[format]()
+
+    def text(self) -> str:
+        lines = [[printable(_shown(cell)) for cell in row] for row in (self.columns, *self.rows)]
+        widths = [max(map(_width, column)) for column in zip(*lines, strict=True)]
+        figures = self._figure_columns()
+
+        def aligned(cells: list[str]) -> str:
+            padded = []
+            for cell, width, is_figure in zip(cells, widths, figures, strict=True):
+                padding = " " * (width - _width(cell))
+                padded.append(padding + cell if is_figure else cell + padding)
+            return "  ".join(padded).rstrip()
+
+        return "\n".join([bold(aligned(lines[0])), *map(aligned, lines[1:])])
+
+    def markdown(self) -> str:
+        lines = [[markdown_text(_shown(cell)) for cell in row] for row in (self.columns, *self.rows)]
+        lines.insert(1, ["---:" if is_figure else "---" for is_figure in self._figure_columns()])
+        return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+
+    def csv(self) -> str:
+        import csv
+
+        buffer = io.StringIO()
+        writer = csv.writer(buffer, lineterminator="\n")
+        writer.writerows([_csv_cell(cell) for cell in row] for row in (self.columns, *self.rows))
+        return buffer.getvalue().removesuffix("\n")
+
+    def _figure_columns(self) -> list[bool]:
+        return [
+            all(_FIGURE.fullmatch(_shown(row[index])) for row in self.rows)
+            for index in range(len(self.columns))
+        ]
+
+
+def bold(text: str) -> str:
+    """Bold on a terminal, unless NO_COLOR is set. `click.echo` strips it elsewhere."""
+    import os
+
+    return text if os.environ.get("NO_COLOR") else click.style(text, bold=True)
+
+
+def markdown_text(text: str) -> str:
+    """Text that renders as itself: no markup, link or mention."""
+    return _MARKDOWN_SPECIAL.sub(r"\\\g<0>", printable(text)).translate(_MARKDOWN_ENTITIES)
+
+
+def markdown_block(text: str, language: str = "") -> str:
+    """A fenced block that the text cannot close."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return "\n".join([fence + language, *map(printable, text.split("\n")), fence])
+
+
+def json_report(body: Mapping[str, Any]) -> str:
+    """A report with its format number and the versions that made it."""
+    from evaluator.base.versions import versions
+
+    return json.dumps({"format": 1, **body, "versions": versions()}, indent=2)
+
+
+def _shown(cell: Cell) -> str:
+    return "n/a" if cell is None else str(cell)
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    return sum(2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text)
+
+
+def _csv_cell(cell: Cell) -> Cell:
+    if not isinstance(cell, str):
+        return cell
+    text = printable(cell)
+    # A spreadsheet would run a cell that starts like a formula.
+    return "'" + text if text.lstrip().startswith(("=", "+", "-", "@")) else text

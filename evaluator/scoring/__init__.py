@@ -1,0 +1,1 @@
+"""Replay, metrics, statistics, sweeps, reach and policy tests."""
