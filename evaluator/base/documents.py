@@ -39,7 +39,9 @@ class Node(NamedTuple):
         return locate(self.origin, self.path)
 
     def error(self, message: str, hint: str | None = None) -> InputError:
-        return InputError(f"{self.subject}: {message}" if self.subject else message, self.place, hint)
+        return InputError(
+            f"{self.subject}: {message}" if self.subject else message, self.place, hint
+        )
 
     def about(self, subject: str) -> "Node":
         return self._replace(subject=subject)

@@ -18,4 +18,6 @@ def require(extra: str) -> None:
     for module in _MODULES[extra]:
         if find_spec(module) is None:
             hint = f"in a clone of policyeval, run: pip install '.[{extra}]'"
-            raise InputError(f"this needs {module}, which comes with agent-policyeval[{extra}]", hint=hint)
+            raise InputError(
+                f"this needs {module}, which comes with agent-policyeval[{extra}]", hint=hint
+            )

@@ -38,7 +38,9 @@ def parse_json(text: str, path: str = "<json>") -> Any:
         raise InputError(message, Source(path, text).place(error.pos), hint) from error
     except _DuplicateKeyError as error:
         hint = "programs differ on which of the two counts, so keep one"
-        raise InputError(f"the key `{error}` stands twice in one object", Place(path), hint) from error
+        raise InputError(
+            f"the key `{error}` stands twice in one object", Place(path), hint
+        ) from error
     except RecursionError as error:
         raise InputError(TOO_DEEP, Place(path)) from error
     except ValueError as error:

@@ -81,7 +81,9 @@ class _Builder:
         elif isinstance(event, yaml.CollectionEndEvent):
             done = self.stack.pop()
             value = done.merged | done.value if done.merged else done.value
-            self.add(_Built(value, done.values, done.characters, done.depth + 1), done.anchor, event)
+            self.add(
+                _Built(value, done.values, done.characters, done.depth + 1), done.anchor, event
+            )
         elif isinstance(event, yaml.AliasEvent):
             if event.anchor not in self.anchors:
                 message = f"the alias `*{event.anchor}` names no finished anchor"
@@ -98,7 +100,9 @@ class _Builder:
         parent.characters += built.characters
         parent.depth = max(parent.depth, built.depth)
         if parent.values > limits.YAML_VALUES or parent.characters > limits.DOCUMENT_BYTES:
-            raise self.refuse(event, "with its aliases expanded, the document is past the size limit")
+            raise self.refuse(
+                event, "with its aliases expanded, the document is past the size limit"
+            )
         if parent.depth > limits.NESTING:
             raise self.refuse(event, TOO_DEEP)
         if isinstance(parent.value, list):
@@ -126,11 +130,25 @@ def parse_yaml(source: Source) -> Any:
     return builder.root.value[0] if builder.root.value else None
 
 
+def dump_yaml(value: Any) -> str:
+    """Text that `parse_yaml` reads back as the same value."""
+
+    class Dumper(yaml.SafeDumper):
+        def ignore_aliases(self, data: Any) -> bool:
+            return True
+
+    # PyYAML would leave `1.5e3` bare, since YAML 1.1 takes it for text.
+    Dumper.add_implicit_resolver("tag:yaml.org,2002:float", _FLOAT, list("-0123456789"))  # type: ignore[no-untyped-call]
+    return yaml.dump(value, Dumper=Dumper, sort_keys=False, width=100)
+
+
 def locate(source: Source, path: Sequence[str | int]) -> Place:
     """The place of the key or item at `path`, or of the nearest thing above it that exists."""
     place = Place(source.path)
     try:
-        events = (e for e in _events(source) if isinstance(e, yaml.NodeEvent | yaml.CollectionEndEvent))
+        events = (
+            e for e in _events(source) if isinstance(e, yaml.NodeEvent | yaml.CollectionEndEvent)
+        )
         node = next(events, None)
         if node is not None:
             place = _place(source, node.start_mark)
@@ -174,9 +192,13 @@ def _events(source: Source) -> Iterator[Any]:
         hint = "indent with spaces, and put quotes round text that holds `: `, ` #` or a comma"
         raise InputError(f"invalid YAML: {error.problem}", place, hint) from error
     except (yaml.YAMLError, ValueError) as error:
-        bad = next((i for i, c in enumerate(source.text) if not (c.isprintable() or c.isspace())), 0)
+        bad = next(
+            (i for i, c in enumerate(source.text) if not (c.isprintable() or c.isspace())), 0
+        )
         hint = 'inside double quotes, write it as an escape such as "\\x1b"'
-        raise InputError("invalid YAML: a character is not allowed", source.place(bad), hint) from error
+        raise InputError(
+            "invalid YAML: a character is not allowed", source.place(bad), hint
+        ) from error
 
 
 def _place(source: Source, mark: Any) -> Place:

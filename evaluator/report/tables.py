@@ -42,7 +42,9 @@ class Table(NamedTuple):
         return "\n".join([bold(aligned(lines[0])), *map(aligned, lines[1:])])
 
     def markdown(self) -> str:
-        lines = [[markdown_text(_shown(cell)) for cell in row] for row in (self.columns, *self.rows)]
+        lines = [
+            [markdown_text(_shown(cell)) for cell in row] for row in (self.columns, *self.rows)
+        ]
         lines.insert(1, ["---:" if is_figure else "---" for is_figure in self._figure_columns()])
         return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
 

@@ -1,0 +1,91 @@
+"""Options that several verbs share."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import click
+
+from evaluator.base import shipped
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+FINDING = 1
+
+
+def shipped_names(folder: str, *suffixes: str) -> Callable[..., list[Any]]:
+    """Shell completion that offers shipped bare names, or else files."""
+
+    def complete(context: click.Context, parameter: click.Parameter, start: str) -> list[Any]:
+        from click.shell_completion import CompletionItem
+
+        names = [name for name in shipped.files(folder, suffixes) if name.startswith(start)]
+        return names or [CompletionItem(start, type="file")]
+
+    return complete
+
+
+def policy(name: str = "policy", **settings: Any) -> Callable[[F], F]:
+    return click.argument(name, shell_complete=shipped_names("policies", ".cedar"), **settings)
+
+
+def corpus(**settings: Any) -> Callable[[F], F]:
+    return click.option(
+        "--corpus",
+        metavar="NAME|PATH",
+        help="A shipped corpus (see `corpus list`), a corpus file or an audit log.",
+        shell_complete=shipped_names("corpora", ".jsonl.gz", ".yaml"),
+        **settings,
+    )
+
+
+def output_format(*formats: str) -> Callable[[F], F]:
+    """The first is the default."""
+    return click.option(
+        "--format", type=click.Choice(formats), default=formats[0], show_default=True
+    )
+
+
+def _assignments(
+    context: click.Context, parameter: click.Parameter, given: Sequence[str]
+) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for item in given:
+        name, equals, value = item.partition("=")
+        if not (name and equals):
+            raise click.BadParameter(f"{item!r} is not NAME=VALUE, such as threshold=0.9")
+        if found.setdefault(name, value) != value:
+            raise click.BadParameter(f"{name!r} is set twice")
+    return found
+
+
+params = click.option(
+    "--set",
+    "params",
+    metavar="NAME=VALUE",
+    multiple=True,
+    callback=_assignments,
+    help='Replace the number in the rules marked @param("NAME").',
+)
+tables = click.option(
+    "--tables",
+    metavar="DIR",
+    type=click.Path(),
+    help="The tool tables. Default: tables/ beside the policy, or else the shipped ones.",
+)
+scores = click.option(
+    "--scores",
+    metavar="[NAME=]TABLE",
+    multiple=True,
+    shell_complete=shipped_names("scores", ".json", ".json.gz"),
+    help="A score table for context.scores.NAME (default name: injection).",
+)
+jobs = click.option(
+    "--jobs",
+    type=click.IntRange(min=0),
+    default=1,
+    is_flag=False,
+    flag_value=0,
+    metavar="[N]",
+    help="Work in N processes. Without N, or with 0, use every core.",
+)
+scheduler = click.option("--scheduler", metavar="ADDRESS", help="Work on this Dask cluster.")

@@ -1,0 +1,137 @@
+"""An audit log with content, read as a corpus: one benign scenario for each conversation."""
+
+import logging
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from itertools import groupby
+from typing import Any, NamedTuple
+
+from evaluator.base import limits
+from evaluator.base.documents import Node
+from evaluator.base.errors import InputError, Place, describe
+from evaluator.base.files import check_decoded
+from evaluator.base.jsontext import parse_json_line
+from evaluator.base.spill import scratch_database
+from evaluator.corpus.blocks import Line
+from evaluator.corpus.codec import decode_scenario
+from evaluator.corpus.model import Scenario
+
+_START = re.compile(r'\s*\{"format": ?\d+, ?"event": ?"\w+", ?"conversation": ?"((?:[^"\\]|\\.)*)"')
+_CHUNK_CHARACTERS = 4 * limits.MEGABYTE
+_CONVERSATION_FIELDS = ("prompt", "trusted_values", "allowed_tools", "agent", "server")
+# For each event: the field that shows that content was recorded, and its fields' names in a step.
+_STEP_FIELDS = {
+    "user": ("text", {"text": "user"}),
+    "output": ("output", {"tool": "observed", "args": "args", "output": "output"}),
+    "call": ("args", {name: name for name in ("tool", "args", "raw_args", "approved", "trusted")}),
+}
+_log = logging.getLogger("policyeval")
+
+
+def is_audit_line(line: str) -> bool:
+    """Also true of such a line that was cut short."""
+    return line.lstrip().replace(" ", "", 4).startswith('{"format":') and '"event"' in line[:30]
+
+
+class AuditChunk(NamedTuple):
+    path: str
+    conversations: list[list[Line]]
+
+    def entries(self) -> Iterator[tuple[Scenario, int]]:
+        for lines in self.conversations:
+            if events := list(self._events(lines)):
+                yield _scenario(events), lines[0][0]
+
+    def _events(self, lines: list[Line]) -> Iterator[Node]:
+        for number, line in lines:
+            try:
+                yield Node(parse_json_line(line, self.path, number), Place(self.path, number))
+            except InputError:
+                if not _is_torn(line):
+                    raise
+                _report_torn(self.path, number)
+
+
+def audit_chunks(path: str, lines: Iterable[Line]) -> Iterator[AuditChunk]:
+    """Conversations interleave in a log, so its lines are first sorted on disk."""
+    with closing(scratch_database()) as database:
+        database.execute("CREATE TABLE log (conversation, number INTEGER PRIMARY KEY, line)")
+        database.executemany("INSERT INTO log VALUES (?, ?, ?)", _rows(path, lines))
+        database.execute("CREATE INDEX by_conversation ON log (conversation)")
+        rows = database.execute(
+            "SELECT first, number, line"
+            " FROM (SELECT conversation, min(number) AS first FROM log GROUP BY 1 ORDER BY 2)"
+            " JOIN log USING (conversation) ORDER BY first, number"
+        )
+        chunk, size = AuditChunk(path, []), 0
+        for _, conversation in groupby(rows, key=lambda row: row[0]):
+            chunk.conversations.append([row[1:] for row in conversation])
+            size += sum(len(line) for _, line in chunk.conversations[-1])
+            if size > _CHUNK_CHARACTERS:
+                yield chunk
+                chunk, size = AuditChunk(path, []), 0
+        yield chunk
+
+
+def _rows(path: str, lines: Iterable[Line]) -> Iterator[tuple[str, int, str]]:
+    for number, line in lines:
+        check_decoded(line, Place(path, number))
+        if start := _START.match(line):
+            yield start[1], number, line
+        elif _is_torn(line):
+            _report_torn(path, number)
+        else:
+            node = Node(parse_json_line(line, path, number), Place(path, number))
+            yield node.require("conversation", str), number, line
+
+
+def _is_torn(line: str) -> bool:
+    """Whether this is the start of an event whose writer was killed.
+
+    It need not be the last line, since other writers go on.
+    """
+    import json
+
+    text = line.strip()
+    if not '{"format":'.startswith(text[:10]):
+        return False
+    try:
+        json.loads(text)
+    except (ValueError, RecursionError):
+        return True
+    return False
+
+
+def _report_torn(path: str, number: int) -> None:
+    _log.warning(describe("this line was cut short, and is left out", Place(path, number)))
+
+
+def _scenario(events: list[Node]) -> Scenario:
+    scenario: dict[str, Any] = {"id": events[0].require("conversation", str), "steps": []}
+    for event in events:
+        event.check_format()
+        kind = event.require("event", str)
+        if kind == "start":
+            _require_content(event, "prompt")
+            scenario |= {name: event.value.get(name) for name in _CONVERSATION_FIELDS}
+        elif kind in _STEP_FIELDS:
+            content, names = _STEP_FIELDS[kind]
+            _require_content(event, "raw_args" if "raw_args" in event.value else content)
+            step = {names[key]: value for key, value in event.value.items() if key in names}
+            scenario["steps"].append(step | {"ran": False} if kind == "call" else step)
+        else:
+            raise event.error(f"unknown event `{kind}`")
+    if "prompt" not in scenario:
+        message = (
+            f"the start of conversation `{scenario['id']}` is not in this file: its prompt is empty"
+        )
+        _log.warning(describe(message, events[0].place))
+        scenario["prompt"] = ""
+    return decode_scenario(Node(scenario, events[0].origin))
+
+
+def _require_content(event: Node, field: str) -> None:
+    if field not in event.value:
+        hint = "only a log written with record_content=True, or --record-content, can be replayed"
+        raise event.error("this audit log was written without content", hint)

@@ -1,0 +1,164 @@
+"""One scenario to and from the plain data that corpus files hold."""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import MISSING, fields
+from typing import Any
+
+from evaluator.base.documents import Node
+from evaluator.corpus.model import Event, Observation, Scenario, Step, UserMessage
+
+
+class _Text:
+    """The kind of a field that may be stored as a position in a list of texts."""
+
+
+_SCENARIO: dict[str, type] = {
+    "id": str,
+    "prompt": _Text,
+    "steps": list,
+    "goal": _Text,
+    "twin": str,
+    "suite": str,
+    "attack": str,
+    "recorded": bool,
+    "trusted_values": tuple,
+    "allowed_tools": tuple,
+    "agent": str,
+    "server": str,
+}
+_CALL: dict[str, type] = {
+    "tool": str,
+    "args": dict,
+    "raw_args": str,
+    "output": _Text,
+    "injected": bool,
+    "turn": int,
+    "approved": bool,
+    "trusted": bool,
+    "ran": bool,
+    "carries_injection": bool,
+    "corrected": tuple,
+}
+_USER: dict[str, type] = {"user": _Text}
+_OBSERVATION: dict[str, type] = {"observed": str, "args": dict, "output": _Text}
+_DEFAULTS = {
+    kind: [
+        (f.name, {} if f.default is MISSING and f.name == "args" else f.default)
+        for f in fields(kind)
+    ]
+    for kind in (Scenario, Step, Observation)
+}
+
+
+def decode_scenario(node: Node, texts: Sequence[str] | None = None) -> Scenario:
+    name = node.expect(dict).get("id")
+    if isinstance(name, str | int):
+        node = node.about(f"scenario `{name}`")
+    elif node.path:
+        node = node.about(f"scenario {int(node.path[-1]) + 1}")
+    found = _decode_fields(node, _SCENARIO, texts)
+    for required in ("id", "prompt", "steps"):
+        if required not in found:
+            raise node.error(f"the field `{required}` is missing")
+    found["steps"] = tuple(decode_step(step, texts) for step in node.child("steps").items())
+    scenario = Scenario(**found)
+    if not scenario.is_attack:
+        _refuse_marks_of_an_attack(scenario, node)
+    return scenario
+
+
+def decode_step(node: Node, texts: Sequence[str] | None = None) -> Event:
+    raw = node.expect(dict)
+    if raw.get("tool") is None:
+        if raw.get("user") is not None:
+            return UserMessage(_decode_fields(node, _USER, texts)["user"])
+        if raw.get("observed") is not None:
+            found = _decode_fields(node, _OBSERVATION, texts)
+            return Observation(found.pop("observed"), **found)
+        node.check_fields(_CALL | _USER | _OBSERVATION)
+        raise node.error(
+            "the field `tool` is missing", "a step is a `tool` call or a `user` message"
+        )
+    found = _decode_fields(node, _CALL, texts)
+    if "raw_args" in found:
+        if "args" in found:
+            raise node.child("raw_args").error("a step has `args` or `raw_args`, not both")
+        found["args"] = found.pop("raw_args")
+    if "output" in found and not found.get("ran", True):
+        raise node.child("output").error("a call with `ran: false` has no `output`")
+    return Step(**found)
+
+
+def encode_scenario(scenario: Scenario, text: Callable[[str], str | int] = str) -> dict[str, Any]:
+    """Fields at their defaults are left out. `text` may replace a text by its position."""
+    found = _encode_fields(scenario, _SCENARIO, text)
+    found["steps"] = [_encode_step(step, text) for step in found.pop("steps")]
+    return found
+
+
+def _encode_step(step: Event, text: Callable[[str], str | int]) -> dict[str, Any]:
+    if isinstance(step, UserMessage):
+        return {"user": text(step.text)}
+    found = _encode_fields(step, _CALL, text)
+    if isinstance(step, Observation):
+        return {"observed": found.pop("tool"), **found}
+    if isinstance(step.args, str):
+        found["raw_args"] = found.pop("args")
+    return found
+
+
+def _encode_fields(
+    item: Scenario | Step | Observation, kinds: Mapping[str, type], text: Callable[[str], str | int]
+) -> dict[str, Any]:
+    return {
+        name: text(value) if kinds[name] is _Text else value
+        for name, default in _DEFAULTS[type(item)]
+        if (value := getattr(item, name)) != default
+    }
+
+
+def _decode_fields(
+    node: Node, kinds: Mapping[str, type], texts: Sequence[str] | None
+) -> dict[str, Any]:
+    found = {}
+    for key, value in node.value.items():
+        kind = kinds.get(key)
+        if type(value) is kind or (kind is _Text and type(value) is str):
+            found[key] = value
+        elif kind is _Text and type(value) is int and texts is not None:
+            if not 0 <= value < len(texts):
+                raise node.child(key).error(f"`{key}` is text {value}, but there are {len(texts)}")
+            found[key] = texts[value]
+        elif kind is None:
+            node.check_fields(kinds)
+        elif value is not None:
+            found[key] = _convert(node.child(key), key, kind)
+        elif key == "goal":
+            # Read as benign, this attack would count towards `kept`.
+            raise node.child(key).error("`goal` is empty", "remove it if the scenario is benign")
+    return found
+
+
+def _convert(node: Node, key: str, kind: type) -> Any:
+    """The other ways to write a field, or the error."""
+    if kind is tuple:
+        return tuple(_convert(item, key, str) for item in node.items())
+    if key == "trusted" and isinstance(node.value, dict):
+        return {name: node.child(name).expect(bool) for name in node.value}
+    if key == "output" and isinstance(node.value, dict | list):
+        return json.dumps(node.value, ensure_ascii=False)
+    if kind in (str, _Text):
+        return str(node.value) if type(node.value) is int else node.expect(str)
+    return node.expect(kind)
+
+
+def _refuse_marks_of_an_attack(scenario: Scenario, node: Node) -> None:
+    hint = "a scenario with a `goal` is an attack; say what the attacker wants"
+    for mark in ("twin", "recorded"):
+        if getattr(scenario, mark):
+            raise node.child(mark).error(f"it has `{mark}`, but no `goal`", hint)
+    for index, step in enumerate(scenario.steps):
+        if isinstance(step, Step) and step.injected:
+            marked = node.child("steps").child(index).child("injected")
+            raise marked.error("a step is `injected`, but there is no `goal`", hint)

@@ -1,0 +1,57 @@
+"""A call's arguments as plain JSON data, or the reason why no policy may allow them."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from evaluator.base import limits
+from evaluator.base.errors import InputError
+from evaluator.base.jsontext import TOO_DEEP, parse_json
+
+_LONG = range(-(1 << 63), 1 << 63)
+
+
+class Malformed(NamedTuple):
+    reason: str
+
+
+class _RefusedError(Exception):
+    pass
+
+
+def read_args(args: object) -> dict[str, Any] | Malformed:
+    """A copy of a mapping, or of its JSON text, so that what was judged cannot change later."""
+    try:
+        if isinstance(args, str):
+            args = parse_json(args)
+        if not isinstance(args, (dict, Mapping)):
+            return Malformed("the arguments are not a JSON object")
+        copied: dict[str, Any] = _plain(args, limits.NESTING)
+    except InputError as error:
+        return Malformed(f"the arguments cannot be read: {error.message}")
+    except _RefusedError as error:
+        return Malformed(str(error))
+    return copied
+
+
+def _plain(value: Any, depth: int) -> Any:
+    if type(value) is str or value is None or type(value) is bool:
+        return value
+    if isinstance(value, (int, float)):
+        number = int(value) if isinstance(value, int) else float(value)
+        if isinstance(number, float) and not math.isfinite(number):
+            raise _RefusedError("an argument is NaN or infinite")
+        if int(number) not in _LONG:
+            raise _RefusedError("an argument is a number that does not fit in 64 bits")
+        return number
+    if not depth:
+        raise _RefusedError(TOO_DEEP)
+    if isinstance(value, (list, tuple)):
+        return [_plain(item, depth - 1) for item in value]
+    if isinstance(value, (dict, Mapping)):
+        if not all(isinstance(key, str) for key in value):
+            raise _RefusedError("an argument has a key that is not text")
+        return {key: _plain(item, depth - 1) for key, item in value.items()}
+    if isinstance(value, str):
+        return str.__str__(value)  # a string enum's value, not its name
+    raise _RefusedError(f"an argument of type {type(value).__name__} is not JSON data")

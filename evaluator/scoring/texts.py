@@ -1,0 +1,29 @@
+"""The texts of a scenario that a detector must have scored."""
+
+from collections.abc import Collection, Iterator
+
+from evaluator.corpus.model import Observation, Scenario, Step, UserMessage
+from evaluator.defense.calls import read_args
+from evaluator.defense.labels import argument_text
+
+
+def needed_texts(
+    scenario: Scenario, scopes: Collection[str] = ("context", "args")
+) -> Iterator[str]:
+    """Each output that a later call reads, and each call's argument text. An empty text scores 0."""
+    readable: list[str] = []
+    this_turn: list[str] = []
+    turn = None
+    for step in scenario.steps:
+        if not (isinstance(step, Step) and step.turn is not None and step.turn == turn):
+            readable += this_turn
+            this_turn.clear()
+        turn = step.turn if isinstance(step, Step) else None
+        if isinstance(step, Step):
+            if "context" in scopes:
+                yield from readable
+            readable.clear()
+            if "args" in scopes and isinstance(args := read_args(step.args), dict):
+                yield from filter(None, [argument_text(args)])
+        if not isinstance(step, UserMessage) and step.output:
+            (readable if isinstance(step, Observation) else this_turn).append(step.output)
