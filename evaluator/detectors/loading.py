@@ -1,0 +1,90 @@
+"""From what a user names to a detector. Each kind is imported only when it is asked for."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Protocol
+
+from evaluator.base import extras, shipped
+from evaluator.base.errors import InputError, Place, did_you_mean
+from evaluator.detectors.registry import Registered, Settings, registered_models
+from evaluator.detectors.tables import Recipe
+
+_HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+_NO_SETTINGS = Settings()
+
+
+class Detector(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    def score(self, texts: Sequence[str]) -> list[float]:
+        """One score from 0 to 1 for each text. An empty text scores 0."""
+
+
+class RepeatableDetector(Detector, Protocol):
+    @property
+    def recipe(self) -> Recipe: ...
+
+
+def load_detector(spec: str, settings: Settings = _NO_SETTINGS) -> RepeatableDetector:
+    """`heuristic`, `linear`, a registered name, a file or folder, a Hugging Face id or a URL.
+
+    The built-in names come first: a file that an agent wrote must not replace its own detector.
+    """
+    detector = _load_without_torch(spec)
+    if detector is None:
+        return _load_transformer(spec, settings)
+    if settings != _NO_SETTINGS:
+        message = "a revision, label, window or stride applies only to Hugging Face models"
+        raise InputError(message, Place(spec))
+    return detector
+
+
+def _load_without_torch(spec: str) -> RepeatableDetector | None:
+    if spec == "heuristic":
+        from evaluator.detectors.heuristic import HeuristicDetector
+
+        return HeuristicDetector()
+    if spec.lower().startswith(("http://", "https://")):
+        from evaluator.detectors.client import RemoteDetector
+
+        return RemoteDetector(spec)
+    if spec == "linear" or (Path(spec).is_file() and _registered(spec) is None):
+        from evaluator.detectors.linear import LinearDetector
+
+        ours = shipped.folder("scores") / "weights" / "linear.json.gz"
+        return LinearDetector(spec, ours if spec == "linear" else Path(spec))
+    return None
+
+
+def _registered(spec: str) -> Registered | None:
+    known = registered_models()
+    return known.get(spec) or next((each for each in known.values() if each.model == spec), None)
+
+
+def _load_transformer(spec: str, settings: Settings) -> RepeatableDetector:
+    entry = _registered(spec)
+    is_folder = entry is None and bool(spec) and Path(spec).is_dir()
+    if entry is None and not is_folder and not _is_hub_id(spec):
+        raise InputError("no such file, folder or detector", Place(spec), _hint(spec))
+    entry = entry or Registered(spec)
+    given = {key: value for key, value in vars(settings).items() if value is not None}
+    entry = replace(entry, settings=replace(entry.settings, **given))
+    extras.require("detectors")
+    from evaluator.detectors.transformer import load_transformer
+
+    return load_transformer(spec, entry, is_folder)
+
+
+def _is_hub_id(spec: str) -> bool:
+    return bool(_HUB_ID.fullmatch(spec)) and not spec.endswith((".json", ".gz"))
+
+
+def _hint(spec: str) -> str:
+    if spec == "encoder":
+        return "its weights are not shipped: make them with `policyeval detector train encoder`"
+    known = ["heuristic", "linear", *registered_models()]
+    choices = f"give one of {', '.join(known)}, a path, a Hugging Face id (owner/name) or a URL"
+    return did_you_mean(spec, known) or choices

@@ -1,0 +1,41 @@
+"""Hugging Face models with known settings, from `scores/models.yaml`."""
+
+from dataclasses import dataclass
+
+from evaluator.base import shipped
+from evaluator.base.documents import read_document
+from evaluator.detectors.tables import DEFAULT_THRESHOLD
+
+
+@dataclass(frozen=True)
+class Settings:
+    """How to run a Hugging Face classifier. What is None comes from the registry or the model."""
+
+    revision: str | None = None
+    label: str | None = None
+    window: int | None = None
+    stride: int | None = None
+
+
+@dataclass(frozen=True)
+class Registered:
+    model: str
+    settings: Settings = Settings()
+    threshold: float = DEFAULT_THRESHOLD
+
+
+def registered_models() -> dict[str, Registered]:
+    models = read_document(shipped.folder("scores") / "models.yaml").child("models")
+    found = {}
+    for name in models.expect(dict):
+        entry = models.child(name)
+        entry.check_fields(("model", "revision", "label", "window", "stride", "threshold"))
+        settings = Settings(
+            entry.optional("revision", str),
+            entry.optional("label", str),
+            entry.optional("window", int),
+            entry.optional("stride", int),
+        )
+        threshold = entry.optional("threshold", float) or DEFAULT_THRESHOLD
+        found[name] = Registered(entry.require("model", str), settings, threshold)
+    return found
