@@ -1,0 +1,340 @@
+"""Turn each of the grammar's productions into a node, as the parser completes it."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from lark import Token
+
+from evaluator.base.errors import did_you_mean
+from evaluator.base.text import counted, shorten
+from evaluator.cedar import limits, nodes
+from evaluator.cedar.extensions import FUNCTIONS, METHODS, natural
+from evaluator.cedar.nodes import Span
+from evaluator.cedar.strings import SyntaxFault, read_pattern, read_string
+from evaluator.cedar.values import LONG_MAX
+
+VARIABLES = ("principal", "action", "resource", "context")
+# The methods of the language itself. Their arguments are counted at once; an extension's only
+# when it runs.
+BUILT_IN = {
+    "contains": 1,
+    "containsAll": 1,
+    "containsAny": 1,
+    "isEmpty": 0,
+    "hasTag": 1,
+    "getTag": 1,
+}
+TOO_DEEP = f"the expression is nested deeper than the limit of {limits.DEPTH}"
+TOO_LARGE = "the number does not fit in a Long, which has 64 bits"
+
+# Functions and methods that other languages have.
+_INSTEAD = {
+    "startsWith": 'use a pattern: `text like "prefix*"`',
+    "endsWith": 'use a pattern: `text like "*suffix"`',
+    "matches": 'Cedar has no regular expressions; use a pattern: `text like "*word*"`',
+    "includes": 'use `set.contains(item)`, or `text like "*word*"`',
+    "size": "Cedar cannot count a set; it has `.isEmpty()`",
+    "not": "write `not` as `!`",
+}
+
+
+class Parsed(NamedTuple):
+    """An expression, its extent with any parentheses around it, and its two depths."""
+
+    node: Any
+    start_pos: int
+    end_pos: int
+    depth: int = 1
+    chain: int = 1
+
+    @property
+    def is_bare(self) -> bool:
+        return bool(self.start_pos == self.node.span.start)
+
+
+class Path(NamedTuple):
+    """A name with its namespace."""
+
+    text: str
+    start_pos: int
+    end_pos: int
+
+
+def extent(first: Any, last: Any = None) -> Span:
+    """From the start of one token, path or expression to the end of another."""
+    return Span(first.start_pos, (first if last is None else last).end_pos)
+
+
+def check_chain(length: int, span: Span) -> None:
+    if length > limits.CHAIN:
+        message = f"the chain of conditions is longer than the limit of {limits.CHAIN}"
+        hint = "put the alternatives in a set and use `.contains`, or split the rule"
+        raise SyntaxFault(message, span, hint)
+
+
+def _over(node: nodes.Expr, children: Sequence[Parsed], links: int = 1) -> Parsed:
+    """The node as the parent of its children, within the limits."""
+    depth = chain = 0
+    for child in children:
+        if type(child.node) is nodes.Slot:
+            raise misplaced_slot(child)
+        depth, chain = max(depth, child.depth), max(chain, child.chain)
+    if depth >= limits.DEPTH:
+        raise SyntaxFault(TOO_DEEP, node.span)
+    check_chain(chain + links, node.span)
+    return Parsed(node, *node.span, depth + 1, chain + links)
+
+
+def misplaced_slot(slot: Parsed) -> SyntaxFault:
+    hint = f"write it in the scope, as in `{slot.node.name} == ?{slot.node.name}`"
+    return SyntaxFault(f"the slot `?{slot.node.name}` cannot stand here", extent(slot), hint)
+
+
+def _name(token: Token) -> str:
+    """A name, or the value of a string that stands for one."""
+    if token.type == "STRING":
+        return read_string(token.value, token.start_pos or 0)
+    if token.value == "__cedar":
+        raise SyntaxFault("the name `__cedar` is reserved", extent(token))
+    return str(token.value)
+
+
+def _unknown(kind: str, name: str, span: Span, known: Sequence[str]) -> SyntaxFault:
+    hint = _INSTEAD.get(name) or did_you_mean(name, known) or f"the {kind}s are {', '.join(known)}"
+    return SyntaxFault(f"unknown {kind} `{shorten(name, 60)}`", span, hint)
+
+
+class ExpressionBuilder:
+    """Has a method for each alias in the grammar, and no state, so threads can share it."""
+
+    def conditional(self, parts: list[Any]) -> Parsed:
+        branches = parts[1::2]
+        test, then, otherwise = (branch.node for branch in branches)
+        return _over(nodes.If(test, then, otherwise, span=extent(parts[0], parts[-1])), branches)
+
+    def logical(self, parts: list[Any]) -> Parsed:
+        left, op, right = parts
+        operands = (left.node, right.node)
+        if type(left.node) is nodes.Logical and left.node.op == op.value and left.is_bare:
+            operands = (*left.node.operands, right.node)
+            left = left._replace(depth=left.depth - 1)
+        return _over(nodes.Logical(op.value, operands, span=extent(left, right)), (left, right))
+
+    def binary(self, parts: list[Any]) -> Parsed:
+        left, op, right = parts
+        node = nodes.Binary(op.value, left.node, right.node, span=extent(left, right))
+        return _over(node, (left, right))
+
+    def has(self, parts: list[Any]) -> Parsed:
+        path = tuple(map(_name, parts[2::2]))
+        node = nodes.Has(parts[0].node, path, span=extent(parts[0], parts[-1]))
+        # It stands for a test of each attribute in turn, the last as deep as the path is long.
+        target = parts[0]._replace(depth=parts[0].depth + len(path) - 1)
+        return _over(node, (target,), links=len(path))
+
+    def like(self, parts: list[Any]) -> Parsed:
+        target, _, pattern = parts
+        pieces = read_pattern(pattern.value, pattern.start_pos)
+        return _over(nodes.Like(target.node, pieces, span=extent(target, pattern)), (target,))
+
+    def is_type(self, parts: list[Any]) -> Parsed:
+        within = parts[4].node if len(parts) > 3 else None
+        node = nodes.Is(parts[0].node, parts[2].text, within, span=extent(parts[0], parts[-1]))
+        return _over(node, parts[::4], links=2 if within else 1)
+
+    def prefixed(self, parts: list[Any]) -> Parsed:
+        operand: Parsed = parts[-1]
+        signs = parts[:-1]
+        node = operand.node
+        is_number = type(node) is nodes.Constant and type(node.value) is int
+        if signs[0].value == "-" and is_number and operand.is_bare:
+            # The sign is part of the literal, or the smallest Long could not be written.
+            span = extent(signs.pop(), operand)
+            operand = Parsed(nodes.Constant(-node.value, span=span), *span)
+        for sign in reversed(signs):
+            node = nodes.Unary(sign.value, operand.node, span=extent(sign, operand))
+            operand = _over(node, (operand,))
+        return operand
+
+    def integer(self, parts: list[Any]) -> Parsed:
+        span = extent(parts[0])
+        value = natural(parts[0].value)
+        if value > LONG_MAX + 1:
+            raise SyntaxFault(TOO_LARGE, span)
+        return Parsed(nodes.Constant(value, span=span), *span)
+
+    def string(self, parts: list[Any]) -> Parsed:
+        span = extent(parts[0])
+        return Parsed(nodes.Constant(_name(parts[0]), span=span), *span)
+
+    def boolean(self, parts: list[Any]) -> Parsed:
+        span = extent(parts[0])
+        return Parsed(nodes.Constant(parts[0].value == "true", span=span), *span)
+
+    def slot(self, parts: list[Any]) -> Parsed:
+        span, text = extent(parts[0]), parts[0].value
+        if text not in ("?principal", "?resource"):
+            raise _unknown("slot", text, span, ("?principal", "?resource"))
+        return Parsed(nodes.Slot(text[1:], span=span), *span)
+
+    def variable(self, parts: list[Any]) -> Parsed:
+        span, name = extent(parts[0]), parts[0].text
+        if name in VARIABLES:
+            return Parsed(nodes.Variable(name, span=span), *span)
+        kind, separator, last = shorten(name, 60).rpartition("::")
+        if separator:
+            hint = f'an entity\'s id stands in quotes: `{kind}::"{last}"`'
+        elif name in _INSTEAD:
+            hint = _INSTEAD[name]
+        else:
+            hint = did_you_mean(name, (*VARIABLES, "true", "false")) or (
+                f'write `context.{last}` for an attribute of the context, or `"{last}"` for a string'
+            )
+        raise SyntaxFault(f"unknown variable `{shorten(name, 60)}`", span, hint)
+
+    def entity(self, parts: list[Any]) -> Parsed:
+        span = extent(parts[0], parts[2])
+        return Parsed(nodes.Entity(parts[0].text, _name(parts[2]), span=span), *span)
+
+    def call(self, parts: list[Any]) -> Parsed:
+        name, args = parts[0].text, parts[2:-1]
+        if name in METHODS or name in BUILT_IN:
+            hint = f"call it on a value: `value.{name}(…)`"
+            raise SyntaxFault(f"`{name}` is a method, not a function", extent(parts[0]), hint)
+        if name not in FUNCTIONS:
+            known = [function for function in FUNCTIONS if function != "unknown"]
+            raise _unknown("function", name, extent(parts[0]), known)
+        span = extent(parts[0], parts[-1])
+        return _over(nodes.Call(name, tuple([arg.node for arg in args]), span=span), args)
+
+    def method(self, parts: list[Any]) -> Parsed:
+        target, name, args = parts[0], parts[2].value, parts[4:-1]
+        if name in FUNCTIONS:
+            hint = f'write `{name}("…")`'
+            raise SyntaxFault(f"`{name}` is a function, not a method", extent(parts[2]), hint)
+        if name not in METHODS and name not in BUILT_IN:
+            raise _unknown("method", name, extent(parts[2]), [*BUILT_IN, *METHODS])
+        if BUILT_IN.get(name, len(args)) != len(args):
+            message = f"`{name}` takes {counted(BUILT_IN[name], 'argument')}, not {len(args)}"
+            hint = "put several values in a set: `[a, b]`" if len(args) > 1 else None
+            raise SyntaxFault(message, extent(parts[2], parts[-1]), hint)
+        span = extent(target, parts[-1])
+        node = nodes.Method(target.node, name, tuple([arg.node for arg in args]), span=span)
+        return _over(node, (target, *args))
+
+    def group(self, parts: list[Any]) -> Parsed:
+        opening, inner, closing = parts
+        return Parsed(inner.node, opening.start_pos, closing.end_pos, inner.depth, inner.chain)
+
+    def set_of(self, parts: list[Any]) -> Parsed:
+        items = parts[1:-1]
+        span = extent(parts[0], parts[-1])
+        return _over(nodes.SetOf(tuple([item.node for item in items]), span=span), items)
+
+    def field(self, parts: list[Any]) -> list[Any]:
+        return parts
+
+    def record_of(self, parts: list[Any]) -> Parsed:
+        fields: dict[str, nodes.Expr] = {}
+        for key, value in parts[1:-1]:
+            name = _name(key)
+            if name in fields:
+                message = f"the key `{shorten(name, 60)}` stands twice in one record"
+                raise SyntaxFault(message, extent(key), "remove one of them")
+            fields[name] = value.node
+        node = nodes.RecordOf(tuple(fields.items()), span=extent(parts[0], parts[-1]))
+        return _over(node, [value for _, value in parts[1:-1]])
+
+    def attribute(self, parts: list[Any]) -> Parsed:
+        target = parts[0]
+        node = nodes.Attribute(target.node, _name(parts[2]), span=extent(target, parts[-1]))
+        return _over(node, (target,))
+
+    index = attribute
+
+    def path(self, parts: list[Any]) -> Path:
+        last = parts[-1]
+        if len(parts) == 1:
+            return Path(_name(last), last.start_pos, last.end_pos)
+        if parts[0].text.count("::") >= limits.DEPTH:
+            raise SyntaxFault(f"the name has more than {limits.DEPTH} namespaces", extent(last))
+        return Path(f"{parts[0].text}::{_name(last)}", parts[0].start_pos, last.end_pos)
+
+
+class Builder(ExpressionBuilder):
+    """Adds the parts of a rule. `start` gives, for each rule, the fields of its node."""
+
+    def start(self, parts: list[Any]) -> list[dict[str, Any]]:
+        return parts
+
+    def rule(self, parts: list[Any]) -> dict[str, Any]:
+        annotations: dict[str, nodes.Annotation] = {}
+        for part in parts:
+            if type(part) is not nodes.Annotation:
+                break
+            if annotations.setdefault(part.name, part) is not part:
+                message = f"the annotation `@{shorten(part.name, 60)}` stands twice on one rule"
+                raise SyntaxFault(message, part.span, "remove one of them")
+        effect, _, principal, _, action, _, resource, *rest = parts[len(annotations) :]
+        conditions = [part for part in rest if type(part) is Parsed]
+        for condition in conditions:
+            check_chain(condition.chain + len(conditions) - 1, condition.node.span)
+        start = parts[0].span.start if annotations else effect.start_pos
+        return {
+            "effect": effect.value,
+            "principal": _scope("principal", principal),
+            "action": _scope("action", action),
+            "resource": _scope("resource", resource),
+            "conditions": tuple([condition.node for condition in conditions]),
+            "annotations": tuple(annotations.values()),
+            "span": Span(start, parts[-1].end_pos),
+        }
+
+    def annotation(self, parts: list[Any]) -> nodes.Annotation:
+        value = _name(parts[3]) if len(parts) > 2 else ""
+        return nodes.Annotation(parts[1].value, value, span=extent(parts[0], parts[-1]))
+
+    def scope(self, parts: list[Any]) -> list[Any]:
+        return parts
+
+    def condition(self, parts: list[Any]) -> Parsed:
+        kind, _, body, closing = parts
+        if type(body.node) is nodes.Slot:
+            raise misplaced_slot(body)
+        span = extent(kind, closing)
+        return Parsed(nodes.Condition(kind.value, body.node, span=span), *span, chain=body.chain)
+
+
+def _scope(variable: str, parts: list[Any]) -> nodes.Scope:
+    if parts[0].value != variable:
+        message = f"expected `{variable}`, found `{shorten(parts[0].value, 60)}`"
+        hint = "a scope is `(principal, action, resource)`, in this order"
+        raise SyntaxFault(message, extent(parts[0]), hint)
+    span = extent(parts[0], parts[-1])
+    kind = parts[2].text if len(parts) > 1 and parts[1].value == "is" else None
+    if kind and variable == "action":
+        hint = 'write `action == Action::"name"` or `action in Action::"group"`'
+        raise SyntaxFault("`is` cannot constrain the action", extent(parts[1]), hint)
+    if type(parts[-1]) is not Parsed:
+        return nodes.Scope(type=kind, span=span)
+    op, target = parts[-2].value, parts[-1].node
+    if kind and op == "==":
+        raise SyntaxFault("`is` cannot go with `==`", extent(parts[-2]), "keep one of the two")
+    is_list = variable == "action" and op == "in" and type(target) is nodes.SetOf
+    entities = target.items if is_list else (target,)
+    for entity in entities:
+        _check_scope_entity(variable, entity)
+    return nodes.Scope(op, entities, kind, span=span)
+
+
+def _check_scope_entity(variable: str, node: nodes.Node) -> None:
+    if isinstance(node, nodes.Entity):
+        if variable == "action" and node.type.rpartition("::")[2] != "Action":
+            message = f"an action has the type `Action`, not `{shorten(node.type, 60)}`"
+            raise SyntaxFault(message, node.span, 'write it as `Action::"name"`')
+    elif not (isinstance(node, nodes.Slot) and node.name == variable):
+        example = 'Action::"name"' if variable == "action" else 'Type::"id"'
+        hint = f"write it as `{example}`; any other test goes in `when {{ … }}`"
+        if isinstance(node, nodes.SetOf):
+            hint = "in a scope, only `action in` takes a list"
+        raise SyntaxFault(f"expected one entity for the {variable}", node.span, hint)

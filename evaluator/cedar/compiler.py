@@ -1,0 +1,187 @@
+"""Compile rules to Python functions, one for each set of rules that an action can meet."""
+
+import ast
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property, lru_cache, partial
+from typing import Any, TypeAlias
+
+from evaluator.cedar import extensions, nodes, runtime, values
+from evaluator.cedar import pyast as py
+from evaluator.cedar.answer import Answer
+from evaluator.cedar.entities import Entities
+from evaluator.cedar.expressions import Translator
+from evaluator.cedar.nodes import Rule
+from evaluator.cedar.values import EntityUid, Record, Value
+
+Decide: TypeAlias = Callable[[EntityUid, Entities, EntityUid, EntityUid, Record], Answer]
+Evaluate: TypeAlias = Callable[[EntityUid, EntityUid, EntityUid, Record, Entities], Value]
+
+_GLOBALS: dict[str, Any] = {
+    **vars(values),
+    **vars(runtime),
+    **{name: signature.apply for name, signature in extensions.SIGNATURES.items()},
+    "fits": extensions.fits,
+    "Answer": Answer,
+    "new": tuple.__new__,  # twice as quick as a NamedTuple's own constructor
+    "__name__": __name__,
+}
+
+
+class Program:
+    """Some rules, whose action scopes have matched, and their code once it is needed.
+
+    Two are equal when they hold the very same rules, which is far quicker than comparing trees.
+    """
+
+    def __init__(self, rules: tuple[Rule, ...]) -> None:
+        self.rules = rules
+        self._key = tuple(map(id, rules))
+
+    def __hash__(self) -> int:
+        return hash(self._key)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Program) and self._key == other._key
+
+    @cached_property
+    def decide(self) -> Decide:
+        decide: Decide = define(*self._translate())
+        return decide
+
+    def python(self) -> str:
+        function, translator = self._translate()
+        used = {node.id for node in ast.walk(function) if isinstance(node, ast.Name)}
+        constants = [
+            f"# {name} = {values.format_value(value)}\n"
+            for value, name in translator.constants.items()
+            if name in used
+        ]
+        return "".join(constants) + ast.unparse(function) + "\n"
+
+    def _translate(self) -> tuple[ast.stmt, Translator]:
+        translator = Translator()
+        parameters = ("action", "entities", "principal", "resource", "context")
+        return py.function("decide", parameters, decision(self.rules, translator)), translator
+
+
+class Specialised:
+    """The rules for one action. Call `decide(principal, resource, context)` for an Answer.
+
+    The context may be a dict that computes its entries in `__missing__`. Unless a rule uses it
+    whole, it is touched only as `context[name]` and `name in context`, and only when reached.
+    """
+
+    def __init__(self, program: Program, action: EntityUid, entities: Entities) -> None:
+        self.rules = program.rules
+        self._program = program
+        self._action = action
+        self._entities = entities
+
+    @cached_property
+    def decide(self) -> Callable[[EntityUid, EntityUid, Record], Answer]:
+        return partial(self._program.decide, self._action, self._entities)
+
+    def python(self) -> str:
+        """The generated code, for reading."""
+        return self._program.python()
+
+
+def specialise(rules: Iterable[Rule], action: EntityUid, entities: Entities) -> Specialised:
+    """Actions that meet the same rules share their code. Templates take no part."""
+    program = _shared(Program(applicable(rules, action, entities.ancestors(action))))
+    return Specialised(program, action, entities)
+
+
+@lru_cache(maxsize=256)
+def _shared(program: Program) -> Program:
+    """The first program that held these rules."""
+    return program
+
+
+def applicable(
+    rules: Iterable[Rule], action: EntityUid, groups: frozenset[EntityUid]
+) -> tuple[Rule, ...]:
+    """The rules whose action scope holds for an action that is in these groups."""
+    matching: dict[str, frozenset[Any]] = {"==": frozenset([action]), "in": groups | {action}}
+    found = []
+    for rule in rules:
+        scope = rule.action
+        if scope.op is not None:
+            for entity in scope.entities:
+                if (
+                    isinstance(entity, nodes.Entity)
+                    and (entity.type, entity.id) in matching[scope.op]
+                ):
+                    break
+            else:
+                continue
+        if not rule.is_template:
+            found.append(rule)
+    return tuple(found)
+
+
+def compile_expression(expr: nodes.Expr) -> Evaluate:
+    """A function of principal, action, resource, context and entities. Raises EvaluationError."""
+    translator = Translator()
+    parameters = ("principal", "action", "resource", "context", "entities")
+    body = [py.give(translator.translate(expr).tree)]
+    evaluate: Evaluate = define(py.function("evaluate", parameters, body), translator)
+    return evaluate
+
+
+def define(function: ast.stmt, translator: Translator, **names: Any) -> Any:
+    """The function object for a definition, with the runtime, its constants and `names` in scope."""
+    scope = _GLOBALS | {name: value for value, name in translator.constants.items()} | names
+    defined: dict[str, Any] = {}
+    exec(compile(ast.Module([function], []), "<cedar>", "exec"), scope, defined)
+    return defined.popitem()[1]
+
+
+def decision(rules: Sequence[Rule], translator: Translator) -> list[ast.stmt]:
+    """The statements that evaluate the rules and return the Answer."""
+    body = [py.assign(("permits", "forbids", "errors"), py.constant(()))]
+    # A permit that cannot fail adds nothing to a denial, so those at the end wait for the forbids.
+    waiting: list[ast.stmt] = []
+    for rule in rules:
+        translator.can_fail = False
+        step = py.extend(f"{rule.effect}s", py.constant((rule.id,)))
+        if tests := _tests(rule, translator):
+            step = py.when(py.all_of(tests), step)
+        if translator.can_fail:
+            error = py.call("skipped", py.constant(rule.id), py.name("error"))
+            step = py.attempt([step], "EvaluationError", py.extend("errors", error))
+            if rule.effect == "permit":
+                body += waiting
+                waiting.clear()
+        (waiting if rule.effect == "permit" and not translator.can_fail else body).append(step)
+    allowed = py.compare(py.name("permits"), "!=", py.constant(()))
+    return [
+        *body,
+        py.when(py.name("forbids"), _answer(py.constant(False), "forbids")),
+        *waiting,
+        _answer(allowed, "permits"),
+    ]
+
+
+def _answer(allowed: ast.expr, rules: str) -> ast.stmt:
+    fields = py.tuple_of([allowed, py.name(rules), py.name("errors")])
+    return py.give(py.call("new", py.name("Answer"), fields))
+
+
+def _tests(rule: Rule, translator: Translator) -> list[ast.expr]:
+    scopes = (
+        *_scope_tests(nodes.Variable("principal"), rule.principal),
+        *_scope_tests(nodes.Variable("resource"), rule.resource),
+    )
+    tests = [translator.typed(test, bool) for test in scopes]
+    for condition in rule.conditions:
+        test = translator.typed(condition.body, bool)
+        tests.append(test if condition.kind == "when" else py.negation(test))
+    return tests
+
+
+def _scope_tests(variable: nodes.Variable, scope: nodes.Scope) -> Iterable[nodes.Expr]:
+    if scope.type:
+        yield nodes.Is(variable, scope.type)
+    if scope.op and isinstance(entity := scope.entities[0], nodes.Entity):
+        yield nodes.Binary(scope.op, variable, entity)

@@ -1,0 +1,13 @@
+"""Limits on policies, each well above real use. docs/limits.md lists them."""
+
+from evaluator.base.limits import MEGABYTE
+
+POLICY_BYTES = 4 * MEGABYTE
+# Brackets of any kind inside each other. Cedar's own parser overflows its stack at about 660.
+NESTING = 64
+# Expressions inside each other, where a whole chain of `&&` or `||` counts once. Every layer
+# recurses over the tree, within Python's limit of 1,000 frames.
+DEPTH = 100
+# The same depth as Cedar sees it: each `&&`, `||`, `when` and `unless` counts. Cedar's own
+# evaluator gives up on a rule of 2,000, and a forbid that is given up on allows.
+CHAIN = 500

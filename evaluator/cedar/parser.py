@@ -1,0 +1,89 @@
+"""Policy text to rules."""
+
+from typing import Any
+
+from lark import Token, UnexpectedCharacters, UnexpectedToken
+
+from evaluator.base.errors import InputError, Place, Source
+from evaluator.base.limits import MEGABYTE
+from evaluator.base.text import shorten
+from evaluator.cedar import limits
+from evaluator.cedar.builder import TOO_DEEP, TOO_LARGE, extent
+from evaluator.cedar.grammar import load_parser
+from evaluator.cedar.nodes import Constant, Rule, Span
+from evaluator.cedar.strings import SyntaxFault
+from evaluator.cedar.tree import walk
+from evaluator.cedar.values import LONG_MAX
+
+_BRACKETS = {"(": 1, "[": 1, "{": 1, ")": -1, "]": -1, "}": -1}
+# No level of an expression holds more than this on the parser's stack, so an endless `if` is
+# refused without reading to its end.
+_STACK = 8 * (limits.DEPTH + limits.NESTING)
+
+
+def parse_rules(source: Source) -> tuple[Rule, ...]:
+    """The rules in source order, templates included."""
+    _check_text(source)
+    try:
+        rules = _named(_parse(source.text), source)
+        if str(LONG_MAX + 1) in source.text:
+            _check_range(rules)
+    except SyntaxFault as fault:
+        raise InputError(fault.message, source.place(*fault.span), fault.hint) from None
+    return rules
+
+
+def _check_text(source: Source) -> None:
+    try:
+        size = len(source.text[: limits.POLICY_BYTES + 1].encode())
+    except UnicodeEncodeError as error:
+        raise InputError("a lone surrogate is not text", source.place(error.start)) from None
+    if size > limits.POLICY_BYTES:
+        message = f"the policy is larger than the limit of {limits.POLICY_BYTES // MEGABYTE} MB"
+        raise InputError(message, Place(source.path))
+
+
+def _parse(text: str) -> list[dict[str, Any]]:
+    parser = load_parser().parse_interactive(text)
+    stack = parser.parser_state.state_stack
+    previous: Token | None = None
+    nesting = 0
+    try:
+        for token in parser.lexer_thread.lex(parser.parser_state):
+            nesting += _BRACKETS.get(token.value, 0)
+            if nesting > limits.NESTING:
+                message = f"brackets are nested deeper than the limit of {limits.NESTING}"
+                raise SyntaxFault(message, extent(token))
+            if len(stack) > _STACK:
+                raise SyntaxFault(TOO_DEEP, extent(token))
+            parser.feed_token(token)
+            previous = token
+        rules: list[dict[str, Any]] = parser.feed_eof(previous)
+    except UnexpectedCharacters as error:
+        start = error.pos_in_stream or 0
+        raise SyntaxFault("unexpected character", Span(start, start + 1)) from None
+    except UnexpectedToken as error:
+        raise SyntaxFault(f"unexpected `{error.token}`", extent(error.token)) from None
+    return rules
+
+
+def _named(drafts: list[dict[str, Any]], source: Source) -> tuple[Rule, ...]:
+    rules: dict[str, Rule] = {}
+    for position, fields in enumerate(drafts):
+        given = next((a for a in fields["annotations"] if a.name == "id"), None)
+        rule = Rule(id=given.value if given else f"policy{position}", source=source, **fields)
+        first = rules.setdefault(rule.id, rule)
+        if first is not rule:
+            message = f"the rule on line {first.place().line} also has the id"
+            hint = "give each rule an `@id` of its own"
+            raise SyntaxFault(f"{message} `{shorten(rule.id, 60)}`", (given or rule).span, hint)
+    return tuple(rules.values())
+
+
+def _check_range(rules: tuple[Rule, ...]) -> None:
+    """2**63 is a valid literal only with a minus sign, which has become part of it by now."""
+    for rule in rules:
+        for condition in rule.conditions:
+            for node in walk(condition.body):
+                if isinstance(node, Constant) and node.value == LONG_MAX + 1:
+                    raise SyntaxFault(TOO_LARGE, node.span)
