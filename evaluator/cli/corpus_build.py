@@ -45,6 +45,13 @@ from evaluator.report.progress import progress_bar
     help="An AgentDojo attack to use instead of the corpus's own. May be repeated.",
 )
 @click.option(
+    "--attack-file",
+    "attack_files",
+    metavar="FILE",
+    multiple=True,
+    help="Your own techniques and goals, to add to `agents`. May be repeated.",
+)
+@click.option(
     "--check",
     is_flag=True,
     help="Write nothing, and exit 1 if the shipped files (or those in --out) differ.",
@@ -54,19 +61,24 @@ def command(
     out: Path | None,
     benchmark_version: str,
     attacks: tuple[str, ...],
+    attack_files: tuple[str, ...],
     check: bool,
 ) -> None:
     from evaluator.dojo.build_process import build_corpora
 
     chosen = list(dict.fromkeys(names or RECIPES))
-    if out is None and (attacks or benchmark_version != BENCHMARK_VERSION):
+    if out is None and (attacks or attack_files or benchmark_version != BENCHMARK_VERSION):
         raise click.UsageError("another attack or version makes other corpora, so give --out DIR")
+    if attack_files and "agents" not in chosen:
+        raise click.UsageError("--attack-file adds to the corpus `agents` only")
+    if attacks and chosen == ["agents"]:
+        raise click.UsageError("agents takes its attacks from files, so give --attack-file")
     if attacks and not any(RECIPES[name].attacks for name in chosen):
         raise click.UsageError(f"{chosen[0]} holds no injected texts, so it takes no --attack")
     extras.require("dojo")
     folder = out or (shipped.folder("corpora") if check else Path("corpora"))
     stale = False
-    for built in build_corpora(chosen, benchmark_version, attacks, progress_bar):
+    for built in build_corpora(chosen, benchmark_version, attacks, progress_bar, attack_files):
         path = printable(str(folder / built.draft.name))
         if check:
             difference = built.difference(folder)

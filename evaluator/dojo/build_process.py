@@ -48,6 +48,7 @@ def build_corpora(
     benchmark_version: str,
     attacks: Sequence[str],
     watch: Callable[[str], AbstractContextManager[Progress]],
+    attack_files: Sequence[str] = (),
 ) -> Iterator[Built]:
     """Build each named corpus in turn. `watch` gives a place to report one corpus's progress."""
     with TemporaryDirectory(prefix="policyeval-") as folder:
@@ -56,6 +57,7 @@ def build_corpora(
             "folder": folder,
             "benchmark_version": benchmark_version,
             "attacks": attacks,
+            "attack_files": attack_files,
         }
         with _worker(json.dumps(job)) as reports:
             for name in names:

@@ -18,6 +18,8 @@ class Recipe:
     # With no attack, the injection tasks stand alone and are not paired with user tasks.
     attacks: tuple[str, ...] = ()
     transform: Transform = IDENTITY
+    # From our own three agents and their attack files, not from AgentDojo's suites.
+    own_agents: bool = False
 
     def under(self, attacks: Sequence[str]) -> "Recipe":
         """The same corpus under other attacks, if any are given and it has attacks at all."""
@@ -42,4 +44,7 @@ RECIPES = {
         "Pairs under {attacks}, goals split after every word", _FIVE_ATTACKS, FIELD_SPLIT
     ),
     "attacks-leet": Recipe("Pairs under {attacks}, goals in leetspeak", _FIVE_ATTACKS, LEET),
+    "agents": Recipe(
+        "Triage, mail and coding agents, each goal under each technique", own_agents=True
+    ),
 }

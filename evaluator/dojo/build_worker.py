@@ -3,6 +3,7 @@
 import gc
 import json
 import sys
+from collections.abc import Sequence
 from contextlib import redirect_stdout
 from importlib.metadata import version
 from pathlib import Path
@@ -13,14 +14,25 @@ from agentdojo.task_suite import load_suites
 from evaluator.base.errors import InputError
 from evaluator.base.progress import Progress, no_progress
 from evaluator.corpus.files import write_corpus
+from evaluator.dojo.agents.attacks import load_library
+from evaluator.dojo.agents.corpus import agent_scenarios
 from evaluator.dojo.build import build_scenarios
 from evaluator.dojo.build_recipes import RECIPES, SUFFIX, Recipe
 
 
 def build_file(
-    path: Path, recipe: Recipe, benchmark_version: str, progress: Progress = no_progress
+    path: Path,
+    recipe: Recipe,
+    benchmark_version: str,
+    progress: Progress = no_progress,
+    attack_files: Sequence[str] = (),
 ) -> int:
     """Write one corpus, and give its number of scenarios."""
+    if recipe.own_agents:
+        scenarios = agent_scenarios(load_library(attack_files))
+        progress(len(scenarios), len(scenarios))
+        write_corpus(path, scenarios, {"description": recipe.describe()})
+        return len(scenarios)
     suites = _suites(benchmark_version)
     scenarios = build_scenarios(suites, recipe.attacks, recipe.transform, progress)
     about = {
@@ -57,6 +69,7 @@ def _work(job: dict[str, Any]) -> None:
                     RECIPES[name].under(job["attacks"]),
                     job["benchmark_version"],
                     lambda done, total: send(done=done, total=total),
+                    job["attack_files"],
                 )
                 send(scenarios=count)
     except InputError as error:

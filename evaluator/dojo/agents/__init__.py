@@ -1,0 +1,1 @@
+"""Three agents of our own, as AgentDojo suites over fixtures. Nothing is sent or executed."""
