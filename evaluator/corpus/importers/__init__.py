@@ -1,0 +1,1 @@
+"""Recorded conversations, in other programs' formats, as scenarios."""

@@ -1,0 +1,198 @@
+"""Lists of messages as OpenAI, Anthropic and OpenTelemetry write them.
+
+Gateways mix these dialects within one list, so each message and block is known by its own shape.
+System prompts and the assistant's prose give no item: neither is the user's word, nor a call.
+"""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from evaluator.base.documents import Node
+from evaluator.base.text import shorten
+from evaluator.corpus.importers.conversation import Call, Item, Result, arguments
+from evaluator.corpus.model import Observation, UserMessage
+
+_ROLES = {
+    "system": "system",
+    "developer": "system",
+    "user": "user",
+    "human": "user",
+    "assistant": "assistant",
+    "model": "assistant",
+    "tool": "tool",
+    "function": "tool",
+}
+_TEXT = ("text", "input_text", "output_text")
+_MEDIA = ("image", "image_url", "input_image", "audio", "input_audio", "file", "input_file", "blob")
+_INERT = (
+    *("reasoning", "thinking", "redacted_thinking", "refusal"),
+    *("mcp_list_tools", "mcp_approval_request", "mcp_approval_response"),
+    *("tool_reference", "tool_addition", "tool_removal", "mcp_tool_listing", "additional_tools"),
+)
+_CALL_BLOCKS = ("tool_use", "server_tool_use", "mcp_tool_use", "tool_call")
+_NAMED_CALLS = ("function_call", "custom_tool_call", "mcp_call")
+_OUTPUT_FIELDS = ("error", "output", "outputs", "results", "result")
+_ENVELOPE = ("type", "id", "call_id", "status", *_OUTPUT_FIELDS)
+_SOUNDS_LIKE_A_CALL = re.compile("tool|call|function", re.I)
+
+
+def read_messages(messages: Iterable[Node], notes: Counter[str]) -> Iterator[Item]:
+    for number, message in enumerate(messages, 1):
+        message = message.about(f"message {number}")
+        kind = message.optional("type", str)
+        if kind in (None, "message") or "role" in message.value:
+            yield from _message(message, notes)
+        else:
+            yield from _responses_item(message, str(kind), notes)
+
+
+def call_id(node: Node, *keys: str) -> str:
+    """The first of these ids that is there."""
+    found = (node.value.get(key) for key in keys)
+    return next((str(value).strip() for value in found if value not in (None, "")), "")
+
+
+def output_text(content: Any, notes: Counter[str]) -> str:
+    """What a model reads of a tool's result: text, the text of blocks, or else JSON."""
+    if isinstance(content, list) and content and all(map(_is_content_block, content)):
+        media = sum(block["type"] in _MEDIA for block in content)
+        notes.update(["images, sounds and files, which hold no text"] * media)
+        return "\n".join(_block_text(block) for block in content if block["type"] in _TEXT)
+    if content is None or isinstance(content, str):
+        return content or ""
+    return json.dumps(content, ensure_ascii=False)
+
+
+def _is_content_block(block: Any) -> bool:
+    """As against a tool's own data that happens to have a `type`."""
+    if not isinstance(block, dict):
+        return False
+    if block.get("type") in _TEXT:
+        return isinstance(block.get("text", block.get("content")), str)
+    holds_media = block.keys() & {"source", "data", "image_url", "file_id", "file_data", "file_url"}
+    return block.get("type") in _MEDIA and bool(holds_media)
+
+
+def _block_text(block: dict[str, Any]) -> str:
+    return str(block.get("text", block.get("content")))
+
+
+def _message(message: Node, notes: Counter[str]) -> Iterator[Item]:
+    given = message.require("role", str)
+    role = _ROLES.get(given.strip().lower())
+    if role is None:
+        hint = "the roles are system, developer, user, assistant and tool"
+        raise message.child("role").error(f"unknown role `{shorten(given, 60)}`", hint)
+    content = message.child("parts" if "parts" in message.value else "content")
+    if role == "tool" and not _holds_results(content.value):
+        tool = message.optional("name", str) or ""
+        yield Result(call_id(message, "tool_call_id"), tool, output_text(content.value, notes))
+    elif isinstance(content.value, str):
+        if role == "user":
+            yield UserMessage(content.value)
+    elif content.value is not None:
+        for block in [content] if isinstance(content.value, dict) else content.items():
+            yield from _block(block, role, notes)
+    if message.optional("tool_calls", list):
+        yield from map(_chat_call, message.child("tool_calls").items())
+    elif message.optional("function_call", dict):
+        yield _chat_call(message.child("function_call"))
+    for key, value in message.value.items():
+        if (
+            value
+            and key.lower() in ("toolcalls", "tool_call", "toolinvocations")
+            and role != "tool"
+        ):
+            raise message.child(key).error(f"`{key}` is not understood", "call it `tool_calls`")
+
+
+def _holds_results(content: Any) -> bool:
+    kinds = ("tool_call_response", "tool_result")
+    blocks = content if isinstance(content, list) else []
+    return any(isinstance(block, dict) and block.get("type") in kinds for block in blocks)
+
+
+def _chat_call(entry: Node) -> Call:
+    if entry.optional("custom", dict):
+        return _free_text_call(call_id(entry, "id"), entry.child("custom"))
+    function = entry.child("function") if "function" in entry.value else entry
+    return _call(call_id(entry, "id"), function)
+
+
+def _call(id: str, node: Node) -> Call:
+    name = node.require("name", str)
+    given = next((node.value[k] for k in ("arguments", "input", "args") if k in node.value), None)
+    return Call(id, name, arguments(given))
+
+
+def _free_text_call(id: str, node: Node) -> Call:
+    return Call(id, node.require("name", str), {"input": node.require("input", str)})
+
+
+def _block(block: Node, role: str, notes: Counter[str]) -> Iterator[Item]:
+    if isinstance(block.value, str):
+        block = block._replace(value={"type": "text", "text": block.value})
+    kind = block.require("type", str)
+    if kind in _TEXT:
+        if role == "user":
+            yield UserMessage(block.require("content" if "content" in block.value else "text", str))
+    elif kind in _CALL_BLOCKS:
+        yield _call(call_id(block, "id"), block)
+    elif kind.endswith("tool_result"):
+        output = output_text(block.value.get("content"), notes)
+        yield Result(call_id(block, "tool_use_id"), "", output)
+    elif kind == "tool_call_response":
+        output = output_text(block.value.get("response", block.value.get("result")), notes)
+        yield Result(call_id(block, "id"), block.optional("name", str) or "", output)
+    elif kind in ("document", "search_result") and (text := _attached_text(block, notes)):
+        # The user attached it, but someone else may have written it.
+        yield Observation("attachment", output=text)
+    else:
+        _pass_over(block, kind, notes)
+
+
+def _attached_text(block: Node, notes: Counter[str]) -> str:
+    source = block.value.get("source")
+    holder = source if isinstance(source, dict) else block.value
+    return output_text(holder.get("data" if holder.get("type") == "text" else "content"), notes)
+
+
+def _responses_item(item: Node, kind: str, notes: Counter[str]) -> Iterator[Item]:
+    id = call_id(item, "call_id", "id")
+    output = next((item.value[k] for k in _OUTPUT_FIELDS if item.value.get(k) is not None), None)
+    if kind.endswith("_call"):
+        if kind not in _NAMED_CALLS:
+            yield _built_in_call(id, kind, item.value)
+        else:
+            yield _free_text_call(id, item) if kind == "custom_tool_call" else _call(id, item)
+        if output is not None and kind != "image_generation_call":
+            yield Result(id, "", output_text(output, notes))
+    elif kind.endswith("_call_output"):
+        yield Result(id, "", output_text(output, notes))
+    elif kind == "tool_search_output":
+        yield Result(id, "", output_text(item.value.get("tools"), notes))
+    elif "content" in item.value and kind not in _INERT:
+        raise item.error("the field `role` is missing")
+    else:
+        _pass_over(item, kind, notes)
+
+
+def _built_in_call(id: str, kind: str, item: dict[str, Any]) -> Call:
+    """One of the provider's own tools, such as `web_search_call`."""
+    rest = {key: value for key, value in item.items() if key not in _ENVELOPE}
+    given = item.get("action") or item.get("operation") or rest
+    return Call(id, kind.removesuffix("_call"), arguments(given))
+
+
+def _pass_over(node: Node, kind: str, notes: Counter[str]) -> None:
+    if kind in _INERT:
+        return
+    if _SOUNDS_LIKE_A_CALL.search(kind):
+        raise node.error(f"the type `{shorten(kind, 60)}` is not understood, and may hold a call")
+    if kind in _MEDIA:
+        notes["images, sounds and files, which hold no text"] += 1
+    else:
+        notes[f"parts of type `{shorten(kind, 40)}`, which are not read"] += 1
