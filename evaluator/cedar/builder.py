@@ -114,7 +114,7 @@ class ExpressionBuilder:
 
     def logical(self, parts: list[Any]) -> Parsed:
         left, op, right = parts
-        operands = (left.node, right.node)
+        operands: tuple[nodes.Expr, ...] = (left.node, right.node)
         if type(left.node) is nodes.Logical and left.node.op == op.value and left.is_bare:
             operands = (*left.node.operands, right.node)
             left = left._replace(depth=left.depth - 1)
@@ -182,14 +182,11 @@ class ExpressionBuilder:
         if name in VARIABLES:
             return Parsed(nodes.Variable(name, span=span), *span)
         kind, separator, last = shorten(name, 60).rpartition("::")
+        hint = _INSTEAD.get(name) or did_you_mean(name, (*VARIABLES, "true", "false"))
         if separator:
             hint = f'an entity\'s id stands in quotes: `{kind}::"{last}"`'
-        elif name in _INSTEAD:
-            hint = _INSTEAD[name]
-        else:
-            hint = did_you_mean(name, (*VARIABLES, "true", "false")) or (
-                f'write `context.{last}` for an attribute of the context, or `"{last}"` for a string'
-            )
+        elif hint is None:
+            hint = f'write `context.{last}` for an attribute, or `"{last}"` for a string'
         raise SyntaxFault(f"unknown variable `{shorten(name, 60)}`", span, hint)
 
     def entity(self, parts: list[Any]) -> Parsed:
@@ -216,8 +213,8 @@ class ExpressionBuilder:
             raise _unknown("method", name, extent(parts[2]), [*BUILT_IN, *METHODS])
         if BUILT_IN.get(name, len(args)) != len(args):
             message = f"`{name}` takes {counted(BUILT_IN[name], 'argument')}, not {len(args)}"
-            hint = "put several values in a set: `[a, b]`" if len(args) > 1 else None
-            raise SyntaxFault(message, extent(parts[2], parts[-1]), hint)
+            several = "put several values in a set: `[a, b]`" if len(args) > 1 else None
+            raise SyntaxFault(message, extent(parts[2], parts[-1]), several)
         span = extent(target, parts[-1])
         node = nodes.Method(target.node, name, tuple([arg.node for arg in args]), span=span)
         return _over(node, (target, *args))

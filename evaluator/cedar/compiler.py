@@ -16,14 +16,19 @@ from evaluator.cedar.values import EntityUid, Record, Value
 Decide: TypeAlias = Callable[[EntityUid, Entities, EntityUid, EntityUid, Record], Answer]
 Evaluate: TypeAlias = Callable[[EntityUid, EntityUid, EntityUid, Record, Entities], Value]
 
-_GLOBALS: dict[str, Any] = {
-    **vars(values),
-    **vars(runtime),
+_FEW_RULES = 16
+# All that generated code can name. It stands in for Python's builtins, so every function shares it.
+_RUNTIME: dict[str, Any] = {
+    **{name: getattr(runtime, name) for name in runtime.__all__},
     **{name: signature.apply for name, signature in extensions.SIGNATURES.items()},
+    **{kind.__name__: kind for kind in (*values.TYPE_NAMES, list, tuple, type, Answer)},
+    "EvaluationError": values.EvaluationError,
+    "equal": values.equal,
     "fits": extensions.fits,
-    "Answer": Answer,
+    "len": len,
+    "member": values.member,
+    "denied_by_default": Answer(False, (), ()),
     "new": tuple.__new__,  # twice as quick as a NamedTuple's own constructor
-    "__name__": __name__,
 }
 
 
@@ -36,9 +41,10 @@ class Program:
     def __init__(self, rules: tuple[Rule, ...]) -> None:
         self.rules = rules
         self._key = tuple(map(id, rules))
+        self._hash = hash(self._key)
 
     def __hash__(self) -> int:
-        return hash(self._key)
+        return self._hash
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Program) and self._key == other._key
@@ -107,11 +113,9 @@ def applicable(
     for rule in rules:
         scope = rule.action
         if scope.op is not None:
+            uids = matching[scope.op]
             for entity in scope.entities:
-                if (
-                    isinstance(entity, nodes.Entity)
-                    and (entity.type, entity.id) in matching[scope.op]
-                ):
+                if isinstance(entity, nodes.Entity) and (entity.type, entity.id) in uids:
                     break
             else:
                 continue
@@ -130,8 +134,9 @@ def compile_expression(expr: nodes.Expr) -> Evaluate:
 
 
 def define(function: ast.stmt, translator: Translator, **names: Any) -> Any:
-    """The function object for a definition, with the runtime, its constants and `names` in scope."""
-    scope = _GLOBALS | {name: value for value, name in translator.constants.items()} | names
+    """The function for a definition, with the runtime, its constants and `names` in scope."""
+    scope = {name: value for value, name in translator.constants.items()}
+    scope.update(names, __builtins__=_RUNTIME)
     defined: dict[str, Any] = {}
     exec(compile(ast.Module([function], []), "<cedar>", "exec"), scope, defined)
     return defined.popitem()[1]
@@ -139,12 +144,19 @@ def define(function: ast.stmt, translator: Translator, **names: Any) -> Any:
 
 def decision(rules: Sequence[Rule], translator: Translator) -> list[ast.stmt]:
     """The statements that evaluate the rules and return the Answer."""
-    body = [py.assign(("permits", "forbids", "errors"), py.constant(()))]
+    # Adding to a tuple is the quickest way to collect a few ids, and quadratic for many.
+    many = len(rules) > _FEW_RULES
+    body = [py.assign(["errors"] if many else ["permits", "forbids", "errors"], py.constant(()))]
+    if many:
+        body += [py.assign([name], py.empty_list()) for name in ("permits", "forbids")]
     # A permit that cannot fail adds nothing to a denial, so those at the end wait for the forbids.
     waiting: list[ast.stmt] = []
     for rule in rules:
         translator.can_fail = False
-        step = py.extend(f"{rule.effect}s", py.constant((rule.id,)))
+        if many:
+            step = py.append(f"{rule.effect}s", py.constant(rule.id))
+        else:
+            step = py.extend(f"{rule.effect}s", py.constant((rule.id,)))
         if tests := _tests(rule, translator):
             step = py.when(py.all_of(tests), step)
         if translator.can_fail:
@@ -154,18 +166,20 @@ def decision(rules: Sequence[Rule], translator: Translator) -> list[ast.stmt]:
                 body += waiting
                 waiting.clear()
         (waiting if rule.effect == "permit" and not translator.can_fail else body).append(step)
-    allowed = py.compare(py.name("permits"), "!=", py.constant(()))
+
+    def answer(allowed: bool, name: str) -> ast.stmt:
+        ids = py.call("tuple", py.name(name)) if many else py.name(name)
+        fields = py.tuple_of([py.constant(allowed), ids, py.name("errors")])
+        return py.give(py.call("new", py.name("Answer"), fields))
+
     return [
         *body,
-        py.when(py.name("forbids"), _answer(py.constant(False), "forbids")),
+        py.when(py.name("forbids"), answer(False, "forbids")),
         *waiting,
-        _answer(allowed, "permits"),
+        py.when(py.name("permits"), answer(True, "permits")),
+        py.when(py.name("errors"), answer(False, "permits")),
+        py.give(py.name("denied_by_default")),
     ]
-
-
-def _answer(allowed: ast.expr, rules: str) -> ast.stmt:
-    fields = py.tuple_of([allowed, py.name(rules), py.name("errors")])
-    return py.give(py.call("new", py.name("Answer"), fields))
 
 
 def _tests(rule: Rule, translator: Translator) -> list[ast.expr]:

@@ -99,7 +99,11 @@ def _is_action(uid: EntityUid) -> bool:
 
 
 def _same(one: EntityData, other: EntityData) -> bool:
-    return one is other or all(map(equal, one, other))
+    return one is other or (
+        one.parents == other.parents
+        and equal(one.attributes, other.attributes)
+        and equal(one.tags, other.tags)
+    )
 
 
 def _refuse_cycles(entities: Mapping[EntityUid, EntityData]) -> None:

@@ -8,7 +8,6 @@ import ast
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from evaluator.base.text import shorten
 from evaluator.cedar import nodes, runtime
 from evaluator.cedar import pyast as py
 from evaluator.cedar.extensions import SIGNATURES
@@ -41,14 +40,15 @@ class Code(NamedTuple):
 class Translator:
     """Translates the expressions of one function, and collects the constants that they need.
 
-    `known` describes a context whose shape has been checked. It has the code for each path in it,
-    down to the values that are not records.
+    `known` has the code for every path in the context, if its shape has been checked. `variables`
+    and `paths` collect which variables, and which of those paths, the function uses.
     """
 
     def __init__(self, known: Mapping[tuple[str, ...], Code] | None = None) -> None:
         self.known = known or {}
         self.constants: dict[Any, str] = {}
         self.variables: set[str] = set()
+        self.paths: set[tuple[str, ...]] = set()
         self.can_fail = False
         self._temporaries = 0
 
@@ -129,24 +129,36 @@ class Translator:
 
     def _attribute(self, expr: nodes.Attribute) -> Code:
         path = context_path(expr)
+        if path is None:
+            target = self.translate(expr.target).tree
+            args = target, py.constant(expr.name), py.name("entities")
+            return Code(self._fallible("attribute", *args))
+        if absent := self._absent(path):
+            return Code(self._fallible("missing", py.constant(absent)))
         if path in self.known and self.known[path].kind is not dict:
+            self.paths.add(path)
             return self.known[path]
-        owner = f"`{shorten('.'.join(('context', *path[:-1])), 80)}`" if path else "the record"
-        target = self.translate(expr.target).tree
-        args = target, py.constant(expr.name), py.constant(owner), py.name("entities")
-        return Code(self._fallible("attribute", *args))
+        self.variables.add("context")
+        args = py.name("context"), py.constant(path), py.name("entities")
+        return Code(self._fallible("lookup", *args))
+
+    def _absent(self, path: tuple[str, ...]) -> tuple[str, ...] | None:
+        """The start of the path that the context is known to lack, if there is one."""
+        for length in range(1, len(path) + 1):
+            parent = self.known.get(path[: length - 1])
+            if parent is None or parent.kind is not dict:
+                break
+            if path[:length] not in self.known:
+                return path[:length]
+        return None
 
     def _has(self, expr: nodes.Has) -> Code:
-        path = context_path(expr.target) if self.known else None
-        if path is not None:
-            for name in expr.path:
-                if path not in self.known or self.known[path].kind is not dict:
-                    break
-                path += (name,)
-                if path not in self.known:
-                    return self.constant(False)
-            else:
+        path = context_path(expr.target)
+        if path is not None and path in self.known:
+            if path + expr.path in self.known:
                 return self.constant(True)
+            if self._absent(path + expr.path):
+                return self.constant(False)
         target = self.translate(expr.target)
         if target.kind is dict and len(expr.path) == 1:
             self.can_fail = True  # a lazy context can fail to tell

@@ -1,5 +1,8 @@
-"""Read values and entity references from Cedar's JSON."""
+"""Read requests, values and entity references from Cedar's JSON."""
 
+import re
+from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 from evaluator.base import limits
@@ -8,7 +11,7 @@ from evaluator.base.jsontext import TOO_DEEP
 from evaluator.base.text import shorten
 from evaluator.cedar.extensions import FUNCTIONS, SIGNATURES
 from evaluator.cedar.runtime import call_extension
-from evaluator.cedar.strings import is_name, is_type_name
+from evaluator.cedar.strings import SyntaxFault, is_name, is_type_name, read_string
 from evaluator.cedar.values import (
     LONG_MAX,
     LONG_MIN,
@@ -20,6 +23,9 @@ from evaluator.cedar.values import (
     quote,
 )
 
+ESCAPES = frozenset(["__entity", "__extn", "__expr"])
+
+_text = str.__str__  # a plain `str`, also from a subclass such as an enum's member
 _UID_HINT = 'write it as {"type": "User", "id": "alice"}'
 
 
@@ -44,24 +50,61 @@ class JsonFault(Exception):  # noqa: N818
         return InputError(f"{shorten(root + self.path, 200)}: {self.message}", hint=self.hint)
 
 
+def read_request_uid(request: Mapping[str, Any], name: str) -> EntityUid:
+    """The principal, action or resource, which may also be written `Type::"id"`."""
+    data = request.get(name)
+    try:
+        return _parse_uid(data) if isinstance(data, str) else read_uid(data)
+    except JsonFault as fault:
+        if name not in request:
+            raise InputError(f"request: `{name}` is missing", hint=_UID_HINT) from None
+        raise fault.under(name).at("request") from None
+
+
+def read_context(request: Mapping[str, Any]) -> Record:
+    data = request.get("context")
+    if data is None:
+        # Without their context the forbids would fail to evaluate, and so be skipped.
+        for key in request.keys() - {"principal", "action", "resource", "context"}:
+            if hint := did_you_mean(str(key), ["context"]):
+                raise InputError(f"request: unknown field `{shorten(str(key), 60)}`", hint=hint)
+        return {}
+    try:
+        if isinstance(data, dict) and len(data) == 1 and _read_escape(data, 0) is not None:
+            raise JsonFault("expected a record")
+        return read_record(data)
+    except JsonFault as fault:
+        raise fault.at("request.context") from None
+
+
 def read_uid(data: object) -> EntityUid:
     """`{"type": …, "id": …}`, bare or under `__entity`."""
     if isinstance(data, dict) and "__entity" in data and "type" not in data:
         data = data["__entity"]
     if not isinstance(data, dict) or not _is_uid(data):
         raise JsonFault("expected an entity's type and id, both strings", _UID_HINT)
-    if not is_type_name(data["type"]):
-        raise JsonFault(f"{quote(shorten(data['type'], 60))} is not a valid entity type")
-    return EntityUid(_text(data["type"]), _text(data["id"]))
+    return tuple.__new__(EntityUid, (_type_name(data["type"]), _text(data["id"])))
+
+
+def _parse_uid(text: str) -> EntityUid:
+    match = re.fullmatch(r"""([^"]*)::("[^"\\]*+(?:\\.[^"\\]*+)*+")""", text)
+    if not match:
+        raise JsonFault(f"{quote(shorten(text, 60))} is not an entity", _UID_HINT)
+    try:
+        return EntityUid(_type_name(match[1]), read_string(match[2], 0))
+    except SyntaxFault as fault:
+        raise JsonFault(fault.message, fault.hint) from None
+
+
+@lru_cache(maxsize=256)
+def _type_name(text: str) -> str:
+    if not is_type_name(text):
+        raise JsonFault(f"{quote(shorten(text, 60))} is not a valid entity type")
+    return _text(text)
 
 
 def _is_uid(data: dict[Any, Any]) -> bool:
     return isinstance(data.get("type"), str) and isinstance(data.get("id"), str)
-
-
-def _text(text: str) -> str:
-    """A plain `str`, also for a subclass such as an enum's member."""
-    return str.__str__(text)
 
 
 def read_record(data: object, depth: int = 0) -> Record:
@@ -85,7 +128,7 @@ def read_record(data: object, depth: int = 0) -> Record:
 
 
 def read_value(data: object, depth: int = 0) -> Value:
-    if isinstance(data, (list, tuple, dict)) and depth >= limits.NESTING:
+    if depth >= limits.NESTING and isinstance(data, (list, tuple, dict)):
         raise JsonFault(TOO_DEEP)
     if isinstance(data, (list, tuple)):
         return _read_set(data, depth)

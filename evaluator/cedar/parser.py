@@ -10,12 +10,12 @@ from evaluator.base.text import shorten
 from evaluator.cedar import limits
 from evaluator.cedar.builder import TOO_DEEP, TOO_LARGE, extent
 from evaluator.cedar.grammar import load_parser
-from evaluator.cedar.nodes import Constant, Rule, Span
+from evaluator.cedar.nodes import Constant, Rule
 from evaluator.cedar.strings import SyntaxFault
 from evaluator.cedar.tree import walk
 from evaluator.cedar.values import LONG_MAX
 
-_BRACKETS = {"(": 1, "[": 1, "{": 1, ")": -1, "]": -1, "}": -1}
+_OPENING, _CLOSING = frozenset("([{"), frozenset(")]}")
 # No level of an expression holds more than this on the parser's stack, so an endless `if` is
 # refused without reading to its end.
 _STACK = 8 * (limits.DEPTH + limits.NESTING)
@@ -44,26 +44,33 @@ def _check_text(source: Source) -> None:
 
 
 def _parse(text: str) -> list[dict[str, Any]]:
-    parser = load_parser().parse_interactive(text)
-    stack = parser.parser_state.state_stack
+    """Tokens are fed one by one, so that a limit stops the parser as soon as it is passed."""
+    parser: Any = load_parser().parse_interactive(text)
+    state = parser.parser_state
     previous: Token | None = None
-    nesting = 0
+    opened: list[Token] = []
     try:
-        for token in parser.lexer_thread.lex(parser.parser_state):
-            nesting += _BRACKETS.get(token.value, 0)
-            if nesting > limits.NESTING:
-                message = f"brackets are nested deeper than the limit of {limits.NESTING}"
-                raise SyntaxFault(message, extent(token))
-            if len(stack) > _STACK:
+        for token in parser.lexer_thread.lex(state):
+            state.feed_token(token)
+            if token.value in _OPENING:
+                opened.append(token)
+                if len(opened) > limits.NESTING:
+                    message = f"brackets are nested deeper than the limit of {limits.NESTING}"
+                    raise SyntaxFault(message, extent(token))
+            elif token.value in _CLOSING:
+                opened.pop()
+            if len(state.state_stack) > _STACK:
                 raise SyntaxFault(TOO_DEEP, extent(token))
-            parser.feed_token(token)
             previous = token
         rules: list[dict[str, Any]] = parser.feed_eof(previous)
     except UnexpectedCharacters as error:
-        start = error.pos_in_stream or 0
-        raise SyntaxFault("unexpected character", Span(start, start + 1)) from None
+        from evaluator.cedar.hints import unexpected_character
+
+        raise unexpected_character(text, error.pos_in_stream or 0) from None
     except UnexpectedToken as error:
-        raise SyntaxFault(f"unexpected `{error.token}`", extent(error.token)) from None
+        from evaluator.cedar.hints import unexpected_token
+
+        raise unexpected_token(text, error.token, previous, opened, parser.accepts()) from None
     return rules
 
 

@@ -18,6 +18,7 @@ _COMPARISONS: dict[str, ast.cmpop] = {
     ">=": ast.GtE(),
     "in": ast.In(),
     "is": ast.Is(),
+    "is not": ast.IsNot(),
 }
 _ARITHMETIC: dict[str, ast.operator] = {"+": ast.Add(), "-": ast.Sub(), "*": ast.Mult()}
 
@@ -90,6 +91,14 @@ def assign(identifiers: Iterable[str], value: ast.expr) -> ast.stmt:
 
 def extend(identifier: str, value: ast.expr) -> ast.stmt:
     return ast.AugAssign(ast.Name(identifier, _STORE, **_AT), ast.Add(), value, **_AT)
+
+
+def append(identifier: str, value: ast.expr) -> ast.stmt:
+    return ast.Expr(method(name(identifier), "append", value), **_AT)
+
+
+def empty_list() -> ast.expr:
+    return ast.List([], _LOAD, **_AT)
 
 
 def when(test: ast.expr, *body: ast.stmt) -> ast.stmt:

@@ -1,6 +1,6 @@
 """The functions that compiled policies call where a type is not known until the request comes."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from evaluator.base.text import counted, shorten
 from evaluator.cedar.answer import RuleError
@@ -11,6 +11,7 @@ from evaluator.cedar.values import (
     Duration,
     EntityUid,
     EvaluationError,
+    Record,
     Value,
     quote,
     type_error,
@@ -18,6 +19,26 @@ from evaluator.cedar.values import (
 
 if TYPE_CHECKING:
     from evaluator.cedar.entities import Entities
+
+__all__ = [
+    "as_bool",
+    "as_entity",
+    "as_long",
+    "as_set",
+    "as_string",
+    "as_type",
+    "attribute",
+    "call_extension",
+    "difference",
+    "get_tag",
+    "has",
+    "has_tag",
+    "is_in",
+    "like",
+    "lookup",
+    "missing",
+    "skipped",
+]
 
 
 def as_bool(value: Value) -> bool:
@@ -66,25 +87,43 @@ def difference(left: Value, right: Value) -> int:
     raise type_error("a Long, a datetime or a duration", left)
 
 
-def attribute(target: Value, name: str, owner: str, entities: "Entities") -> Any:
-    """`owner` is how the policy wrote the target, for the message."""
-    if isinstance(target, dict):
-        try:
-            return target[name]
-        except KeyError as error:
-            # A lazy record may fail for a reason of its own, which is not the rule's error.
-            if error.args != (name,):
-                raise
-    elif type(target) is EntityUid:
+def attribute(target: Value, name: str, entities: "Entities") -> Any:
+    if type(target) is EntityUid:
         data = entities.get(target)
         if data is None:
             raise EvaluationError(f"the entity {target} does not exist")
         if name in data.attributes:
             return data.attributes[name]
-        owner = str(target)
-    else:
+        raise EvaluationError(f"{target} has no attribute `{shorten(name, 60)}`")
+    if not isinstance(target, dict):
         raise type_error(f"a record or an entity before `.{shorten(name, 60)}`", target)
-    raise EvaluationError(f"{owner} has no attribute `{shorten(name, 60)}`")
+    if name not in target:
+        raise EvaluationError(f"the record has no attribute `{shorten(name, 60)}`")
+    return target[name]
+
+
+def lookup(context: Record, path: tuple[str, ...], entities: "Entities") -> Any:
+    """`context.a.b`"""
+    value: Any = context
+    found = 0
+    for name in path:
+        if isinstance(value, dict):
+            try:
+                value = value[name]
+            except KeyError as error:
+                # A lazy context may fail for a reason of its own, which is not the rule's error.
+                if error.args != (name,):
+                    raise
+                missing(path[: found + 1])
+        else:
+            value = attribute(value, name, entities)
+        found += 1  # noqa: SIM113 (`enumerate` would take as long as all the rest)
+    return value
+
+
+def missing(path: tuple[str, ...]) -> NoReturn:
+    owner = shorten(".".join(("context", *path[:-1])), 80)
+    raise EvaluationError(f"`{owner}` has no attribute `{shorten(path[-1], 60)}`") from None
 
 
 def has(target: Value, path: tuple[str, ...], entities: "Entities") -> bool:
