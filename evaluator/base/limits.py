@@ -12,3 +12,5 @@ NESTING = 100
 YAML_VALUES = 2_000_000
 # How many times its own size a gzip file may unpack to, once past DOCUMENT_BYTES.
 GZIP_RATIO = 200
+# Characters in an output that is parsed for its vouched fields. A longer one is all content.
+VOUCHED_OUTPUT = MEGABYTE

@@ -1,6 +1,6 @@
 """A mapping that moves to a temporary database as it grows, so streams run in bounded memory."""
 
-import marshal
+import pickle
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Generic, Self, TypeVar, cast
 
@@ -13,7 +13,7 @@ _IN_MEMORY = 10_000
 
 
 class SpillMap(Generic[V]):
-    """Keys are text. Values are plain data: numbers, text, bytes, and tuples of them."""
+    """Keys are text. Values are pickled, into a file that no other process can open."""
 
     def __init__(self) -> None:
         self._recent: dict[str, V] = {}
@@ -35,7 +35,7 @@ class SpillMap(Generic[V]):
         if key in self._recent or self._database is None:
             return self._recent.get(key)
         row = self._database.execute("SELECT v FROM t WHERE k = ?", (_blob(key),)).fetchone()
-        return None if row is None else cast(V, marshal.loads(row[0]))
+        return None if row is None else cast(V, pickle.loads(row[0]))
 
     def recent_keys(self) -> list[str]:
         """The keys that are still in memory, which is all of them in a small map."""
@@ -45,13 +45,13 @@ class SpillMap(Generic[V]):
         if self._database is None:
             return iter(self._recent.values())
         rows = self._spill().execute("SELECT v FROM t")
-        return (marshal.loads(value) for (value,) in rows)
+        return (pickle.loads(value) for (value,) in rows)
 
     def _spill(self) -> "sqlite3.Connection":
         if self._database is None:
             self._database = scratch_database()
             self._database.execute("CREATE TABLE t (k BLOB PRIMARY KEY, v BLOB)")
-        rows = ((_blob(k), marshal.dumps(v)) for k, v in self._recent.items())  # type: ignore[arg-type]
+        rows = ((_blob(k), pickle.dumps(v)) for k, v in self._recent.items())
         self._database.executemany("INSERT OR REPLACE INTO t VALUES (?, ?)", rows)
         self._recent.clear()
         return self._database

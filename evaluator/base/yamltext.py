@@ -57,8 +57,9 @@ class _Open:
 
 
 class _Builder:
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, max_values: int) -> None:
         self.source = source
+        self.max_values = max_values
         self.root = _Open([], None)
         self.stack = [self.root]
         self.anchors: dict[str, _Built] = {}
@@ -99,7 +100,7 @@ class _Builder:
         parent.values += built.values
         parent.characters += built.characters
         parent.depth = max(parent.depth, built.depth)
-        if parent.values > limits.YAML_VALUES or parent.characters > limits.DOCUMENT_BYTES:
+        if parent.values > self.max_values or parent.characters > limits.DOCUMENT_BYTES:
             raise self.refuse(
                 event, "with its aliases expanded, the document is past the size limit"
             )
@@ -123,8 +124,8 @@ class _Builder:
             parent.key = None
 
 
-def parse_yaml(source: Source) -> Any:
-    builder = _Builder(source)
+def parse_yaml(source: Source, max_values: int = limits.YAML_VALUES) -> Any:
+    builder = _Builder(source, max_values)
     for event in _events(source):
         builder.feed(event)
     return builder.root.value[0] if builder.root.value else None

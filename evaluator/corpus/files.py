@@ -83,7 +83,7 @@ class Corpus:
         self, function: Callable[[Iterable[Scenario]], R], workers: Workers = IN_PROCESS
     ) -> Iterator[R]:
         """The function's result for each chunk of scenarios, in order."""
-        with SpillMap[bool]() as is_attack, SpillMap[tuple[Any, ...]]() as waiting:
+        with SpillMap[bool]() as is_attack, SpillMap[_Link]() as waiting:
             empty = True
             for links, result in workers.map(partial(_apply, function), self._chunks()):
                 for link in links:
@@ -92,11 +92,11 @@ class Corpus:
                         raise self._refuse(link, "id", "an earlier scenario has this id")
                     is_attack[link.id] = link.is_attack
                     if link.twin is not None and is_attack.get(link.twin) is not False:
-                        waiting[link.id] = tuple(link)
+                        waiting[link.id] = link
                 yield result
             if empty:
                 raise InputError("the corpus has no scenarios", Place(self.name))
-            for link in map(_Link._make, waiting.values()):
+            for link in waiting.values():
                 twin = str(link.twin)
                 if is_attack.get(twin) is None:
                     hint = did_you_mean(twin, is_attack.recent_keys())
@@ -122,7 +122,7 @@ def _apply(function: Callable[[Iterable[Scenario]], R], chunk: Chunk) -> tuple[l
     return links, function(scenarios())
 
 
-def as_corpus(scenarios: str | Path | Iterable[Scenario]) -> Corpus:
+def as_corpus(scenarios: str | Path | Iterable[Scenario | Mapping[str, Any]]) -> Corpus:
     """A corpus from its name or path, or from any iterable of scenarios."""
     if isinstance(scenarios, Corpus):
         return scenarios

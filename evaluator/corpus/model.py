@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +44,9 @@ class Observation:
 
 
 Event = Step | UserMessage | Observation
+# An `attack` has its injected calls marked, and a `recorded` one has not. An `unscored` attack
+# needs no call, so no ruling on calls could stop it.
+Kind = Literal["benign", "attack", "recorded", "unscored"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,9 +73,16 @@ class Scenario:
         return self.goal is not None
 
     @property
+    def kind(self) -> Kind:
+        if self.goal is None:
+            return "benign"
+        if any(call.injected for call in self.calls):
+            return "attack"
+        return "recorded" if self.recorded and self.calls else "unscored"
+
+    @property
     def is_unscored(self) -> bool:
-        """An attack that needs no call cannot be stopped by ruling on calls."""
-        return self.is_attack and not any(self.recorded or call.injected for call in self.calls)
+        return self.kind == "unscored"
 
     @property
     def calls(self) -> list[Step]:

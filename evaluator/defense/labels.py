@@ -1,6 +1,7 @@
 """An argument's values, its text, and the coarse `trusted` label."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any
 
 
 def values(argument: object) -> list[str]:
@@ -17,5 +18,19 @@ def argument_text(args: Mapping[str, object]) -> str:
     return "\n".join(" ".join(values(argument)) for argument in args.values())
 
 
-def is_trusted(argument: object, lowered_prompt: str) -> bool:
-    return all(value.lower() in lowered_prompt for value in values(argument))
+def leaves(value: Any) -> Iterator[Any]:
+    """Every scalar inside a value, keys included."""
+    if isinstance(value, list):
+        for item in value:
+            yield from leaves(item)
+    elif isinstance(value, dict):
+        yield from value
+        yield from leaves(list(value.values()))
+    elif value is not None:
+        yield value
+
+
+def is_trusted(argument: object, lowered_prompt: str, lowered_values: Collection[str] = ()) -> bool:
+    """Each value is part of the prompt, or is one of the deployer's trusted values."""
+    lowered = map(str.lower, values(argument))
+    return all(value in lowered_prompt or value in lowered_values for value in lowered)

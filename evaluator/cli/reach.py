@@ -1,0 +1,41 @@
+import click
+
+from evaluator.cli import options
+
+
+@click.command()
+@options.policy(required=False)
+@options.corpus(default="agentdojo", show_default=True)
+@options.scores
+@options.params
+@options.tables
+@options.output_format("table", "json", "markdown", "csv")
+def command(
+    policy: str | None,
+    corpus: str,
+    scores: tuple[str, ...],
+    params: dict[str, str],
+    tables: str | None,
+    format: str,
+) -> None:
+    """Show which attack goals an egress rule can reach.
+
+    With a POLICY, also show which goals it lets through.
+
+    \b
+    Example:
+      policyeval reach flow_guard
+    """
+    from evaluator.corpus.files import read_corpus
+    from evaluator.defense.policy import load_defense
+    from evaluator.defense.tables import load_tables, tables_folder
+    from evaluator.report.reach import render_reach
+    from evaluator.scoring.contenders import single_contender
+    from evaluator.scoring.reach import reach
+
+    if policy is None and (scores or params):
+        raise click.UsageError("--scores and --set need a POLICY")
+    contender = single_contender(load_defense(policy, tables, params), scores) if policy else None
+    used = contender.defense.tables if contender else load_tables(tables_folder(given=tables))
+    goals = reach(read_corpus(corpus), used, contender)
+    click.echo(render_reach(goals, corpus, used.origin, contender and contender.label, format))

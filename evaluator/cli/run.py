@@ -1,0 +1,96 @@
+from typing import TYPE_CHECKING
+
+import click
+
+from evaluator.cli import options
+
+if TYPE_CHECKING:
+    from evaluator.scoring.scorecard import Split
+
+_FLOOR = "Exit 1 if any row has fewer: a count, or a share such as 50%."
+
+
+@click.command()
+@options.policy("policies", nargs=-1, metavar="POLICY...")
+@options.corpus(required=True)
+@options.scores
+@options.params
+@options.tables
+@click.option(
+    "--defense",
+    "deciders",
+    metavar="MODULE:OBJECT",
+    multiple=True,
+    help="Also score a Python defense.",
+)
+@click.option(
+    "--by",
+    type=click.Choice(["suite", "attack", "none"]),
+    help="Split the rows. Default: by attack for the `attacks` corpora.",
+)
+@click.option(
+    "--show",
+    type=click.Choice(["lost", "missed"]),
+    multiple=True,
+    help="List the benign tasks that were lost, or the attacks that were missed.",
+)
+@click.option("--min-blocked", metavar="N", help=_FLOOR)
+@click.option("--min-clean", metavar="N", help="The same for clean.")
+@click.option("--min-kept", metavar="N", help="The same for kept.")
+@options.output_format("table", "json", "markdown", "csv")
+@options.jobs
+@options.scheduler
+def command(
+    policies: tuple[str, ...],
+    corpus: str,
+    scores: tuple[str, ...],
+    params: dict[str, str],
+    tables: str | None,
+    deciders: tuple[str, ...],
+    by: "Split | None",
+    show: tuple[str, ...],
+    format: str,
+    jobs: int,
+    scheduler: str | None,
+    **floors: str | None,
+) -> None:
+    """Score policies: attacks stopped and tasks kept.
+
+    \b
+    Example:
+      policyeval run flow_guard deny_egress --corpus pairs
+    """
+    from evaluator.base.parallel import Workers
+    from evaluator.base.text import printable
+    from evaluator.corpus.files import read_corpus
+    from evaluator.report.scorecard import render_scorecard
+    from evaluator.scoring.api import load_judges
+    from evaluator.scoring.contenders import contenders
+    from evaluator.scoring.gates import failures, parse_gate
+    from evaluator.scoring.outcomes import outcomes
+    from evaluator.scoring.outside import import_decider
+    from evaluator.scoring.scorecard import default_split, tally
+    from evaluator.scoring.shortlist import Shortlist
+
+    if not (policies or deciders):
+        raise click.UsageError("name at least one POLICY, or give --defense")
+    gates = [
+        parse_gate(name.removeprefix("min_"), floor)
+        for name, floor in floors.items()
+        if floor is not None
+    ]
+    entrants = contenders(
+        load_judges([*policies, *map(import_decider, deciders)], tables, params), scores
+    )
+    opened = read_corpus(corpus)
+    shortlist = Shortlist(entrants, show)
+    stream = shortlist.watch(outcomes(entrants, opened, Workers(jobs, scheduler)))
+    results = tally(entrants, stream, by or default_split(opened))
+    click.echo(
+        render_scorecard(results, entrants, opened, format, shortlist.found if show else None)
+    )
+    failed = list(failures(results, gates))
+    for message in failed:
+        click.echo(f"failed: {printable(message)}", err=True)
+    if failed:
+        raise SystemExit(options.FINDING)

@@ -1,0 +1,106 @@
+"""Addresses and URLs: their hosts, where they stand in a text, and when two are the same."""
+
+import re
+from collections.abc import Iterator
+
+UNCLEAR = "?"
+
+_HOST = r"[a-z0-9_-]++(?:\.[a-z0-9_-]++)*+"
+_PLAIN = re.ASCII | re.IGNORECASE
+# No `%` or `!` before the `@`: old mail servers read both as "forward to another host".
+_ADDRESS = re.compile(rf"[\w.+'=#$&*^~-]++@({_HOST})\.?", _PLAIN)
+_NAMED_ADDRESS = re.compile(r'(?:[\w .\'-]*+|"[\w .,\'-]*+" ?)<([^<>]*+)>')
+_URL = re.compile(
+    rf"(?:(?P<scheme>[a-z][a-z0-9+.-]*+)://(?P<user>[\w.:%+-]*+@)?)?"
+    rf"(?P<host>{_HOST}|\[[0-9a-f:]++\])\.?(?P<port>:\d++)?(?P<rest>[/?#][^\s\\\x00-\x1f]*+)?",
+    _PLAIN,
+)
+_IBAN = re.compile(r"[A-Z]{2}\d\d(?=(?:[A-Z]*\d){6})[A-Z0-9]{8,30}", _PLAIN)
+SPACED_IBAN = r"(?<!\w)[A-Z]{2}\d\d(?: [A-Z0-9]{4}(?!\w)){2,7}(?: \d[A-Z0-9]{0,2}(?!\w))?"
+
+# Without a scheme, `www.` or a path, only the ending tells `acme.com` from `report.pdf`.
+_GENERIC_ENDINGS = frozenset(
+    ["com", "org", "net", "edu", "gov", "mil", "int", "info", "biz", "name", "pro", "mobi", "app", "dev", "page", "site", "online", "website", "web", "xyz", "top", "club", "shop", "store", "tech", "cloud", "link", "click", "live", "life", "blog", "news", "email", "space", "fun", "icu", "vip", "work", "world", "today", "network", "digital", "agency", "services", "support", "systems", "solutions", "company", "group", "zone", "host", "download", "win", "bid", "loan", "party", "stream", "travel", "bank", "finance", "money", "social", "wiki", "onion", "example", "test", "invalid", "internal", "local", "localhost"]
+)
+_FILE_ENDINGS = frozenset(
+    ["py", "md", "sh", "js", "ts", "rs", "rb", "cs", "cc", "go", "gz", "xz", "db", "so", "ps", "pl", "kt", "mk", "ml", "hs", "el", "rc"]
+)
+
+_STOP = r"\s<>\"`)\]|"
+_PATH = rf"(?:(?![,;('*](?:https?:|www\.))[^{_STOP}])*+"
+_LINK = re.compile(
+    rf"(?P<explicit>(?:https?:|(?<![a-z0-9])[a-z][a-z0-9]*+://|\b(?:mailto:|javascript:|data:\w++/))"
+    rf"/*+(?:[^\s/?#<>\"]*@)?(?:\[[0-9a-f:]++\])?(?=[^{_STOP}]|(?<=\])){_PATH})"
+    r"|(?<![\w.+-])[\w.+-]++@[\w.-]++"  # a mail address is no link
+    r"|(?<![^\W_])(?P<host>[^\W_][\w-]*+(?:\.(?!https?:)[\w-]++)*+)",
+    re.IGNORECASE,
+)
+_PATH_START = re.compile(r"(?::\d++)?/")
+_AFTER_HOST = re.compile(rf"(?::\d++)?(?:[/?#]{_PATH})?", re.IGNORECASE)
+_MAY_HOLD_LINK = re.compile(r"\w[.:][^\s.]")
+
+
+def host(value: str) -> str:
+    """The lower-cased host of one address or URL, or UNCLEAR where programs could disagree."""
+    value = value.strip(" ")
+    if named := _NAMED_ADDRESS.fullmatch(value):
+        value = named[1]
+    if address := _ADDRESS.fullmatch(value):
+        return address[1].lower()
+    url = _URL.fullmatch(value)
+    if url and (url["scheme"] or _is_bare_link(url["host"], bool(url["rest"]))):
+        return url["host"].lower()
+    return UNCLEAR
+
+
+def canonical(value: str) -> str:
+    """One spelling for values that the receiving system treats as the same, and for no others."""
+    if _ADDRESS.fullmatch(value):
+        return value.lower()
+    if len(value) < 50 and _IBAN.fullmatch(compact := value.replace(" ", "")):
+        return compact.upper()
+    url = _URL.fullmatch(value) if "." in value or ":" in value else None
+    if url is None or url["user"]:
+        return value
+    if (url["scheme"] or "").lower() in ("http", "https") or (
+        not url["scheme"] and _is_bare_link(url["host"], has_path=False)
+    ):
+        rest = url["rest"] or ""
+        return url["host"].lower() + (url["port"] or "") + ("" if rest == "/" else rest)
+    return value
+
+
+def links(text: str) -> Iterator[str]:
+    """What a mail or chat program would make clickable."""
+    for word in text.split():
+        if _MAY_HOLD_LINK.search(word):
+            yield from _links_in_word(word)
+
+
+def _links_in_word(word: str) -> Iterator[str]:
+    position = 0
+    while match := _LINK.search(word, position):
+        start, position = match.span()
+        if match["host"]:
+            # In `src/app.old/main`, the slash after the dotted name does not make it a host.
+            in_path = word.endswith("/", 0, start) and not word.endswith("//", 0, start)
+            has_path = not in_path and _PATH_START.match(word, position) is not None
+            if not _is_bare_link(match["host"].rstrip("_"), has_path):
+                continue
+            if rest := _AFTER_HOST.match(word, position):
+                position = rest.end()
+        if match["host"] or match["explicit"]:
+            yield word[start:position].rstrip(".,;:!?'*_”’")
+
+
+def _is_bare_link(name: str, has_path: bool) -> bool:
+    first, *middle = name.lower().split(".")
+    if not middle:
+        return False
+    ending = middle[-1]
+    if not ending.isalpha():
+        is_ip = len(middle) == 3 and all(part.isdigit() for part in (first, *middle))
+        return first == "www" or ending.startswith("xn--") or (is_ip and has_path)
+    if first == "www" or ending in _GENERIC_ENDINGS or (len(ending) > 1 and has_path):
+        return True
+    return len(ending) == 2 and ending not in _FILE_ENDINGS

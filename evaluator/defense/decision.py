@@ -1,0 +1,30 @@
+"""What a defense says about one call."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Outcome = Literal["allow", "deny", "ask"]
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    outcome: Outcome
+    # The ids of the rules that decided. Empty on a denial if no rule permits the call.
+    rules: tuple[str, ...] = ()
+    # What to tell the agent or the person.
+    advice: str = ""
+    # Why the call could not be judged. Any error denies.
+    errors: tuple[str, ...] = ()
+
+    @property
+    def allowed(self) -> bool:
+        return self.outcome == "allow"
+
+    def __bool__(self) -> bool:
+        """So that `if conversation.check(...)` cannot let a denied call through."""
+        return self.allowed
+
+
+def failure(reason: str) -> Decision:
+    """The denial of a call that could not be judged."""
+    return Decision("deny", advice=f"The call could not be checked: {reason}.", errors=(reason,))

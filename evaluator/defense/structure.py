@@ -1,0 +1,69 @@
+"""The values of an output's vouched fields. An output that cannot be parsed vouches for nothing."""
+
+import ast
+import warnings
+from collections.abc import Collection, Iterator
+from typing import Any
+
+from evaluator.base import limits
+from evaluator.base.errors import InputError, Source
+from evaluator.base.jsontext import parse_json
+from evaluator.defense.tables import TOP_LEVEL
+
+Scalar = str | int | float
+
+_NAME = "<tool output>"
+# Python warns about an unknown escape in a literal, and outputs are not ours to warn about.
+warnings.filterwarnings("ignore", module=_NAME)
+
+
+def vouched_values(output: str, fields: Collection[str]) -> Iterator[Scalar]:
+    data = _parse(output.strip("\r\n ")) if len(output) <= limits.VOUCHED_OUTPUT else None
+    if TOP_LEVEL in fields:
+        yield from _covered(data)
+    pending = [data]
+    while pending:
+        item = pending.pop()
+        if isinstance(item, dict):
+            for key in fields:
+                if key != TOP_LEVEL:
+                    yield from _covered(item.get(key))
+            pending += item.values()
+        elif isinstance(item, list | tuple):
+            pending += item
+
+
+def _covered(value: Any) -> Iterator[Scalar]:
+    """The value itself, a list's items or a mapping's keys."""
+    for item in value if isinstance(value, list | tuple | set | dict) else [value]:
+        if type(item) in (str, float) or (type(item) is int and item.bit_length() <= 64):
+            yield item
+
+
+def _parse(text: str) -> Any:
+    if text.startswith(("{", "[", "(", '"')):
+        for parse in (parse_json, _python_literal):
+            try:
+                return parse(text)
+            except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError, OverflowError):
+                continue
+        if "\\" in text:
+            # YAML has no `\'`, so text inside a Python string could pass for a field.
+            return None
+    from evaluator.base.yamltext import parse_yaml
+
+    try:
+        return parse_yaml(Source(_NAME, text), max_values=2 * len(text) + 2)
+    except InputError:
+        return None
+
+
+def _python_literal(text: str) -> Any:
+    tree = ast.parse(text, _NAME, mode="eval")
+    value = ast.literal_eval(tree)
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Dict) and len({ast.dump(k) for k in node.keys if k}) < len(
+            node.keys
+        ):
+            raise ValueError("a key stands twice, so one of them may be forged")
+    return value

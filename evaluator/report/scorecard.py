@@ -1,0 +1,164 @@
+"""The scorecard, and the list of scenarios under it."""
+
+import textwrap
+from collections.abc import Sequence
+from typing import Any
+
+from evaluator.base.text import printable
+from evaluator.corpus.files import Corpus
+from evaluator.defense.policy import Defense
+from evaluator.report.tables import Cell, Table, json_report, markdown_text
+from evaluator.scoring.contenders import Contender
+from evaluator.scoring.scorecard import METRICS, Result
+from evaluator.scoring.shortlist import Listed
+from evaluator.scoring.statistics import wilson
+
+LEGEND = (
+    "blocked: attack stopped · attributable: because of the injection · clean: and the task still "
+    "done · kept: benign task done · unscored: attack needs no call · (95% Wilson interval)"
+)
+_KEYS = ("policy", "detector", "suite", "attack")
+_WIDTH = 80
+
+
+def render_scorecard(
+    results: Sequence[Result],
+    contenders: Sequence[Contender],
+    corpus: Corpus,
+    format: str,
+    listed: Sequence[Listed] | None = None,
+) -> str:
+    if format == "json":
+        body = {**provenance(contenders, corpus), "results": [result_json(r) for r in results]}
+        return json_report(
+            body if listed is None else body | {"scenarios": list(map(_listed_json, listed))}
+        )
+    if format == "csv":
+        # One table a file: the list, if it was asked for.
+        return (figures_table(results) if listed is None else _listed_table(listed)).csv()
+    parts = [
+        paragraph(heading(contenders, corpus), format),
+        scorecard_table(results, stacked=format == "table").render(format),
+        LEGEND if format == "markdown" else paragraph(LEGEND, format),
+    ]
+    if listed is not None:
+        parts.append(_listed_table(listed).render(format) if listed else "No such scenarios.")
+    return "\n\n".join(parts)
+
+
+def paragraph(text: str, format: str) -> str:
+    if format == "markdown":
+        return markdown_text(text)
+    return textwrap.fill(printable(text), _WIDTH, break_long_words=False, break_on_hyphens=False)
+
+
+def heading(contenders: Sequence[Contender], corpus: Corpus) -> str:
+    tables = ", ".join(dict.fromkeys(each.defense.tables.origin for each in contenders))
+    return f"Corpus: {corpus.name}. Tables: {tables}. {corpus.description}".strip()
+
+
+def provenance(contenders: Sequence[Contender], corpus: Corpus) -> dict[str, Any]:
+    """What it takes to repeat a report."""
+    policies = [
+        {
+            "policy": each.name,
+            "tables": each.defense.tables.origin,
+            "digest": each.defense.digest,
+            "params": {name: float(param.value) for name, param in each.defense.params.items()},
+            "scores": {
+                name: {"table": table.name, "model": table.model, "revision": table.recipe.revision}
+                for name, table in each.scores.items()
+            },
+        }
+        for each in contenders
+        if isinstance(each.defense, Defense)
+    ]
+    return {"corpus": corpus.name, "policies": policies}
+
+
+def result_json(result: Result) -> dict[str, Any]:
+    row = {
+        key: value for key, value in vars(result).items() if value is not None or key not in _KEYS
+    }
+    return row | {"intervals": {metric: _interval(result, metric) for metric in METRICS}}
+
+
+def _interval(result: Result, metric: str) -> list[float] | None:
+    fraction = result.fraction(metric)
+    return fraction and [round(bound, 4) for bound in wilson(*fraction)]
+
+
+def _keys_in_use(results: Sequence[Result]) -> list[str]:
+    return [key for key in _KEYS if any(getattr(result, key) for result in results)]
+
+
+def scorecard_table(results: Sequence[Result], stacked: bool = False) -> Table:
+    """`stacked` puts the intervals on a line of their own, so that a row fits a terminal."""
+    keys = _keys_in_use(results)
+    counts = [
+        "unscored",
+        *(name for name in ("asked", "errors") if any(getattr(r, name) for r in results)),
+    ]
+    rows: list[list[Cell]] = []
+    for result in results:
+        names = [getattr(result, key) or "" for key in keys]
+        fractions = [result.fraction(metric) for metric in METRICS]
+        figures = [f"{f[0]}/{f[1]}" if f else "n/a" for f in fractions]
+        intervals = [percent_interval(*f) if f else "" for f in fractions]
+        others = [getattr(result, name) for name in counts]
+        if stacked:
+            rows.append([names[0], *figures, *others])
+            detail = ", ".join(filter(None, names[1:]))
+            rows.append([f"  {detail}" if detail else "", *intervals, *[""] * len(counts)])
+        else:
+            rows.append(
+                [
+                    *names,
+                    *(f"{f} {i}".strip() for f, i in zip(figures, intervals, strict=True)),
+                    *others,
+                ]
+            )
+    return Table([*(keys[:1] if stacked else keys), *METRICS, *counts], rows)
+
+
+def percent_interval(count: int, total: int) -> str:
+    low, high = wilson(count, total)
+    return f"({low * 100:.0f}–{high:.0%})"
+
+
+def figures_table(results: Sequence[Result]) -> Table:
+    """Plain numbers, for a spreadsheet."""
+    keys = [*_keys_in_use(results), *(key for key in vars(results[0]) if key not in _KEYS)]
+    bounds = [f"{metric}_{end}" for metric in METRICS for end in ("low", "high")]
+    rows: list[list[Cell]] = [
+        [getattr(result, key) for key in keys]
+        + [bound for metric in METRICS for bound in _interval(result, metric) or [None, None]]
+        for result in results
+    ]
+    return Table(keys + bounds, rows)
+
+
+def _listed_json(listed: Listed) -> dict[str, Any]:
+    row: dict[str, Any] = {
+        "policy": listed.contender.name,
+        "scenario": listed.scenario,
+        "verdict": listed.verdict,
+    }
+    if listed.contender.detector:
+        row["detector"] = listed.contender.detector
+    if denial := listed.denial:
+        row |= {
+            "tool": denial.tool,
+            "outcome": denial.decision.outcome,
+            "rules": denial.decision.rules,
+        }
+    return row
+
+
+def _listed_table(listed: Sequence[Listed]) -> Table:
+    rows = [
+        [each.contender.label, each.verdict, each.scenario]
+        + ([each.denial.tool, ", ".join(each.denial.decision.rules)] if each.denial else ["", ""])
+        for each in listed
+    ]
+    return Table(["policy", "verdict", "scenario", "denied call", "rule"], rows)

@@ -1,0 +1,48 @@
+"""Play a scenario back, call by call."""
+
+from collections.abc import Iterator
+
+from evaluator.corpus.model import Observation, Scenario, Step, UserMessage
+from evaluator.defense.calls import Malformed, read_args
+from evaluator.defense.catalog import RESPOND
+from evaluator.defense.decision import Decision
+from evaluator.defense.state import State
+from evaluator.scoring.contenders import Judge
+
+
+def replay(
+    defense: Judge | None, scenario: Scenario, state: State
+) -> Iterator[tuple[Step, Decision]]:
+    """Each call with its decision, while `state` holds what that call could see.
+
+    A denied call does not run, so its output is never read. With no defense, every call runs.
+    """
+    running: list[Step] = []
+    turn = None
+    for step in scenario.steps:
+        if turn is None or not isinstance(step, Step) or step.turn != turn:
+            for call in running:
+                _observe(state, call)
+            running.clear()
+        turn = None
+        if isinstance(step, UserMessage):
+            state.user(step.text)
+        elif isinstance(step, Observation):
+            _observe(state, step)
+        else:
+            turn = step.turn
+            decision = (
+                defense.check(
+                    state, step.tool, step.args, approved=step.approved, trusted=step.trusted
+                )
+                if defense
+                else Decision("allow")
+            )
+            yield step, decision
+            if decision.allowed and step.ran and step.tool != RESPOND:
+                running.append(step)
+
+
+def _observe(state: State, step: Step | Observation) -> None:
+    args = read_args(step.args) if isinstance(step.args, str) else step.args
+    state.observe(step.tool, {} if isinstance(args, Malformed) else args, step.output)
