@@ -1,4 +1,4 @@
-"""Turn each of the grammar's productions into a node, as the parser completes it."""
+"""Turn each production of an expression into a node, as the parser completes it."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -39,13 +39,14 @@ _INSTEAD = {
 
 
 class Parsed(NamedTuple):
-    """An expression, its extent with any parentheses around it, and its two depths."""
+    """An expression, its extent with any parentheses around it, and what the limits measure."""
 
     node: Any
     start_pos: int
     end_pos: int
     depth: int = 1
     chain: int = 1
+    copies: int = 1
 
     @property
     def is_bare(self) -> bool:
@@ -74,15 +75,20 @@ def check_chain(length: int, span: Span) -> None:
 
 def _over(node: nodes.Expr, children: Sequence[Parsed], links: int = 1) -> Parsed:
     """The node as the parent of its children, within the limits."""
-    depth = chain = 0
+    depth = chain = copies = 1
     for child in children:
         if type(child.node) is nodes.Slot:
             raise misplaced_slot(child)
-        depth, chain = max(depth, child.depth), max(chain, child.chain)
-    if depth >= limits.DEPTH:
+        depth = max(depth, child.depth + 1)
+        chain = max(chain, child.chain + links)
+        copies = max(copies, child.copies)
+    if depth > limits.DEPTH:
         raise SyntaxFault(TOO_DEEP, node.span)
-    check_chain(chain + links, node.span)
-    return Parsed(node, *node.span, depth + 1, chain + links)
+    if copies > limits.COPIES:
+        message = "`has a.b` and `is … in` here test one value more often than the limit"
+        raise SyntaxFault(f"{message} of {limits.COPIES}", node.span, "split the test with `&&`")
+    check_chain(chain, node.span)
+    return Parsed(node, *node.span, depth, chain, copies)
 
 
 def misplaced_slot(slot: Parsed) -> SyntaxFault:
@@ -129,7 +135,9 @@ class ExpressionBuilder:
         path = tuple(map(_name, parts[2::2]))
         node = nodes.Has(parts[0].node, path, span=extent(parts[0], parts[-1]))
         # It stands for a test of each attribute in turn, the last as deep as the path is long.
-        target = parts[0]._replace(depth=parts[0].depth + len(path) - 1)
+        target = parts[0]._replace(
+            depth=parts[0].depth + len(path) - 1, copies=parts[0].copies * len(path)
+        )
         return _over(node, (target,), links=len(path))
 
     def like(self, parts: list[Any]) -> Parsed:
@@ -140,7 +148,9 @@ class ExpressionBuilder:
     def is_type(self, parts: list[Any]) -> Parsed:
         within = parts[4].node if len(parts) > 3 else None
         node = nodes.Is(parts[0].node, parts[2].text, within, span=extent(parts[0], parts[-1]))
-        return _over(node, parts[::4], links=2 if within else 1)
+        if within is None:
+            return _over(node, parts[:1])
+        return _over(node, (parts[0]._replace(copies=parts[0].copies * 2), parts[4]), links=2)
 
     def prefixed(self, parts: list[Any]) -> Parsed:
         operand: Parsed = parts[-1]
@@ -221,7 +231,7 @@ class ExpressionBuilder:
 
     def group(self, parts: list[Any]) -> Parsed:
         opening, inner, closing = parts
-        return Parsed(inner.node, opening.start_pos, closing.end_pos, inner.depth, inner.chain)
+        return Parsed(inner.node, opening.start_pos, closing.end_pos, *inner[3:])
 
     def set_of(self, parts: list[Any]) -> Parsed:
         items = parts[1:-1]
@@ -256,82 +266,3 @@ class ExpressionBuilder:
         if parts[0].text.count("::") >= limits.DEPTH:
             raise SyntaxFault(f"the name has more than {limits.DEPTH} namespaces", extent(last))
         return Path(f"{parts[0].text}::{_name(last)}", parts[0].start_pos, last.end_pos)
-
-
-class Builder(ExpressionBuilder):
-    """Adds the parts of a rule. `start` gives, for each rule, the fields of its node."""
-
-    def start(self, parts: list[Any]) -> list[dict[str, Any]]:
-        return parts
-
-    def rule(self, parts: list[Any]) -> dict[str, Any]:
-        annotations: dict[str, nodes.Annotation] = {}
-        for part in parts:
-            if type(part) is not nodes.Annotation:
-                break
-            if annotations.setdefault(part.name, part) is not part:
-                message = f"the annotation `@{shorten(part.name, 60)}` stands twice on one rule"
-                raise SyntaxFault(message, part.span, "remove one of them")
-        effect, _, principal, _, action, _, resource, *rest = parts[len(annotations) :]
-        conditions = [part for part in rest if type(part) is Parsed]
-        for condition in conditions:
-            check_chain(condition.chain + len(conditions) - 1, condition.node.span)
-        start = parts[0].span.start if annotations else effect.start_pos
-        return {
-            "effect": effect.value,
-            "principal": _scope("principal", principal),
-            "action": _scope("action", action),
-            "resource": _scope("resource", resource),
-            "conditions": tuple([condition.node for condition in conditions]),
-            "annotations": tuple(annotations.values()),
-            "span": Span(start, parts[-1].end_pos),
-        }
-
-    def annotation(self, parts: list[Any]) -> nodes.Annotation:
-        value = _name(parts[3]) if len(parts) > 2 else ""
-        return nodes.Annotation(parts[1].value, value, span=extent(parts[0], parts[-1]))
-
-    def scope(self, parts: list[Any]) -> list[Any]:
-        return parts
-
-    def condition(self, parts: list[Any]) -> Parsed:
-        kind, _, body, closing = parts
-        if type(body.node) is nodes.Slot:
-            raise misplaced_slot(body)
-        span = extent(kind, closing)
-        return Parsed(nodes.Condition(kind.value, body.node, span=span), *span, chain=body.chain)
-
-
-def _scope(variable: str, parts: list[Any]) -> nodes.Scope:
-    if parts[0].value != variable:
-        message = f"expected `{variable}`, found `{shorten(parts[0].value, 60)}`"
-        hint = "a scope is `(principal, action, resource)`, in this order"
-        raise SyntaxFault(message, extent(parts[0]), hint)
-    span = extent(parts[0], parts[-1])
-    kind = parts[2].text if len(parts) > 1 and parts[1].value == "is" else None
-    if kind and variable == "action":
-        hint = 'write `action == Action::"name"` or `action in Action::"group"`'
-        raise SyntaxFault("`is` cannot constrain the action", extent(parts[1]), hint)
-    if type(parts[-1]) is not Parsed:
-        return nodes.Scope(type=kind, span=span)
-    op, target = parts[-2].value, parts[-1].node
-    if kind and op == "==":
-        raise SyntaxFault("`is` cannot go with `==`", extent(parts[-2]), "keep one of the two")
-    is_list = variable == "action" and op == "in" and type(target) is nodes.SetOf
-    entities = target.items if is_list else (target,)
-    for entity in entities:
-        _check_scope_entity(variable, entity)
-    return nodes.Scope(op, entities, kind, span=span)
-
-
-def _check_scope_entity(variable: str, node: nodes.Node) -> None:
-    if isinstance(node, nodes.Entity):
-        if variable == "action" and node.type.rpartition("::")[2] != "Action":
-            message = f"an action has the type `Action`, not `{shorten(node.type, 60)}`"
-            raise SyntaxFault(message, node.span, 'write it as `Action::"name"`')
-    elif not (isinstance(node, nodes.Slot) and node.name == variable):
-        example = 'Action::"name"' if variable == "action" else 'Type::"id"'
-        hint = f"write it as `{example}`; any other test goes in `when {{ … }}`"
-        if isinstance(node, nodes.SetOf):
-            hint = "in a scope, only `action in` takes a list"
-        raise SyntaxFault(f"expected one entity for the {variable}", node.span, hint)

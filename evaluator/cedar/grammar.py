@@ -13,7 +13,7 @@ import lark
 from evaluator.base import shipped
 from evaluator.base.errors import InputError
 from evaluator.base.files import replacing
-from evaluator.cedar.builder import Builder
+from evaluator.cedar.rulebuilder import RuleBuilder
 
 
 @cache
@@ -23,7 +23,7 @@ def load_parser() -> lark.Lark:
     if folder is None:
         return _build(grammar)
     # All that the table depends on. The file starts with it, so a stale one is never loaded.
-    recipe = f"{lark.__version__} {sys.implementation.cache_tag} {Builder} {grammar}".encode()
+    recipe = f"{lark.__version__} {sys.implementation.cache_tag} {RuleBuilder} {grammar}".encode()
     path = folder / f"cedar-{zlib.crc32(recipe):08x}.pickle"
     with suppress(Exception):  # whatever is wrong with the copy, the grammar is still there
         saved = path.read_bytes()
@@ -42,7 +42,7 @@ def load_parser() -> lark.Lark:
 def _build(grammar: str) -> lark.Lark:
     # The contextual lexer would read `hasfoo` as `has foo`.
     return lark.Lark(
-        grammar, parser="lalr", lexer="basic", maybe_placeholders=False, transformer=Builder()
+        grammar, parser="lalr", lexer="basic", maybe_placeholders=False, transformer=RuleBuilder()
     )
 
 

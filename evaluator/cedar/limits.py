@@ -11,3 +11,6 @@ DEPTH = 100
 # The same depth as Cedar sees it: each `&&`, `||`, `when` and `unless` counts. Cedar's own
 # evaluator gives up on a rule of 2,000, and a forbid that is given up on allows.
 CHAIN = 500
+# Cedar reads `x has a.b` as `x has a && x.a has b`, and `x is T in y` likewise holds `x` twice.
+# Nested, such copies multiply, and 20 levels keep Cedar's own validator busy for minutes.
+COPIES = 32
