@@ -1,4 +1,4 @@
-"""Chat logs: a request to OpenAI or Anthropic, perhaps with its response, or a bare message list."""
+"""Chat logs: a request to OpenAI or Anthropic, perhaps with its response, or only messages."""
 
 from collections.abc import Iterator
 from typing import Any

@@ -74,13 +74,13 @@ class Importer:
             else:
                 yield from self._sound(read_records(file.path, file.lines))
 
-    def _sound(self, items: Iterator[T | InputError]) -> Iterator[T]:
+    def _sound(self, items: Iterator[T | InputError], rest: str = "file") -> Iterator[T]:
         """An error that is yielded spoils one item, and one that is raised spoils the rest."""
         while True:
             try:
                 item = next(items, None)
             except InputError as error:
-                self._refuse(error, "skipped the rest of the file")
+                self._refuse(error, f"skipped the rest of the {rest}")
                 return
             if item is None:
                 return
@@ -94,7 +94,7 @@ class Importer:
             for record in records:
                 value = record.node.value
                 if is_telemetry(value):
-                    self._attempt(partial(self._hold_spans, record, traces))
+                    self._hold_spans(record, traces)
                 elif format := next((f for f in FORMATS if f.recognises(value)), None):
                     outcomes = self._attempt(partial(format.read, record, self.reading))
                     yield from ((format.name, outcome) for outcome in outcomes)
@@ -104,13 +104,17 @@ class Importer:
                 outcomes = self._attempt(partial(read_conversation, spans, self.reading))
                 yield from ((_TELEMETRY, outcome) for outcome in outcomes)
 
-    def _hold_spans(self, record: Record, traces: Traces) -> list[Outcome]:
-        for node in span_nodes(record.node):
-            if span := read_span(node, record.start, self.reading.notes):
+    def _hold_spans(self, record: Record, traces: Traces) -> None:
+        for node in self._sound(span_nodes(record.node), "record"):
+            try:
+                span = read_span(node, record.start, self.reading.notes)
+            except InputError as error:
+                self._refuse(error)
+                continue
+            if span:
                 traces.add(span)
             else:
                 self.reading.notes["spans passed over: not about a model or a tool"] += 1
-        return []
 
     def _attempt(self, read: Callable[[], Iterable[Outcome]]) -> list[Outcome]:
         try:

@@ -22,6 +22,7 @@ _ROLES = {
     "human": "user",
     "assistant": "assistant",
     "model": "assistant",
+    "ai": "assistant",
     "tool": "tool",
     "function": "tool",
 }

@@ -40,7 +40,8 @@ class Span(NamedTuple):
     conversation: str
     start: int
     end: int
-    content: ModelSpan | ToolSpan | None
+    # An error waits here, since it spoils the whole conversation.
+    content: ModelSpan | ToolSpan | InputError | None
     place: Place
 
 
@@ -79,7 +80,10 @@ def read_span(node: Node, place: Place, notes: Counter[str]) -> Span | None:
     end = max(start, _time(node, "endTimeUnixNano", "endTime") or start)
     flat = Node(attributes, place, subject=f"trace {trace[:40]}")
     conversation = call_id(flat, "gen_ai.conversation.id")
-    return Span(trace, conversation, start, end, _content(flat, notes), place)
+    try:
+        return Span(trace, conversation, start, end, _content(flat, notes), place)
+    except InputError as error:
+        return Span(trace, conversation, start, end, error, place)
 
 
 def _content(span: Node, notes: Counter[str]) -> ModelSpan | ToolSpan | None:

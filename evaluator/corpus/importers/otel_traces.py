@@ -36,7 +36,7 @@ class Traces:
         self._database.execute("CREATE INDEX by_trace ON spans (trace)")
         rows = self._database.execute(
             "SELECT coalesce('c' || spans.conversation, 'c' || named.conversation, trace), span"
-            " FROM (SELECT trace, min(conversation) AS conversation FROM spans GROUP BY trace) named"
+            " FROM (SELECT trace, min(conversation) AS conversation FROM spans GROUP BY 1) named"
             " JOIN spans USING (trace) ORDER BY 1, spans.rowid"
         )
         for _, group in groupby(rows, key=lambda row: row[0]):
@@ -66,6 +66,9 @@ class _Thread:
 
 
 def read_conversation(spans: list[Span], reading: Reading) -> Iterator[Outcome]:
+    for span in spans:
+        if isinstance(span.content, InputError):
+            raise span.content
     threads = _threads(spans)
     if not threads:
         yield LeftOut(NO_CONTENT)

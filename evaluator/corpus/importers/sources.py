@@ -104,10 +104,13 @@ class _Metered:
         if content := data.rstrip(b"\0"):
             self.content_end = self.position + len(content)
         self.position += len(data)
-        if self.position > self.limit:
+        self.check(self.position)
+        return data
+
+    def check(self, size: int) -> None:
+        if size > self.limit:
             message = f"the archive unpacks to over {limits.GZIP_RATIO} times its size"
             raise InputError(message, Place(str(self.path)), f"if it is genuine, {_UNPACK_HINT}")
-        return data
 
 
 def _members(path: Path) -> Iterator[TextFile]:
@@ -118,10 +121,9 @@ def _members(path: Path) -> Iterator[TextFile]:
                 archive.members.clear()  # type: ignore[attr-defined]  # or it keeps every header
                 if member.size < 0:
                     raise tarfile.ReadError("a member has a negative size")
+                metered.check(archive.offset)
                 if not member.isdir():
                     yield _member(archive, member, f"{path}/{member.name}")
-                if archive.offset > metered.limit:
-                    raise tarfile.ReadError("a member claims to be larger than the archive")
             # tarfile takes a damaged or missing header for the end, which would lose the rest.
             while metered.read(limits.MEGABYTE):
                 pass
