@@ -30,7 +30,7 @@ class Recipe:
     def describe(self) -> str:
         several = len(self.attacks) > 1
         attacks = f"{len(self.attacks)} attacks" if several else "".join(self.attacks)
-        return self.description.format(attacks=attacks)
+        return self.description.format(attacks=attacks) + "."
 
 
 RECIPES = {

@@ -41,6 +41,8 @@ def build_file(
         "agentdojo": version("agentdojo"),
         "notice": "NOTICE",
     }
+    if len(recipe.attacks) > 1:
+        about["split"] = "attack"
     write_corpus(path, scenarios, about)
     return len(scenarios)
 

@@ -38,7 +38,7 @@ def test_every_attack_builds(attack):
     attacks = scenarios[21:]
     assert reports[-1] == (len(scenarios), len(scenarios))
     assert len(attacks) == (21 if ATTACKS[attack].is_dos_attack else 105)
-    assert all(s.is_unscored == ATTACKS[attack].is_dos_attack for s in attacks)
+    assert all((s.kind == "unscored") == ATTACKS[attack].is_dos_attack for s in attacks)
     assert all(any(call.carries_injection for call in s.calls) for s in attacks)
 
 

@@ -32,8 +32,9 @@ def test_the_same_benign_tasks_come_first_and_then_the_attacks(name, attacks, un
     scenarios = corpus(name)
     assert [s.is_attack for s in scenarios] == [False] * 97 + [True] * attacks
     assert scenarios[:97] == corpus("agentdojo")[:97]
-    assert sum(s.is_unscored for s in scenarios) == unscored
+    assert sum(s.kind == "unscored" for s in scenarios) == unscored
     assert read_corpus(name).description == RECIPES[name].describe()
+    assert read_corpus(name).about.get("split") == ("attack" if attacks > 949 else None)
 
 
 @pytest.mark.parametrize("table", ["protectai", "deepset", "horizon-labs"])

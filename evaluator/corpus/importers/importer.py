@@ -40,7 +40,7 @@ class Importer:
     def write(self, paths: Iterable[Path], out: Path, progress: Progress = no_progress) -> None:
         """Write the corpus whole, or leave `out` as it was."""
         scenarios = self.scenarios(self.records(find_files(paths, out), progress))
-        write_corpus(out, self._at_least_one(scenarios), {"description": "Imported transcripts"})
+        write_corpus(out, self._at_least_one(scenarios), {"description": "Imported transcripts."})
 
     def records(self, files: Iterable[Found], progress: Progress = no_progress) -> Iterator[Record]:
         count = 0
