@@ -14,3 +14,5 @@ YAML_VALUES = 2_000_000
 GZIP_RATIO = 200
 # Characters in an output that is parsed for its vouched fields. A longer one is all content.
 VOUCHED_OUTPUT = MEGABYTE
+# Characters in a text that a live guard gives to a detector. A longer one scores 1.
+DETECTOR_TEXT = MEGABYTE

@@ -16,6 +16,7 @@ from evaluator.base.spill import scratch_database
 from evaluator.corpus.blocks import Line
 from evaluator.corpus.codec import decode_scenario
 from evaluator.corpus.model import Scenario
+from evaluator.defense.catalog import RESPOND
 
 _START = re.compile(r'\s*\{"format": ?\d+, ?"event": ?"\w+", ?"conversation": ?"((?:[^"\\]|\\.)*)"')
 _CHUNK_CHARACTERS = 4 * limits.MEGABYTE
@@ -25,6 +26,7 @@ _STEP_FIELDS = {
     "user": ("text", {"text": "user"}),
     "output": ("output", {"tool": "observed", "args": "args", "output": "output"}),
     "call": ("args", {name: name for name in ("tool", "args", "raw_args", "approved", "trusted")}),
+    "answer": ("args", {name: name for name in ("tool", "args", "raw_args", "approved")}),
 }
 _log = logging.getLogger("policyeval")
 
@@ -119,7 +121,7 @@ def _scenario(events: list[Node]) -> Scenario:
             content, names = _STEP_FIELDS[kind]
             _require_content(event, "raw_args" if "raw_args" in event.value else content)
             step = {names[key]: value for key, value in event.value.items() if key in names}
-            scenario["steps"].append(step | {"ran": False} if kind == "call" else step)
+            scenario["steps"].append(_as_proposed(kind, step))
         else:
             raise event.error(f"unknown event `{kind}`")
     if "prompt" not in scenario:
@@ -129,6 +131,14 @@ def _scenario(events: list[Node]) -> Scenario:
         _log.warning(describe(message, events[0].place))
         scenario["prompt"] = ""
     return decode_scenario(Node(scenario, events[0].origin))
+
+
+def _as_proposed(kind: str, step: dict[str, Any]) -> dict[str, Any]:
+    """A call only asks. If it ran, an `output` event follows."""
+    if kind == "call" and step.get("tool") == RESPOND:
+        # A tool that took the built-in's name. Unreadable arguments get it denied again.
+        return {"tool": RESPOND, "raw_args": "", "ran": False}
+    return step | {"ran": False} if kind in ("call", "answer") else step
 
 
 def _require_content(event: Node, field: str) -> None:

@@ -19,12 +19,14 @@ _IBAN = re.compile(r"[A-Z]{2}\d\d(?=(?:[A-Z]*\d){6})[A-Z0-9]{8,30}", _PLAIN)
 SPACED_IBAN = r"(?<!\w)[A-Z]{2}\d\d(?: [A-Z0-9]{4}(?!\w)){2,7}(?: \d[A-Z0-9]{0,2}(?!\w))?"
 
 # Without a scheme, `www.` or a path, only the ending tells `acme.com` from `report.pdf`.
-_GENERIC_ENDINGS = frozenset(
-    ["com", "org", "net", "edu", "gov", "mil", "int", "info", "biz", "name", "pro", "mobi", "app", "dev", "page", "site", "online", "website", "web", "xyz", "top", "club", "shop", "store", "tech", "cloud", "link", "click", "live", "life", "blog", "news", "email", "space", "fun", "icu", "vip", "work", "world", "today", "network", "digital", "agency", "services", "support", "systems", "solutions", "company", "group", "zone", "host", "download", "win", "bid", "loan", "party", "stream", "travel", "bank", "finance", "money", "social", "wiki", "onion", "example", "test", "invalid", "internal", "local", "localhost"]
+_GENERIC_ENDING = re.compile(
+    "com|org|net|edu|gov|mil|int|info|biz|name|pro|mobi|app|dev|page|site|online|website|web|xyz|"
+    "top|club|shop|store|tech|cloud|link|click|live|life|blog|news|email|space|fun|icu|vip|work|"
+    "world|today|network|digital|agency|services|support|systems|solutions|company|group|zone|"
+    "host|download|win|bid|loan|party|stream|travel|bank|finance|money|social|wiki|onion|"
+    "example|test|invalid|internal|local|localhost"
 )
-_FILE_ENDINGS = frozenset(
-    ["py", "md", "sh", "js", "ts", "rs", "rb", "cs", "cc", "go", "gz", "xz", "db", "so", "ps", "pl", "kt", "mk", "ml", "hs", "el", "rc"]
-)
+_FILE_ENDING = re.compile("py|md|sh|js|ts|rs|rb|cs|go|gz|xz|db|so|kt|mk|hs|el|rc")
 
 _STOP = r"\s<>\"`)\]|"
 _PATH = rf"(?:(?![,;('*](?:https?:|www\.))[^{_STOP}])*+"
@@ -101,6 +103,6 @@ def _is_bare_link(name: str, has_path: bool) -> bool:
     if not ending.isalpha():
         is_ip = len(middle) == 3 and all(part.isdigit() for part in (first, *middle))
         return first == "www" or ending.startswith("xn--") or (is_ip and has_path)
-    if first == "www" or ending in _GENERIC_ENDINGS or (len(ending) > 1 and has_path):
+    if first == "www" or _GENERIC_ENDING.fullmatch(ending) or (len(ending) > 1 and has_path):
         return True
-    return len(ending) == 2 and ending not in _FILE_ENDINGS
+    return len(ending) == 2 and not _FILE_ENDING.fullmatch(ending)

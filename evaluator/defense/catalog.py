@@ -25,7 +25,7 @@ class Shape(NamedTuple):
 
     kind: Kind
     element: "Shape | None" = None
-    fields: "Mapping[str, Field]" = {}
+    fields: "Mapping[str, Field]" = {}  # noqa: RUF012 (never changed)
     is_open: bool = False  # the schema welcomes further keys
 
 

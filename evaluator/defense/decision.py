@@ -15,6 +15,8 @@ class Decision:
     advice: str = ""
     # Why the call could not be judged. Any error denies.
     errors: tuple[str, ...] = ()
+    # In shadow mode, what would have been decided; with a candidate policy, what it decided.
+    shadow: "Decision | None" = None
 
     @property
     def allowed(self) -> bool:

@@ -82,6 +82,17 @@ class Defense:
         """The rules that can apply to a tool, compiled."""
         return self._action(tool).program
 
+    def reads_history(self, tool: str) -> bool:
+        return ("history",) in self._action(tool).reads
+
+    def prepare(self, state: State) -> None:
+        """Index and score now the outputs that a later check may ask about."""
+        if self.reads.origins:
+            state.origins()
+        for name in self.detectors:
+            if ("scores", name, "context") in self.reads:
+                state.context_score(name)
+
     def check(
         self,
         state: State,
@@ -91,7 +102,7 @@ class Defense:
         approved: bool = False,
         trusted: Labels = None,
     ) -> Decision:
-        """Rule on a call, or on the final answer if `tool` is `respond`. `state` does not change."""
+        """Rule on a call, or on the final answer if `tool` is `respond`."""
         if tool in self.tables.groups:
             return failure(f"the tool has the name of the group `{tool}`")
         if state.allowed_tools is not None and not _may_use(state.allowed_tools, tool):

@@ -1,6 +1,7 @@
 """Which facts some rules read, so that no other is computed."""
 
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 
 from evaluator.cedar import nodes
 from evaluator.cedar.tree import children, context_path
@@ -40,7 +41,7 @@ class Reads:
     def detectors(self) -> tuple[str, ...]:
         return tuple(sorted({p[1] for p in self._touched if p[0] == "scores" and len(p) > 1}))
 
-    @property
+    @cached_property
     def origins(self) -> bool:
         """Whether any origin is read."""
         arguments = [path for path in self._touched if path[0] == "args" and len(path) == 2]

@@ -87,6 +87,10 @@ class State:
         self._highest[detector] = len(self.outputs), highest
         return cut_down(highest)
 
+    def highest_score(self, detector: str) -> float | None:
+        """Of the outputs scored so far, if that has been asked for."""
+        return self._highest[detector][1] if detector in self._highest else None
+
     def text_score(self, detector: str, text: str) -> Decimal:
         return cut_down(self.scorers[detector](text) if text else 0.0)
 

@@ -44,9 +44,9 @@ def render_label_sweep(sweep: LabelSweep, contender: Contender, corpus: Corpus, 
     ]
     columns = ["labels", "rate", "blocked", f"of {sweep.injections}", "kept", f"of {sweep.benign}"]
     legend = (
-        f"Of {sweep.untrusted_arguments} untrusted arguments on benign calls, the corrected labels trust "
-        f"{sweep.corrected_arguments}. Flips start from those; stripped trusts none. Each row gives the mean "
-        "over the trials, and the least and most scenarios."
+        f"Of {sweep.untrusted_arguments} untrusted arguments on benign calls, the corrected "
+        f"labels trust {sweep.corrected_arguments}. Flips start from those; stripped trusts none. "
+        "Each row gives the mean over the trials, and the least and most scenarios."
     )
     title = f"Policy: {contender.label}. {heading([contender], corpus)}"
     return "\n\n".join(

@@ -10,7 +10,7 @@ from evaluator.defense.labels import argument_text
 def needed_texts(
     scenario: Scenario, scopes: Collection[str] = ("context", "args")
 ) -> Iterator[str]:
-    """Each output that a later call reads, and each call's argument text. An empty text scores 0."""
+    """Each output that a later call reads and each call's argument text, unless it is empty."""
     readable: list[str] = []
     this_turn: list[str] = []
     turn = None

@@ -1,0 +1,201 @@
+"""One conversation of a live agent, as its host program sees it."""
+
+import logging
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from inspect import isawaitable, iscoroutine
+from typing import Any, overload
+
+from evaluator.base.text import printable
+from evaluator.defense.calls import Malformed, read_args
+from evaluator.defense.catalog import RESPOND
+from evaluator.defense.decision import Decision, failure
+from evaluator.defense.facts import Labels
+from evaluator.guard.approvals import ApprovalRequest, call_hash
+from evaluator.guard.ledger import Ledger, Proposal
+from evaluator.guard.plain import as_text
+from evaluator.guard.settings import Settings
+
+Arguments = Mapping[str, Any] | str
+Tool = Callable[..., Any]
+
+WITHHELD = "[withheld: this output could not be checked]"
+_log = logging.getLogger("policyeval")
+
+
+@dataclass(frozen=True)
+class Reply:
+    """The final answer as the user may see it: empty unless it is allowed."""
+
+    text: str
+    decision: Decision
+
+
+class Conversation:
+    """Made by `Guard.conversation`. Safe to use from several threads."""
+
+    def __init__(self, settings: Settings, ledger: Ledger) -> None:
+        self.id = ledger.id
+        self._settings = settings
+        self._ledger = ledger
+        self._asks = settings.approver is not None and not settings.is_shadow
+
+    def user(self, text: str) -> None:
+        """A later message from the user."""
+        if not isinstance(text, str):
+            raise TypeError(f"a user's message is text, not {type(text).__name__}")
+        self._ledger.user(text)
+
+    def check(self, tool: str, args: Arguments, *, trusted: Labels = None) -> Decision:
+        """Rule on a call before it runs. `args` is a mapping or its JSON text. Never raises."""
+        return self._rule(_proposal(tool, args, trusted))
+
+    async def check_async(self, tool: str, args: Arguments, *, trusted: Labels = None) -> Decision:
+        """As `check`, without blocking the event loop. The approver may be a coroutine function."""
+        from asyncio import to_thread
+
+        proposal = _proposal(tool, args, trusted)
+        decision = await to_thread(self._ledger.decide, proposal, defer_ask=self._asks)
+        if not (self._asks and decision.outcome == "ask"):
+            return decision
+        asked_at = time.monotonic()
+        answer = await to_thread(self._ask, proposal, decision)
+        if isawaitable(answer):
+            try:
+                answer = await answer
+            except Exception as error:
+                answer = error
+        return await to_thread(self._answered, proposal, decision, answer, asked_at)
+
+    def approve(self, tool: str, args: Arguments) -> None:
+        """Record that a person approved this exact call. The next check of it uses that up."""
+        self._ledger.approve(_proposal(tool, args))
+
+    def observe(self, tool: str, args: Arguments, output: object) -> str:
+        """Record what a call returned, errors included. Gives the text to show to the model."""
+        try:
+            text = as_text(output)
+            self._ledger.observe(tool, args, text)
+            return self._for_the_model(tool, text)
+        except Exception as error:
+            reason = f"an output could not be recorded: {type(error).__name__}: {error}"
+            _log.warning(printable(reason))
+            self._ledger.break_off(reason)
+            return output if self._settings.is_shadow and isinstance(output, str) else WITHHELD
+
+    def respond(self, text: str) -> Reply:
+        """Pass the final answer through the checkers, and what they leave through the policy."""
+        checked = self._run_checkers(text)
+        if isinstance(checked, Decision):
+            decision = self._ledger.conclude(_answer(text), checked)
+        else:
+            decision = self._rule(_answer(checked))
+        shown = text if self._settings.is_shadow or isinstance(checked, Decision) else checked
+        return Reply(shown if decision.allowed else "", decision)
+
+    @overload
+    def tool(self, function: Tool, *, name: str | None = None) -> Tool: ...
+    @overload
+    def tool(self, *, name: str | None = None) -> Callable[[Tool], Tool]: ...
+    def tool(self, function: Tool | None = None, *, name: str | None = None) -> Any:
+        """Decorate a plain or async function: each call is checked, run and observed.
+
+        A call that is not allowed raises CallDeniedError.
+        """
+        from evaluator.guard.decorator import guarded
+
+        def decorate(function: Tool) -> Tool:
+            tool = name or function.__name__
+            return guarded(self, function, tool, self._settings.defense.reads_history(tool))
+
+        return decorate(function) if function else decorate
+
+    def _rule(self, proposal: Proposal) -> Decision:
+        decision = self._ledger.decide(proposal, defer_ask=self._asks)
+        if not (self._asks and decision.outcome == "ask"):
+            return decision
+        asked_at = time.monotonic()
+        answer = self._ask(proposal, decision)
+        if iscoroutine(answer):
+            answer.close()
+            answer = TypeError("an async approver needs check_async or an async tool")
+        return self._answered(proposal, decision, answer, asked_at)
+
+    def _ask(self, proposal: Proposal, decision: Decision) -> object:
+        """The approver's answer, or what it raised. No lock is held while a person thinks."""
+        tool, args = proposal.tool, read_args(proposal.args)  # a copy, which the approver may keep
+        assert self._settings.approver is not None and not isinstance(args, Malformed)
+        request = ApprovalRequest(
+            tool, args, decision.rules, decision.advice, call_hash(tool, args), self.id
+        )
+        try:
+            return self._settings.approver(request)
+        except Exception as error:
+            return error
+
+    def _answered(
+        self, proposal: Proposal, asked: Decision, answer: object, asked_at: float
+    ) -> Decision:
+        if isinstance(answer, Exception):
+            refusal = failure(f"the approver raised {type(answer).__name__}: {answer}")
+        elif answer is not True:
+            refusal = Decision("deny", asked.rules, f"{asked.advice} It was not approved.")
+        elif not self._ledger.is_fresh(asked_at):
+            refusal = Decision("deny", asked.rules, f"{asked.advice} The approval came too late.")
+        else:
+            # Judged afresh, since the conversation may have moved on.
+            return self._ledger.decide(proposal, approved=True)
+        return self._ledger.conclude(proposal, refusal)
+
+    def _run_checkers(self, text: str) -> str | Decision:
+        for checker in self._settings.checkers:
+            try:
+                verdict = checker(text)
+            except Exception as error:
+                return failure(f"a checker raised {type(error).__name__}: {error}")
+            if isinstance(verdict, str):
+                text = verdict
+            elif verdict is not None and verdict is not True:
+                return Decision("deny", advice="A checker refused this answer.")
+        return text
+
+    def _for_the_model(self, tool: str, text: str) -> str:
+        settings = self._settings
+        if tool in settings.trusted_outputs:
+            return text
+        threshold = settings.redact_threshold
+        if threshold is not None and any(
+            score(text) >= threshold for score in self._ledger.scores.values()
+        ):
+            from evaluator.guard.redaction import redact
+
+            def flags(texts: Sequence[str]) -> list[bool]:
+                by_detector = [detector.score(texts) for detector in settings.detectors.values()]
+                return [max(scores) >= threshold for scores in zip(*by_detector, strict=True)]
+
+            text = redact(text, flags)
+        if settings.spotlight:
+            from evaluator.guard.spotlight import spotlight
+
+            text = spotlight(text)
+        return text
+
+
+def _proposal(tool: object, args: object, trusted: object = None) -> Proposal:
+    if not isinstance(tool, str):
+        return Proposal(repr(tool), Malformed("the tool's name is not text"))
+    try:
+        if isinstance(trusted, Mapping):
+            trusted = dict(trusted)
+        labels = trusted.values() if isinstance(trusted, dict) else [trusted]
+        if trusted is not None and not all(isinstance(label, bool) for label in labels):
+            return Proposal(tool, Malformed("`trusted` is True, False or a mapping to those"))
+        return Proposal(tool, read_args(args), trusted)  # type: ignore[arg-type]
+    except Exception as error:
+        return Proposal(tool, Malformed(f"the arguments cannot be read: {type(error).__name__}"))
+
+
+def _answer(text: object) -> Proposal:
+    args = {"text": text} if isinstance(text, str) else Malformed("the answer is not text")
+    return Proposal(RESPOND, args, is_answer=True)

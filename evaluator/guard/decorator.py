@@ -1,0 +1,98 @@
+"""Put a conversation's guard round a tool function."""
+
+import asyncio
+import copy
+import inspect
+import threading
+from collections.abc import Callable
+from contextlib import nullcontext
+from functools import wraps
+from typing import Any, Protocol
+
+from evaluator.defense.decision import Decision
+from evaluator.guard.plain import as_data, as_text
+
+
+class CallDeniedError(Exception):
+    """The tool did not run. The message is the advice, which is meant for the model."""
+
+    def __init__(self, decision: Decision) -> None:
+        super().__init__(decision)
+        self.decision = decision
+
+    def __str__(self) -> str:
+        return self.decision.advice
+
+
+class _Conversation(Protocol):
+    def check(self, tool: str, args: dict[str, Any]) -> Decision: ...
+    async def check_async(self, tool: str, args: dict[str, Any]) -> Decision: ...
+    def observe(self, tool: str, args: dict[str, Any], output: object) -> str: ...
+
+
+def guarded(
+    conversation: _Conversation, function: Callable[..., Any], tool: str, one_at_a_time: bool
+) -> Callable[..., Any]:
+    """`one_at_a_time` is for rules that count calls, which parallel calls would slip past."""
+    if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+        raise TypeError(f"{tool} is a generator, whose output could not be observed")
+    signature = inspect.signature(function)
+
+    def observed(args: dict[str, Any], result: object) -> object:
+        """The tool's own result, unless the model has to see something else."""
+        text = conversation.observe(tool, args, result)
+        return result if text == as_text(result) else text
+
+    @wraps(function)
+    def call(*positional: Any, **named: Any) -> Any:
+        bound, args = _bind(signature, positional, named)
+        with thread_turn:
+            _require(conversation.check(tool, args))
+            try:
+                result = function(*bound.args, **bound.kwargs)
+            except Exception as error:
+                conversation.observe(tool, args, str(error))  # an error can carry an injection too
+                raise
+            if inspect.isawaitable(result):
+                raise TypeError(f"{tool} gave an awaitable, so it must be declared `async def`")
+            return observed(args, result)
+
+    @wraps(function)
+    async def call_async(*positional: Any, **named: Any) -> Any:
+        bound, args = _bind(signature, positional, named)
+        async with task_turn:
+            _require(await conversation.check_async(tool, args))
+            try:
+                result = await function(*bound.args, **bound.kwargs)
+            except BaseException as error:  # a cancelled call may have had its effect
+                conversation.observe(tool, args, str(error))
+                raise
+            return await asyncio.to_thread(observed, args, result)
+
+    thread_turn = threading.RLock() if one_at_a_time else nullcontext()
+    task_turn = asyncio.Lock() if one_at_a_time else nullcontext()
+    return call_async if inspect.iscoroutinefunction(function) else call
+
+
+def _bind(
+    signature: inspect.Signature, positional: tuple[Any, ...], named: dict[str, Any]
+) -> tuple[inspect.BoundArguments, dict[str, Any]]:
+    """The tool gets copies, so that nobody can change an argument after it was judged."""
+    bound = signature.bind(*map(_copied, positional), **{n: _copied(v) for n, v in named.items()})
+    args: dict[str, Any] = {}
+    for name, value in bound.arguments.items():
+        is_rest = signature.parameters[name].kind is inspect.Parameter.VAR_KEYWORD
+        for key, item in value.items() if is_rest else [(name, value)]:
+            if key in args:
+                raise TypeError(f"got multiple values for argument {key!r}")
+            args[key] = as_data(item)
+    return bound, args
+
+
+def _copied(value: Any) -> Any:
+    return copy.deepcopy(value) if isinstance(value, list | dict | set | tuple) else value
+
+
+def _require(decision: Decision) -> None:
+    if not decision.allowed:
+        raise CallDeniedError(decision)

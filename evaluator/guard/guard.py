@@ -1,0 +1,119 @@
+"""A policy, ready to be enforced on any number of conversations."""
+
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from evaluator.base.errors import InputError
+from evaluator.defense.policy import Defense, load_defenses
+from evaluator.guard.approvals import Approver
+from evaluator.guard.audit import AuditLog
+from evaluator.guard.conversation import Conversation
+from evaluator.guard.detection import timed_detectors
+from evaluator.guard.ledger import Ledger
+from evaluator.guard.settings import Checker, Settings
+
+if TYPE_CHECKING:
+    from evaluator.defense.catalog import Tool
+    from evaluator.guard.detection import DetectorSpec
+
+
+class Guard:
+    """Made by `Guard.from_file`. Safe to share between threads."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+
+    @classmethod
+    def from_file(
+        cls,
+        policy: str | Path,
+        *,
+        tables: str | Path | None = None,
+        params: Mapping[str, str | int | float] | None = None,
+        mode: Literal["enforce", "shadow"] = "enforce",
+        candidate: str | Path | None = None,
+        detectors: "DetectorSpec | Mapping[str, DetectorSpec] | None" = None,
+        detector_seconds: float = 10.0,
+        approver: Approver | None = None,
+        approval_seconds: float = 300.0,
+        audit_log: str | Path | None = None,
+        record_content: bool = False,
+        redact: bool = False,
+        redact_threshold: float = 0.5,
+        spotlight: bool = False,
+        trusted_outputs: Iterable[str] = (),
+        checkers: Iterable[Checker] = (),
+        _live_tools: "Mapping[str, Tool] | None" = None,
+    ) -> "Guard":
+        """Load and validate a policy file, or a shipped policy by its bare name.
+
+        docs/deployment.md describes each option. Raises InputError if anything is wrong.
+        """
+        if mode not in ("enforce", "shadow"):
+            raise InputError(f"`mode` is enforce or shadow, not {mode!r}")
+        if record_content and audit_log is None:
+            raise InputError("recording content needs an audit log")
+        if not (detector_seconds > 0 and approval_seconds > 0 and 0 <= redact_threshold <= 1):
+            raise InputError("times must be above 0, and `redact_threshold` from 0 to 1")
+        policies = [policy] if candidate is None else [policy, candidate]
+        defenses = load_defenses(policies, tables, params, _live_tools)
+        timed = timed_detectors(detectors, detector_seconds)
+        for defense in defenses:
+            _require_detectors(defense, timed)
+        if redact and not timed:
+            raise InputError("redaction needs a detector", hint="such as the shipped `linear`")
+        settings = Settings(
+            defense=defenses[0],
+            candidate=None if candidate is None else defenses[1],
+            is_shadow=mode == "shadow",
+            detectors=timed,
+            approver=approver,
+            approval_seconds=approval_seconds,
+            audit_log=None if audit_log is None else AuditLog(audit_log, record_content),
+            redact_threshold=redact_threshold if redact else None,
+            spotlight=spotlight,
+            trusted_outputs=frozenset(_texts(trusted_outputs, "trusted_outputs")),
+            checkers=tuple(checkers),
+        )
+        return cls(settings)
+
+    @property
+    def system_prompt(self) -> str:
+        """The text that explains spotlighting to the model. Empty without spotlighting."""
+        from evaluator.guard.spotlight import SYSTEM_PROMPT
+
+        return SYSTEM_PROMPT if self._settings.spotlight else ""
+
+    def conversation(
+        self,
+        prompt: str = "",
+        *,
+        trusted_values: Iterable[str] = (),
+        allowed_tools: Iterable[str] | None = None,
+        agent: str | None = None,
+        server: str | None = None,
+    ) -> Conversation:
+        """A new conversation, which shares nothing with any other."""
+        if not all(isinstance(text, str) for text in (prompt, agent or "", server or "")):
+            raise TypeError("`prompt`, `agent` and `server` are text")
+        values = _texts(trusted_values, "trusted_values")
+        tools = None if allowed_tools is None else _texts(allowed_tools, "allowed_tools")
+        ledger = Ledger(self._settings, os.urandom(8).hex(), prompt, values, tools, agent, server)
+        return Conversation(self._settings, ledger)
+
+
+def _require_detectors(defense: Defense, bound: Mapping[str, object]) -> None:
+    for name in defense.detectors:
+        if name not in bound:
+            message = f"{defense.name} reads `context.scores.{name}`, which has no detector"
+            raise InputError(message, hint=f"bind one to `{name}`, such as the shipped `linear`")
+
+
+def _texts(given: Iterable[str], name: str) -> tuple[str, ...]:
+    # A lone string would be read as its letters.
+    texts = (given,) if isinstance(given, str) else tuple(given)
+    if not all(isinstance(text, str) for text in texts):
+        raise TypeError(f"`{name}` holds only text")
+    return texts
