@@ -73,6 +73,12 @@ def check_chain(length: int, span: Span) -> None:
         raise SyntaxFault(message, span, hint)
 
 
+def _check_copies(copies: int, span: Span) -> None:
+    if copies > limits.COPIES:
+        message = "`has a.b` and `is … in` here test one value more often than the limit"
+        raise SyntaxFault(f"{message} of {limits.COPIES}", span, "split the test with `&&`")
+
+
 def _over(node: nodes.Expr, children: Sequence[Parsed], links: int = 1) -> Parsed:
     """The node as the parent of its children, within the limits."""
     depth = chain = copies = 1
@@ -84,9 +90,7 @@ def _over(node: nodes.Expr, children: Sequence[Parsed], links: int = 1) -> Parse
         copies = max(copies, child.copies)
     if depth > limits.DEPTH:
         raise SyntaxFault(TOO_DEEP, node.span)
-    if copies > limits.COPIES:
-        message = "`has a.b` and `is … in` here test one value more often than the limit"
-        raise SyntaxFault(f"{message} of {limits.COPIES}", node.span, "split the test with `&&`")
+    _check_copies(copies, node.span)
     check_chain(chain, node.span)
     return Parsed(node, *node.span, depth, chain, copies)
 
@@ -132,13 +136,19 @@ class ExpressionBuilder:
         return _over(node, (left, right))
 
     def has(self, parts: list[Any]) -> Parsed:
-        path = tuple(map(_name, parts[2::2]))
-        node = nodes.Has(parts[0].node, path, span=extent(parts[0], parts[-1]))
+        names = parts[2] if type(parts[2]) is list else parts[2:]
+        path = tuple(map(_name, names))
+        node = nodes.Has(parts[0].node, path, span=extent(parts[0], names[-1]))
         # It stands for a test of each attribute in turn, the last as deep as the path is long.
         target = parts[0]._replace(
             depth=parts[0].depth + len(path) - 1, copies=parts[0].copies * len(path)
         )
         return _over(node, (target,), links=len(path))
+
+    def attributes(self, parts: list[Any]) -> list[Token]:
+        names = [*parts[0], parts[1]] if len(parts) > 1 else parts
+        _check_copies(len(names), extent(names[0], names[-1]))
+        return names
 
     def like(self, parts: list[Any]) -> Parsed:
         target, _, pattern = parts

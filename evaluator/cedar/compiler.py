@@ -1,11 +1,12 @@
 """Compile rules to Python functions, one for each set of rules that an action can meet."""
 
 import ast
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, lru_cache, partial
 from typing import Any, TypeAlias
 
-from evaluator.cedar import extensions, nodes, runtime, values
+from evaluator.cedar import extensions, limits, nodes, runtime, values
 from evaluator.cedar import pyast as py
 from evaluator.cedar.answer import Answer
 from evaluator.cedar.entities import Entities
@@ -62,7 +63,13 @@ class Program:
             for value, name in translator.constants.items()
             if name in used
         ]
-        return "".join(constants) + ast.unparse(function) + "\n"
+        # Printing takes a dozen frames for each level of an expression.
+        allowed = sys.getrecursionlimit()
+        sys.setrecursionlimit(allowed + 12 * limits.DEPTH)
+        try:
+            return "".join(constants) + ast.unparse(function) + "\n"
+        finally:
+            sys.setrecursionlimit(allowed)
 
     def _translate(self) -> tuple[ast.stmt, Translator]:
         translator = Translator()

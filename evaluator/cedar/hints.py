@@ -90,14 +90,16 @@ def _number(text: str, token: Token, previous: Token) -> SyntaxFault | None:
 
 def _hint(token: Token, previous: str, opened: list[Token], expected: list[str]) -> str:
     word = token.value
+    if previous == "not":
+        return "write `not` as `!`"
     if word == "." and "false" in expected:
         return 'write a fraction as `decimal("0.5")`'
     if word in RESERVED and "a name" in expected and "false" not in expected:
-        return f'`{word}` is reserved; as an attribute, write `["{word}"]`, `has "{word}"`'
+        return f'`{word}` is reserved; put it in quotes, as in `context["{word}"]`'
     if word == "if" and "false" in expected:
         return "put this `if` in parentheses"
     if word in ("!", "-") and previous in ("!", "-"):
-        return "at most four `!` or four `-` can stand in a row; use parentheses"
+        return "use parentheses: only up to four `!`, or up to four `-`, can stand in a row"
     if word in _COMPARISONS and "&&" in expected:
         return "comparisons cannot be chained; join them with `&&`, or use parentheses"
     if previous == "{" and word == "}":

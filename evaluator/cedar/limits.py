@@ -2,7 +2,7 @@
 
 from evaluator.base.limits import MEGABYTE
 
-POLICY_BYTES = 4 * MEGABYTE
+POLICY_BYTES = 2 * MEGABYTE
 # Brackets of any kind inside each other. Cedar's own parser overflows its stack at about 660.
 NESTING = 64
 # Expressions inside each other, where a whole chain of `&&` or `||` counts once. Every layer

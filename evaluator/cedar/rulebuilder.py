@@ -24,7 +24,7 @@ class RuleBuilder(ExpressionBuilder):
                 message = f"the annotation `@{shorten(part.name, 60)}` stands twice on one rule"
                 raise SyntaxFault(message, part.span, "remove one of them")
         effect, _, principal, _, action, _, resource, *rest = parts[len(annotations) :]
-        conditions = [part for part in rest if type(part) is Parsed]
+        conditions = rest[-2]
         for condition in conditions:
             check_chain(condition.chain + len(conditions) - 1, condition.node.span)
         start = parts[0].span.start if annotations else effect.start_pos
@@ -45,12 +45,16 @@ class RuleBuilder(ExpressionBuilder):
     def scope(self, parts: list[Any]) -> list[Any]:
         return parts
 
-    def condition(self, parts: list[Any]) -> Parsed:
-        kind, _, body, closing = parts
+    def conditions(self, parts: list[Any]) -> list[Parsed]:
+        if not parts:
+            return []
+        earlier, kind, _, body, closing = parts
         if type(body.node) is nodes.Slot:
             raise misplaced_slot(body)
         span = extent(kind, closing)
-        return Parsed(nodes.Condition(kind.value, body.node, span=span), *span, chain=body.chain)
+        check_chain(len(earlier) + 1, span)
+        node = nodes.Condition(kind.value, body.node, span=span)
+        return [*earlier, Parsed(node, *span, chain=body.chain)]
 
 
 def _scope(variable: str, parts: list[Any]) -> nodes.Scope:

@@ -11,12 +11,14 @@ LONGS = [0, 1, 2, -1, 7, 1000, 2**31, 2**32 + 1, 3037000500, 2**63 - 1, 2**63 - 
 STRINGS = ["a", "", "b", "ab", "aba", "abab", "a*b", "a\nb", "é", "😀a", '"', "\\", "\0", "1.5"]
 EXTENSION_TEXTS = {
     "decimal": "1.5 1.50 0.0 -0.0 -0.0001 007.25 922337203685477.5807 -922337203685477.5808",
-    "ip": "127.0.0.1 127.0.0.1/7 127.9.0.0/8 10.0.0.1/8 10.0.0.0/8 10.0.0.1/32 0.0.0.0/0 ::1 ::/0 "
-    "224.0.0.1/4 239.1.1.1/3 ::1/127 ff00::1/8 FF02::2/7 1:2:3:4:5:6:7:8 1:2:3:4:5:6:7:: ::ffff:1:2",
-    "datetime": "2024-02-29 1970-01-01 1969-12-31T23:59:59.999Z 0000-01-01 9999-12-31T23:59:59-2359 "
-    "2024-02-29T01:00:00+0100 2024-02-28T23:00:00.000-0100 1900-02-28T12:30:45Z 0000-02-29",
-    "duration": "1h 60m 0ms -90m -1ms 1d2h3m4s5ms -1d12h 9223372036854775807ms 106751991167d "
-    "-9223372036854775808ms -106751991167d7h12m55s808ms 1m1ms",
+    "ip": """127.0.0.1 127.0.0.1/7 127.9.0.0/8 10.0.0.1/8 10.0.0.0/8 10.0.0.1/32 0.0.0.0/0 ::1 ::/0
+        224.0.0.1/4 239.1.1.1/3 ::1/127 ff00::1/8 FF02::2/7 1:2:3:4:5:6:7:8 1:2:3:4:5:6:7::
+        ::ffff:1:2""",
+    "datetime": """2024-02-29 1970-01-01 1969-12-31T23:59:59.999Z 0000-01-01 0000-02-29
+        9999-12-31T23:59:59-2359 2024-02-29T01:00:00+0100 2024-02-28T23:00:00.000-0100
+        1900-02-28T12:30:45Z""",
+    "duration": """1h 60m 0ms -90m -1ms 1d2h3m4s5ms -1d12h 1m1ms 106751991167d
+        9223372036854775807ms -9223372036854775808ms -106751991167d7h12m55s808ms""",
 }
 UIDS = [("User", "a"), ("User", "b"), ("NS::Doc", "a"), ("Group", "g"), ("Group", 'h"\n')]
 ACTIONS = [("Action", "read"), ("Action", "send"), ("NS::Action", "read"), ("Action", "all")]
@@ -24,14 +26,14 @@ TYPES = ["User", "Group", "NS::Doc", "Doc", "Action"]
 KINDS = ["bool", "long", "string", "set", "uid", "record", *EXTENSION_TEXTS]
 # Each attribute and tag is named after the kind of value that it usually holds.
 NAMES = [*KINDS, "two words", "if"]
-TOKENS = [
-    *"( ) [ ] { } , ; : :: . @ == != < <= > >= = + - * / % ! && || & ? ' \\ //".split(),
-    *"permit forbid when unless if then else in is has like true false __cedar".split(),
-    *"principal action resource context ?principal ?resource ?x a A Action _".split(),
-    *"decimal ip contains isEmpty lessThan getTag 0 1 9223372036854775808 0.5".split(),
-    *r'"a" "*" "\*" "\x41" "\x80" "\u{4_1}" "\u{d800}" "\u0041" "\a" "\u{2a}" "'.split(),
-    *["\n", "\r", "\xa0", "\x1f", "\u2028", "\u200b", "é", 'A::"a"', 'Action::"a"'],
-]
+WORDS = r"""
+    ( ) [ ] { } , ; : :: . @ == != < <= > >= = + - * / % ! && || & ? ' \ //
+    permit forbid when unless if then else in is has like true false __cedar
+    principal action resource context ?principal ?resource ?x a A Action _ A::"a" Action::"a"
+    decimal ip contains isEmpty lessThan getTag 0 1 9223372036854775808 0.5 é
+    "a" "*" "\*" "\x41" "\x80" "\u{4_1}" "\u{d800}" "\u0041" "\a" "\u{2a}" "
+"""
+TOKENS = [*WORDS.split(), "\n", "\r", "\xa0", "\x1f", "\u2028", "\u200b"]
 
 
 def quoted(text):
