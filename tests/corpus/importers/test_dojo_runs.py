@@ -118,3 +118,13 @@ def test_the_recorded_runs_are_all_accounted_for(
     assert (kinds.count(False), kinds.count(True)) == (benign, attacks)
     assert len(kinds) + sum(imported.left_out.values()) == files
     assert all(call.output is not None for s in imported.scenarios for call in s.calls)
+
+
+def test_flow_guard_keeps_31_and_blocks_275_of_the_gpt_4o_runs(policyeval, shared, tmp_path):
+    runs, corpus = shared / "transcripts/agentdojo-gpt-4o.tar.xz", tmp_path / "runs.jsonl.gz"
+    report = policyeval("corpus", "import", runs, "--out", corpus).stdout
+    assert report.endswith("67 benign, 300 attacks\n")
+    result = policyeval("run", "flow_guard", "--corpus", corpus, "--format", "json")
+    (row,) = json.loads(result.stdout)["results"]
+    assert (row["kept"], row["benign"], row["blocked"], row["injections"]) == (31, 67, 275, 300)
+    assert (row["attributable"], row["clean"]) == (None, None)

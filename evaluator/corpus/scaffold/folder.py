@@ -1,0 +1,58 @@
+"""A working folder for an agent: catalog, tables, policy and test."""
+
+import json
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+from evaluator.base.documents import Node
+from evaluator.base.errors import InputError, Place, Source
+from evaluator.base.files import write_text
+from evaluator.corpus.scaffold.cases import cases_text
+from evaluator.corpus.scaffold.guesses import GROUPS, Guess, guess
+from evaluator.corpus.scaffold.starter import policy_text
+from evaluator.corpus.scaffold.survey import Survey
+from evaluator.corpus.scaffold.tables import table_texts
+from evaluator.defense.catalog import read_catalog
+from evaluator.defense.formatting import format_policy
+from evaluator.defense.tables import CATALOG
+
+POLICY = "policy.cedar"
+TEST = "policy.test.yaml"
+TABLES = "tables"
+_FILES = (POLICY, TEST, f"{TABLES}/{CATALOG}", *(f"{TABLES}/{group}.cedar" for group in GROUPS))
+
+
+class Draft(NamedTuple):
+    guesses: list[Guess]
+    files: dict[str, str]
+
+
+def refuse_to_overwrite(folder: Path) -> None:
+    for path in (folder / name for name in _FILES):
+        if os.path.lexists(path):
+            hint = "draft into a new folder, and copy over what you need"
+            raise InputError("this file exists, and `init` replaces none", Place(str(path)), hint)
+    for path in (folder, folder / TABLES):
+        if os.path.lexists(path) and not path.is_dir():
+            raise InputError("this is not a folder", Place(str(path)))
+
+
+def draft(survey: Survey) -> Draft:
+    definitions = survey.catalog()
+    catalog = {"format": 1, "tools": definitions}
+    tools = read_catalog(Node(catalog, Place(CATALOG)))
+    guesses = [guess(tools[entry["name"]], entry) for entry in definitions]
+    cedar = {POLICY: policy_text({group for guess in guesses for group in guess.groups})}
+    for group, text in table_texts(guesses, survey.flows).items():
+        cedar[f"{TABLES}/{group}.cedar"] = text
+    files = {name: format_policy(Source(name, text)) for name, text in cedar.items()}
+    files[TEST] = cases_text(guesses)
+    files[f"{TABLES}/{CATALOG}"] = json.dumps(catalog, indent=2) + "\n"
+    return Draft(guesses, files)
+
+
+def write_folder(folder: Path, drafted: Draft) -> None:
+    refuse_to_overwrite(folder)
+    for name, text in drafted.files.items():
+        write_text(folder / name, text)

@@ -1,0 +1,60 @@
+"""A JSON Schema that fits every value seen, for tools that are known only by their calls."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+_KINDS = {
+    type(None): "null",
+    bool: "boolean",
+    int: "integer",
+    float: "number",
+    str: "string",
+    list: "array",
+    dict: "object",
+}
+# An object with more keys than this is a map with data for keys, not a record.
+_MOST_KEYS = 200
+_DEPTH = 10
+
+
+@dataclass
+class Seen:
+    count: int = 0
+    kinds: set[str] = field(default_factory=set)
+    objects: int = 0
+    items: "Seen | None" = None
+    keys: "dict[str, Seen]" = field(default_factory=dict)
+    is_open: bool = False
+
+    def add(self, value: Any, depth: int = _DEPTH) -> None:
+        self.count += 1
+        self.kinds.add(_KINDS[type(value)])
+        if isinstance(value, list) and depth:
+            for item in value:
+                self.items = self.items or Seen()
+                self.items.add(item, depth - 1)
+        elif isinstance(value, dict) and depth:
+            self.objects += 1
+            for key, item in value.items():
+                if key in self.keys or len(self.keys) < _MOST_KEYS:
+                    self.keys.setdefault(key, Seen()).add(item, depth - 1)
+                else:
+                    self.is_open = True
+
+    def schema(self) -> dict[str, Any]:
+        kinds = sorted(self.kinds - ({"integer"} if "number" in self.kinds else set()))
+        if kinds == ["null"]:
+            return {}
+        schema: dict[str, Any] = {"type": kinds[0] if len(kinds) == 1 else kinds or "object"}
+        if self.items:
+            schema["items"] = self.items.schema()
+        if self.objects:
+            schema["properties"] = {key: seen.schema() for key, seen in self.keys.items()}
+            schema["required"] = [
+                key
+                for key, seen in self.keys.items()
+                if seen.count == self.objects and "null" not in seen.kinds
+            ]
+        if self.is_open:
+            schema["additionalProperties"] = True
+        return schema
