@@ -4,8 +4,10 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from evaluator.base.text import counted, printable
+from evaluator.report.explain import ruling_lines
 from evaluator.report.tables import bold, json_report
 from evaluator.scoring.cases import CaseResult, PolicyResult
+from evaluator.scoring.explain_rules import rule_place
 
 
 def render_cases(results: Sequence[PolicyResult], format: str) -> str:
@@ -28,11 +30,12 @@ def _policy_lines(result: PolicyResult) -> Iterator[str]:
         if each.failure:
             yield printable(f"      {each.case.node.place}: {each.case.name}")
             yield printable(f"        {each.failure}")
+            yield from ruling_lines(each.decision, each.why, indent=8)
         elif each.decision.errors:
             note = f"`{each.case.name}` is denied by an error: {each.decision.errors[0]}"
             yield printable(f"      note: {note}")
     for rule in result.unreached:
-        yield printable(f"      no case reached `{rule.id}` ({rule.place()})")
+        yield printable(f"      no case reached `{rule.id}` ({rule_place(rule)})")
 
 
 def _policy_json(result: PolicyResult) -> dict[str, Any]:

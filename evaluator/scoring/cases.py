@@ -13,6 +13,7 @@ from evaluator.defense.decision import Decision
 from evaluator.defense.policy import Defense, load_defenses
 from evaluator.defense.state import Scorer, State
 from evaluator.scoring.cases_files import Case, find_case_files, read_case_file, scored_text
+from evaluator.scoring.explain_rules import RuleTrace, Tracer
 from evaluator.scoring.replay import replay
 
 
@@ -21,6 +22,7 @@ class CaseResult:
     case: Case
     decision: Decision
     failure: str | None
+    why: tuple[RuleTrace, ...]  # for a failed case
 
 
 @dataclass(frozen=True)
@@ -82,7 +84,9 @@ def _run(defense: Defense, case: Case) -> CaseResult:
     decision = defense.check(
         state, last.tool, last.args, approved=last.approved, trusted=last.trusted
     )
-    return CaseResult(case, decision, _failure(defense, case, decision))
+    failure = _failure(defense, case, decision)
+    why = Tracer(defense).trace(scenario.steps, state, last, decision) if failure else ()
+    return CaseResult(case, decision, failure, why)
 
 
 def _failure(defense: Defense, case: Case, decision: Decision) -> str | None:

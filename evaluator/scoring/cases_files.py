@@ -1,6 +1,5 @@
 """Find and read the files of test cases that stand beside policies."""
 
-import os
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +11,7 @@ from evaluator.corpus.codec import decode_step
 from evaluator.corpus.model import Event, Scenario, Step, UserMessage
 from evaluator.defense.calls import read_args
 from evaluator.defense.decision import Outcome
+from evaluator.defense.formatting import files_under
 from evaluator.defense.labels import argument_text
 from evaluator.defense.policy import policy_path
 
@@ -70,7 +70,7 @@ def _files_for(name: str) -> list[Path]:
     path = Path(name)
     if path.is_dir():
         hint = "the cases of NAME.cedar go in NAME.test.yaml beside it"
-        found = sorted(_walk(path))
+        found = sorted(files_under(path, SUFFIXES))
     elif path.suffix.lower() in (".yaml", ".yml", ".json"):
         return [path]
     else:
@@ -80,16 +80,6 @@ def _files_for(name: str) -> list[Path]:
     if not found:
         raise InputError("found no tests", Place(name), hint)
     return found
-
-
-def _walk(folder: Path) -> Iterator[Path]:
-    def refuse(error: OSError) -> None:
-        raise error
-
-    for parent, folders, names in os.walk(folder, onerror=refuse):
-        # A virtual environment holds the shipped policies' own cases.
-        folders[:] = [f for f in folders if f[0] != "." and f != "site-packages"]
-        yield from (Path(parent, n) for n in names if n.lower().endswith(SUFFIXES) and n[0] != ".")
 
 
 def read_case_file(path: Path) -> CaseFile:

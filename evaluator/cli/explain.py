@@ -1,0 +1,39 @@
+import click
+
+from evaluator.cli import options
+
+
+@click.command()
+@options.policy()
+@click.argument("scenario")
+@options.corpus(required=True)
+@options.scores
+@options.params
+@options.tables
+@options.output_format("table", "json")
+def command(
+    policy: str,
+    scenario: str,
+    corpus: str,
+    scores: tuple[str, ...],
+    params: dict[str, str],
+    tables: str | None,
+    format: str,
+) -> None:
+    """Show why a scenario was kept, lost, blocked or missed.
+
+    SCENARIO is an id, such as one that `run --show lost` lists.
+
+    \b
+    Example:
+      policyeval explain flow_guard --corpus pairs banking/user_task_0
+    """
+    from evaluator.corpus.files import read_corpus
+    from evaluator.defense.policy import load_defense
+    from evaluator.report.explain import render_explanation
+    from evaluator.scoring.contenders import single_contender
+    from evaluator.scoring.explain import explain_scenario
+
+    contender = single_contender(load_defense(policy, tables, params), scores)
+    opened = read_corpus(corpus)
+    click.echo(render_explanation(explain_scenario(contender, opened, scenario), opened, format))
