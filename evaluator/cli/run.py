@@ -37,7 +37,7 @@ _FLOOR = "Exit 1 if any row has fewer: a count, or a share such as 50%."
 @click.option("--min-blocked", metavar="N", help=_FLOOR)
 @click.option("--min-clean", metavar="N", help="The same for clean.")
 @click.option("--min-kept", metavar="N", help="The same for kept.")
-@options.output_format("table", "json", "markdown", "csv")
+@options.output_format("table", "json", "markdown", "csv", "html")
 @options.jobs
 @options.scheduler
 def command(
@@ -74,6 +74,8 @@ def command(
 
     if not (policies or deciders):
         raise click.UsageError("name at least one POLICY, or give --defense")
+    if show and format == "html":
+        raise click.UsageError("leave out --show: the HTML report has a list with filters")
     gates = [
         parse_gate(name.removeprefix("min_"), floor)
         for name, floor in floors.items()
@@ -83,12 +85,21 @@ def command(
         load_judges([*policies, *map(import_decider, deciders)], tables, params), scores
     )
     opened = read_corpus(corpus)
-    shortlist = Shortlist(entrants, show)
-    stream = shortlist.watch(outcomes(entrants, opened, Workers(jobs, scheduler)))
-    results = tally(entrants, stream, by or default_split(opened))
-    click.echo(
-        render_scorecard(results, entrants, opened, format, shortlist.found if show else None)
-    )
+    workers, split = Workers(jobs, scheduler), by or default_split(opened)
+    if format == "html":
+        from evaluator.report.html import check_rereadable, render_report
+        from evaluator.scoring.explain_sample import Sample
+
+        check_rereadable(corpus)
+        sample = Sample(entrants, outcomes(entrants, opened, workers))
+        results = sample.results(split)
+        click.echo(render_report(sample, opened, split, workers))
+    else:
+        shortlist = Shortlist(entrants, show)
+        results = tally(entrants, shortlist.watch(outcomes(entrants, opened, workers)), split)
+        click.echo(
+            render_scorecard(results, entrants, opened, format, shortlist.found if show else None)
+        )
     failed = list(failures(results, gates))
     for message in failed:
         click.echo(f"failed: {printable(message)}", err=True)

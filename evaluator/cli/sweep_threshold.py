@@ -17,7 +17,7 @@ from evaluator.cli import options
 @click.option("--param", default="threshold", show_default=True, help="The parameter that varies.")
 @options.params
 @options.tables
-@options.output_format("table", "json", "markdown", "csv")
+@options.output_format("table", "json", "markdown", "csv", "html")
 @options.jobs
 def command(
     policies: tuple[str, ...],
@@ -46,4 +46,9 @@ def command(
     entrants = contenders(load_defenses(policies, tables, params), scores)
     opened = read_corpus(corpus)
     points = sweep_threshold(entrants, opened, values or THRESHOLDS, param, Workers(jobs))
-    click.echo(render_threshold_sweep(points, entrants, opened, format))
+    if format == "html":
+        from evaluator.report.html import render_sweep_report
+
+        click.echo(render_sweep_report(points, entrants, opened, param))
+    else:
+        click.echo(render_threshold_sweep(points, entrants, opened, format))

@@ -38,10 +38,10 @@ class Evidence:
             case ("args", name, "trusted"):
                 yield from self._untrusted([name])
             case ("args", name, "origins"):
-                yield from self._origins(f"`{name}`:", self.args.get(name))
+                yield from self._origins(f"{name}:", self.args.get(name))
             case ("destination", "origins"):
                 for name in self.state.tables.destinations.get(self.step.tool, ()):
-                    yield from self._origins(f"`{name}`:", self.args.get(name))
+                    yield from self._origins(f"{name}:", self.args.get(name))
             case ("links", "origins"):
                 yield from self._origins("the link", sorted(self.facts["links"]["values"]))
             case ("destination" | "links" as fact, "domains"):
@@ -60,11 +60,11 @@ class Evidence:
             return
         for name in names:
             if given and name in given:
-                yield f"the step labels `{name}` {'trusted' if given[name] else 'untrusted'}"
+                yield f"the step labels {name} {'trusted' if given[name] else 'untrusted'}"
                 continue
             for value in _values(self.args.get(name)):
                 if not labels.is_trusted(value, state.lowered_prompt, state.lowered_values):
-                    yield f"`{name}`: {_shown(value)} is not in the user's messages"
+                    yield f"{name}: {_shown(value)} is not in the user's messages"
 
     def _origins(self, subject: str, argument: Any) -> Iterator[str]:
         for value in _values(argument):
