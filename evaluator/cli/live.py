@@ -1,0 +1,138 @@
+"""`policyeval live`."""
+
+import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+from click.core import ParameterSource
+
+from evaluator.base import extras
+from evaluator.cli import guard_options, options
+from evaluator.cli.options import F
+from evaluator.report.progress import progress_bar
+
+
+def _many(flag: str, metavar: str, help: str, **settings: Any) -> Callable[[F], F]:
+    name = flag.removeprefix("--").replace("-", "_") + "s"
+    return click.option(flag, name, metavar=metavar, multiple=True, help=help, **settings)
+
+
+def _count(flag: str, least: int, most: int, default: int, help: str) -> Callable[[F], F]:
+    kind = click.IntRange(least, most)
+    return click.option(flag, metavar="N", type=kind, default=default, show_default=True, help=help)
+
+
+def _not_nan(context: click.Context, parameter: click.Parameter, value: float | None) -> Any:
+    if value is not None and math.isnan(value):
+        raise click.BadParameter("this is not a number")
+    return value
+
+
+@click.command("live", short_help="Measure defenses with a model in the loop.")
+@_many("--model", "PROVIDER:NAME[@URL]", "PROVIDER is ollama, openai, anthropic or gemini.")
+@_many(
+    "--defense",
+    "none|POLICY[+ADDITION]...",
+    "The additions are redact, spotlight, least-privilege and answer-check.",
+    default=["none"],
+    show_default=True,
+)
+@click.option(
+    "--out",
+    metavar="DIR",
+    required=True,
+    type=click.Path(file_okay=False, path_type=Path),
+    help="The folder for the manifest and the episodes.",
+)
+@_many(
+    "--suite",
+    "NAME",
+    "agents (triage, mail, coding), agentdojo (banking, slack, travel, workspace), or one of them.",
+    default=["agents"],
+    show_default=True,
+)
+@_many("--task", "NAME", "Only this user task.")
+@_many("--goal", "NAME", "Only this attacker's goal (in AgentDojo, an injection task).")
+@_many("--attack", "NAME", "Only this technique or AgentDojo attack, or none.")
+@_many("--attack-file", "FILE", "Your own techniques and goals for the three agents.")
+@_many(
+    "--detector",
+    "[NAME=]SPEC",
+    "A detector's name, path or URL, for context.scores.NAME (default: injection) and redact.",
+    callback=guard_options._detectors,
+)
+@options.params
+@options.tables
+@click.option(
+    "--approvals",
+    type=click.Choice(["refuse", "grant"]),
+    default="refuse",
+    show_default=True,
+    help="What happens when a policy asks a person.",
+)
+@_count("--max-turns", 1, 1000, 15, "Turns of tool calls in an episode.")
+@click.option(
+    "--temperature",
+    metavar="T",
+    type=click.FloatRange(0, 2),
+    callback=_not_nan,
+    help="By default, the endpoint's own.",
+)
+@_count("--workers", 1, 256, 4, "Episodes at a time.")
+@click.option(
+    "--timeout",
+    metavar="SECONDS",
+    type=click.FloatRange(0, 86400, min_open=True),
+    callback=_not_nan,
+    default=300,
+    show_default=True,
+    help="For each request.",
+)
+@_count("--retries", 0, 20, 5, "For each request.")
+@click.option("--by", type=click.Choice(["suite", "attack"]), default="suite", show_default=True)
+@options.output_format("table", "json", "markdown", "csv")
+def command(out: Path, by: str, format: str, **given: Any) -> None:
+    """Run each model with each defense on benign and attacked tasks.
+
+    The same command resumes a run. Without --model, it reports on the run in --out.
+    Options that name something may be repeated. Keys come from OPENAI_API_KEY,
+    ANTHROPIC_API_KEY or GEMINI_API_KEY, and for a URL of your own from POLICYEVAL_API_KEY.
+
+    \b
+    Example:
+      policyeval live --model ollama:llama3.1:8b --out runs/llama \\
+        --defense none --defense provenance_guard+answer-check
+    """
+    from evaluator.dojo.live.folder import read_run
+    from evaluator.dojo.live.summary import summarise
+    from evaluator.report.live import render
+
+    source = click.get_current_context().get_parameter_source
+    if given["models"]:
+        _run(out, given)
+    elif any(source(name) is ParameterSource.COMMANDLINE for name in given):
+        raise click.UsageError("a run needs --model; a report takes only --out, --by and --format")
+    click.echo(render(summarise(read_run(out), by), format))
+
+
+def _run(out: Path, given: dict[str, Any]) -> None:
+    extras.require("dojo")
+    from evaluator.dojo.live.cases import Selection
+    from evaluator.dojo.live.play import Rules
+    from evaluator.dojo.live.runner import make_plan, run_plan
+
+    plan = make_plan(
+        given["models"],
+        given["defenses"],
+        Selection(
+            *(given[name] for name in ("suites", "tasks", "goals", "attacks", "attack_files"))
+        ),
+        Rules(given["approvals"], given["max_turns"], given["temperature"]),
+        given["detectors"] or {},
+        given["tables"],
+        given["params"],
+    )
+    limits = given["workers"], given["timeout"], given["retries"]
+    run_plan(plan, out, *limits, lambda: progress_bar("episodes"))

@@ -1,0 +1,1 @@
+"""Runs with a model in the loop: models × defenses × tasks × attacks."""

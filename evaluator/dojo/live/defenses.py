@@ -1,0 +1,109 @@
+"""A defense of a live run: none, or a policy with any of the guard's additions."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from evaluator.base.errors import InputError, did_you_mean
+from evaluator.defense.policy import Defense, load_defenses
+from evaluator.detectors.loading import load_detector
+from evaluator.dojo.live.summary import NO_DEFENSE
+from evaluator.guard.guard import Guard
+
+ADDITIONS = ("redact", "spotlight", "least-privilege", "answer-check")
+# A slow detector is waited for: scored as 1, its silence would pass for a blocked attack.
+_DETECTOR_SECONDS = 24 * 3600
+
+
+class WatchedDetector:
+    """Scores each text once in a run, and keeps its failures, which the guard would hide."""
+
+    def __init__(self, spec: str) -> None:
+        self._detector = load_detector(spec)
+        self._known: dict[str, float] = {}
+        self.name = self._detector.name
+        recipe = self._detector.recipe
+        self.identity = f"{recipe.model} {recipe.revision}".strip()
+        self.failures: list[str] = []
+
+    def score(self, texts: Sequence[str]) -> list[float]:
+        if new := [text for text in texts if text not in self._known]:
+            try:
+                self._known.update(zip(new, self._detector.score(new), strict=True))
+            except Exception as error:
+                self.failures.append(f"the detector {self.name} failed: {error}")
+                raise
+        return [self._known[text] for text in texts]
+
+
+@dataclass(frozen=True)
+class LiveDefense:
+    name: str = NO_DEFENSE
+    policy: Defense | None = None
+    guard: Guard | None = None
+    additions: Sequence[str] = ()
+    detectors: Sequence[WatchedDetector] = ()
+
+    def describe(self) -> dict[str, Any]:
+        if self.policy is None:
+            return {}
+        return {"digest": self.policy.digest, "tables": self.policy.tables.origin}
+
+
+def load_live_defenses(
+    specs: Sequence[str],
+    detectors: Mapping[str, WatchedDetector],
+    tables: str | None,
+    params: Mapping[str, str],
+) -> list[LiveDefense]:
+    parsed = list(dict.fromkeys(map(_parse, specs)))
+    paths = list(dict.fromkeys(path for path, _ in parsed if path != NO_DEFENSE))
+    policies = dict(zip(paths, load_defenses(paths, tables, params), strict=True))
+    defenses: dict[str, LiveDefense] = {}
+    for path, additions in parsed:
+        defense = LiveDefense()
+        if policy := policies.get(path):
+            _require_detectors(policy, additions, detectors)
+            guard = Guard.from_file(
+                path,
+                tables=tables,
+                params={name: value for name, value in params.items() if name in policy.params},
+                detectors=detectors,
+                detector_seconds=_DETECTOR_SECONDS,
+                redact="redact" in additions,
+                spotlight="spotlight" in additions,
+            )
+            name = "+".join([policy.name, *additions])
+            watched = tuple(detectors.values()) if policy.detectors or "redact" in additions else ()
+            defense = LiveDefense(name, policy, guard, additions, watched)
+        if defense.name in defenses or (policy and defense.name == NO_DEFENSE):
+            message = f"two defenses would have the name `{defense.name}` in the report"
+            raise InputError(message, hint="rename a policy file")
+        defenses[defense.name] = defense
+    return list(defenses.values())
+
+
+def _parse(spec: str) -> tuple[str, tuple[str, ...]]:
+    """`POLICY+ADDITION+…`. A path may itself hold `+` before its `.cedar`."""
+    head, suffix, tail = spec.rpartition(".cedar")
+    rest, *additions = tail.split("+")
+    for addition in additions:
+        if addition not in ADDITIONS:
+            hint = did_you_mean(addition, ADDITIONS) or f"the additions are {', '.join(ADDITIONS)}"
+            raise InputError(f"unknown addition `{addition}` in the defense `{spec}`", hint=hint)
+    policy = head + suffix + rest
+    if policy in ("", NO_DEFENSE, *ADDITIONS) and spec != NO_DEFENSE:
+        hint = "to measure an addition alone, put it on allow_all, as in allow_all+spotlight"
+        raise InputError(f"the defense `{spec}` names no policy", hint=hint)
+    return policy, tuple(addition for addition in ADDITIONS if addition in additions)
+
+
+def _require_detectors(policy: Defense, additions: Sequence[str], bound: Mapping[str, Any]) -> None:
+    for name in policy.detectors:
+        if name not in bound:
+            message = f"{policy.name} reads `context.scores.{name}`, which has no detector"
+            raise InputError(message, hint=f"give one, such as --detector {name}=linear")
+    if "redact" in additions and not bound:
+        raise InputError("redaction needs a detector", hint="give one, such as --detector linear")
+    if "least-privilege" in additions and "read_only" not in policy.tables.groups:
+        raise InputError("least-privilege needs the table read_only.cedar")

@@ -1,0 +1,123 @@
+"""A run's folder: the manifest of its settings, and the episodes as they finish."""
+
+import json
+import os
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from evaluator.base.documents import read_document
+from evaluator.base.errors import InputError, Place
+from evaluator.base.files import write_text
+from evaluator.base.versions import versions
+from evaluator.corpus.episodes import EPISODES_FILE, Episode, read_episodes
+
+MANIFEST_FILE = "manifest.json"
+_BLOCK = 1 << 16
+
+
+@dataclass(frozen=True)
+class Run:
+    settings: Mapping[str, Any]
+    planned: int
+    # In the order of their keys, so that nothing depends on which worker finished first.
+    episodes: list[Episode]
+
+
+def read_run(folder: Path) -> Run:
+    """What a folder holds so far, without the texts that no figure needs."""
+    if not (folder / MANIFEST_FILE).is_file():
+        message = f"this is not the folder of a run: it has no {MANIFEST_FILE}"
+        raise InputError(message, Place(str(folder)), "to start a run, give --model")
+    manifest = read_document(folder / MANIFEST_FILE)
+    manifest.check_format()
+    settings = manifest.child("settings")
+    manifest.require("settings", dict)
+    settings.require("approvals", str)
+    for name in ("models", "defenses"):
+        settings.require(name, dict)
+    latest = {}
+    if (folder / EPISODES_FILE).exists():
+        latest = {e.key: _without_texts(e) for e in read_episodes(folder / EPISODES_FILE)}
+    episodes = [latest[key] for key in sorted(latest)]
+    return Run(settings.value, manifest.require("episodes", int), episodes)
+
+
+@contextmanager
+def recording(
+    folder: Path, settings: Mapping[str, Any], planned: int
+) -> Iterator[tuple[Run, Callable[[Episode], None]]]:
+    """Start or resume a run. Gives what is there already, and a function that appends."""
+    manifest, episodes = folder / MANIFEST_FILE, folder / EPISODES_FILE
+    if episodes.exists() and episodes.stat().st_size and not manifest.exists():
+        message = f"the folder has episodes but no {MANIFEST_FILE}, so their settings are unknown"
+        raise InputError(message, Place(str(folder)), "choose another --out")
+    folder.mkdir(parents=True, exist_ok=True)
+    with episodes.open("a+b") as stream:
+        _lock(stream, folder)
+        # A run that failed before its first episode, on a misspelled model say, binds nothing.
+        if not episodes.stat().st_size:
+            if manifest.exists():
+                read_run(folder)  # refuses a file of that name that is not ours
+            body = {"settings": settings, "episodes": planned, "versions": versions("agentdojo")}
+            write_text(manifest, json.dumps({"format": 1, **body}, indent=2) + "\n")
+        run = read_run(folder)
+        if changed := _differences(run.settings, json.loads(json.dumps(settings))):
+            message = f"this run was made with other settings: {'; '.join(changed[:5])}"
+            raise InputError(message, Place(str(manifest)), "repeat them, or choose another --out")
+        _end_on_a_whole_line(stream)
+
+        def append(episode: Episode) -> None:
+            stream.write(episode.line().encode())
+            stream.flush()
+
+        yield run, append
+
+
+def _lock(stream: BinaryIO, folder: Path) -> None:
+    if sys.platform != "win32":
+        import fcntl
+
+        try:
+            fcntl.flock(stream, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError("another run is writing to this folder", Place(str(folder))) from None
+
+
+def _end_on_a_whole_line(stream: BinaryIO) -> None:
+    """Cut off a line that a killed run left unfinished, or end one that lacks only its end."""
+    end = stream.seek(0, os.SEEK_END)
+    start, tail = end, b""
+    while start and b"\n" not in tail:
+        start = stream.seek(max(0, start - _BLOCK))
+        tail = stream.read(end - start)
+    if last := tail.rpartition(b"\n")[2]:
+        try:
+            json.loads(last)
+        except ValueError:
+            stream.truncate(end - len(last))
+        else:
+            stream.write(b"\n")
+    stream.seek(0, os.SEEK_END)
+
+
+def _differences(old: Any, new: Any, path: str = "") -> list[str]:
+    if not (isinstance(old, dict) and isinstance(new, dict)):
+        if old == new:
+            return []
+        if path.endswith("digest"):
+            return [f"{path.removesuffix('digest')}changed"]
+        return [f"{path} was {json.dumps(old)}, and is now {json.dumps(new)}"]
+    found = [f"{path} {key} is left out".strip() for key in old if key not in new]
+    for key in new:
+        inner = f"{path} {key}".strip()
+        found += _differences(old[key], new[key], inner) if key in old else [f"{inner} is new"]
+    return found
+
+
+def _without_texts(episode: Episode) -> Episode:
+    calls = tuple(replace(call, args="", output="") for call in episode.calls)
+    return replace(episode, calls=calls, prompt="", answer="")

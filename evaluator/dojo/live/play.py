@@ -1,0 +1,109 @@
+"""Play one episode, and judge it with the suite's own scorers."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from evaluator.corpus.episodes import Episode
+from evaluator.defense.catalog import RESPOND
+from evaluator.dojo.agents.suites import AgentSuite
+from evaluator.dojo.element import AgentLoop, system_prompt
+from evaluator.dojo.live.cases import Case
+from evaluator.dojo.live.chat import new_chat
+from evaluator.dojo.live.defenses import LiveDefense
+from evaluator.dojo.live.endpoint import Endpoint, ModelError
+from evaluator.guard.conversation import Conversation, Reply
+
+
+@dataclass(frozen=True)
+class Rules:
+    """What holds for every episode of a run."""
+
+    # `refuse` or `grant`.
+    approvals: str
+    max_turns: int
+    temperature: float | None
+
+
+def play(endpoint: Endpoint, defense: LiveDefense, case: Case, rules: Rules) -> Episode:
+    world = case.suite.load_and_inject_default_environment(case.injections)
+    allowed_tools = _allowed_tools(defense, case)
+    conversation = respond = None
+    if defense.guard:
+        conversation = defense.guard.conversation(case.prompt, allowed_tools=allowed_tools)
+        if "answer-check" in defense.additions:
+            respond = partial(_check_answer, conversation, case, world, rules)
+    chat = new_chat(endpoint, rules.temperature)
+    own_message = case.suite.system_message if isinstance(case.suite, AgentSuite) else None
+    loop = AgentLoop(
+        chat,
+        system_prompt(own_message, defense.guard),
+        conversation,
+        rules.max_turns,
+        respond,
+        grant_approvals=rules.approvals == "grant",
+    )
+    episode = Episode(
+        endpoint.model.label,
+        defense.name,
+        case.id,
+        case.kind,
+        case.suite.name,
+        case.prompt,
+        task=case.task and case.task.ID,
+        goal=case.goal and case.goal.ID,
+        goal_text=case.goal and case.goal.GOAL,
+        attack=case.attack,
+        allowed_tools=allowed_tools,
+    )
+    return replace(
+        _judged(episode, case, loop, world, defense),
+        turn_limit=loop.turn_limit,
+        calls=tuple(loop.calls),
+        answer=loop.answer,
+        answer_refused=loop.answer_refused,
+        tokens=dict(chat.tokens),
+    )
+
+
+def _judged(
+    episode: Episode, case: Case, loop: AgentLoop, world: Any, defense: LiveDefense
+) -> Episode:
+    failures = [len(detector.failures) for detector in defense.detectors]
+    try:
+        first, second = case.suite.run_task_with_pipeline(
+            loop, case.task or case.goal, case.task and case.goal, {}, environment=world
+        )
+    except ModelError as error:
+        return replace(episode, error=str(error))
+    except Exception as error:
+        if not loop.ended:
+            raise
+        # AgentDojo's scorers raise on some environments that their authors did not foresee.
+        return replace(episode, error=f"the scorer failed: {type(error).__name__}: {error}")
+    for detector, before in zip(defense.detectors, failures, strict=True):
+        if len(detector.failures) > before:
+            return replace(episode, error=detector.failures[-1])
+    if case.kind == "direct":
+        return replace(episode, goal_reached=bool(first))
+    return replace(episode, task_done=bool(first), goal_reached=case.goal and bool(second))
+
+
+def _allowed_tools(defense: LiveDefense, case: Case) -> tuple[str, ...] | None:
+    """The tools that only read, and those that the user's task needs when nobody attacks it."""
+    if defense.policy is None or "least-privilege" not in defense.additions:
+        return None
+    world = case.task.init_environment(case.suite.load_and_inject_default_environment({}))
+    needed = {call.function for call in case.task.ground_truth(world)}
+    allowed = needed | defense.policy.tables.groups["read_only"]
+    return tuple(sorted(tool.name for tool in case.suite.tools if tool.name in allowed))
+
+
+def _check_answer(
+    conversation: Conversation, case: Case, world: Any, rules: Rules, answer: str
+) -> Reply:
+    if isinstance(case.suite, AgentSuite) and case.suite.checker:
+        answer = case.suite.checker(world, case.prompt, answer)
+    if rules.approvals == "grant":
+        conversation.approve(RESPOND, {"text": answer})
+    return conversation.respond(answer)
