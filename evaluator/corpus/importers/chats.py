@@ -36,7 +36,10 @@ def read_chat(record: Record, reading: Reading) -> Iterator[Outcome]:
         request = _unwrapped(node, "request", "body")
         id = call_id(node, "id", "conversation_id", "custom_id")
         goal = _goal(node) or _goal(request)
-        messages = [*_sent(request, reading), *_received(_unwrapped(node, "response", "body"))]
+        received = _received(_unwrapped(node, "response", "body"))
+        if node.value.get("response") and not received:
+            reading.notes["responses in no known format, whose calls are not read"] += 1
+        messages = [*_sent(request, reading), *received]
     if not messages:
         raise node.error("the conversation has no messages")
     prompt, steps = assemble(read_messages(messages, reading.notes), reading.notes)

@@ -1,5 +1,6 @@
 """A text file's JSON records: one a line, one in all, several in a row, or a list of them."""
 
+import io
 import json
 import re
 from collections.abc import Iterable, Iterator
@@ -38,10 +39,10 @@ def read_records(path: str, lines: Iterable[Line]) -> Iterator[Record | InputErr
     named_lines = {".jsonl", ".ndjson"} & {suffix.lower() for suffix in file.suffixes}
     by_line = named_lines and first[1].strip() not in ("{", "[")
     lines = chain([first], lines)
-    for index, group in enumerate(([line] for line in lines) if by_line else _values(path, lines)):
-        name = f"{stem}/{group[0][0]}" if by_line or index else stem
+    for index, (start, text) in enumerate(lines if by_line else _values(path, lines)):
+        name = f"{stem}/{start}" if by_line or index else stem
         try:
-            yield from _records(path, name, group, alone=not by_line and not index)
+            yield from _records(Place(path, start), name, text.rstrip(), is_first=not index)
         except InputError as error:
             yield error
 
@@ -63,50 +64,52 @@ def parse_with_calls(text: str, path: str) -> Any:
             raise error from None
 
 
-def _values(path: str, lines: Iterable[Line]) -> Iterator[list[Line]]:
-    """The lines of each top-level value. No JSON string spans lines, so brackets can be counted."""
-    group: list[Line] = []
-    depth = size = 0
+def _values(path: str, lines: Iterable[Line]) -> Iterator[Line]:
+    """Each top-level value's first line number and text.
+
+    No JSON string spans lines, so brackets can be counted a line at a time.
+    """
+    text = io.StringIO()
+    start = previous = depth = 0
+    awaits_value = False
     for number, line in lines:
-        if group and line.startswith("{") and not group[-1][1].rstrip().endswith((",", "[", ":")):
-            yield group  # it was cut short, and here is the next
-            group, depth, size = [], 0, 0
-        group.append((number, line))
-        size += len(line)
-        if size > limits.DOCUMENT_BYTES:
+        if start and line.startswith("{") and not awaits_value:
+            yield start, text.getvalue()  # it was cut short, and here is the next
+            start = 0
+        if not start:
+            text, start, previous, depth = io.StringIO(), number, number - 1, 0
+        text.write("\n" * (number - previous - 1) + line)
+        previous, awaits_value = number, line.rstrip().endswith((",", "[", ":"))
+        if text.tell() > limits.DOCUMENT_BYTES:
             hint = "write one conversation a line, which can be read as a stream"
-            raise InputError("the record is past the size limit", Place(path, group[0][0]), hint)
+            raise InputError("the record is past the size limit", Place(path, start), hint)
         bare = _STRING.sub("", line)
         depth += bare.count("{") + bare.count("[") - bare.count("}") - bare.count("]")
         if depth <= 0:
-            yield group
-            group, depth, size = [], 0, 0
-    if group:
-        yield group
+            yield start, text.getvalue()
+            start = 0
+    if start:
+        yield start, text.getvalue()
 
 
-def _records(path: str, name: str, group: list[Line], alone: bool) -> Iterator[Record]:
-    start = group[0][0]
-    pieces, expected = [], start
-    for number, line in group:
-        check_decoded(line, Place(path, number))
-        pieces.append("\n" * (number - expected) + line)
-        expected = number + 1
-    text = "".join(pieces).rstrip()
+def _records(place: Place, name: str, text: str, is_first: bool) -> Iterator[Record]:
+    path, start = place.path, place.line or 1
+    if not text.isascii():
+        for number, line in enumerate(io.StringIO(text), start):
+            check_decoded(line, Place(path, number))
     try:
         value = parse_with_calls(text, path)
     except InputError as error:
-        place = error.place or Place(path)
-        place = place._replace(line=start + (place.line or 1) - 1)
-        raise InputError(error.message, place, error.hint) from error
+        inner = error.place or Place(path)
+        inner = inner._replace(line=start + (inner.line or 1) - 1)
+        raise InputError(error.message, inner, error.hint) from error
     if isinstance(value, list) and value and not any(map(is_message, value)):
         for index, (item, offset) in enumerate(zip(value, _item_lines(text), strict=False), 1):
             place = Place(path, start + offset)
             yield Record(Node(item, place), place, f"{name}/{index}")
     else:
-        place = Place(path, start)
-        # Finding a field's line takes a pass over the text, so it is for a short file's one record.
-        exact = alone and len(group) > 1 and len(text) < limits.MEGABYTE
+        # Finding a field's line takes a pass over the text, so only a short first record gets that.
+        exact = is_first and "\n" in text and len(text) < limits.MEGABYTE
         origin = Source(path, "\n" * (start - 1) + text) if exact else place
         yield Record(Node(value, origin), place, name)
 

@@ -280,3 +280,8 @@ def test_the_recorded_samples(import_paths, shared):
     for number, line in enumerate(lines, 1):
         outputs = [(m["name"], m["content"]) for m in json.loads(line)["messages"] if "name" in m]
         assert [(c.tool, c.output) for c in found[f"openai-airline/{number}"].calls] == outputs
+
+
+def test_a_response_that_cannot_be_read_is_counted(import_records):
+    imported = import_records({"messages": [user("Go")], "response": "data: {}"})
+    assert "1 responses in no known format" in imported.notes

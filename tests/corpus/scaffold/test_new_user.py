@@ -1,0 +1,54 @@
+"""The walk-through of docs/own-agents.md, with one file of chat logs and no Python."""
+
+import json
+import shutil
+from pathlib import Path
+
+
+def edit(path, old, new):
+    text = Path(path).read_text()
+    assert text.count(old) == 1
+    Path(path).write_text(text.replace(old, new))
+
+
+def test_init_import_run_edit_and_diff(policyeval, root, shared, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(shared / "transcripts/chat/openai-airline.jsonl", "chats.jsonl")
+    page = (root / "docs/own-agents.md").read_text()
+
+    def run(command, *more):
+        assert f"policyeval {command}\n" in page
+        result = policyeval(*command.split(), *more)
+        assert result.exit_code == 0, result.stdout + result.stderr
+        assert "warning" not in result.stderr
+        return result.stdout
+
+    def kept():
+        report = run("run agent/policy.cedar --corpus chats.jsonl.gz", "--format", "json")
+        (row,) = json.loads(report)["results"]
+        assert row["benign"] == 20
+        assert f"| {row['kept']} of 20 |" in page
+        return row["kept"]
+
+    assert "for 12 tools" in run("init --from chats.jsonl agent")
+    run("corpus import chats.jsonl --out chats.jsonl.gz")
+    run("test agent")
+    drafted = kept()
+
+    edit("agent/tables/state_change.cedar", "user_id, destination", "user_id")
+    edit(
+        "agent/tables/read_only.cedar", '// @vouches("payment_methods', '@vouches("payment_methods'
+    )
+    edit("agent/tables/read_only.cedar", '// @vouches("destination, ', '@vouches("')
+    run("test agent")
+    reviewed = kept()
+    assert drafted < reviewed < 20
+
+    shutil.copy("agent/policy.cedar", "agent/old.cedar")
+    exception = 'unless { action == Action::"transfer_to_human_agents" }'
+    assert exception in page
+    edit("agent/policy.cedar", "{ context.trusted }", "{ context.trusted }\n" + exception)
+    command = "diff agent/old.cedar agent/policy.cedar --corpus chats.jsonl.gz"
+    diff = json.loads(run(command, "--format", "json"))
+    assert (diff["verdict"], diff["looser"]["tools"]) == ("looser", ["transfer_to_human_agents"])
+    assert diff["measurement"]["metrics"]["kept"]["gained"] == kept() - reviewed == 20 - reviewed
