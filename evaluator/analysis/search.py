@@ -1,0 +1,94 @@
+"""Ask one question about every tool, and keep a few replayed examples of a yes."""
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
+
+from evaluator.analysis.calls import OUTSIDE
+from evaluator.analysis.examples import Example, Shows, find_example
+from evaluator.analysis.laws import lawful
+from evaluator.analysis.rulings import Ruling
+from evaluator.analysis.solver import Solver, UndecidedError
+from evaluator.analysis.terms import Term, Valuation
+
+Sides = Sequence[Ruling]
+
+_TOOLS_TRIED = 4  # for each example
+_CAUSES_TRIED = 8
+_NOT_REPLAYED = "the solver found a case that could not be replayed as a call"
+
+
+@dataclass(frozen=True)
+class Found:
+    """No tools and no reasons is a proof that there is no such call."""
+
+    # Those for which the solver found a call. Empty unless there is an example.
+    tools: tuple[str, ...] = ()
+    includes_outside: bool = False  # tools that no catalog has
+    examples: tuple[Example, ...] = ()
+    # Why some tools are undecided.
+    reasons: tuple[str, ...] = ()
+
+
+def search(
+    rulings: Iterable[Sides],
+    question: Callable[[Sides], Term],
+    shows: Shows,
+    solver: Solver,
+    most_examples: int,
+) -> Found:
+    by_cause: dict[Hashable, list[tuple[Sides, Term]]] = {}
+    tools, reasons = [], []
+    for sides in rulings:
+        try:
+            formula = question(sides)
+            if model := solver.satisfy(lawful(sides[0].call, formula)):
+                by_cause.setdefault(_cause(sides, model), []).append((sides, formula))
+                tools.append(sides[0].call.tool)
+        except UndecidedError as error:
+            reasons.append(str(error))
+    examples: dict[Hashable, Example] = {}
+    causes = [sorted(cases, key=lambda case: _rank(case[0])) for cases in by_cause.values()]
+    for cases in sorted(causes, key=lambda cases: _rank(cases[0][0]))[:_CAUSES_TRIED]:
+        if sum(example.is_ordinary for example in examples.values()) >= most_examples:
+            break
+        if example := _best_example(cases[:_TOOLS_TRIED], shows, solver):
+            key = tuple((decision.outcome, decision.rules) for decision in example.decisions)
+            examples[key] = min(examples.get(key, example), example, key=_oddness)
+    if tools and not examples:
+        tools, reasons = [], [*reasons, _NOT_REPLAYED]
+    return Found(
+        tuple(tool for tool in tools if tool != OUTSIDE),
+        OUTSIDE in tools,
+        tuple(sorted(examples.values(), key=_oddness)[:most_examples]),
+        tuple(dict.fromkeys(reasons)),
+    )
+
+
+def _cause(sides: Sides, model: Valuation) -> Hashable:
+    """The rules that apply or fail in the model. Tools that share them share an example."""
+    return tuple(
+        tuple(rule.id for rule in side.rules if not model(side.truth(rule).false)) for side in sides
+    )
+
+
+def _rank(sides: Sides) -> tuple[bool, bool, int, int]:
+    """A reviewer cares most about tools that act on something, and that many tables list."""
+    call = sides[0].call
+    groups = sum(len(tables.groups_of.get(call.tool, ())) for tables in call.world.sides)
+    return call.tool == OUTSIDE, not any(call.destinations), -groups, len(call.tool)
+
+
+def _oddness(example: Example) -> tuple[bool, bool]:
+    return example.conversation is None, not example.is_ordinary
+
+
+def _best_example(
+    cases: Iterable[tuple[Sides, Term]], shows: Shows, solver: Solver
+) -> Example | None:
+    found = []
+    for sides, formula in cases:
+        if example := find_example(sides, formula, shows, solver):
+            if example.is_ordinary:
+                return example
+            found.append(example)
+    return min(found, key=_oddness, default=None)

@@ -1,0 +1,79 @@
+"""Find a model of a formula, or show that it has none. cvc5 is asked only as a last resort."""
+
+import time
+from collections import deque
+from typing import Any
+
+from evaluator.analysis.terms import FALSE, Term, Valuation, all_of, conjuncts, subterms
+
+DEFAULT_SECONDS = 60.0
+
+_AT_ONCE = 60  # conjuncts; of more, cvc5 gets only those that a candidate has broken
+_ROUNDS = 8
+_RECENT_MODELS = 3
+
+
+class UndecidedError(Exception):
+    """The question has no answer that can be relied on. The message says why."""
+
+
+class Solver:
+    """`seconds` is for all of its questions together."""
+
+    def __init__(self, seconds: float = DEFAULT_SECONDS) -> None:
+        self._seconds = self._left = seconds
+        self._answers: dict[tuple[Any, ...], list[Any] | None] = {}
+        self._recent = deque[Valuation](maxlen=_RECENT_MODELS)
+
+    def satisfy(self, formula: Term, patience: float | None = None) -> Valuation | None:
+        """A model, or None if there is none. `patience` limits this question further."""
+        if formula is FALSE:
+            return None
+        candidate = Valuation({})
+        for known in (candidate, *self._recent):
+            if known(formula):
+                return known
+        parts = conjuncts(formula)
+        asked: list[Term] = []
+        for attempt in range(_ROUNDS + 1):
+            is_whole = len(parts) <= _AT_ONCE or attempt == _ROUNDS
+            asked += [part for part in parts if not candidate(part)]
+            found = self._ask(formula if is_whole else all_of(asked), patience)
+            if found is None:
+                return None
+            candidate = found
+            if candidate(formula):
+                self._recent.appendleft(candidate)
+                return candidate
+            if is_whole:
+                break
+        raise UndecidedError("the solver gave an answer that does not hold")
+
+    def _ask(self, formula: Term, patience: float | None) -> Valuation | None:
+        """Tools differ mostly in their arguments' names, so answers are kept without names."""
+        terms = list(subterms(formula))
+        numbers = {term: number for number, term in enumerate(terms)}
+        key = tuple(
+            (t.op, t.sort, None if t.op == "var" else t.data, *[numbers[a] for a in t.args])
+            for t in terms
+        )
+        if key not in self._answers:
+            self._answers[key] = self._solve(terms, patience)
+        values = self._answers[key]
+        variables = [term for term in terms if term.op == "var"]
+        return None if values is None else Valuation(dict(zip(variables, values, strict=True)))
+
+    def _solve(self, terms: list[Term], patience: float | None) -> list[Any] | None:
+        from evaluator.analysis.smt import GaveUpError, solve
+
+        start = time.monotonic()
+        try:
+            if self._left <= 0:
+                raise TimeoutError
+            return solve(terms, min(self._left, patience or self._left))
+        except TimeoutError:
+            raise UndecidedError(f"the solver ran out of time ({self._seconds:g} s)") from None
+        except GaveUpError as error:
+            raise UndecidedError(f"the solver gave up: {error}") from None
+        finally:
+            self._left -= time.monotonic() - start

@@ -1,0 +1,194 @@
+"""The report of `diff`: by proof, by measurement and by rule."""
+
+from collections.abc import Iterator, Sequence
+from difflib import unified_diff
+from typing import Any
+
+from evaluator.analysis.changes import RuleChange, TableChange
+from evaluator.analysis.diffs import Diff, overall
+from evaluator.analysis.measurement import Measurement
+from evaluator.base.text import counted, printable
+from evaluator.defense.policy import Defense
+from evaluator.report.diff_examples import example_block, found_json, tools_text
+from evaluator.report.scorecard import paragraph
+from evaluator.report.tables import Cell, Table, bold, json_report, markdown_block, markdown_text
+
+_SIDES = ("old", "new")
+_MEANINGS = {
+    "equivalent": "Proved: every call has the same outcome as before.",
+    "stricter": "Some calls are treated more strictly. Proved: none more leniently.",
+    "looser": "Some calls are treated more leniently. Proved: none more strictly.",
+    "incomparable": "Some calls are treated more leniently, and others more strictly.",
+    "unknown": "The comparison could not be completed.",
+}
+_FILES = {
+    "added": "This file is new, so all that it allows is new.",
+    "deleted": "This file was deleted, so it no longer stops anything.",
+}
+_TABLE_SUBJECTS = {
+    "group": "group {}",
+    "destination": "@destination of {}",
+    "vouches": "@vouches of {}",
+    "catalog": "catalog",
+    "arguments": "arguments of {}",
+}
+_MOST_ROWS = 30
+_COMMENT_CHARACTERS = 60_000  # GitHub refuses a comment of more than 65,536
+
+
+def render_diff(diff: Diff, format: str) -> str:
+    if format == "json":
+        return json_report(_diff_json(diff))
+    title = f"{diff.pair.old.name} → {diff.pair.new.name}"
+    if diff.pair.old.name == diff.pair.new.name:
+        title = f"{diff.pair.old.source.path} → {diff.pair.new.source.path}"
+    return _joined(list(_blocks(diff, title, format, 2)), format)
+
+
+def render_diffs(diffs: Sequence[Diff], base: str, format: str) -> str:
+    verdict = overall(diffs)
+    if format == "json":
+        policies = [{"path": _path(d), "file": d.pair.file, **_diff_json(d)} for d in diffs]
+        return json_report({"verdict": verdict, "base": base, "policies": policies})
+    blocks = [_heading(f"Policies since {base}: {verdict}", format, 2)]
+    if not diffs:
+        blocks.append("No policy and no table has changed.")
+    if len(diffs) > 1:
+        rows = [[_path(d), d.pair.file, d.comparison.verdict] for d in diffs]
+        blocks.append(Table(["policy", "change", "verdict"], rows).render(format))
+    # A change to a table is told under each defense that it touches, or else once.
+    touched = [d for d in diffs if d.rules or d.comparison.verdict != "equivalent"]
+    for diff in touched or diffs[:1]:
+        blocks += _blocks(diff, _path(diff), format, 3)
+    return _joined(blocks, format)
+
+
+def _path(diff: Diff) -> str:
+    return diff.pair.new.source.path
+
+
+def _joined(blocks: Sequence[str], format: str) -> str:
+    size = 0
+    for index, block in enumerate(blocks):
+        size += len(block) + 2
+        if format == "markdown" and size > _COMMENT_CHARACTERS:
+            blocks = [*blocks[:index], "The rest is too long for a comment: run the command."]
+            break
+    return "\n\n".join(blocks)
+
+
+def _heading(text: str, format: str, level: int) -> str:
+    return f"{'#' * level} {markdown_text(text)}" if format == "markdown" else bold(printable(text))
+
+
+def _blocks(diff: Diff, title: str, format: str, level: int) -> Iterator[str]:
+    comparison, pair = diff.comparison, diff.pair
+    yield _heading(f"{title}: {comparison.verdict}", format, level)
+    origins = " → ".join(dict.fromkeys(side.tables.origin for side in (pair.old, pair.new)))
+    notes = [_FILES.get(pair.file or ""), _MEANINGS[comparison.verdict]]
+    notes += [f"Undecided: {reason}." for reason in comparison.reasons]
+    notes += [] if pair.problem else [f"Tables: {origins}."]
+    yield paragraph(" ".join(filter(None, notes)), format)
+    for name, found in (("Looser", comparison.looser), ("Stricter", comparison.stricter)):
+        if found.examples:
+            yield paragraph(f"{name} for {tools_text(found)}. For example:", format)
+            yield from (example_block(example, _SIDES, format) for example in found.examples)
+    if diff.measurement:
+        yield from _measured(diff.measurement, format, level + 1)
+    if pair.problem:
+        return
+    yield _heading("Rules" if diff.rules else "Rules: no change", format, level + 1)
+    for change in diff.rules[:_MOST_ROWS]:
+        yield _rule_block(change, format)
+    yield from _more(diff.rules)
+    if diff.tables:
+        yield _heading("Tables", format, level + 1)
+        lines = [paragraph(_table_line(change), format) for change in diff.tables[:_MOST_ROWS]]
+        yield "\n".join(f"- {line}" if format == "markdown" else line for line in lines)
+        yield from _more(diff.tables)
+
+
+def _more(rows: Sequence[object]) -> Iterator[str]:
+    if len(rows) > _MOST_ROWS:
+        yield f"And {len(rows) - _MOST_ROWS:,} more, which `--format json` lists."
+
+
+def _measured(measurement: Measurement, format: str, level: int) -> Iterator[str]:
+    counts = [
+        f"{counted(count, flip.split()[0])} {flip.split()[1]}"
+        for flip in ("task gained", "task lost", "block gained", "block lost")
+        if (count := measurement.count(flip))
+    ]
+    summary = ", ".join(counts) or "no task or block gained or lost"
+    yield _heading(f"On {measurement.corpus}: {summary}", format, level)
+    metrics: list[list[Cell]] = [
+        [m.name, f"{m.old}/{m.total}", f"{m.new}/{m.total}", m.gained, m.lost, _p(m.p_value)]
+        for m in measurement.metrics
+    ]
+    yield Table(["metric", "old", "new", "gained", "lost", "McNemar p"], metrics).render(format)
+    if measurement.flipped:
+        rows: list[list[Cell]] = [
+            [g.flip, g.count, g.tool, ", ".join(g.rules) or "(no rule)", g.scenarios[0]]
+            for g in measurement.flipped[:_MOST_ROWS]
+        ]
+        yield Table(["flip", "n", "tool", "rule", "such as"], rows).render(format)
+        yield from _more(measurement.flipped)
+
+
+def _p(value: float) -> str:
+    return "<0.001" if value < 0.001 else f"{value:.3f}"
+
+
+def _rule_block(change: RuleChange, format: str) -> str:
+    title = f"{change.change}: {change.rule.id}"
+    if change.change == "renamed" and change.old:
+        return paragraph(f"renamed: {change.old.id} → {change.rule.id}", format)
+    old, new = (rule.text().split("\n") if rule else [] for rule in (change.old, change.new))
+    lines = list(unified_diff(old, new, n=len(old), lineterm=""))[3:]
+    if format == "markdown":
+        return f"{markdown_text(title)}\n\n" + markdown_block("\n".join(lines), "diff")
+    shown = (f"  {line[0]} {line[1:].expandtabs(2)}" for line in lines)
+    return "\n".join(map(printable, [title, *shown]))
+
+
+def _table_line(change: TableChange) -> str:
+    sides = (("added", change.added), ("removed", change.removed))
+    parts = [f"{verb} {', '.join(names)}" for verb, names in sides if names]
+    subject = _TABLE_SUBJECTS[change.kind].format(change.name)
+    return f"{subject}: {'; '.join(parts) or 'empty, and on one side only'}"
+
+
+def _diff_json(diff: Diff) -> dict[str, Any]:
+    pair, comparison = diff.pair, diff.comparison
+    return {
+        "verdict": comparison.verdict,
+        "reasons": comparison.reasons,
+        "old": None if pair.file == "added" or pair.problem else policy_json(pair.old),
+        "new": None if pair.file == "deleted" else policy_json(pair.new),
+        "looser": found_json(comparison.looser, _SIDES),
+        "stricter": found_json(comparison.stricter, _SIDES),
+        "measurement": diff.measurement and _measurement_json(diff.measurement),
+        "rules": [
+            {
+                "change": change.change,
+                "id": change.rule.id,
+                "old": change.old and change.old.text(),
+                "new": change.new and change.new.text(),
+            }
+            for change in diff.rules
+        ],
+        "tables": [change._asdict() for change in diff.tables],
+    }
+
+
+def policy_json(defense: Defense) -> dict[str, str]:
+    return {"policy": defense.name, "tables": defense.tables.origin, "digest": defense.digest}
+
+
+def _measurement_json(measurement: Measurement) -> dict[str, Any]:
+    metrics = {
+        metric.name: {**dict(list(metric._asdict().items())[1:]), "p_value": metric.p_value}
+        for metric in measurement.metrics
+    }
+    flipped = [vars(group) for group in measurement.flipped]
+    return {"corpus": measurement.corpus, "metrics": metrics, "flipped": flipped}
