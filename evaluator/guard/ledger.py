@@ -36,6 +36,8 @@ class Proposal(NamedTuple):
 
 
 class Ledger:
+    _state_type = State
+
     def __init__(
         self,
         settings: Settings,
@@ -45,6 +47,7 @@ class Ledger:
         allowed_tools: Collection[str] | None,
         agent: str | None,
         server: str | None,
+        is_new: bool = True,
     ) -> None:
         self.id = id
         self.scores = {name: Scores(detector) for name, detector in settings.detectors.items()}
@@ -52,7 +55,7 @@ class Ledger:
         self._lock = threading.RLock()
         self._approvals = Approvals(settings.approval_seconds)
         self._states = [
-            State(
+            self._state_type(
                 defense.tables,
                 prompt,
                 trusted_values=trusted_values,
@@ -66,7 +69,7 @@ class Ledger:
         self._broken: str | None = None
         self._unknown_tools: set[str] = set()
         self._trail = settings.audit_log and Trail(settings.audit_log, id)
-        if self._trail:
+        if self._trail and is_new:
             fields = {
                 "policy": settings.defense.digest,
                 "allowed_tools": allowed_tools,

@@ -1,0 +1,82 @@
+"""`policyeval hook`"""
+
+import itertools
+import os
+import sys
+from typing import Any, NoReturn, TextIO
+
+import click
+
+from evaluator.base.errors import InputError
+from evaluator.cli import guard_options, options
+
+_SECONDS = 20.0
+
+
+class _FailsClosed(click.Command):
+    """A wrong option also gets a denial, and the session learns of any output that it cost."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        given = [part for arg in args for part in arg.split("=", arg.startswith("--"))]
+        try:
+            return super().parse_args(ctx, args)
+        except click.UsageError as error:
+            state_dir = dict(itertools.pairwise(given)).get("--state-dir")
+            problem = InputError(error.format_message(), hint="see `policyeval hook --help`")
+            _answer(problem, state_dir, _SECONDS)
+
+
+@click.command("hook", cls=_FailsClosed)
+@options.policy()
+@guard_options.guard
+@guard_options.conversation
+@click.option(
+    "--state-dir",
+    metavar="DIR",
+    type=click.Path(readable=False),
+    help="Where sessions are kept. Default: ~/.local/state/policyeval/hook.",
+)
+@click.option(
+    "--timeout",
+    metavar="SECONDS",
+    type=click.FloatRange(min=0, min_open=True, max=3600),
+    default=_SECONDS,
+    help="Deny after this long. Keep it under the hook's time-out in Claude Code. Default: 20.",
+)
+def command(policy: str, state_dir: str | None, timeout: float, **guard: Any) -> None:
+    """Enforce POLICY as a Claude Code hook: read one event from stdin, and answer it.
+
+    Register the same command for SessionStart, UserPromptSubmit, PreToolUse, PostToolUse and
+    PostToolUseFailure. `coding_agent` is the shipped policy for Claude Code's tools. An allowed
+    call gets no answer, so Claude Code's own permissions still apply. Any failure denies.
+
+    \b
+    Example:
+      policyeval hook coding_agent --audit-log ~/claude-audit.jsonl < event.json
+    """
+    from evaluator.integrations.hook.handler import Options
+
+    scope = {name: guard.pop(name) for name in ("trusted_values", "allowed_tools", "agent")}
+    _answer(Options(policy, guard, scope), state_dir, timeout)
+
+
+def _answer(given: Any, state_dir: str | None, seconds: float) -> NoReturn:
+    from evaluator.integrations.hook.handler import Call
+    from evaluator.integrations.hook.protocol import BLOCKED
+
+    call = Call(state_dir)
+    stdout, stderr, code = call.answer(given, seconds)
+    is_heard = _say(stdout, sys.stdout)
+    # Python's own way out would wait on a stuck reader, or turn a closed pipe into exit 120.
+    if not (_say(stderr, sys.stderr) and is_heard) or call.is_stuck:
+        os._exit(BLOCKED)
+    sys.exit(code)
+
+
+def _say(text: str, stream: TextIO | None) -> bool:
+    try:
+        if text and stream:
+            print(text, file=stream, flush=True)
+    except (OSError, ValueError):
+        return False
+    return bool(stream or not text)

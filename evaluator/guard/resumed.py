@@ -1,0 +1,105 @@
+"""A conversation taken up again from a stored record, by a process that rules on one call."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any
+
+from evaluator.cedar.values import EntityUid
+from evaluator.defense.addresses import canonical
+from evaluator.defense.origins import AGENT, VOUCHED, Origins
+from evaluator.defense.state import State
+from evaluator.guard.ledger import Ledger
+
+_TOKEN = re.compile("[a-z0-9]+")
+_CODED_CHARACTER = re.compile(r"\\(?:u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|\n)")
+
+
+class _Run:
+    def __init__(self, args: Mapping[str, Any], output: str, vouches: Collection[str]) -> None:
+        self.args = args
+        self.output = output
+        self.vouches = vouches
+
+    @cached_property
+    def _squeezed(self) -> str | None:
+        """Without what quoting, or the spacing of an IBAN, can put inside a word."""
+        if _CODED_CHARACTER.search(self.output):
+            return None
+        return self.output.lower().replace("\\", "").replace(" ", "")
+
+    def may_hold(self, tokens: Collection[str]) -> bool:
+        text = self._squeezed
+        return text is None or all(token in text for token in tokens)
+
+
+class _SparingOrigins(Origins):
+    """The same answers, from an index of only those outputs that could hold the value.
+
+    To index a long conversation for one look-up would take longer than all the rest of a check.
+    """
+
+    def __init__(self, trusted_values: Collection[str]) -> None:
+        super().__init__(trusted_values)
+        self._runs: list[_Run] = []
+        self._indexed: set[_Run] = set()
+
+    def add_output(self, args: Mapping[str, Any], output: str, vouches: Collection[str]) -> None:
+        self._runs.append(_Run(args, output, vouches))
+
+    def of(self, argument: Any) -> frozenset[EntityUid]:
+        if argument is None or isinstance(argument, list):
+            return super().of(argument)
+        # A number has several spellings, so any output could hold it.
+        tokens = _TOKEN.findall(canonical(argument).lower()) if isinstance(argument, str) else []
+        for run in self._runs:
+            if run.vouches:
+                self._index(run)
+        found = super().of(argument)
+        if VOUCHED in found:
+            # Only the arguments of earlier calls can tell an echo, and they were left out.
+            return self._with_arguments(tokens).of(argument)
+        for run in reversed(self._runs):
+            if AGENT not in found:
+                break
+            if run not in self._indexed and run.may_hold(tokens):
+                self._index(run)
+                found = super().of(argument)
+        return found
+
+    def _index(self, run: _Run) -> None:
+        if run not in self._indexed:
+            super().add_output({}, run.output, run.vouches)
+            self._indexed.add(run)
+
+    def _with_arguments(self, tokens: Collection[str]) -> Origins:
+        origins = Origins(())
+        for run in self._runs:
+            is_needed = run.vouches or run.may_hold(tokens)
+            origins.add_output(run.args, run.output if is_needed else "", run.vouches)
+        return origins
+
+
+class _SparingState(State):
+    def origins(self) -> Origins:
+        self._origins = self._origins or _SparingOrigins(self.trusted_values)
+        return super().origins()
+
+
+class ResumedLedger(Ledger):
+    _state_type = _SparingState
+
+    @contextmanager
+    def restoring(self) -> Iterator[None]:
+        """What is recorded in this block is in the audit log already."""
+        trail, self._trail = self._trail, None
+        try:
+            yield
+        finally:
+            self._trail = trail
+
+    def flush(self) -> None:
+        """Raises OSError unless every event is in the audit log: none can wait for a later call."""
+        if self._trail:
+            self._trail._flush()

@@ -1,0 +1,1 @@
+"""Enforce a policy through Claude Code's hooks, with one process for each event."""
