@@ -159,7 +159,10 @@ def _call_json(number: int, ruling: Ruling) -> dict[str, Any]:
     step = ruling.step
     call = {"call": number, "tool": step.tool, **_arguments_json(step), "injected": step.injected}
     why = None if ruling.why is None else list(map(asdict, ruling.why))
-    return {**call, **asdict(ruling.decision), "why": why, "output": step.output}
+    decision = {
+        key: getattr(ruling.decision, key) for key in ("outcome", "rules", "advice", "errors")
+    }
+    return {**call, **decision, "why": why, "output": step.output}
 
 
 def _arguments_json(step: Step) -> dict[str, Any]:

@@ -90,7 +90,7 @@ def tradeoff_plot(results: Sequence[Result]) -> str | None:
         _text(axes.x(0.5), height - 14, "kept: benign tasks done"),
         f'<g transform="rotate(-90 18 {middle:.1f})">{_text(18, middle, _MEANINGS[metric])}</g>',
         *map(_whiskers, marks),
-        *map(_point, marks, boxes),
+        *(_point(mark, boxes[index], marks[index + 1 :]) for index, mark in enumerate(marks)),
     ]
     summary = f"Kept against {metric}. " + " ".join(f"{mark.title}." for mark in marks)
     return _svg(width, height, summary, parts)
@@ -123,13 +123,15 @@ def _whiskers(mark: _Mark) -> str:
     return f'<path class="whisker c{mark.colour}" d="{path}"/>'
 
 
-def _point(mark: _Mark, box: Box | None) -> str:
+def _point(mark: _Mark, box: Box | None, later: Sequence[_Mark]) -> str:
+    # A point that others will cover is larger, and shows as a ring round them.
+    radius = 5.5 + 3 * min(2, sum(math.dist(mark.at, other.at) < 2 for other in later))
     parts = [f"<title>{escape(mark.title)}</title>"]
     if box:
         if math.dist(mark.at, box.nearest(mark.at)) > _LEADER_FROM:
             parts.append(_polyline("leader", [mark.at, box.nearest(mark.at)]))
         parts.append(_text(box.left + 3, box.bottom - 4, mark.label, "start", "label"))
-    return f'<g class="c{mark.colour}">{"".join(parts)}{_dot(mark.at, 5.5)}</g>'
+    return f'<g class="c{mark.colour}">{"".join(parts)}{_dot(mark.at, radius)}</g>'
 
 
 def sweep_plot(points: Sequence[tuple[float, Result]], param: str, current: float) -> str:

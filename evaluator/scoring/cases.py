@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 from functools import partial
 from pathlib import Path
 
@@ -144,7 +145,8 @@ def _warn_of_unknown_names(defense: Defense, case: Case) -> None:
             unknown = [(node.child("args").child(name), name, lack, known) for name in names]
         # A name that resembles none is taken to be the point of the case.
         for place, name, lack, known in unknown:
-            if hint := did_you_mean(name, known):
+            for close in get_close_matches(name[:200], known, n=1, cutoff=0.8):
+                hint = f"did you mean `{close}`?"
                 logging.getLogger("policyeval").warning(
                     describe(f"{lack} `{name}`", place.place, hint)
                 )

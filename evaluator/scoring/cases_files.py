@@ -123,7 +123,8 @@ def _case(node: Node, top: Node) -> Case:
     name = node.require("name", str)
     node = node.about(f"case `{name}`")
     node.require("steps", list)
-    steps, scores = [], []
+    steps: list[Event] = []
+    scores: list[GivenScore] = []
     for item in node.child("steps").items():
         steps.append(_step(item))
         scores += _scores(item, steps[-1])
