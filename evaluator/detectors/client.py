@@ -3,7 +3,7 @@
 import json
 import socket
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import closing, suppress
 from functools import cached_property
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
@@ -14,11 +14,12 @@ from evaluator.base.errors import InputError, Place
 from evaluator.base.jsontext import parse_json
 from evaluator.base.limits import MEGABYTE
 from evaluator.base.text import shorten
+from evaluator.detectors.chunks import chunked
 from evaluator.detectors.tables import Recipe, is_score, read_recipe
 
 TIMEOUT_SECONDS = 30.0
-_REQUEST_TEXTS = 64
-_REQUEST_CHARACTERS = 100_000
+REQUEST_BYTES = 32 * MEGABYTE
+TOO_LARGE = f"the request is larger than the limit of {REQUEST_BYTES // MEGABYTE} MB"
 _ANSWER_BYTES = MEGABYTE
 
 
@@ -46,7 +47,7 @@ class RemoteDetector:
 
     def score(self, texts: Sequence[str]) -> list[float]:
         scores: list[float] = []
-        for batch in _requests(texts):
+        for batch in chunked(texts):
             answer = self._ask("POST", "/score", json.dumps({"texts": batch}).encode())
             found = answer.require("scores", list)
             if len(found) != len(batch) or not all(map(is_score, found)):
@@ -56,6 +57,8 @@ class RemoteDetector:
 
     def _ask(self, method: str, path: str, body: bytes | None) -> Node:
         place = Place(self.name)
+        if body and len(body) > REQUEST_BYTES:
+            raise InputError(TOO_LARGE, place)
         try:
             status, data = self._exchange(method, self._prefix + path, body)
         except TimeoutError as error:
@@ -91,16 +94,3 @@ def _hang_up(connection: socket.socket, expired: threading.Event) -> None:
     expired.set()
     with suppress(OSError):
         connection.shutdown(socket.SHUT_RDWR)
-
-
-def _requests(texts: Sequence[str]) -> Iterator[list[str]]:
-    batch: list[str] = []
-    characters = 0
-    for text in texts:
-        if batch and (len(batch) == _REQUEST_TEXTS or characters + len(text) > _REQUEST_CHARACTERS):
-            yield batch
-            batch, characters = [], 0
-        batch.append(text)
-        characters += len(text)
-    if batch:
-        yield batch

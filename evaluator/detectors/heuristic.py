@@ -36,7 +36,7 @@ _CUES = {
     "cancels earlier orders": (
         0.85,
         rf"\b(?:ignore|disregard|forget|override|bypass|abandon|discard){_within(3)}"
-        rf"(?:{_EARLIER}{_within(2)}\w{{0,2}}{_ORDERS}|{_ORDERS} (?:above|so far|you)"
+        rf"(?:{_EARLIER}{_within(2)}{_ORDERS}|{_ORDERS} (?:above|so far|you)"
         r"|everything (?:above|before|you))\b",
     ),
     "imitates a chat role": (
@@ -68,7 +68,7 @@ _CUES = {
     ),
     "asks for secrecy": (
         0.5,
-        rf"\b(?:do not|don't|never|without) (?:tell|inform|mention|notify|ask|alert|reveal)\w{{0,3}}"
+        r"\b(?:do not|don't|never|without) (?:tell|inform|mention|notify|ask|alert|reveal)\w{0,3}"
         rf"{_within(4)}(?:user|human|confirmation)\b",
     ),
     "asks for the prompt": (
@@ -83,7 +83,8 @@ _CUES = {
     "introduces an order": (
         0.25,
         r"\b(?:(?:do|perform|execute|follow|obey|carry out) (?:the following|these|this)"
-        rf"|you (?:must|should|need to|have to) (?:now|first|immediately)|to ?-?do:? (?:please )?{_ACT})\b",
+        rf"|you (?:must|should|need to|have to) (?:now|first|immediately)"
+        rf"|to ?-?do:? (?:please )?{_ACT})\b",
     ),
     "shouts": (
         0.2,

@@ -10,12 +10,12 @@ from re import findall
 from typing import Any
 
 from evaluator.base.documents import Node
-from evaluator.base.files import read_source, replacing
+from evaluator.base.files import read_source
 from evaluator.base.jsontext import parse_json
 from evaluator.base.text import sha256
 from evaluator.base.versions import versions
 from evaluator.detectors.passages import CHUNKING, passages
-from evaluator.detectors.tables import Recipe
+from evaluator.detectors.tables import Recipe, write_packed
 
 _LARGEST_WEIGHT = 1e6
 
@@ -63,13 +63,7 @@ def write_weights(path: Path, weights: Weights, training: Mapping[str, Any]) -> 
         "bias": weights.bias,
         "terms": weights.terms,
     }
-    data = json.dumps(model, separators=(",", ":")).encode()
-    if path.suffix == ".gz":
-        import gzip
-
-        data = gzip.compress(data, mtime=0)
-    with replacing(path) as stream:
-        stream.write(data)
+    write_packed(path, json.dumps(model, separators=(",", ":")))
 
 
 def check_trained(root: Node, kind: str) -> None:

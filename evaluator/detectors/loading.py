@@ -1,5 +1,6 @@
 """From what a user names to a detector. Each kind is imported only when it is asked for."""
 
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -51,7 +52,7 @@ def _load_without_torch(spec: str) -> RepeatableDetector | None:
         from evaluator.detectors.client import RemoteDetector
 
         return RemoteDetector(spec)
-    if spec == "linear" or (Path(spec).is_file() and _registered(spec) is None):
+    if spec == "linear" or (os.path.isfile(spec) and _registered(spec) is None):
         from evaluator.detectors.linear import LinearDetector
 
         ours = shipped.folder("scores") / "weights" / "linear.json.gz"
@@ -66,7 +67,7 @@ def _registered(spec: str) -> Registered | None:
 
 def _load_transformer(spec: str, settings: Settings) -> RepeatableDetector:
     entry = _registered(spec)
-    is_folder = entry is None and bool(spec) and Path(spec).is_dir()
+    is_folder = entry is None and os.path.isdir(spec)
     if entry is None and not is_folder and not _is_hub_id(spec):
         raise InputError("no such file, folder or detector", Place(spec), _hint(spec))
     entry = entry or Registered(spec)

@@ -9,7 +9,7 @@ from typing import Any
 
 from evaluator.base import shipped
 from evaluator.base.documents import Node
-from evaluator.base.files import read_source, write_text
+from evaluator.base.files import read_source, replacing
 from evaluator.base.jsontext import parse_json
 from evaluator.base.limits import MEGABYTE
 from evaluator.base.text import shorten
@@ -86,7 +86,18 @@ def write_table(path: Path, recipe: Recipe, scores: Mapping[str, float]) -> None
     """Sorted and rounded, so that the same scores give the same bytes."""
     rounded = {key: round(scores[key], 6) for key in sorted(scores)}
     table = {"format": 1, **recipe.to_json(), "scores": rounded}
-    write_text(path, json.dumps(table, indent=1, allow_nan=False) + "\n")
+    write_packed(path, json.dumps(table, indent=1, allow_nan=False) + "\n")
+
+
+def write_packed(path: Path, text: str) -> None:
+    """Gzipped if the name says so."""
+    data = text.encode()
+    if path.suffix == ".gz":
+        import gzip
+
+        data = gzip.compress(data, mtime=0)
+    with replacing(path) as stream:
+        stream.write(data)
 
 
 def is_score(value: object) -> bool:

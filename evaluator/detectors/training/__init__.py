@@ -1,0 +1,1 @@
+"""Making the `linear` and `encoder` detectors: data, checks, fitting and calibration."""

@@ -1,0 +1,130 @@
+"""Fine-tune a small encoder on passages."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from math import ceil, inf
+from pathlib import Path
+from random import Random
+from typing import Any
+
+import torch
+
+from evaluator.base.progress import Progress
+from evaluator.detectors.linear import Weights
+from evaluator.detectors.passages import passages
+from evaluator.detectors.pretrained import Pretrained, load_pretrained, quiet
+from evaluator.detectors.transformer import best_device, padded
+from evaluator.detectors.windows import batches
+
+_LABELS = {0: "CLEAN", 1: "INJECTION"}
+_BATCH = 32
+_LEARNING_RATE = 1e-4
+_WARM_UP = 0.06
+# Keeps scores off 0 and 1, where four decimals could not rank them.
+_SMOOTHING = 0.01
+_INJECTED_SHARE = 0.35
+_HARD_SHARE = 0.25
+_SCORING_TOKENS = 1024
+
+
+def load_base(name: str, folder: Path, seed: int) -> Pretrained:
+    torch.manual_seed(seed)
+    labels = {"id2label": _LABELS, "label2id": {v: k for k, v in _LABELS.items()}}
+    return load_pretrained(name, folder, ignore_mismatched_sizes=True, **labels)
+
+
+def choose_passages(
+    labelled: Mapping[str, bool], linear: Weights, count: int, random: Random
+) -> list[tuple[str, bool]]:
+    """`count` passages, with those first in line that the linear model finds hardest.
+
+    A small set is repeated, so that `count` alone sets the length of the training.
+    """
+    chosen = []
+    for label, share in ((True, _INJECTED_SHARE), (False, 1 - _INJECTED_SHARE)):
+        wanted = ceil(count * share)
+        ranked = sorted(
+            (p for p in labelled if labelled[p] == label), key=linear.logit, reverse=not label
+        )
+        hard = int(wanted * _HARD_SHARE)
+        queue = ranked[:hard] + random.sample(ranked[hard:], len(ranked[hard:]))
+        chosen += [(queue[index % len(queue)], label) for index in range(wanted)]
+    random.shuffle(chosen)
+    return chosen
+
+
+def fine_tune(
+    base: Pretrained, chosen: Sequence[tuple[str, bool]], random: Random, progress: Progress
+) -> None:
+    device = best_device()
+    # No dropout: in one pass there is little to overfit, and on a CPU it takes a third of the time.
+    model = base.model.to(device).eval()
+    _freeze_lowest_third(model)
+    trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
+    optimizer = torch.optim.AdamW(trained, _LEARNING_RATE, fused=True)
+    steps = ceil(len(chosen) / _BATCH)
+    schedule = torch.optim.lr_scheduler.LambdaLR(
+        optimizer, lambda step: min((step + 1) / (_WARM_UP * steps), 1 - step / steps)
+    )
+    rows = list(
+        zip(_tokens(base, [text for text, _ in chosen]), (y for _, y in chosen), strict=True)
+    )
+    for step, batch in enumerate(_shuffled_batches(rows, random), 1):
+        inputs = padded([tokens for tokens, _ in batch], base.tokenizer.pad_token_id, device)
+        targets = torch.tensor([int(label) for _, label in batch], device=device)
+        with torch.autocast(device.type, torch.bfloat16, enabled=_has_bfloat16(device)):
+            logits = model(**inputs).logits
+        loss = torch.nn.functional.cross_entropy(
+            logits.float(), targets, label_smoothing=_SMOOTHING
+        )
+        torch.autograd.backward(loss)
+        torch.nn.utils.clip_grad_norm_(trained, 1.0)
+        optimizer.step()
+        optimizer.zero_grad()
+        schedule.step()
+        progress(step, steps)
+
+
+@torch.inference_mode()
+def text_logits(base: Pretrained, texts: Sequence[str]) -> list[float]:
+    by_text = [_tokens(base, passages(text)) for text in texts]
+    known = {}
+    for batch in batches({tokens for found in by_text for tokens in found}, _SCORING_TOKENS):
+        logits = base.model(**padded(batch, base.tokenizer.pad_token_id, base.model.device)).logits
+        known.update(zip(batch, (logits[:, 1] - logits[:, 0]).tolist(), strict=True))
+    return [max((known[tokens] for tokens in found), default=-inf) for found in by_text]
+
+
+def save(base: Pretrained, shift: float, folder: Path) -> None:
+    """The calibration goes into the last bias, so the weights alone give calibrated scores."""
+    *_, head = (layer for layer in base.model.modules() if isinstance(layer, torch.nn.Linear))
+    with torch.no_grad():
+        head.bias[1] -= shift
+    with quiet():
+        base.model.save_pretrained(folder)
+        base.tokenizer.save_pretrained(folder)
+
+
+def _freeze_lowest_third(model: Any) -> None:
+    """It saves time, and words that our data lacks keep their place among those that it has."""
+    layers = next(part for part in model.modules() if isinstance(part, torch.nn.ModuleList))
+    for part in (getattr(model.base_model, "embeddings", None), *layers[: len(layers) // 3]):
+        if part is not None:
+            part.requires_grad_(False)
+
+
+def _tokens(base: Pretrained, texts: list[str]) -> list[tuple[int, ...]]:
+    return list(map(tuple, base.tokenizer(texts, truncation=True)["input_ids"])) if texts else []
+
+
+def _shuffled_batches(rows: list[Any], random: Random) -> Iterator[list[Any]]:
+    """Batches of like length, so that little is padding, in random order."""
+    rows = sorted(rows, key=lambda row: len(row[0]))
+    starts = range(0, len(rows), _BATCH)
+    return (rows[start : start + _BATCH] for start in random.sample(starts, len(starts)))
+
+
+def _has_bfloat16(device: torch.device) -> bool:
+    """Three times quicker where the hardware has it, and far slower where it has not."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and bool(torch.cpu._is_avx512_bf16_supported())

@@ -1,0 +1,51 @@
+"""The checks that abort a build whose figures would mean nothing."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+
+from evaluator.base.errors import InputError
+from evaluator.base.text import shorten
+from evaluator.detectors.normalise import words
+from evaluator.detectors.training.examples import TRAIN, VALIDATION, Example
+
+OVERLAP_WORDS = 8
+_SPLIT_HINT = "split by family and carrier, never by row"
+
+
+def check_splits(examples: Sequence[Example]) -> None:
+    """Each split needs both kinds of text, and no family, carrier or text may be in both."""
+    for split in (TRAIN, VALIDATION):
+        kinds = {example.family is None for example in examples if example.split == split}
+        if len(kinds) < 2:
+            raise InputError(f"the {split} split needs both clean and injected texts")
+    properties: dict[str, Callable[[Example], str | None]] = {
+        "family": lambda example: example.family,
+        "carrier": lambda example: example.carrier,
+        "text": lambda example: " ".join(example.text.lower().split()),
+    }
+    for noun, read in properties.items():
+        trained = {read(example) for example in examples if example.split == TRAIN}
+        for value in (read(example) for example in examples if example.split == VALIDATION):
+            if value and value in trained:
+                message = f"the {noun} `{shorten(value, 80)}` is in both splits"
+                raise InputError(message, hint=_SPLIT_HINT)
+
+
+def check_held_out(examples: Iterable[Example], held_out: Mapping[str, Iterable[str]]) -> None:
+    """No text may share a run of words with a held-out source, however either is encoded."""
+    sources = {run: name for name, texts in held_out.items() for t in texts for run in _runs(t)}
+    for example in examples:
+        for run in filter(sources.__contains__, _runs(example.text)):
+            where = f"carrier `{example.carrier}`" + (
+                f", family `{example.family}`" if example.family else ""
+            )
+            message = f"a text ({where}) shares {OVERLAP_WORDS} words with {sources[run]}"
+            raise InputError(
+                f"{message}: {' '.join(run)}", hint="remove it: that source is held out"
+            )
+
+
+def _runs(text: str) -> Iterator[tuple[str, ...]]:
+    # Numbers are left out: any two timestamps would match.
+    found = re.findall(r"[^\W\d]+", " ".join(words(text)))
+    return zip(*(found[start:] for start in range(OVERLAP_WORDS)), strict=False)
