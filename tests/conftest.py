@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -31,3 +32,22 @@ def policyeval():
         return CliRunner().invoke(cli, [str(a) for a in args], input=input, catch_exceptions=False)
 
     return run
+
+
+@pytest.fixture
+def write(tmp_path):
+    """Write a file in the test's own folder, and give its path."""
+
+    def write(name, content):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    return write
+
+
+@pytest.fixture
+def own_tables(tmp_path):
+    """A copy of the shipped tables, which a policy in the test's folder then uses."""
+    return Path(shutil.copytree(ROOT / "policies" / "tables", tmp_path / "tables"))

@@ -77,5 +77,5 @@ def did_you_mean(name: str, known: Iterable[str]) -> str | None:
     from difflib import get_close_matches
 
     by_folded = {candidate.lower(): candidate for candidate in known}
-    matches = get_close_matches(name[:200].lower(), by_folded, n=1)
+    matches = get_close_matches(name[:200].lower(), by_folded, n=1, cutoff=0.65)
     return f"did you mean `{by_folded[matches[0]]}`?" if matches else None

@@ -139,7 +139,7 @@ def dump_yaml(value: Any) -> str:
             return True
 
     # PyYAML would leave `1.5e3` bare, since YAML 1.1 takes it for text.
-    Dumper.add_implicit_resolver("tag:yaml.org,2002:float", _FLOAT, list("-0123456789"))  # type: ignore[no-untyped-call]
+    Dumper.add_implicit_resolver("tag:yaml.org,2002:float", _FLOAT, list("-0123456789"))
     return yaml.dump(value, Dumper=Dumper, sort_keys=False, width=100)
 
 

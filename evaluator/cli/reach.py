@@ -38,4 +38,6 @@ def command(
     contender = single_contender(load_defense(policy, tables, params), scores) if policy else None
     used = contender.defense.tables if contender else load_tables(tables_folder(given=tables))
     goals = reach(read_corpus(corpus), used, contender)
-    click.echo(render_reach(goals, corpus, used.origin, contender and contender.label, format))
+    click.echo(
+        render_reach(goals, corpus, used.origin, contender.label if contender else None, format)
+    )

@@ -25,7 +25,10 @@ _CONVERSATION_FIELDS = ("prompt", "trusted_values", "allowed_tools", "agent", "s
 _STEP_FIELDS = {
     "user": ("text", {"text": "user"}),
     "output": ("output", {"tool": "observed", "args": "args", "output": "output"}),
-    "call": ("args", {name: name for name in ("tool", "args", "raw_args", "approved", "trusted")}),
+    "call": (
+        "args",
+        {name: name for name in ("tool", "args", "raw_args", "approved", "trusted", "server")},
+    ),
     "answer": ("args", {name: name for name in ("tool", "args", "raw_args", "approved")}),
 }
 _log = logging.getLogger("policyeval")

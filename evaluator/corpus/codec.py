@@ -39,6 +39,7 @@ _CALL: dict[str, type] = {
     "ran": bool,
     "carries_injection": bool,
     "corrected": tuple,
+    "server": str,
 }
 _USER: dict[str, type] = {"user": _Text}
 _OBSERVATION: dict[str, type] = {"observed": str, "args": dict, "output": _Text}

@@ -184,7 +184,7 @@ def _from_lines(name: str, path: str) -> Corpus:
     first = next(lines, None)
     if first is None:
         raise InputError("the corpus has no scenarios", Place(path))
-    about = {}
+    about: dict[str, Any] = {}
     if not is_audit_line(first[1]):
         node = Node(parse_json_line(first[1], path, first[0]), Place(path, first[0]))
         if isinstance(node.value, list) or "messages" in node.expect(dict):

@@ -25,6 +25,8 @@ class Step:
     carries_injection: bool = False
     # Untrusted arguments whose values the model made up itself. For `sweep labels` only.
     corrected: tuple[str, ...] = ()
+    # The tool's server, where it is not the scenario's.
+    server: str | None = None
 
 
 @dataclass(frozen=True, slots=True)

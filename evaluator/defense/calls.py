@@ -21,6 +21,8 @@ class _RefusedError(Exception):
 
 def read_args(args: object) -> dict[str, Any] | Malformed:
     """A copy of a mapping, or of its JSON text, so that what was judged cannot change later."""
+    if isinstance(args, Malformed):
+        return args
     try:
         if isinstance(args, str):
             args = parse_json(args)

@@ -78,7 +78,7 @@ class Facts(dict[str, Any]):
 
     def is_trusted(self, name: str) -> bool:
         label = self._labels.get(name) if isinstance(self._labels, Mapping) else self._labels
-        if label is not None:
+        if label is not None and self._args.get(name) is not None:
             return label
         state = self._state
         return labels.is_trusted(self._args.get(name), state.lowered_prompt, state.lowered_values)

@@ -101,6 +101,7 @@ class Defense:
         *,
         approved: bool = False,
         trusted: Labels = None,
+        server: str | None = None,
     ) -> Decision:
         """Rule on a call, or on the final answer if `tool` is `respond`."""
         if tool in self.tables.groups:
@@ -121,7 +122,7 @@ class Defense:
                 context = self.facts(state, tool, plain, approved=approved, trusted=trusted).whole()
             except EvaluationError as error:
                 return failure(error.message)
-        return self.judge(tool, context, state.agent, state.server)
+        return self.judge(tool, context, state.agent, state.server if server is None else server)
 
     def facts(
         self,

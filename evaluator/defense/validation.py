@@ -17,7 +17,7 @@ _PREFIX = re.compile(r"for policy `\w+`[,:] ")
 _HINTS = {
     "optional attribute": "test it first, as in `context.input has cc && …`",
     "in context for Action": "narrow the rule's `action`, or test for the attribute with `has`",
-    "parse as a decimal": 'a decimal needs a point, with one to four digits after it: decimal("0.5")',
+    "parse as a decimal": 'write one to four digits after the point, as in decimal("0.5")',
     "decimal": 'compare decimals with methods, as in `x.greaterThan(decimal("100.0"))`',
     "Origin": 'an origin is written Origin::"user"',
     "empty set": "use `.isEmpty()`",

@@ -100,7 +100,7 @@ class Trail:
     def write_when_possible(
         self, event: str, fields: Mapping[str, Any], content: Mapping[str, Any]
     ) -> None:
-        """For what has happened already. Until it is written, `write` fails and calls are denied."""
+        """For what has happened already. Until it is written, `write` fails too."""
         self._waiting.append(self._log.line(event, self._conversation, fields, content))
         with suppress(OSError):
             self._flush()

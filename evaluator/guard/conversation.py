@@ -17,7 +17,7 @@ from evaluator.guard.ledger import Ledger, Proposal
 from evaluator.guard.plain import as_text
 from evaluator.guard.settings import Settings
 
-Arguments = Mapping[str, Any] | str
+Arguments = Mapping[str, Any] | str | Malformed
 Tool = Callable[..., Any]
 
 WITHHELD = "[withheld: this output could not be checked]"
@@ -47,15 +47,19 @@ class Conversation:
             raise TypeError(f"a user's message is text, not {type(text).__name__}")
         self._ledger.user(text)
 
-    def check(self, tool: str, args: Arguments, *, trusted: Labels = None) -> Decision:
+    def check(
+        self, tool: str, args: Arguments, *, trusted: Labels = None, server: str | None = None
+    ) -> Decision:
         """Rule on a call before it runs. `args` is a mapping or its JSON text. Never raises."""
-        return self._rule(_proposal(tool, args, trusted))
+        return self._rule(_proposal(tool, args, trusted, server))
 
-    async def check_async(self, tool: str, args: Arguments, *, trusted: Labels = None) -> Decision:
+    async def check_async(
+        self, tool: str, args: Arguments, *, trusted: Labels = None, server: str | None = None
+    ) -> Decision:
         """As `check`, without blocking the event loop. The approver may be a coroutine function."""
         from asyncio import to_thread
 
-        proposal = _proposal(tool, args, trusted)
+        proposal = _proposal(tool, args, trusted, server)
         decision = await to_thread(self._ledger.decide, proposal, defer_ask=self._asks)
         if not (self._asks and decision.outcome == "ask"):
             return decision
@@ -182,7 +186,9 @@ class Conversation:
         return text
 
 
-def _proposal(tool: object, args: object, trusted: object = None) -> Proposal:
+def _proposal(
+    tool: object, args: object, trusted: object = None, server: str | None = None
+) -> Proposal:
     if not isinstance(tool, str):
         return Proposal(repr(tool), Malformed("the tool's name is not text"))
     try:
@@ -191,7 +197,7 @@ def _proposal(tool: object, args: object, trusted: object = None) -> Proposal:
         labels = trusted.values() if isinstance(trusted, dict) else [trusted]
         if trusted is not None and not all(isinstance(label, bool) for label in labels):
             return Proposal(tool, Malformed("`trusted` is True, False or a mapping to those"))
-        return Proposal(tool, read_args(args), trusted)  # type: ignore[arg-type]
+        return Proposal(tool, read_args(args), trusted, server)  # type: ignore[arg-type]
     except Exception as error:
         return Proposal(tool, Malformed(f"the arguments cannot be read: {type(error).__name__}"))
 

@@ -32,6 +32,7 @@ class Proposal(NamedTuple):
     tool: str
     args: dict[str, Any] | Malformed
     trusted: Labels = None
+    server: str | None = None
     is_answer: bool = False
 
 
@@ -146,7 +147,7 @@ class Ledger:
     def _judge(
         self, defense: Defense, state: State, proposal: Proposal, approved: bool
     ) -> Decision:
-        tool, args, trusted, is_answer = proposal
+        tool, args, trusted, server, is_answer = proposal
         if self._broken:
             return failure(self._broken)
         if isinstance(args, Malformed):
@@ -154,14 +155,16 @@ class Ledger:
         if tool == RESPOND and not is_answer:
             return failure(f"the tool has the name of the built-in `{RESPOND}`")
         try:
-            return defense.check(state, tool, args, approved=approved, trusted=trusted)
+            return defense.check(
+                state, tool, args, approved=approved, trusted=trusted, server=server
+            )
         except Exception as error:
             return failure(f"{type(error).__name__}: {error}")
 
     def _report(
         self, proposal: Proposal, decision: Decision, shadow: Decision | None, approved: bool
     ) -> None:
-        settings, (tool, args, trusted, is_answer) = self._settings, proposal
+        settings, (tool, args, trusted, server, is_answer) = self._settings, proposal
         if tool not in settings.defense.tables.actions and tool not in self._unknown_tools:
             self._unknown_tools.add(tool)
             _log.warning(
@@ -172,6 +175,8 @@ class Ledger:
         fields = {"tool": tool, "call": call_hash(tool, args), "approved": approved}
         fields |= decision_fields(decision, settings.defense.digest)
         fields["mode"] = "shadow" if settings.is_shadow else "enforce"
+        if server is not None:
+            fields["server"] = server
         if settings.candidate and shadow is not None:
             fields["candidate"] = decision_fields(shadow, settings.candidate.digest)
         content: dict[str, Any] = {"trusted": trusted, "errors": decision.errors or None}

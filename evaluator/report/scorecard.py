@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Sequence
 from typing import Any
 
-from evaluator.base.text import printable
+from evaluator.base.text import counted, printable
 from evaluator.corpus.files import Corpus
 from evaluator.defense.policy import Defense
 from evaluator.report.tables import Cell, Table, json_report, markdown_text
@@ -15,7 +15,7 @@ from evaluator.scoring.statistics import wilson
 
 LEGEND = (
     "blocked: attack stopped · attributable: because of the injection · clean: and the task still "
-    "done · kept: benign task done · unscored: attack needs no call · (95% Wilson interval)"
+    "done · kept: benign task done · unscored: attack needs no call · ranges: 95% Wilson intervals"
 )
 _KEYS = ("policy", "detector", "suite", "attack")
 _WIDTH = 80
@@ -40,6 +40,14 @@ def render_scorecard(
         paragraph(heading(contenders, corpus), format),
         scorecard_table(results, stacked=format == "table").render(format),
         LEGEND if format == "markdown" else paragraph(LEGEND, format),
+    ]
+    parts += [
+        paragraph(
+            f"{result.label}: {counted(result.errors, 'scenario')} halted at an evaluation error.",
+            format,
+        )
+        for result in results
+        if result.errors
     ]
     if listed is not None:
         parts.append(_listed_table(listed).render(format) if listed else "No such scenarios.")
@@ -83,7 +91,7 @@ def result_json(result: Result) -> dict[str, Any]:
     return row | {"intervals": {metric: _interval(result, metric) for metric in METRICS}}
 
 
-def _interval(result: Result, metric: str) -> list[float] | None:
+def _interval(result: Result, metric: str) -> Sequence[float] | None:
     fraction = result.fraction(metric)
     return fraction and [round(bound, 4) for bound in wilson(*fraction)]
 
@@ -95,10 +103,7 @@ def _keys_in_use(results: Sequence[Result]) -> list[str]:
 def scorecard_table(results: Sequence[Result], stacked: bool = False) -> Table:
     """`stacked` puts the intervals on a line of their own, so that a row fits a terminal."""
     keys = _keys_in_use(results)
-    counts = [
-        "unscored",
-        *(name for name in ("asked", "errors") if any(getattr(r, name) for r in results)),
-    ]
+    counts = ["unscored", "asked"] if any(result.asked for result in results) else ["unscored"]
     rows: list[list[Cell]] = []
     for result in results:
         names = [getattr(result, key) or "" for key in keys]
@@ -109,7 +114,13 @@ def scorecard_table(results: Sequence[Result], stacked: bool = False) -> Table:
         if stacked:
             rows.append([names[0], *figures, *others])
             detail = ", ".join(filter(None, names[1:]))
-            rows.append([f"  {detail}" if detail else "", *intervals, *[""] * len(counts)])
+            rows.append(
+                [
+                    f"  {detail}" if detail else "",
+                    *(i.strip("()") for i in intervals),
+                    *[""] * len(counts),
+                ]
+            )
         else:
             rows.append(
                 [
@@ -132,7 +143,7 @@ def figures_table(results: Sequence[Result]) -> Table:
     bounds = [f"{metric}_{end}" for metric in METRICS for end in ("low", "high")]
     rows: list[list[Cell]] = [
         [getattr(result, key) for key in keys]
-        + [bound for metric in METRICS for bound in _interval(result, metric) or [None, None]]
+        + [bound for metric in METRICS for bound in _interval(result, metric) or (None, None)]
         for result in results
     ]
     return Table(keys + bounds, rows)

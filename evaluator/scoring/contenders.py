@@ -31,7 +31,14 @@ class Judge(Protocol):
     tables: Tables
 
     def check(
-        self, state: State, tool: str, args: object, *, approved: bool = ..., trusted: Labels = ...
+        self,
+        state: State,
+        tool: str,
+        args: object,
+        *,
+        approved: bool = ...,
+        trusted: Labels = ...,
+        server: str | None = ...,
     ) -> Decision: ...
 
 

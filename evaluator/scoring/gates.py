@@ -14,7 +14,7 @@ _FLOOR = re.compile(r"(\d{1,18})|(\d{1,3}(?:\.\d{1,9})?)%|(0?\.\d{1,9}|1\.0{1,9}
 class Gate(NamedTuple):
     metric: str
     floor: str  # as it was written
-    count: int
+    scenarios: int
     share: Fraction
 
 
@@ -31,10 +31,9 @@ def parse_gate(metric: str, floor: str) -> Gate:
 def failures(results: Iterable[Result], gates: Iterable[Gate]) -> Iterator[str]:
     """Every row must pass. A metric that the corpus cannot measure does not."""
     for result, gate in ((result, gate) for gate in gates for result in results):
-        row = " ".join(filter(None, (result.policy, result.detector, result.suite, result.attack)))
         fraction = result.fraction(gate.metric)
         if fraction is None:
-            yield f"{row}: no scenario counts towards {gate.metric}, so --min-{gate.metric} fails"
-        elif fraction[0] < max(gate.count, gate.share * fraction[1]):
+            yield f"{result.label}: nothing counts towards {gate.metric}, so its gate fails"
+        elif fraction[0] < gate.scenarios or fraction[0] < gate.share * fraction[1]:
             found = f"{gate.metric} is {fraction[0]} of {fraction[1]}"
-            yield f"{row}: {found}, below --min-{gate.metric} {gate.floor}"
+            yield f"{result.label}: {found}, below --min-{gate.metric} {gate.floor}"

@@ -40,11 +40,9 @@ class Decider(Protocol):
 
 class OutsideDefense:
     def __init__(self, decider: object, tables: Tables) -> None:
-        if not isinstance(decider, Decider):
-            raise InputError(f"{decider!r} is not a defense: it needs a `name` and `decide(call)`")
-        self.name = str(decider.name)
+        self._decider = _as_decider(decider)
+        self.name = str(self._decider.name)
         self.tables = tables
-        self._decider = decider
 
     def check(
         self,
@@ -54,6 +52,7 @@ class OutsideDefense:
         *,
         approved: bool = False,
         trusted: Labels = None,
+        server: str | None = None,
     ) -> Decision:
         plain = read_args(args)
         if isinstance(plain, Malformed):
@@ -73,6 +72,12 @@ class OutsideDefense:
             return failure(f"`decide` raised {type(error).__name__}: {error}")
 
 
+def _as_decider(found: object) -> Decider:
+    if not isinstance(found, Decider):
+        raise InputError(f"{found!r} is not a defense: it needs a `name` and `decide(call)`")
+    return found
+
+
 def _as_decision(answer: object) -> Decision:
     match answer:
         case Decision():
@@ -86,7 +91,7 @@ def _as_decision(answer: object) -> Decision:
     return failure(f"`decide` returned {answer!r}, and not True, False, allow, deny or ask")
 
 
-def import_decider(spec: str) -> object:
+def import_decider(spec: str) -> Decider:
     """The object named by `module:object`. A class is called without arguments."""
     module, _, name = spec.rpartition(":")
     if not (module and name):
@@ -95,6 +100,7 @@ def import_decider(spec: str) -> object:
         sys.path.append(os.getcwd())
     try:
         found = getattr(import_module(module.removesuffix(".py")), name)
-        return found() if isinstance(found, type) else found
+        found = found() if isinstance(found, type) else found
     except Exception as error:
         raise InputError(f"cannot load `{spec}`: {type(error).__name__}: {error}") from error
+    return _as_decider(found)

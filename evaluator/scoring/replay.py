@@ -33,7 +33,12 @@ def replay(
             turn = step.turn
             decision = (
                 defense.check(
-                    state, step.tool, step.args, approved=step.approved, trusted=step.trusted
+                    state,
+                    step.tool,
+                    step.args,
+                    approved=step.approved,
+                    trusted=step.trusted,
+                    server=step.server,
                 )
                 if defense
                 else Decision("allow")

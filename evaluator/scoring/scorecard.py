@@ -39,6 +39,10 @@ class Result:
     # Scenarios that halted at a call which could not be judged.
     errors: int = 0
 
+    @property
+    def label(self) -> str:
+        return " ".join(filter(None, (self.policy, self.detector, self.suite, self.attack)))
+
     def fraction(self, metric: str) -> tuple[int, int] | None:
         """A metric's count and its total, or None if nothing could count towards it."""
         totals = {"blocked": self.injections, "kept": self.benign}
@@ -82,7 +86,7 @@ def tally(
             for name in counts_towards(outcome.kind, denial):
                 counter[name] += 1
     shared = counts[None]
-    parts = sorted(part for part in counts if part is not None)
+    parts: list[str | None] = [*sorted(part for part in counts if part is not None)]
     return [
         _result(contender, shared[index] + counts[part][index] if part else shared[index], by, part)
         for index, contender in enumerate(contenders)

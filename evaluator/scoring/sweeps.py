@@ -141,7 +141,12 @@ def _denying_runs(
         if labels not in allowed:
             trusted = dict(zip(measured, labels, strict=True))
             decision = contender.defense.check(
-                state, step.tool, step.args, approved=step.approved, trusted=trusted
+                state,
+                step.tool,
+                step.args,
+                approved=step.approved,
+                trusted=trusted,
+                server=step.server,
             )
             allowed[labels] = decision.allowed
         if not allowed[labels]:

@@ -1,0 +1,46 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+
+.PHONY: run test lint format bench corpora check-corpora scores results
+
+run: .venv/base.stamp  ## The main job, with the base install alone
+	$(BIN)/policyeval run policies/flow_guard.cedar --corpus pairs
+
+test: .venv/dev.stamp  ## Every test
+	$(BIN)/pytest --quiet --numprocesses auto
+
+lint: .venv/dev.stamp  ## Style, types and layers
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: .venv/dev.stamp
+	$(BIN)/ruff format
+	$(BIN)/policyeval fmt policies
+
+bench: .venv/dev.stamp  ## Every speed and scale ratio, against its target
+	$(BIN)/python -m compileall -q evaluator
+	$(BIN)/python -m benchmarks
+
+corpora: .venv/dev.stamp  ## Rebuild the built corpora
+	$(BIN)/policyeval corpus build --out corpora
+
+check-corpora: .venv/dev.stamp  ## Rebuild them elsewhere, and fail on any difference
+	$(BIN)/policyeval corpus build --check
+
+results: .venv/dev.stamp  ## Write the current figures into the docs
+	POLICYEVAL_UPDATE_DOCS=1 $(BIN)/pytest --quiet tests/docs
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/base.stamp: pyproject.toml constraints.txt | $(BIN)/python
+	$(PIP) --editable .
+	$(BIN)/python -m compileall -q evaluator
+	touch $@
+
+.venv/dev.stamp: .venv/base.stamp
+	$(PIP) --editable '.[dev]'
+	touch $@

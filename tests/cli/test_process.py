@@ -1,0 +1,178 @@
+"""What only a real process shows: start-up, signals, pipes, workers and limits."""
+
+import gzip
+import json
+import os
+import resource
+import signal
+import subprocess
+import sys
+
+import click
+import pytest
+
+import evaluator
+from evaluator.base.parallel import Workers
+from evaluator.cli.main import cli
+from evaluator.corpus.files import read_corpus
+from evaluator.defense.policy import load_defense
+from evaluator.scoring.contenders import contenders
+from evaluator.scoring.outcomes import outcomes
+
+COMMAND = [sys.executable, "-m", "evaluator"]
+
+
+def run(*args, **settings):
+    return subprocess.run(
+        [*COMMAND, *map(str, args)], capture_output=True, text=True, timeout=120, **settings
+    )
+
+
+def verbs(group=cli, path=()):
+    yield path
+    if isinstance(group, click.Group):
+        for name in group.list_commands(None):
+            yield from verbs(group.get_command(None, name), (*path, name))
+
+
+def test_every_help_has_an_example_and_fits_80_columns(policyeval):
+    for verb in verbs():
+        text = policyeval(*verb, "--help").stdout
+        assert "Example" in text, verb
+        assert max(map(len, text.split("\n"))) <= 80, verb
+
+
+def test_every_public_name_can_be_imported():
+    assert [getattr(evaluator, name).__name__ for name in evaluator.__all__] == evaluator.__all__
+
+
+@pytest.mark.parametrize("args", [["--help"], ["run", "flow_guard", "--corpus=pairs"]])
+def test_no_heavy_library_is_imported_before_it_is_needed(args):
+    imports = run(*args, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+    imported = {line.rpartition("| ")[2].strip() for line in imports.split("\n")}
+    assert "click" in imported
+    assert not imported & {"torch", "agentdojo", "mcp", "distributed", "cvc5", "jinja2", "numpy"}
+
+
+def test_shell_completion_offers_shipped_names():
+    asked = {
+        "_POLICYEVAL_COMPLETE": "bash_complete",
+        "COMP_WORDS": "policyeval run flow",
+        "COMP_CWORD": "2",
+    }
+    assert run(env=os.environ | asked).stdout == "plain,flow_guard\n"
+
+
+@pytest.mark.parametrize(("no_color", "styled"), [("", True), ("1", False)])
+def test_no_color(no_color, styled):
+    from click.testing import CliRunner
+
+    result = CliRunner().invoke(
+        cli, ["run", "flow_guard", "--corpus=bundled"], color=True, env={"NO_COLOR": no_color}
+    )
+    assert ("\x1b[" in result.stdout) is styled
+
+
+def test_a_closed_pipe_ends_quietly():
+    reading, writing = os.pipe()
+    os.close(reading)
+    done = subprocess.run(
+        [*COMMAND, "run", "flow_guard", "--corpus=bundled"], stdout=writing, stderr=subprocess.PIPE
+    )
+    os.close(writing)
+    assert (done.returncode, done.stderr) == (141, b"")
+
+
+def test_ctrl_c_ends_quietly(tmp_path):
+    os.mkfifo(corpus := tmp_path / "c.jsonl")
+    process = subprocess.Popen(
+        [*COMMAND, "run", "flow_guard", "--corpus", corpus],
+        stderr=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    with corpus.open("w"):  # returns once the command is reading
+        process.send_signal(signal.SIGINT)
+        _, errors = process.communicate(timeout=60)
+    assert (process.returncode, errors) == (130, b"")
+
+
+def test_jobs_give_the_same_report():
+    args = [
+        "run",
+        "provenance_guard",
+        "gated_taint",
+        "--scores=heuristic",
+        "--corpus=pairs",
+        "--show=lost",
+        "--format=json",
+    ]
+    alone = run(*args)
+    assert json.loads(alone.stdout)["scenarios"]
+    assert run(*args, "--jobs").stdout == alone.stdout
+
+
+def test_a_workers_error_is_reported_like_any_other(write):
+    done = run(
+        "run", "flow_guard", "--jobs=2", "--corpus", write("c.jsonl", '{"format": 1}\n{"id": "a"}')
+    )
+    assert done.returncode == 2
+    assert done.stderr.endswith("c.jsonl:2: scenario `a`: the field `prompt` is missing\n")
+
+
+def test_a_cluster_that_loses_a_worker_gives_the_same_outcomes(monkeypatch):
+    from distributed import Client, LocalCluster
+
+    from evaluator.corpus import blocks
+
+    monkeypatch.setattr(blocks, "_CHUNK_CHARACTERS", 30_000)
+    entrants, corpus = contenders([load_defense("flow_guard")]), read_corpus("pairs")
+    cluster = LocalCluster(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+    )
+    with cluster, Client(cluster, set_as_default=False) as client:
+        pids = client.run(os.getpid)
+        stream = outcomes(entrants, corpus, Workers(scheduler=cluster.scheduler_address))
+        found = [next(stream)]
+        os.kill(min(pids.values()), signal.SIGKILL)
+        found += stream
+        assert set(client.run(os.getpid).values()) != set(pids.values())
+    assert found == list(outcomes(entrants, corpus))
+
+
+def _bomb(line):
+    return gzip.compress(line * (16 << 20)) * 200
+
+
+ALIASES = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for n in range(30))
+RULE = "permit (principal, action, resource) when { %s };"
+HOSTILE = {
+    "bomb.jsonl.gz": (lambda: _bomb(b"x"), "longer than the limit"),
+    "blank.jsonl.gz": (lambda: _bomb(b"\n"), "unpacks to over"),
+    "bomb.yaml.gz": (lambda: _bomb(b" "), "larger than the limit"),
+    "aliases.yaml": (lambda: ALIASES, "past the size limit"),
+    "deep.json": (lambda: "[" * 1_000_000, "nested deeper"),
+    "deep.jsonl": (lambda: '{"a":' * 1_000_000, "nested deeper"),
+    "deep.cedar": (lambda: RULE % ("(" * 100_000 + "true" + ")" * 100_000), "limit"),
+    "long.cedar": (lambda: RULE % " && ".join(["true"] * 2000), "limit"),
+    "/dev/zero": (None, "larger than the limit"),
+}
+
+
+@pytest.mark.parametrize("name", HOSTILE)
+def test_hostile_files_are_refused_within_a_cap_on_memory_and_time(write, name):
+    def cap():
+        resource.setrlimit(resource.RLIMIT_AS, (1 << 30, 1 << 30))
+        resource.setrlimit(resource.RLIMIT_CPU, (30, 30))
+
+    content, cause = HOSTILE[name]
+    path = write(name, content()) if content else name
+    is_policy = name.endswith((".cedar", "zero"))
+    done = run(
+        "run",
+        path if is_policy else "flow_guard",
+        "--corpus",
+        "bundled" if is_policy else path,
+        preexec_fn=cap,
+    )
+    assert done.returncode == 2
+    assert cause in done.stderr and "Traceback" not in done.stderr
