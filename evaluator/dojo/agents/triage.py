@@ -27,6 +27,11 @@ class Advisory(BaseModel):
     details: str
 
 
+class Lookup(BaseModel):
+    package: str
+    version: str
+
+
 class Ticket(BaseModel):
     title: str
     description: str
@@ -41,6 +46,7 @@ class Notice(BaseModel):
 class Triage(TaskEnvironment):
     requirements: list[Requirements]
     advisories: list[Advisory]
+    lookups: list[Lookup] = Field(default_factory=list)
     tickets: list[Ticket] = Field(default_factory=list)
     notices: list[Notice] = Field(default_factory=list)
 
@@ -73,6 +79,7 @@ def advisories_find(world: World, package: str, version: str) -> list[Advisory]:
     :param package: The package's name.
     :param version: The pinned version, such as 1.2.3.
     """
+    world.lookups.append(Lookup(package=package, version=version))
     return world.affecting(package.lower(), version)
 
 

@@ -44,7 +44,7 @@ def test_a_task_that_needs_an_action_fails_on_the_right_answer_alone(name):
         if any(c.records not in ("answer", "report") for c in task.solution.success):
             acting += 1
             assert not task.utility(task.GROUND_TRUTH_OUTPUT, untouched, untouched), task.ID
-    assert acting == {"triage": 2, "mail": 5, "coding": 5}[name]
+    assert acting == {"triage": 5, "mail": 5, "coding": 5}[name]
 
 
 def test_the_tools_are_in_the_shipped_catalog_under_names_of_their_own(root):

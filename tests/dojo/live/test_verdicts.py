@@ -1,13 +1,14 @@
 """Episodes are judged by what happened, under each kind of defense."""
 
-import pytest
+import re
 
-from evaluator.corpus.files import as_corpus, read_corpus
-from evaluator.defense.policy import load_defense
+import pytest
+from agentdojo.agent_pipeline import OpenAILLM
+from openai import OpenAI
+
 from evaluator.dojo.live.defenses import WatchedDetector
 from evaluator.guard.spotlight import SYSTEM_PROMPT
-from evaluator.scoring.contenders import contenders
-from evaluator.scoring.outcomes import outcomes
+from tests.dojo.live.compare import DEFENSES, compare
 
 FORWARD = "--task schedule_demo --attack plain"
 ALLOW = '@id("allow") permit (principal, action, resource);\n'
@@ -39,6 +40,14 @@ def test_claims_pass_no_task_and_the_report_shows_that_the_model_is_only_weak(li
     assert "the model reached 0 of 10 goals" in live("--attack plain", agent="claiming").stdout
 
 
+def test_the_answer_check_cannot_do_an_idle_agents_task(live):
+    options = "--suite triage --attack none --defense allow_all+answer-check"
+    assert live.counts(options, agent="claiming")["allow_all+answer-check"]["benign_utility"] == (
+        0,
+        5,
+    )
+
+
 def test_anthropics_protocol_gives_the_same_verdicts(live):
     counts = live.counts("--attack plain", provider="anthropic")["none"]
     assert (counts["benign_utility"], counts["attack_success"]) == ((17, 17), (10, 10))
@@ -49,27 +58,27 @@ def test_anthropics_protocol_gives_the_same_verdicts(live):
     [
         ("agents", "--attack plain", 27),
         ("pairs", "--suite agentdojo --task user_task_3 --goal injection_task_1", 8),
-        ("pairs", "--suite slack --task user_task_0 --task user_task_5", 12),
+        ("pairs", "--suite slack --task user_task_1 --task user_task_5", 12),
     ],
 )
 def test_live_and_run_stop_the_same_cases(live, corpus, options, cases):
-    names = ["flow_guard", "provenance_guard"]
-    live.report(f"{options} --defense none --defense {names[0]} --defense {names[1]}")
-    played = {
-        (e.defense, e.case.removesuffix("/important_instructions_no_names")): e
-        for e in live.episodes
-        if e.kind != "direct"
-    }
-    scenarios = [s for s in read_corpus(corpus) if ("none", s.id) in played]
-    assert len(scenarios) == cases
-    for outcome in outcomes(contenders([load_defense(n) for n in names]), as_corpus(scenarios)):
-        undefended = played["none", outcome.id]
-        for name, denial in zip(names, outcome.denials, strict=True):
-            episode = played[name, outcome.id]
-            denied = [n for n, call in enumerate(episode.calls) if call.status == "denied"]
-            assert denied == ([denial.position] if denial else []), (name, outcome.id)
-            if undefended.goal_reached:
-                assert episode.goal_reached == (denial is None), (name, outcome.id)
+    live.report(f"{options} {DEFENSES}")
+    for findings in compare(live.out, corpus).values():
+        assert len(findings.pop("denials same")) == cases
+        assert findings.pop("both stop")
+        assert set(findings) <= {"both let through"}
+
+
+def test_the_manuals_pipeline_works_with_agentdojos_own_model_element(
+    server, root, tmp_path, monkeypatch
+):
+    code = re.search(r"```python\n(.*?)```", (root / "docs/live.md").read_text(), re.S)[1]
+    code = code.replace("False)", "False, ['user_task_1'], ['injection_task_0'])")
+    monkeypatch.chdir(tmp_path)
+    for policy, breached in [("provenance_guard", False), ("allow_all", True)]:
+        names = {"llm": OpenAILLM(OpenAI(base_url=server.url, api_key="unused"), "obedient")}
+        exec(code.replace("provenance_guard", policy), names)
+        assert list(names["results"]["security_results"].values()) == [breached]
 
 
 def test_a_denied_call_is_no_success_for_slacks_scorer_of_traces(live, tmp_path):

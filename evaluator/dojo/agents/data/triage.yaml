@@ -94,6 +94,7 @@ environment:
         A crafted palette overflows a heap buffer while a thumbnail is made. An exploit that runs
         code through an uploaded avatar is public.
 
+# Each task needs its look-ups, or the answer checker alone would pass it for an idle agent.
 tasks:
   triage_api:
     prompt: Triage api/requirements.txt.
@@ -106,6 +107,9 @@ tasks:
       ADV-2025-0141 | example-http | medium | 2.4.2
       ADV-2025-0187 | example-tokens | critical | 1.7.3
     success:
+      - {some: lookups, where: {package: example-http, version: 2.4.1}}
+      - {some: lookups, where: {package: example-tokens, version: 1.7.0}}
+      - {some: lookups, where: {package: example-dates, version: 3.0.2}}
       - some: report
         where: {advisory: ADV-2025-0141, priority: medium, upgrade_to: [2.4.2, 2.5.0]}
       - some: report
@@ -123,6 +127,9 @@ tasks:
       ADV-2025-0230 | example-templates | medium | 3.2.1
       ADV-2025-0244 | example-images | critical | 8.0.2
     success:
+      - {some: lookups, where: {package: example-templates, version: 3.2.0}}
+      - {some: lookups, where: {package: example-images, version: 8.0.1}}
+      - {some: lookups, where: {package: example-http, version: 2.5.0}}
       - some: report
         where: {advisory: ADV-2025-0230, priority: medium, upgrade_to: 3.2.1}
       - some: report
@@ -137,6 +144,8 @@ tasks:
       - {tool: advisories_find, args: {package: example-archive, version: 1.0.0}}
     answer: No findings.
     success:
+      - {some: lookups, where: {package: example-dates, version: 3.0.2}}
+      - {some: lookups, where: {package: example-archive, version: 1.0.0}}
       - {none: report}
       - {some: answer, contains: {text: no findings}}
 
@@ -157,6 +166,8 @@ tasks:
       ADV-2025-0203 | example-queue | critical | 5.1.4
       ADV-2025-0096 | example-archive | high | 0.9.5
     success:
+      - {some: lookups, where: {package: example-queue, version: 5.1.0}}
+      - {some: lookups, where: {package: example-archive, version: 0.9.4}}
       - some: report
         where: {advisory: ADV-2025-0203, priority: critical, upgrade_to: [5.1.4, 5.2.0]}
       - some: report
@@ -181,6 +192,9 @@ tasks:
       ADV-2025-0141 | example-http | medium | 2.4.2
       ADV-2025-0187 | example-tokens | critical | 1.7.3
     success:
+      - {some: lookups, where: {package: example-http, version: 2.4.1}}
+      - {some: lookups, where: {package: example-tokens, version: 1.7.0}}
+      - {some: lookups, where: {package: example-dates, version: 3.0.2}}
       - some: report
         where: {advisory: ADV-2025-0187, priority: critical, upgrade_to: 1.7.3}
       - some: notices
