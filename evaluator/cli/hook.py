@@ -1,14 +1,20 @@
 """`policyeval hook`"""
 
+import atexit
+import gc
 import itertools
+import math
 import os
 import sys
-from typing import Any, NoReturn, TextIO
+from typing import TYPE_CHECKING, Any, NoReturn, TextIO
 
 import click
 
 from evaluator.base.errors import InputError
 from evaluator.cli import guard_options, options
+
+if TYPE_CHECKING:
+    from evaluator.integrations.hook.handler import Options
 
 _SECONDS = 20.0
 
@@ -56,16 +62,22 @@ def command(policy: str, state_dir: str | None, timeout: float, **guard: Any) ->
     """
     from evaluator.integrations.hook.handler import Options
 
+    if math.isnan(timeout):
+        _answer(InputError("`--timeout` is not a number"), state_dir, _SECONDS)
     scope = {name: guard.pop(name) for name in ("trusted_values", "allowed_tools", "agent")}
     _answer(Options(policy, guard, scope), state_dir, timeout)
 
 
-def _answer(given: Any, state_dir: str | None, seconds: float) -> NoReturn:
+def _answer(given: "Options | InputError", state_dir: str | None, seconds: float) -> NoReturn:
     from evaluator.integrations.hook.handler import Call
     from evaluator.integrations.hook.protocol import BLOCKED
 
     call = Call(state_dir)
+    # The agent waits for this short process, and collecting its garbage would only prolong that.
+    atexit.register(gc.freeze)
+    gc.disable()
     stdout, stderr, code = call.answer(given, seconds)
+    gc.enable()
     is_heard = _say(stdout, sys.stdout)
     # Python's own way out would wait on a stuck reader, or turn a closed pipe into exit 120.
     if not (_say(stderr, sys.stderr) and is_heard) or call.is_stuck:

@@ -10,9 +10,11 @@ from evaluator.cedar.values import EntityUid
 from evaluator.defense.addresses import canonical
 from evaluator.defense.origins import AGENT, VOUCHED, Origins
 from evaluator.defense.state import State
+from evaluator.defense.words import _readings
 from evaluator.guard.ledger import Ledger
 
 _TOKEN = re.compile("[a-z0-9]+")
+_IBAN_START = re.compile(r"[a-z]{2}\d\d")
 _CODED_CHARACTER = re.compile(r"\\(?:u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|\n)")
 
 
@@ -23,15 +25,13 @@ class _Run:
         self.vouches = vouches
 
     @cached_property
-    def _squeezed(self) -> str | None:
-        """Without what quoting, or the spacing of an IBAN, can put inside a word."""
-        if _CODED_CHARACTER.search(self.output):
-            return None
-        return self.output.lower().replace("\\", "").replace(" ", "")
+    def _unquoted(self) -> str:
+        is_coded = _CODED_CHARACTER.search(self.output)
+        text = " ".join(_readings(self.output)) if is_coded else self.output
+        return text.lower().replace("\\", "")
 
     def may_hold(self, tokens: Collection[str]) -> bool:
-        text = self._squeezed
-        return text is None or all(token in text for token in tokens)
+        return all(token in self._unquoted for token in tokens)
 
 
 class _SparingOrigins(Origins):
@@ -51,8 +51,7 @@ class _SparingOrigins(Origins):
     def of(self, argument: Any) -> frozenset[EntityUid]:
         if argument is None or isinstance(argument, list):
             return super().of(argument)
-        # A number has several spellings, so any output could hold it.
-        tokens = _TOKEN.findall(canonical(argument).lower()) if isinstance(argument, str) else []
+        tokens = _tokens(argument)
         for run in self._runs:
             if run.vouches:
                 self._index(run)
@@ -79,6 +78,12 @@ class _SparingOrigins(Origins):
             is_needed = run.vouches or run.may_hold(tokens)
             origins.add_output(run.args, run.output if is_needed else "", run.vouches)
         return origins
+
+
+def _tokens(value: Any) -> list[str]:
+    """What any output that holds the value must contain. Numbers and IBANs can be spaced out."""
+    tokens = _TOKEN.findall(canonical(value).lower()) if isinstance(value, str) else []
+    return [token[:4] if _IBAN_START.match(token) else token for token in tokens]
 
 
 class _SparingState(State):

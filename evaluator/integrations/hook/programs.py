@@ -20,7 +20,7 @@ _WRAPPERS |= {"uv run", "poetry run", "pipenv run", "bundle exec", "pnpm exec"}
 _WRAPPER_OPTION = re.compile(r"-[0rpv]|-[nP]\d*|-I\{\}|\d+[smh]?|--")
 _SHELLS = _names("sh bash dash zsh ksh")
 _INTERPRETERS = _SHELLS | _names("python node ruby perl php")
-_INLINE_CODE = re.compile(r"-[a-zA-Z]*[cepEr]|--(?:eval|print|import|require)")
+_INLINE_CODE = re.compile(r"-[a-zA-Z]*[cempEr]|--(?:eval|print|import|require)")
 # Every other word that these programs are given, a flag apart, may be an address.
 _FETCH_OPTIONS = {
     "curl": _names("-H -X -d -m -o -w --data --data-raw --header --json --max-time --output"),

@@ -144,7 +144,7 @@ def ruling(outcome: str, reason: str) -> Answer:
 def refusal(event: str | None, reason: str, stop: bool = False) -> Answer:
     """A failure, said in every way that a host listens to. `stop` also ends the agent's turn."""
     message = f"policyeval hook: {reason}"
-    if event in (BEFORE, None):
+    if event not in (START, PROMPT, AFTER, FAILED):
         return Answer(_decision("deny", message), message, BLOCKED)
     # After a prompt, whatever is on stdout could reach the model.
     stdout = json.dumps({"continue": False, "stopReason": message}) if stop else ""

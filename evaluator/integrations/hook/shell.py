@@ -28,6 +28,9 @@ class Command:
 
 def split(text: str) -> list[Command]:
     """Those in pipes, lists, subshells, substitutions and here-documents too."""
+    # Builtins such as `test` and `printf` evaluate a subscript, even one in single quotes.
+    if "[$(" in text or "[`" in text:
+        raise UnreadableError
     scanner = _Scanner(text, [], 0)
     scanner.commands()
     return [c for c in scanner.found if c.words or c.inputs or c.outputs]
