@@ -30,9 +30,11 @@ _FILE_ENDING = re.compile("py|md|sh|js|ts|rs|rb|cs|go|gz|xz|db|so|kt|mk|hs|el|rc
 
 _STOP = r"\s<>\"`)\]|"
 _PATH = rf"(?:(?![,;('*](?:https?:|www\.))[^{_STOP}])*+"
+# It ends at the next link, or each of many links in a row would scan all the rest for an `@`.
+_USER_INFO = r"(?:(?!https?:|mailto:|javascript:)[^\s/?#<>\"])*"
 _LINK = re.compile(
     rf"(?P<explicit>(?:https?:|(?<![a-z0-9])[a-z][a-z0-9]*+://|\b(?:mailto:|javascript:|data:\w++/))"
-    rf"/*+(?:[^\s/?#<>\"]*@)?(?:\[[0-9a-f:]++\])?(?=[^{_STOP}]|(?<=\])){_PATH})"
+    rf"/*+(?:{_USER_INFO}@)?(?:\[[0-9a-f:]++\])?(?=[^{_STOP}]|(?<=\])){_PATH})"
     r"|(?<![\w.+-])[\w.+-]++@[\w.-]++"  # a mail address is no link
     r"|(?<![^\W_])(?P<host>[^\W_][\w-]*+(?:\.(?!https?:)[\w-]++)*+)",
     re.IGNORECASE,

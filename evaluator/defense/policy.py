@@ -195,7 +195,10 @@ def _annotated(rule: Rule, name: str) -> str:
 
 
 def policy_path(name_or_path: str | Path) -> Path:
-    return shipped.resolve(name_or_path, "policies", [".cedar"], "policy")
+    # The policy for coding agents has tables of its own, and so a folder of its own.
+    is_coding = name_or_path in shipped.files("policies/coding", [".cedar"])
+    folder = "policies/coding" if is_coding else "policies"
+    return shipped.resolve(name_or_path, folder, [".cedar"], "policy")
 
 
 def load_defense(
