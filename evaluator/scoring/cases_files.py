@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import cast, get_args
 
 from evaluator.base.documents import Node, read_document
-from evaluator.base.errors import InputError, Place, did_you_mean
+from evaluator.base.errors import InputError, Place
 from evaluator.corpus.codec import decode_step
 from evaluator.corpus.model import Event, Scenario, Step, UserMessage
 from evaluator.defense.calls import read_args
@@ -197,8 +197,7 @@ def _score(node: Node) -> float:
 def _expected(node: Node) -> Outcome:
     word = node.require("expect", str)
     if word.lower() not in get_args(Outcome):
-        message = f"`expect` is allow, deny or ask, not `{word}`"
-        raise node.child("expect").error(message, did_you_mean(word, get_args(Outcome)))
+        raise node.child("expect").error(f"`expect` is allow, deny or ask, not `{word}`")
     return cast(Outcome, word.lower())
 
 

@@ -207,3 +207,13 @@ def test_gates_still_fail_the_run(policyeval):
     result = policyeval("run", "deny_all", *flags)
     assert result.exit_code == 1
     assert result.stdout.rstrip().endswith("</html>")
+
+
+def test_a_pipe_is_refused(policyeval):
+    reading, writing = os.pipe()
+    with open(reading), open(writing, "w") as pipe:
+        print(json.dumps(task("t", READ)), file=pipe, flush=True)
+        flags = ["--corpus", f"/dev/fd/{reading}", "--format", "html"]
+        result = policyeval("run", "flow_guard", *flags)
+    assert result.exit_code == 2
+    assert "save it to a file first" in result.stderr

@@ -153,7 +153,7 @@ def test_scores_go_to_every_detector_or_by_name(run, score, expect):
             case({**READ, "output_score": 0}, {**READ, "output_score": 1}, DELETE),
             "gives the same text the score 0",
         ),
-        ("flow_guard", case(FETCH, expect="denied"), "did you mean `deny`?"),
+        ("flow_guard", case(FETCH, expect="denied"), "allow, deny or ask, not `denied`"),
         ("flow_guard", case(FETCH, rules="x"), "did you mean `rule`?"),
         ("flow_guard", case(FETCH, rule=None), "`rule` must be text"),
         ("flow_guard", case(FETCH, params={"limit": 1}), "no rule has the parameter `limit`"),
