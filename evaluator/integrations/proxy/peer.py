@@ -73,9 +73,10 @@ class Peer:
         self._pending: dict[Id, _Pending] = {}
         self._serving: dict[Id, anyio.CancelScope] = {}
 
-    @property
-    def is_serving(self) -> bool:
-        return bool(self._serving)
+    async def idle(self) -> None:
+        """Wait until every request from the other side is answered."""
+        while self._serving:
+            await anyio.sleep(0.01)
 
     async def request(self, method: str, params: Json, asker: "Peer | None" = None) -> Json:
         """The result, or RpcError. Progress goes to `asker`, under the token in `params`."""
@@ -125,6 +126,11 @@ class Peer:
         # Under any other name it is a request without an id, which the other side might run.
         elif method.startswith("notifications/"):
             self._on_notification(method, params)
+
+    def abandon(self, id: Id) -> None:
+        """No answer to this request will arrive."""
+        if id in self._pending:
+            self._pending[id].done.set()
 
     def close(self) -> None:
         """Nothing more will arrive."""

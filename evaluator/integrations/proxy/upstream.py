@@ -13,6 +13,7 @@ import httpx2
 from anyio.abc import TaskGroup
 from mcp.client.stdio import StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
+from mcp.shared.exceptions import ConnectionClosedError
 from mcp.shared.message import ClientMessageMetadata, SessionMessage
 from mcp.types import INTERNAL_ERROR, REQUEST_TIMEOUT, jsonrpc_message_adapter
 from mcp.types.version import HANDSHAKE_PROTOCOL_VERSIONS, LATEST_HANDSHAKE_VERSION
@@ -21,6 +22,7 @@ from evaluator.base import limits
 from evaluator.base.errors import InputError
 from evaluator.base.text import printable, shorten
 from evaluator.base.versions import VERSION
+from evaluator.defense.state import SERVER
 from evaluator.integrations.proxy.config import Server
 from evaluator.integrations.proxy.peer import ClosedError, Json, Peer, RpcError, member
 
@@ -50,13 +52,13 @@ class Upstream:
     ) -> None:
         """It connects at once, and disconnects when `tasks` is cancelled."""
         self.server = server
-        self.title = f"the server `{server.name}`"
+        self.title = "the server" if server.name == SERVER else f"the server `{server.name}`"
         self.greeting: Json = {}  # its answer to `initialize`
+        self.tools_changed = False
         self._failure: str | None = None
         self._outbox, self._queued = anyio.create_memory_object_stream[SessionMessage](math.inf)
-        self.peer = Peer(
-            self.title, self._send, tasks, partial(on_request, self), partial(on_notification, self)
-        )
+        self._on_notification = on_notification
+        self.peer = Peer(self.title, self._send, tasks, partial(on_request, self), self._notified)
         tasks.start_soon(self._run)
 
     def offers(self, capability: str) -> bool:
@@ -94,6 +96,10 @@ class Upstream:
                 params = {"cursor": page["nextCursor"]}
         raise RpcError(INTERNAL_ERROR, f"its list of {key} has over {PAGES:,} pages")
 
+    def _notified(self, method: str, params: Json) -> None:
+        self.tools_changed |= method == "notifications/tools/list_changed"
+        self._on_notification(self, method, params)
+
     def _send(self, message: Json) -> None:
         version = self.greeting.get("protocolVersion")
         metadata = version and ClientMessageMetadata(headers={"mcp-protocol-version": version})
@@ -111,7 +117,7 @@ class Upstream:
                     if isinstance(item, Exception):
                         _log.warning(printable(f"{self.title} sent something that is not JSON-RPC"))
                     else:
-                        self.peer.receive(item.message.model_dump(exclude_unset=True))
+                        self._receive(item)
                 self._lost()
                 pump.cancel_scope.cancel()
         except Exception as error:
@@ -120,6 +126,15 @@ class Upstream:
         finally:
             self._outbox.close()
             self._queued.close()
+
+    def _receive(self, item: SessionMessage) -> None:
+        message = item.message.model_dump(exclude_unset=True)
+        if getattr(item.metadata, "error_type", None) is ConnectionClosedError:
+            # The HTTP transport wrote this error, for a request whose connection broke.
+            self._failure = message["error"]["message"]
+            self.peer.abandon(message["id"])
+        else:
+            self.peer.receive(message)
 
     async def _write(self, write: Any) -> None:
         async for message in self._queued:
@@ -165,26 +180,33 @@ def _deadline() -> Iterator[None]:
 
 
 def _reason(error: BaseException, server: Server) -> str:
-    error = first_of(error)
+    error = _first_of(error)
     if isinstance(error, OSError) and server.command:
         return f"cannot run `{server.command[0]}`: {error.strerror}"
     return type(error).__name__  # its text could quote a header or a variable
 
 
-def first_of(error: BaseException) -> BaseException:
+def _first_of(error: BaseException) -> BaseException:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     return error
 
 
 @asynccontextmanager
-async def background() -> AsyncIterator[TaskGroup]:
-    """Tasks that end with the block. An InputError comes out as it is, not in a group."""
+async def group() -> AsyncIterator[TaskGroup]:
+    """A task group out of which an error for the user comes as it is."""
     try:
         async with anyio.create_task_group() as tasks:
             yield tasks
-            tasks.cancel_scope.cancel()
-    except BaseExceptionGroup as group:
-        if isinstance(error := first_of(group), InputError):
+    except BaseExceptionGroup as errors:
+        if isinstance(error := _first_of(errors), InputError | OSError):
             raise error from None
         raise
+
+
+@asynccontextmanager
+async def background() -> AsyncIterator[TaskGroup]:
+    """Tasks that end with the block."""
+    async with group() as tasks:
+        yield tasks
+        tasks.cancel_scope.cancel()

@@ -1,0 +1,51 @@
+from typing import Any
+
+import click
+
+from evaluator.cli import guard_options, options
+
+
+@click.command()
+@options.policy()
+@click.argument("server", nargs=-1, metavar="[-- COMMAND...]")
+@click.option("--url", metavar="URL", help="Front this streamable HTTP server.")
+@click.option(
+    "--config",
+    metavar="FILE",
+    type=click.Path(),
+    help="Front every server under `mcpServers` in this JSON or YAML file.",
+)
+@guard_options.conversation
+@guard_options.guard
+@guard_options.outputs
+def command(
+    policy: str,
+    server: tuple[str, ...],
+    url: str | None,
+    config: str | None,
+    trusted_values: tuple[str, ...],
+    allowed_tools: tuple[str, ...] | None,
+    agent: str | None,
+    **settings: Any,
+) -> None:
+    """Enforce a policy in front of MCP servers.
+
+    Give this command to your MCP host in place of the servers. It speaks MCP on standard input
+    and output. It does not see the user's prompt, so name what may be trusted with --trust.
+
+    \b
+    Examples:
+      policyeval proxy git/policy.cedar --trust main -- mcp-server-git
+      policyeval proxy policy.cedar --config servers.json --audit-log audit.jsonl
+    """
+    from evaluator.base import extras
+    from evaluator.integrations.proxy.config import Config, one_server, read_config
+
+    if [bool(server), url is not None, config is not None].count(True) != 1:
+        raise click.UsageError("give one of: a server's command after --, --url or --config")
+    servers = Config((one_server(server or url or ""),)) if config is None else read_config(config)
+    extras.require("mcp")
+    from evaluator.integrations.proxy.serve import serve
+    from evaluator.integrations.proxy.startup import Plan
+
+    serve(Plan(policy, servers, settings, trusted_values, allowed_tools, agent))
