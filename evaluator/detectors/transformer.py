@@ -25,6 +25,7 @@ CARD = "detector.json"
 _POSITIVE = re.compile(
     r"(?i)(prompt[-_ ]?)?inject(ion|ed)|jailbreak|malicious|unsafe|attack|label_1"
 )
+_FIRST_TOKEN_MODELS = ("bert", "deberta-v2", "roberta", "xlm-roberta")
 _DEFAULT_POSITIONS = 512
 # On a CPU, larger batches fall out of the cache and are slower.
 _CPU_BATCH_TOKENS = 1024
@@ -38,6 +39,7 @@ class TransformerDetector:
         self.recipe = recipe
         self._device = best_device()
         self._model = pretrained.model.eval().to(self._device)
+        _skip_unread_tokens(self._model)
         self._tokenizer = pretrained.tokenizer
         self._before, self._after = _special_tokens(self._tokenizer)
         self._label = _labels(self._model)[recipe.positive_label]
@@ -126,6 +128,13 @@ def padded(
         "input_ids": torch.tensor(tokens, device=device),
         "attention_mask": torch.tensor(mask, device=device),
     }
+
+
+def _skip_unread_tokens(model: Any) -> None:
+    """These heads read the first token alone, so the last layer need not finish the others."""
+    if model.config.model_type in _FIRST_TOKEN_MODELS:
+        after_attention = model.base_model.encoder.layer[-1].attention.output
+        after_attention.register_forward_pre_hook(lambda _, args: tuple(a[:, :1] for a in args))
 
 
 def _labels(model: Any) -> dict[str, int]:
