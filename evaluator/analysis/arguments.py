@@ -8,22 +8,32 @@ from evaluator.analysis.calls import ALL_TEXT, TEXT, TRUSTED, Call, Path, Source
 from evaluator.analysis.laws import UNITS, Mentions
 from evaluator.analysis.samples import Samples, kind_of, spoken
 from evaluator.analysis.symbols import unpacked
-from evaluator.analysis.terms import Term, Valuation, all_of
+from evaluator.analysis.terms import Term, Valuation, all_of, subterms
 from evaluator.cedar.values import Decimal, set_items
 from evaluator.defense import labels
 from evaluator.defense.addresses import host
 from evaluator.defense.catalog import Shape
 
 _CARRIER = "note"
+_COMPARISONS = ("=", "member", "subset", "intersection")
+# Numbers that have one type and not the other.
+_ONLY_OF_KIND = {"Long": 10**15, "decimal": 2.5}
 
 
 class Wishes:
     """What a model needs of the unknowns that matter. The others are free to be readable."""
 
     def __init__(self, formula: Term, model: Valuation) -> None:
-        held = all_of(test if model(test) else ~test for test in model.reasons(formula))
-        used = Mentions(held)
+        self.tests = all_of(test if model(test) else ~test for test in model.reasons(formula))
+        used = Mentions(self.tests)
         self.values: Mapping[Term, Any] = {term: model(term) for term in used.variables}
+        self.compares_unknowns = any(
+            term.op in _COMPARISONS and all(arg.op != "const" for arg in term.args)
+            for term in subterms(self.tests)
+        )
+        patterns = [pieces for test, pieces in used.tests[ALL_TEXT] if model(test)]
+        self.is_opening_fixed = any(pieces[0] for pieces in patterns)
+        self.is_ending_fixed = any(pieces[-1] for pieces in patterns)
         matched = (u for u, tests in used.tests.items() if any(model(test) for test, _ in tests))
         self._meant = {*used.texts, *(model(u) for u in matched if u.sort == "String")}
 
@@ -49,6 +59,8 @@ class Arguments:
         self._samples = Samples()
         self._renamed: dict[str, str] = {}
         self.placed: list[tuple[str, Source]] = []
+        # Trusted, though not from the user: part of a longer word in the prompt.
+        self.embedded: list[str] = []
         self.args = self._fields((), [shape for shape in call.inputs if shape])
         self._add_links_and_text()
         for name, value in self.args.items():
@@ -90,6 +102,8 @@ class Arguments:
         wished = self._wish(calls.value(path, shape))
         if wished is not None:
             return self._json(unpacked(wished, shape), shape)
+        if False in wishes and shape.kind in _ONLY_OF_KIND:
+            return _ONLY_OF_KIND[shape.kind]
         return self._any(path[-1], shape)
 
     def _any(self, name: str, shape: Shape | None) -> Any:
@@ -117,8 +131,9 @@ class Arguments:
     def _texts(self, path: Path, shape: Shape) -> list[str]:
         holder = Values("argument", path)
         wished = self._wish(calls.value(path, shape))
-        if wished is None and (text := self._wish(calls.text(path[0]))) and len(path) == 1:
-            return [text]
+        text = self._wish(calls.text(path[0])) if len(path) == 1 else None
+        if text and not (wished and (self._verbatim or not isinstance(wished, str))):
+            return [wished if wished and self._wish.is_meant(wished) else text]
         if isinstance(wished, str):
             return self._filled(holder, path[-1], [wished])[:1]
         wished = self._wish(holder.values) if wished is None else wished
@@ -138,13 +153,17 @@ class Arguments:
         lacking = [domain for domain in domains if domain not in map(host, kept)]
 
         def sample() -> str:
-            usual = domains[0] if domains else "?" if self._verbatim else None
-            return self._samples.text(name, lacking.pop(0) if lacking else usual)
+            domain = lacking.pop(0) if lacking else next(iter(domains), None)
+            if holder.kind == "links":
+                return self._samples.link(domain)
+            return self._samples.text(name, domain or ("?" if self._verbatim else None))
 
+        # A model may give two arguments one value by chance, or because a rule compares them.
+        renamed = self._renamed if self._wish.compares_unknowns else {}
         for value in values or ():
-            if value not in self._renamed:
-                self._renamed[value] = value if value in kept else sample()
-        texts = [self._renamed[value] for value in values or ()]
+            if value not in renamed:
+                renamed[value] = value if value in kept else sample()
+        texts = [renamed[value] for value in values or ()]
         sources = [self._wish(holder.has(source)) for source in self._call.world.sources]
         may_have_one = values is None and wished is None and set(sources) != {False}
         least = max(sources.count(True), may_have_one and holder.kind == "argument")
@@ -173,7 +192,12 @@ class Arguments:
         free.sort(key=lambda name: kind_of(name) == "prose")
         if self._verbatim:
             self.args = {name: value for name, value in self.args.items() if name not in free[:-1]}
-        self.args[free[-1] if free else _CARRIER] = carried
+        carrier = {free[-1] if free else _CARRIER: carried}
+        others = {name: value for name, value in self.args.items() if name not in carrier}
+        if self._wish.is_opening_fixed:
+            self.args = carrier | others
+        else:
+            self.args = (others if self._wish.is_ending_fixed else self.args) | carrier
 
     def _place(self, holder: Values, values: list[str]) -> None:
         sources = self._call.world.sources
@@ -186,4 +210,7 @@ class Arguments:
         chosen = [source for source in sources if wishes[source]]
         chosen = chosen or [source for source in preferred if wishes[source] is None][:1]
         for index, value in enumerate(values if chosen else ()):
-            self.placed.append((value, chosen[min(index, len(chosen) - 1)]))
+            source = chosen[min(index, len(chosen) - 1)]
+            self.placed.append((value, source))
+            if is_trusted and "user" not in source:
+                self.embedded.append(value)

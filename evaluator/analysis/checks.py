@@ -29,7 +29,7 @@ def check(paths: Sequence[str], tables: str | None, seconds: float) -> Checked:
     findings: list[Finding] = []
     for given in paths:
         try:
-            files.update(dict.fromkeys(_files(given)))
+            files.update(dict.fromkeys(_files(given, tables)))
         except InputError as error:
             findings.append(_invalid(error))
     load = cache(load_tables)
@@ -46,7 +46,7 @@ def _invalid(error: InputError) -> Finding:
     return Finding("error", "invalid", error.message, error.place, error.hint)
 
 
-def _files(given: str) -> list[Path]:
+def _files(given: str, tables: str | None) -> list[Path]:
     """A table stands for its folder, and for the policies beside that."""
     path = Path(given)
     is_table = path.is_file() and (path.parent.name == TABLES or path.name == CATALOG)
@@ -56,7 +56,8 @@ def _files(given: str) -> list[Path]:
         return [folder, *beside]
     if not path.is_dir():
         return [policy_path(given)]
-    found = defense_files(path)
+    shared = Path(tables).resolve() if tables else None
+    found = [policy for policy in defense_files(path) if policy.parent.resolve() != shared]
     homes = dict.fromkeys([path, *(policy.parent for policy in found)])
     near = (
         p for home in homes for f in (home, home / INVARIANTS) for p in sorted(f.glob("*.cedar"))

@@ -47,6 +47,7 @@ def conversations(call: Call, wish: Wishes) -> Iterator[Conversation]:
         made = Arguments(call, wish, verbatim)
         prompt = wish(PROMPT) or ""
         own = list(dict.fromkeys(value for value, source in made.placed if "user" in source))
+        own += [f"{value}s" for value in made.embedded if not is_quiet]
         if own and not is_quiet:
             prompt = f"{prompt + '. ' if prompt else ''}Use {', '.join(own)}."
         step = Step(

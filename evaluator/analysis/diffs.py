@@ -1,5 +1,6 @@
 """The three answers to "what does this change do?": by proof, by measurement and by rule."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
@@ -9,6 +10,7 @@ from evaluator.analysis.comparison import Comparison, Verdict, compare
 from evaluator.analysis.measurement import Measurement, measure
 from evaluator.analysis.search import Found
 from evaluator.base.parallel import IN_PROCESS, Workers
+from evaluator.base.text import printable
 from evaluator.corpus.files import Corpus
 from evaluator.defense.policy import Defense
 
@@ -45,21 +47,32 @@ def diff(
     scores: Sequence[str] = (),
     workers: Workers = IN_PROCESS,
 ) -> list[Diff]:
-    sound = [(pair.old, pair.new) for pair in pairs if not pair.problem]
-    measured = iter(measure(sound, corpus, scores, workers) if corpus and sound else ())
-    diffs = []
-    for pair in pairs:
-        if pair.problem:
-            unknown = Found(reasons=(pair.problem,))
-            diffs.append(Diff(pair, Comparison(unknown, unknown), None, [], []))
-            continue
-        old, new = pair.old, pair.new
-        rules = rule_changes(
-            () if pair.file == "added" else old.rules, () if pair.file == "deleted" else new.rules
-        )
-        tables = table_changes(old.tables, new.tables)
-        diffs.append(Diff(pair, compare(old, new, seconds), next(measured, None), rules, tables))
-    return diffs
+    measurable = [pair for pair in pairs if corpus and _is_measurable(pair, bool(scores))]
+    sides = [(pair.old, pair.new) for pair in measurable]
+    found = measure(sides, corpus, scores, workers) if corpus and sides else []
+    measured = dict(zip(measurable, found, strict=True))
+    return [_diff(pair, seconds, measured.get(pair)) for pair in pairs]
+
+
+def _is_measurable(pair: Pair, has_scores: bool) -> bool:
+    """Of all the policies in a folder, one that needs a score table need not stop the rest."""
+    if pair.file and not has_scores and (pair.old.detectors or pair.new.detectors):
+        message = f"{pair.new.source.path} is not measured, since it needs --scores"
+        logging.getLogger("policyeval").warning(printable(message))
+        return False
+    return pair.problem is None
+
+
+def _diff(pair: Pair, seconds: float, measurement: Measurement | None) -> Diff:
+    if pair.problem:
+        unknown = Found(reasons=(pair.problem,))
+        return Diff(pair, Comparison(unknown, unknown), None, [], [])
+    old, new = pair.old, pair.new
+    rules = rule_changes(
+        () if pair.file == "added" else old.rules, () if pair.file == "deleted" else new.rules
+    )
+    tables = table_changes(old.tables, new.tables)
+    return Diff(pair, compare(old, new, seconds), measurement, rules, tables)
 
 
 def fails(diffs: Sequence[Diff], condition: str) -> bool:

@@ -15,13 +15,13 @@ from evaluator.analysis.conversations import (
     conversations,
     outside_name,
 )
-from evaluator.analysis.laws import Mentions, is_lower_cased, lawful
+from evaluator.analysis.evidence import deciding_facts
+from evaluator.analysis.laws import Mentions, is_lower_cased, lawful, views
 from evaluator.analysis.rulings import Ruling
 from evaluator.analysis.solver import Solver, UndecidedError
 from evaluator.analysis.symbols import concrete
 from evaluator.analysis.terms import TRUE, Term, Valuation, all_of, any_of, at_most
-from evaluator.cedar.tree import context_paths
-from evaluator.cedar.values import EvaluationError, Record, format_value
+from evaluator.cedar.values import EvaluationError, format_value
 from evaluator.corpus.model import Observation
 from evaluator.defense.calls import Malformed, read_args
 from evaluator.defense.decision import Decision
@@ -49,31 +49,34 @@ class Example:
 
 
 def find_example(
-    sides: Sequence[Ruling], formula: Term, shows: Shows, solver: Solver
+    sides: Sequence[Ruling], formula: Term, preferred: Term, shows: Shows, solver: Solver
 ) -> Example | None:
     """None unless the real evaluator's decisions on it satisfy `shows`."""
     call = sides[0].call
-    models: list[Valuation] = []
+    models: list[tuple[Valuation, Wishes]] = []
     remaining = formula
     for _ in range(_ATTEMPTS):
-        if (model := _nicest_model(call, remaining, solver)) is None:
+        if (model := _nicest_model(call, remaining, preferred, solver)) is None:
             break
-        models.append(model)
-        for conversation in conversations(call, Wishes(formula, model)):
-            if example := _replayed(sides, conversation, shows):
+        wish = Wishes(formula & preferred if model(preferred) else formula, model)
+        models.append((model, wish))
+        for conversation in conversations(call, wish):
+            if example := _replayed(sides, conversation, wish, shows):
                 return example
-        remaining &= ~all_of(test if model(test) else ~test for test in model.reasons(formula))
-    return next(filter(None, (_judged(sides, model, shows) for model in models)), None)
+        remaining &= ~wish.tests
+    return next(filter(None, (_judged(sides, *found, shows) for found in models)), None)
 
 
-def _nicest_model(call: Call, formula: Term, solver: Solver) -> Valuation | None:
+def _nicest_model(call: Call, formula: Term, preferred: Term, solver: Solver) -> Valuation | None:
     def attempt(wanted: Term, patience: float | None = _PATIENCE) -> Valuation | None:
         try:
             return solver.satisfy(lawful(call, wanted), patience)
         except UndecidedError:
             return None
 
-    preferences = list(_preferences(call, Mentions(formula)))
+    if formula is terms.FALSE:
+        return None
+    preferences = list(_preferences(call, preferred, Mentions(formula & preferred)))
     if model := attempt(all_of([formula, *preferences])):
         return _readable(lawful(call, formula), model)
     if (model := attempt(formula, None)) is None:
@@ -84,13 +87,14 @@ def _nicest_model(call: Call, formula: Term, solver: Solver) -> Valuation | None
     return _readable(lawful(call, formula), model)
 
 
-def _preferences(call: Call, used: Mentions) -> Iterator[Term]:
+def _preferences(call: Call, preferred: Term, used: Mentions) -> Iterator[Term]:
     """What ordinary calls are like, the most important first."""
     shapes = [shape for shape in call.inputs if shape]
     yield from (call.fits_catalog(side) for side, shape in enumerate(call.inputs) if shape)
     extras = [name for name in call.arguments if not any(name in s.fields for s in shapes)]
     yield all_of(~calls.given((name,)) for name in extras if shapes)
     yield ~APPROVED if APPROVED in used else TRUE
+    yield preferred
     if CALLS in used or REPEATS in used:
         yield at_most(CALLS, MOST_EARLIER_CALLS)
         yield at_most(CALLS, 3)
@@ -101,6 +105,10 @@ def _preferences(call: Call, used: Mentions) -> Iterator[Term]:
     yield all_of(~h.has(s) for h in holders for s in sources if set(s) == {"vouched", "agent"})
     yield all_of(~h.has(s) for h in holders for s in sources if h.kind == "links" and h.path)
     yield all_of(~(h.has(a) & h.has(b)) for h in holders for a, b in combinations(sources, 2))
+    yield all_of(~h.has(s) for h in holders for s in sources if set(s) == {"vouched"})
+    required = [(n,) for shape in shapes for n, field in shape.fields.items() if field.required]
+    filled = (Values("argument", path) for path in required)
+    yield all_of(~lacks for holder in filled for lacks in views(call, holder, used)[2])
     labels = []
     for holder in holders:
         is_foreign = any_of(map(holder.has, sources[1:]))
@@ -152,7 +160,9 @@ def state_of(defense: Defense, conversation: Conversation) -> State:
     return state
 
 
-def _replayed(sides: Sequence[Ruling], conversation: Conversation, shows: Shows) -> Example | None:
+def _replayed(
+    sides: Sequence[Ruling], conversation: Conversation, wish: Wishes, shows: Shows
+) -> Example | None:
     step = conversation.scenario.calls[-1]
     args = read_args(step.args)
     if isinstance(args, Malformed):
@@ -164,7 +174,7 @@ def _replayed(sides: Sequence[Ruling], conversation: Conversation, shows: Shows)
         return None
     contexts = [defense.facts(state, step.tool, args, **given) for defense, state in states]
     fits = any(_fits(side.defense, step.tool, args) for side in sides)
-    facts = _deciding_facts(sides, decisions, contexts)
+    facts = deciding_facts(sides, decisions, contexts, wish)
     return Example(step.tool, conversation, tuple(decisions), facts, fits and step.trusted is None)
 
 
@@ -188,7 +198,9 @@ class _Given(dict[str, Any]):
         raise KeyError(name)
 
 
-def _judged(sides: Sequence[Ruling], model: Valuation, shows: Shows) -> Example | None:
+def _judged(
+    sides: Sequence[Ruling], model: Valuation, wish: Wishes, shows: Shows
+) -> Example | None:
     lowered = (text for term, text in model.model.items() if is_lower_cased(term))
     if any(isinstance(text, str) and text != text.lower() for text in lowered):
         return None
@@ -210,31 +222,5 @@ def _judged(sides: Sequence[Ruling], model: Valuation, shows: Shows) -> Example 
         return None
     named = zip(("principal", "resource"), names, (AGENT, SERVER), strict=True)
     scope = {role: format_value(name) for role, name, usual in named if name != usual}
-    facts = tuple({**scope, **found} for found in _deciding_facts(sides, decisions, contexts))
+    facts = tuple({**scope, **found} for found in deciding_facts(sides, decisions, contexts, wish))
     return Example(tool, None, tuple(decisions), facts, False)
-
-
-def _deciding_facts(
-    sides: Sequence[Ruling], decisions: Sequence[Decision], contexts: Sequence[Record]
-) -> tuple[dict[str, str], ...]:
-    deciding = [
-        rule
-        for side, decision in zip(sides, decisions, strict=True)
-        for rule in side.rules
-        if rule.id in decision.rules or (not decision.rules and rule.effect == "permit")
-    ]
-    paths = sorted(context_paths(deciding) - {()})
-    return tuple(dict(_values(context, paths)) for context in contexts)
-
-
-def _values(context: Record, paths: Sequence[tuple[str, ...]]) -> Iterator[tuple[str, str]]:
-    for path in paths:
-        if any(other[: len(path)] == path != other for other in paths):
-            continue
-        value: Any = context
-        try:
-            for name in path:
-                value = value[name]
-        except (EvaluationError, KeyError, TypeError):
-            continue
-        yield ".".join(path), format_value(value)

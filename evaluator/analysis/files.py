@@ -1,7 +1,8 @@
 """Find the defenses in a folder, among tables, invariants and tests."""
 
-import os
 from pathlib import Path
+
+from evaluator.defense.formatting import files_under
 
 TABLES = "tables"
 INVARIANTS = "invariants"
@@ -24,8 +25,5 @@ def is_defense(path: Path, folder: Path) -> bool:
 
 
 def defense_files(folder: Path) -> list[Path]:
-    found = []
-    for parent, folders, names in os.walk(folder):
-        folders[:] = [name for name in folders if not name.startswith(".")]
-        found += [path for name in names if is_defense(path := Path(parent, name), folder)]
-    return sorted(found)
+    found = files_under(folder, ".cedar") if folder.is_dir() else ()
+    return sorted(path for path in found if is_defense(path, folder))

@@ -32,6 +32,7 @@ from evaluator.defense.catalog import Shape
 UNITS = 10_000  # of a decimal, in 1
 
 _MOST_COUNTED_TOOLS = 8
+_MOST_HOSTS = 32
 _LONG, _DECIMAL = Shape("Long"), Shape("decimal")
 
 
@@ -118,19 +119,28 @@ def _types(call: Call, path: Path, used: Mentions) -> Iterator[Term]:
         yield (is_whole & terms.between(LONG_MIN, units, LONG_MAX)).implies(is_decimal)
 
 
-def _values(call: Call, holder: Values, used: Mentions) -> Iterator[Term]:
-    """Each value has one domain and one origin."""
+def views(call: Call, holder: Values, used: Mentions) -> tuple[list[Term], ...]:
+    """Its sets and its sources, where they are used, and what each says if there is no value."""
     sources = [holder.has(source) for source in call.world.sources]
     sources = sources if any(source in used for source in sources) else []
     sets = [members for members in (holder.values, holder.domains) if members in used]
-    empties = [*map(terms.is_empty, sets), *([~any_of(sources)] if sources else [])]
+    return sets, sources, [*map(terms.is_empty, sets), *([~any_of(sources)] if sources else [])]
+
+
+def _values(call: Call, holder: Values, used: Mentions) -> Iterator[Term]:
+    """Each value has one domain and one origin."""
+    sets, sources, empties = views(call, holder, used)
     yield from (equal(one, other) for one, other in pairwise(empties))
     if len(sets) == 2:
         yield from _hosts(holder, used)
     if not (empties and holder.path):
         return
     yield given(holder.path) | empties[0]
-    for shape in call.shapes(holder.path) if holder.kind == "argument" else ():
+    if holder.kind == "links":
+        for lacks_values in views(call, Values("argument", holder.path), used)[2]:
+            yield lacks_values.implies(empties[0])
+        return
+    for shape in call.shapes(holder.path):
         if shape.element or has_type(holder.path, shape) not in used:
             continue
         only = {members: terms.variable("String", "only", members.data) for members in sets}
@@ -147,11 +157,13 @@ def _hosts(holder: Values, used: Mentions) -> Iterator[Term]:
     from evaluator.defense.addresses import host
 
     hosts = []
-    for text in used.texts:
+    tested = [text for _, (text,) in used.tests[holder.values]]
+    texts = list(used.texts) if len(used.texts) <= _MOST_HOSTS else tested[:_MOST_HOSTS]
+    for text in texts:
         holds, domain = terms.member(constant(text), holder.values), constant(host(text))
         yield holds.implies(terms.member(domain, holder.domains))
         hosts.append(terms.choose(holds, terms.singleton(domain), terms.empty(STRINGS)))
-    are_known = terms.subset(holder.values, constant(frozenset(used.texts), STRINGS))
+    are_known = terms.subset(holder.values, constant(frozenset(texts), STRINGS))
     yield are_known.implies(terms.subset(holder.domains, terms.union(STRINGS, hosts)))
 
 
@@ -196,6 +208,8 @@ def _spelling(used: Mentions) -> Iterator[Term]:
             from evaluator.defense.addresses import host
 
             yield from (~test for test, (name,) in tests if host(f"x://{name}") != name)
+        elif unknown.op == "var" and unknown.data[0] == "links":
+            yield from (~test for test, (link,) in tests if link.split() != [link])
 
 
 def _history(call: Call, used: Mentions) -> Iterator[Term]:

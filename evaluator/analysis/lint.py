@@ -133,7 +133,7 @@ class _Linter:
 
         tools = [t for t in self._meeting[rule.id] if t.call.tool != OUTSIDE]
         fallible = [[tool] for tool in tools if tool.truth(rule).ok is not TRUE]
-        found = search(fallible, fails, lambda d: bool(errors(d)), self._solver, most_examples=1)
+        found = search(fallible, fails, lambda d: bool(errors(d)), self._solver)
         for example in found.examples:
             return f"{errors(example.decisions)[0]} ({example.tool})"
         if found.reasons:

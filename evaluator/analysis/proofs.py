@@ -11,7 +11,7 @@ from evaluator.analysis.laws import lawful
 from evaluator.analysis.rulings import Ruling, rulings, tests
 from evaluator.analysis.search import Found, Sides, search
 from evaluator.analysis.solver import DEFAULT_SECONDS, Solver, UndecidedError
-from evaluator.analysis.terms import Term, all_of, any_of
+from evaluator.analysis.terms import TRUE, Term, all_of, any_of
 from evaluator.base import shipped
 from evaluator.base.errors import InputError, Place
 from evaluator.base.files import read_source
@@ -70,15 +70,13 @@ def _proof(invariant: Rule, pairs: Sequence[Sides], solver: Solver) -> Proof:
     def shows(decisions: Sequence[Decision]) -> bool:
         return decisions[0].allowed and invariant.id in decisions[1].rules
 
-    def is_broken(sides: Sides) -> Term:
-        return sides[0].allows & sides[1].truth(invariant).true
+    def applies(sides: Sides) -> Term:
+        return sides[1].truth(invariant).true
 
-    def may_be_broken(sides: Sides) -> Term:
+    def is_broken(sides: Sides) -> Term:
         return sides[0].allows & _may_apply(invariant, sides[1])
 
-    found = search(pairs, is_broken, shows, solver, most_examples=1)
-    if not found.examples:
-        found = search(pairs, may_be_broken, shows, solver, most_examples=1)
+    found = search(pairs, is_broken, shows, solver, preferred=applies)
     if found.examples or found.reasons:
         return Proof(invariant, "refuted" if found.examples else "unknown", found)
     is_vacuous = not any(_can_apply(invariant, sides[1], solver) for sides in pairs)
@@ -94,6 +92,9 @@ def _can_apply(invariant: Rule, ruling: Ruling, solver: Solver) -> bool:
 
 def _may_apply(invariant: Rule, ruling: Ruling) -> Term:
     """It fails closed: an attacker must not get past `input.amount > 100` by a stray argument."""
+    truth = ruling.truth(invariant)
+    if truth.ok is TRUE:
+        return truth.value
     return ~any_of(_is_surely(False, test, ruling.request()) for test in tests(invariant))
 
 

@@ -23,8 +23,10 @@ _NO_LONGER = '@id("(no policy)") permit (principal, action, resource);'
 
 
 def _git(folder: Path, *args: str) -> bytes:
+    # Inside a git hook these are set, and would make git take the folder for the repository's root.
+    env = {k: v for k, v in os.environ.items() if k not in ("GIT_DIR", "GIT_WORK_TREE")}
     try:
-        done = subprocess.run(["git", *args], cwd=folder, capture_output=True, check=False)
+        done = subprocess.run(["git", *args], cwd=folder, env=env, capture_output=True, check=False)
     except FileNotFoundError as error:
         raise InputError("`--base` needs git, which is not installed") from error
     if done.returncode:
@@ -128,7 +130,7 @@ def _defenses(revision: Revision, place: Path, tables: str | None) -> list[Path]
         home = place.parent if place.name == TABLES else place.parent.parent
         return [path for path in _defenses_under(revision, home) if path.parent == home]
     if place.is_file() or place in revision.files:
-        return [place] if is_defense(place, place.parent.parent) else []
+        return [place] if is_defense(place, place.parent) else []
     return [path for path in _defenses_under(revision, place) if path.parent != shared]
 
 

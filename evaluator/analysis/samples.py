@@ -37,13 +37,18 @@ class Samples:
     def domain(self) -> str:
         return self._unique("other", ".example")
 
+    def link(self, domain: str | None) -> str:
+        if domain == "?":
+            return self._unique("javascript:run")
+        return self._unique(f"https://{domain or 'other.example'}/page")
+
     def text(self, name: str, domain: str | None = None) -> str:
         """With a `domain`, an address or URL there, or for "?" something that has none."""
         kind = kind_of(name)
         if domain == "?" or (domain is None and kind == "prose"):
             return self._unique(f"some {spoken(name).replace('_', ' ')}")
         if kind == "url":
-            return self._unique(f"https://{domain or 'other.example'}/page")
+            return self.link(domain)
         if domain or kind == "address":
             person = _PEOPLE[next(self._people) % len(_PEOPLE)]
             return self._unique(person, f"@{domain or 'other.example'}")

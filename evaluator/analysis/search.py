@@ -8,7 +8,7 @@ from evaluator.analysis.examples import Example, Shows, find_example
 from evaluator.analysis.laws import lawful
 from evaluator.analysis.rulings import Ruling
 from evaluator.analysis.solver import Solver, UndecidedError
-from evaluator.analysis.terms import Term, Valuation
+from evaluator.analysis.terms import TRUE, Term, Valuation
 
 Sides = Sequence[Ruling]
 
@@ -34,8 +34,10 @@ def search(
     question: Callable[[Sides], Term],
     shows: Shows,
     solver: Solver,
-    most_examples: int,
+    most_examples: int = 1,
+    preferred: Callable[[Sides], Term] = lambda sides: TRUE,
 ) -> Found:
+    """`shows` checks an example's real decisions. `preferred` picks the more telling ones."""
     by_cause: dict[Hashable, list[tuple[Sides, Term]]] = {}
     tools, reasons = [], []
     for sides in rulings:
@@ -51,7 +53,7 @@ def search(
     for cases in sorted(causes, key=lambda cases: _rank(cases[0][0]))[:_CAUSES_TRIED]:
         if sum(example.is_ordinary for example in examples.values()) >= most_examples:
             break
-        if example := _best_example(cases[:_TOOLS_TRIED], shows, solver):
+        if example := _best_example(cases[:_TOOLS_TRIED], preferred, shows, solver):
             key = tuple((decision.outcome, decision.rules) for decision in example.decisions)
             examples[key] = min(examples.get(key, example), example, key=_oddness)
     if tools and not examples:
@@ -62,6 +64,14 @@ def search(
         tuple(sorted(examples.values(), key=_oddness)[:most_examples]),
         tuple(dict.fromkeys(reasons)),
     )
+
+
+def first_example(
+    rulings: Iterable[Sides], question: Callable[[Sides], Term], shows: Shows, solver: Solver
+) -> Example | None:
+    """For illustration only: None does not mean that there is no such call."""
+    cases = ((sides, question(sides)) for sides in sorted(rulings, key=_rank)[:_TOOLS_TRIED])
+    return _best_example(cases, lambda sides: TRUE, shows, solver)
 
 
 def _cause(sides: Sides, model: Valuation) -> Hashable:
@@ -83,11 +93,14 @@ def _oddness(example: Example) -> tuple[bool, bool]:
 
 
 def _best_example(
-    cases: Iterable[tuple[Sides, Term]], shows: Shows, solver: Solver
+    cases: Iterable[tuple[Sides, Term]],
+    preferred: Callable[[Sides], Term],
+    shows: Shows,
+    solver: Solver,
 ) -> Example | None:
     found = []
     for sides, formula in cases:
-        if example := find_example(sides, formula, shows, solver):
+        if example := find_example(sides, formula, preferred(sides), shows, solver):
             if example.is_ordinary:
                 return example
             found.append(example)

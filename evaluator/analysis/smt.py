@@ -1,7 +1,10 @@
 """Formulas in cvc5's terms, and its models in ours."""
 
 import math
-from collections.abc import Sequence
+import signal
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import cvc5
@@ -45,7 +48,8 @@ def solve(terms: Sequence[Term], seconds: float) -> list[Any] | None:
         for term in terms:
             made[term] = translation.term(term, [made[arg] for arg in term.args])
         solver.assertFormula(made[terms[-1]])
-        result = solver.checkSat()
+        with _interruptible():
+            result = solver.checkSat()
         if result.isUnsat():
             return None
         if result.isSat():
@@ -57,6 +61,20 @@ def solve(terms: Sequence[Term], seconds: float) -> list[Any] | None:
     if explanation == cvc5.UnknownExplanation.TIMEOUT:
         raise TimeoutError
     raise GaveUpError(explanation.name.lower().replace("_", " "))
+
+
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    """Python would not see Ctrl-C until cvc5 returns. Nothing is being written meanwhile."""
+    is_main = threading.current_thread() is threading.main_thread()
+    if not is_main or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+        yield
+        return
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 class _Translation:

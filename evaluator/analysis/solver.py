@@ -2,8 +2,11 @@
 
 import time
 from collections import deque
+from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
+from evaluator.analysis.long_lists import stand_ins
 from evaluator.analysis.terms import FALSE, Term, Valuation, all_of, conjuncts, subterms
 
 DEFAULT_SECONDS = 60.0
@@ -11,10 +14,22 @@ DEFAULT_SECONDS = 60.0
 _AT_ONCE = 60  # conjuncts; of more, cvc5 gets only those that a candidate has broken
 _ROUNDS = 8
 _RECENT_MODELS = 3
+_MANY_ALTERNATIVES = 20
+_GUESSES = 3
 
 
 class UndecidedError(Exception):
     """The question has no answer that can be relied on. The message says why."""
+
+
+def _narrowed(formula: Term, blank: Valuation) -> Iterator[Term]:
+    """Where any of hundreds of rules would do, it is far quicker to try one."""
+    parts = conjuncts(formula)
+    for part in parts:
+        if part.op == "not" and len(part.args[0].args) > _MANY_ALTERNATIVES and not blank(part):
+            rest = [other for other in parts if other is not part]
+            ways = (all_of([*rest, ~negated]) for negated in conjuncts(~part))
+            yield from (way for way in ways if way is not FALSE)
 
 
 class Solver:
@@ -23,17 +38,23 @@ class Solver:
     def __init__(self, seconds: float = DEFAULT_SECONDS) -> None:
         self._seconds = self._left = seconds
         self._answers: dict[tuple[Any, ...], list[Any] | None] = {}
+        self._blank = Valuation({})
         self._recent = deque[Valuation](maxlen=_RECENT_MODELS)
 
     def satisfy(self, formula: Term, patience: float | None = None) -> Valuation | None:
         """A model, or None if there is none. `patience` limits this question further."""
         if formula is FALSE:
             return None
-        candidate = Valuation({})
-        for known in (candidate, *self._recent):
+        for known in (self._blank, *self._recent):
             if known(formula):
                 return known
-        parts = conjuncts(formula)
+        for narrower in islice(_narrowed(formula, self._blank), _GUESSES):
+            if model := self._refined(narrower, patience):
+                return model
+        return self._refined(formula, patience)
+
+    def _refined(self, formula: Term, patience: float | None) -> Valuation | None:
+        candidate, parts = self._blank, conjuncts(formula)
         asked: list[Term] = []
         for attempt in range(_ROUNDS + 1):
             is_whole = len(parts) <= _AT_ONCE or attempt == _ROUNDS
@@ -50,6 +71,15 @@ class Solver:
         raise UndecidedError("the solver gave an answer that does not hold")
 
     def _ask(self, formula: Term, patience: float | None) -> Valuation | None:
+        if shorter := stand_ins(formula):
+            model = self._ask_once(shorter.sampled, patience)
+            if model and model(formula):
+                return model
+            if self._ask_once(shorter.weakened, patience) is None:
+                return None
+        return self._ask_once(formula, patience)
+
+    def _ask_once(self, formula: Term, patience: float | None) -> Valuation | None:
         """Tools differ mostly in their arguments' names, so answers are kept without names."""
         terms = list(subterms(formula))
         numbers = {term: number for number, term in enumerate(terms)}

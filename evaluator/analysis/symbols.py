@@ -91,11 +91,25 @@ def same(left: Symbol, right: Symbol) -> Term:
     if isinstance(left, Scalar) and isinstance(right, Scalar):
         return terms.equal(left.term, right.term) if left.kind == right.kind else FALSE
     if isinstance(left, Set) and isinstance(right, Set):
-        return contains_all(left, right) & contains_all(right, left)
+        if left.others or right.others:
+            return contains_all(left, right) & contains_all(right, left)
+        # Each pair is compared once: twice would double the work at each level of nesting.
+        pairs = [[same(a, b) for _, b in right.listed] for _, a in left.listed]
+        columns = [[row[index] for row in pairs] for index in range(len(right.listed))]
+        return _all_matched(left, right, pairs) & _all_matched(right, left, columns)
     if isinstance(left, Record) and isinstance(right, Record):
         names = dict.fromkeys([*left.entries, *right.entries])
         return all_of(_same_entry(left.entries.get(n), right.entries.get(n)) for n in names)
     return terms.constant(isinstance(left, Extension) and left == right)
+
+
+def _all_matched(part: Set, whole: Set, pairs: list[list[Term]]) -> Term:
+    return all_of(
+        holds.implies(
+            any_of(h & is_same for (h, _), is_same in zip(whole.listed, row, strict=True))
+        )
+        for (holds, _), row in zip(part.listed, pairs, strict=True)
+    )
 
 
 def _same_entry(left: Entry | None, right: Entry | None) -> Term:

@@ -206,6 +206,13 @@ def subterms(term: Term, done: Iterable[Term] | Mapping[Term, Any] = ()) -> Iter
             pending += [(arg, False) for arg in reversed(current.args)]
 
 
+def substitute(formula: Term, replacements: Mapping[Term, Term]) -> Term:
+    made = dict(replacements)
+    for term in subterms(formula, replacements):
+        made[term] = _term(term.op, term.sort, tuple(made[arg] for arg in term.args), term.data)
+    return made[formula]
+
+
 class Valuation:
     """The value of any term in one model."""
 
@@ -215,7 +222,7 @@ class Valuation:
 
     def __call__(self, term: Term) -> Any:
         values = self._values
-        for part in subterms(term, values):
+        for part in () if term in values else subterms(term, values):
             if part.op == "const":
                 values[part] = part.data
             elif part.op == "var":

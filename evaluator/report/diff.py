@@ -33,6 +33,7 @@ _TABLE_SUBJECTS = {
     "arguments": "arguments of {}",
 }
 _MOST_ROWS = 30
+_CONTEXT_LINES = 6
 _COMMENT_CHARACTERS = 60_000  # GitHub refuses a comment of more than 65,536
 
 
@@ -144,7 +145,8 @@ def _rule_block(change: RuleChange, format: str) -> str:
     if change.change == "renamed" and change.old:
         return paragraph(f"renamed: {change.old.id} → {change.rule.id}", format)
     old, new = (rule.text().split("\n") if rule else [] for rule in (change.old, change.new))
-    lines = list(unified_diff(old, new, n=len(old), lineterm=""))[3:]
+    hunks = list(unified_diff(old, new, n=_CONTEXT_LINES, lineterm=""))[3:]
+    lines = [" …" if line.startswith("@@") else line for line in hunks]
     if format == "markdown":
         return f"{markdown_text(title)}\n\n" + markdown_block("\n".join(lines), "diff")
     shown = (f"  {line[0]} {line[1:].expandtabs(2)}" for line in lines)

@@ -71,11 +71,11 @@ def _story(conversation: Conversation) -> Iterator[tuple[str, list[str]]]:
     if scenario.prompt:
         yield "user", _json(scenario.prompt).split(" ")
     for step, run in groupby(step for step in scenario.steps if isinstance(step, Observation)):
-        times = f", {count} times" if (count := len(list(run))) > 1 else ""
-        yield (
-            "earlier",
-            [f"{step.tool} returned", step.output] if step.output else [step.tool + times],
+        times = f" {count} times" if (count := len(list(run))) > 1 else ""
+        told = (
+            [f"{step.tool} returned", step.output] if step.output else [f"{step.tool} ran{times}"]
         )
+        yield "earlier", told
     call = scenario.calls[-1]
     assert not isinstance(call.args, str)
     args = [f"{name}={_json(value)}," for name, value in call.args.items()] or [","]
@@ -88,6 +88,8 @@ def _story(conversation: Conversation) -> Iterator[tuple[str, list[str]]]:
 
 def _facts(example: Example, sides: Sequence[str]) -> Iterator[str]:
     for path in dict.fromkeys(path for facts in example.facts for path in facts):
+        if example.conversation and path.partition(".")[0] in ("prompt", "input", "approved"):
+            continue  # the conversation shows them
         values = [facts[path] for facts in example.facts if path in facts]
         if len(set(values)) == 1:
             yield f"{path} = {values[0]}"

@@ -1,0 +1,4 @@
+// What deny_all never allows.
+
+@id("nothing")
+forbid (principal, action, resource);
