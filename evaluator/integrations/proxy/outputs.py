@@ -79,7 +79,8 @@ def _resource(item: Any, observe: Observe) -> Any:
     shown = observe(text)
     if shown == text or not text:
         return item
-    return {key: fields[key] for key in ("uri", "mimeType") if key in fields} | {"text": shown}
+    body = {"blob": fields["blob"]} if _is_binary(fields) else {"text": shown}
+    return {key: fields[key] for key in ("uri", "mimeType") if key in fields} | body
 
 
 def _message(message: Any, observe: Observe) -> Any:
@@ -139,11 +140,15 @@ def _binary(block: Any) -> Json | None:
     if block.get("type") in _MEDIA:
         return {key: block.get(key) for key in ("type", "data", "mimeType")}
     resource = block.get("resource")
-    if isinstance(resource, dict) and "blob" in resource and _decoded(resource) is None:
+    if isinstance(resource, dict) and _is_binary(resource):
         # Its address was part of the text.
         kept = {key: resource[key] for key in ("mimeType", "blob") if key in resource}
         return {"type": "resource", "resource": {"uri": "policyeval:attachment", **kept}}
     return None
+
+
+def _is_binary(resource: Json) -> bool:
+    return "blob" in resource and "text" not in resource and _decoded(resource) is None
 
 
 def _is_plain_text(block: Any) -> bool:

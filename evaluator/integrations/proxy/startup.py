@@ -3,16 +3,18 @@
 import logging
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
+from evaluator.base.documents import read_document
 from evaluator.base.errors import InputError
 from evaluator.base.files import read_source
 from evaluator.base.text import counted, printable, shorten
 from evaluator.cedar.limits import POLICY_BYTES
 from evaluator.cedar.parser import parse_rules
-from evaluator.defense.catalog import Tool
+from evaluator.defense.catalog import Tool, read_catalog
 from evaluator.defense.policy import policy_path
-from evaluator.defense.tables import SHIPPED, Tables, tables_folder
+from evaluator.defense.tables import CATALOG, SHIPPED, Tables, tables_folder
 from evaluator.guard.approvals import Approver
 from evaluator.guard.guard import Guard
 from evaluator.integrations.proxy.approval import APPROVAL_SECONDS
@@ -85,6 +87,7 @@ def load_guard(plan: Plan, tools: Mapping[str, Tool], approver: Approver | None)
         raise
     tables = guard._settings.defense.tables
     _warn_of_strays(tables, tools, plan.allowed_tools)
+    _warn_of_drift(folder / CATALOG, tools)
     known = {*tables.tools, READ, GET}
     for name in sorted({*(plan.allowed_tools or ()), *guard._settings.trusted_outputs} - known):
         _log.warning(printable(f"no server has the tool `{name}`, which an option names"))
@@ -102,6 +105,15 @@ def greeting(upstreams: Sequence[Upstream], version: str, note: str) -> Json:
     instructions = "\n\n".join(text for text in texts if text and isinstance(text, str))
     answer = {"protocolVersion": version, "capabilities": capabilities, "serverInfo": IDENTITY}
     return answer | ({"instructions": instructions} if instructions else {})
+
+
+def _warn_of_drift(path: Path, tools: Mapping[str, Tool]) -> None:
+    """A new argument could be a destination that no table names."""
+    catalog = read_catalog(read_document(path)) if path.exists() else {}
+    for name, tool in tools.items():
+        if name in catalog and catalog[name].input != tool.input:
+            message = f"the arguments of `{name}` differ from those in {path}"
+            _log.warning(printable(f"{message}: check that the tables still fit"))
 
 
 def _warn_of_strays(

@@ -92,6 +92,12 @@ def test_tools_in_no_table_are_named_at_the_start(rig, caplog):
     assert "policyeval init" in caplog.text
 
 
+def test_arguments_that_changed_since_the_catalog_was_written_are_reported(rig, caplog):
+    rig.start(rig.server(tools=[READ, tool("send", to="string", bcc="string")]))
+    (warning,) = caplog.messages
+    assert warning.startswith("the arguments of `send` differ")
+
+
 def test_a_new_tool_that_the_tables_know_is_judged_by_them(rig):
     server = rig.server(tools=[READ], replies=changing_to(READ, SEND))
     host = rig.start(server)

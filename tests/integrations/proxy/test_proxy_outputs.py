@@ -127,3 +127,5 @@ def test_a_binary_attachment_survives_rewriting():
     shown = outputs.tool_result({"content": [attachment]}, lambda output: f"<{output}>")
     assert shown["content"][0] == text("<file:///a>")
     assert shown["content"][1]["resource"]["blob"] == attachment["resource"]["blob"]
+    named = {"contents": [attachment["resource"] | {"name": ATTACK}]}
+    assert outputs.resource_result(named, str.upper) == {"contents": [attachment["resource"]]}
