@@ -107,6 +107,9 @@ def _preferences(call: Call, preferred: Term, used: Mentions) -> Iterator[Term]:
     yield all_of(~(h.has(a) & h.has(b)) for h in holders for a, b in combinations(sources, 2))
     yield all_of(~h.has(s) for h in holders for s in sources if set(s) == {"vouched"})
     required = [(n,) for shape in shapes for n, field in shape.fields.items() if field.required]
+    read = {term.data[1] for term in mentioned if term.data[2] not in ("given", "is")}
+    unread = ((name,) for name in call.arguments if (name,) not in {*required, *read})
+    yield all_of(~calls.given(path) for path in unread if calls.given(path) in used)
     filled = (Values("argument", path) for path in required)
     yield all_of(~lacks for holder in filled for lacks in views(call, holder, used)[2])
     labels = []
