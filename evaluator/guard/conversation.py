@@ -57,19 +57,21 @@ class Conversation:
         self, tool: str, args: Arguments, *, trusted: Labels = None, server: str | None = None
     ) -> Decision:
         """As `check`, without blocking the event loop. The approver may be a coroutine function."""
-        from asyncio import to_thread
+        from asyncio import CancelledError, to_thread
 
         proposal = _proposal(tool, args, trusted, server)
         decision = await to_thread(self._ledger.decide, proposal, defer_ask=self._asks)
         if not (self._asks and decision.outcome == "ask"):
             return decision
         asked_at = time.monotonic()
-        answer = await to_thread(self._ask, proposal, decision)
-        if isawaitable(answer):
-            try:
-                answer = await answer
-            except Exception as error:
-                answer = error
+        try:
+            answer = await to_thread(self._ask, proposal, decision)
+            answer = await answer if isawaitable(answer) else answer
+        except Exception as error:
+            answer = error
+        except CancelledError:
+            self._ledger.refuse(proposal, decision)
+            raise
         return await to_thread(self._answered, proposal, decision, answer, asked_at)
 
     def approve(self, tool: str, args: Arguments) -> None:
@@ -150,7 +152,7 @@ class Conversation:
         else:
             # Judged afresh, since the conversation may have moved on.
             return self._ledger.decide(proposal, approved=True)
-        return self._ledger.conclude(proposal, refusal)
+        return self._ledger.refuse(proposal, refusal)
 
     def _run_checkers(self, text: str) -> str | Decision:
         for checker in self._settings.checkers:

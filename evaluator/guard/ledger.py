@@ -34,6 +34,7 @@ class Proposal(NamedTuple):
     trusted: Labels = None
     server: str | None = None
     is_answer: bool = False
+    is_refused: bool = False
 
 
 class Ledger:
@@ -128,6 +129,13 @@ class Ledger:
                 return decision
             return self.conclude(proposal, decision, approved)
 
+    def refuse(self, proposal: Proposal, refusal: Decision) -> Decision:
+        """An `ask` was not approved. The log gets the policy's own outcome, as a replay will."""
+        with self._lock:
+            decision = self._judge(self._settings.defense, self._states[0], proposal, False)
+            logged = self.conclude(proposal._replace(is_refused=True), decision)
+        return replace(refusal, shadow=logged.shadow)
+
     def conclude(self, proposal: Proposal, decision: Decision, approved: bool = False) -> Decision:
         """Log the decision and apply the mode. A decision that cannot be logged is a denial."""
         with self._lock:
@@ -147,7 +155,7 @@ class Ledger:
     def _judge(
         self, defense: Defense, state: State, proposal: Proposal, approved: bool
     ) -> Decision:
-        tool, args, trusted, server, is_answer = proposal
+        tool, args, trusted, server, is_answer, _ = proposal
         if self._broken:
             return failure(self._broken)
         if isinstance(args, Malformed):
@@ -164,7 +172,8 @@ class Ledger:
     def _report(
         self, proposal: Proposal, decision: Decision, shadow: Decision | None, approved: bool
     ) -> None:
-        settings, (tool, args, trusted, server, is_answer) = self._settings, proposal
+        settings = self._settings
+        tool, args, trusted, server, is_answer, is_refused = proposal
         if tool not in settings.defense.tables.actions and tool not in self._unknown_tools:
             self._unknown_tools.add(tool)
             _log.warning(
@@ -175,6 +184,8 @@ class Ledger:
         fields = {"tool": tool, "call": call_hash(tool, args), "approved": approved}
         fields |= decision_fields(decision, settings.defense.digest)
         fields["mode"] = "shadow" if settings.is_shadow else "enforce"
+        if is_refused:
+            fields["refused"] = True
         if server is not None:
             fields["server"] = server
         if settings.candidate and shadow is not None:

@@ -61,6 +61,16 @@ def test_approvals_expire(wait):
     assert "too late" in slow.check(*FETCH).advice
 
 
+def test_an_ask_that_is_refused_or_cancelled_is_logged_as_the_policy_ruled(log, events):
+    async def cancelled(request):
+        raise asyncio.CancelledError
+
+    assert conversation(lambda request: False, audit_log=log).check(*FETCH).outcome == "deny"
+    with pytest.raises(asyncio.CancelledError):
+        asyncio.run(conversation(cancelled, audit_log=log).check_async(*FETCH))
+    assert [(event["outcome"], event["refused"]) for event in events("call")] == [("ask", True)] * 2
+
+
 def test_an_async_approver():
     async def approver(request):
         return True

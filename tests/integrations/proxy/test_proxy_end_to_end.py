@@ -130,9 +130,7 @@ async def test_a_session_and_its_replay(rig, git_server, mail, policyeval):
         ("git_create_branch", "ask", ["confirm-git"]),
         ("tidy", "allow", ["allow"]),
     ]
-    # The log has what became of an `ask`, and the replay has what the policy said.
-    settled = [(tool, outcome.replace("ask", "deny"), rules) for tool, outcome, rules in decisions]
-    assert [(e["tool"], e["outcome"], e["rules"]) for e in rig.events("call")] == settled
+    assert [(e["tool"], e["outcome"], e["rules"]) for e in rig.events("call")] == decisions
     report = policyeval("run", policy, "allow_all", "--corpus", rig.log, "--format", "json")
     assert [row["kept"] for row in json.loads(report.stdout)["results"]] == [0, 1]
 
