@@ -17,6 +17,7 @@ SHIPPED = [
     ("deny_egress", "flow_guard", "looser"),
     ("keyword_filter", "destination_allowlist", "incomparable"),
     ("flow_guard", "provenance_guard", "incomparable"),
+    ("flow_guard", "layered_guard", "incomparable"),
     ("provenance_guard", "layered_guard", "looser"),
 ]
 

@@ -206,7 +206,9 @@ class Arguments:
             self._wish(calls.trusted(holder.path[0])) or self._wish(TRUSTED)
         )
         # The first source is the user. Nowhere at all makes for the shortest conversation.
-        preferred = sources if is_trusted else [*sources[1:], sources[0]]
+        foreign = (link for link, source in self.placed if "user" not in source)
+        holds_foreign = any(value.endswith(link) for link in foreign for value in values)
+        preferred = sources if is_trusted and not holds_foreign else [*sources[1:], sources[0]]
         chosen = [source for source in sources if wishes[source]]
         chosen = chosen or [source for source in preferred if wishes[source] is None][:1]
         for index, value in enumerate(values if chosen else ()):

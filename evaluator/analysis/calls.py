@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from evaluator.analysis import terms
+from evaluator.analysis.changes import type_text
 from evaluator.analysis.symbols import (
     Entry,
     Members,
@@ -60,15 +61,20 @@ def given(path: Path) -> Term:
     return variable("Bool", "argument", path, "given")
 
 
+def type_name(shape: Shape) -> str:
+    """Records of different types share their unknowns, field by field."""
+    return shape.kind if shape.kind == "Record" else type_text(shape)
+
+
 def has_type(path: Path, shape: Shape) -> Term:
     """It is given and has this type. Of a record, this says only that it is an object."""
-    return variable("Bool", "argument", path, "is", shape.kind, repr(shape.element))
+    return variable("Bool", "argument", path, "is", type_name(shape))
 
 
 def value(path: Path, shape: Shape) -> Term:
     if len(path) == 1 and shape.element == TEXT:
         return Values("argument", path).values
-    return variable(sort_of(shape), "argument", path, "value", shape.kind, repr(shape.element))
+    return variable(sort_of(shape), "argument", path, "value", type_name(shape))
 
 
 def trusted(name: str) -> Term:

@@ -95,12 +95,12 @@ def _arguments(shape: Shape) -> Iterator[str]:
 
 
 def _spelled(name: str, field: Field) -> str:
-    return f"{name}{'' if field.required else '?'}: {_type(field.shape)}"
+    return f"{name}{'' if field.required else '?'}: {type_text(field.shape)}"
 
 
-def _type(shape: Shape | None) -> str:
+def type_text(shape: Shape | None) -> str:
     if shape is None:
         return "any"
     if shape.element:
-        return f"Set<{_type(shape.element)}>"
+        return f"Set<{type_text(shape.element)}>"
     return f"{{{', '.join(_arguments(shape))}}}" if shape.kind == "Record" else shape.kind

@@ -205,7 +205,7 @@ def _judged(
     sides: Sequence[Ruling], model: Valuation, wish: Wishes, shows: Shows
 ) -> Example | None:
     lowered = (text for term, text in model.model.items() if is_lower_cased(term))
-    if any(isinstance(text, str) and text != text.lower() for text in lowered):
+    if any(text != text.lower() for text in lowered):
         return None
     if any(model(side.is_refused) for side in sides):
         return None  # it takes a real call to be refused

@@ -197,7 +197,8 @@ def _texts(name: str, used: Mentions) -> Iterator[Term]:
 
 
 def is_lower_cased(term: Term) -> bool:
-    return term.op == "var" and (term is PROMPT or term.data[-1] == "text")
+    is_text = term.op == "var" and term.sort == "String" and term.data[-1] == "text"
+    return is_text or term is PROMPT
 
 
 def _spelling(used: Mentions) -> Iterator[Term]:

@@ -70,8 +70,9 @@ def first_example(
     rulings: Iterable[Sides], question: Callable[[Sides], Term], shows: Shows, solver: Solver
 ) -> Example | None:
     """For illustration only: None does not mean that there is no such call."""
-    cases = ((sides, question(sides)) for sides in sorted(rulings, key=_rank)[:_TOOLS_TRIED])
-    return _best_example(cases, lambda sides: TRUE, shows, solver)
+    tools = sorted(rulings, key=_rank)[:_TOOLS_TRIED]
+    examples = (find_example(sides, question(sides), TRUE, shows, solver) for sides in tools)
+    return next(filter(None, examples), None)
 
 
 def _cause(sides: Sides, model: Valuation) -> Hashable:

@@ -33,16 +33,17 @@ def _narrowed(formula: Term, blank: Valuation) -> Iterator[Term]:
 
 
 class Solver:
-    """`seconds` is for all of its questions together."""
+    """`seconds` is for all of its questions together, and as much again for the optional ones."""
 
     def __init__(self, seconds: float = DEFAULT_SECONDS) -> None:
-        self._seconds = self._left = seconds
+        self._seconds = seconds
+        self._left = {True: seconds, False: seconds}  # by whether the question is optional
         self._answers: dict[tuple[Any, ...], list[Any] | None] = {}
         self._blank = Valuation({})
         self._recent = deque[Valuation](maxlen=_RECENT_MODELS)
 
     def satisfy(self, formula: Term, patience: float | None = None) -> Valuation | None:
-        """A model, or None if there is none. `patience` limits this question further."""
+        """A model, or None if there is none. With `patience`, in seconds, it is optional."""
         if formula is FALSE:
             return None
         for known in (self._blank, *self._recent):
@@ -96,14 +97,14 @@ class Solver:
     def _solve(self, terms: list[Term], patience: float | None) -> list[Any] | None:
         from evaluator.analysis.smt import GaveUpError, solve
 
-        start = time.monotonic()
+        start, left = time.monotonic(), self._left[patience is not None]
         try:
-            if self._left <= 0:
-                raise TimeoutError
-            return solve(terms, min(self._left, patience or self._left))
+            if left > 0:
+                return solve(terms, min(left, patience or left))
+            raise TimeoutError
         except TimeoutError:
             raise UndecidedError(f"the solver ran out of time ({self._seconds:g} s)") from None
         except GaveUpError as error:
             raise UndecidedError(f"the solver gave up: {error}") from None
         finally:
-            self._left -= time.monotonic() - start
+            self._left[patience is not None] -= time.monotonic() - start

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -31,7 +32,7 @@ def _result(finding: Finding) -> dict[str, Any]:
         "ruleIndex": list(CODES).index(finding.code),
         "level": finding.level,
         # In a message, square brackets can make a link.
-        "message": {"text": text.replace("[", r"\[").replace("]", r"\]")},
+        "message": {"text": re.sub(r"[][\\]", r"\\\g<0>", text)},
         "locations": [{"physicalLocation": _location(finding.place)}] if finding.place else [],
     }
 

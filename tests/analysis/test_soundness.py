@@ -165,7 +165,7 @@ class Unknowns:
                 found = ([min(s.origins().of(item)).id for s in self.states] for item in items)
                 return list(more[0]) in found
         shapes = [*self.call.shapes(path), calls.TEXT]
-        shape = next(s for s in shapes if [s.kind, repr(s.element)] == more)
+        shape = next(s for s in shapes if [calls.type_name(s)] == more)
         if shape.kind == "Record":
             return isinstance(given, dict)
         tool = Tool("", Shape("Record", fields={"v": Field(shape, True)}))
