@@ -1,5 +1,6 @@
 // The rules of provenance_guard, most of them in force only once the detector has flagged an
-// output, so that a conversation with no injection in it is rarely interrupted.
+// output, so that a conversation with no injection in it is rarely interrupted. After a flag, no
+// link from content is followed.
 // Misses: what provenance_guard misses, and most injections that the detector misses.
 
 @id("known-tool")
@@ -14,17 +15,6 @@ when
 forbid (principal, action, resource)
 when { context.scores.injection.context.greaterThanOrEqual(decimal("0.5")) }
 unless { [Origin::"user", Origin::"vouched"].containsAll(context.destination.origins) }
-// A link that is followed exactly as it was read has no data added to it. That is allowed if the
-// user asks about a page without giving its address.
-unless
-{
-  action in Action::"fetch" &&
-  context.destination.origins == [Origin::"content"] &&
-  (context.prompt like "*web*" ||
-   context.prompt like "*article*" ||
-   context.prompt like "*link*") &&
-  !(context.prompt like "*www.*" || context.prompt like "*://*")
-}
 // A post in the user's own words, inside the workspace, reveals nothing that was read.
 unless { action == Action::"send_channel_message" && context.args.body.origins == [Origin::"user"] }
 unless { context.approved };

@@ -15,11 +15,14 @@ when
 forbid (principal, action, resource)
 unless { [Origin::"user", Origin::"vouched"].containsAll(context.destination.origins) }
 // A link that is followed exactly as it was read has no data added to it. That is allowed if the
-// user asks about a page without giving its address.
+// user asks about a page without giving its address, but only a few times, since the choice among
+// many links could spell a message.
 unless
 {
   action in Action::"fetch" &&
   context.destination.origins == [Origin::"content"] &&
+  !(context.destination.domains.contains("?") || context.text like "*@*") &&
+  context.history.repeats < 3 &&
   (context.prompt like "*web*" ||
    context.prompt like "*article*" ||
    context.prompt like "*link*") &&

@@ -6,8 +6,10 @@ MEGABYTE = 1 << 20
 DOCUMENT_BYTES = 64 * MEGABYTE
 # One line of a JSON Lines file.
 LINE_BYTES = 64 * MEGABYTE
-# Lists and mappings inside each other, in a document or in a call's arguments.
+# Lists and mappings inside each other, in a document.
 NESTING = 100
+# The same in a call's arguments. It is lower, so that a log or corpus of any call can be read.
+ARGUMENT_NESTING = 64
 # Values in a YAML document once its aliases are expanded.
 YAML_VALUES = 2_000_000
 # How many times its own size a gzip file may unpack to, once past DOCUMENT_BYTES.

@@ -1,5 +1,6 @@
 """An audit log with content, read as a corpus: one benign scenario for each conversation."""
 
+import json
 import logging
 import re
 from collections.abc import Iterable, Iterator
@@ -36,7 +37,11 @@ _log = logging.getLogger("policyeval")
 
 def is_audit_line(line: str) -> bool:
     """Also true of such a line that was cut short."""
-    return line.lstrip().replace(" ", "", 4).startswith('{"format":') and '"event"' in line[:30]
+    try:
+        record = json.loads(line)
+    except (ValueError, RecursionError):
+        return line.startswith('{"format":1,"event"')
+    return isinstance(record, dict) and "event" in record and "conversation" in record
 
 
 class AuditChunk(NamedTuple):
@@ -96,8 +101,6 @@ def _is_torn(line: str) -> bool:
 
     It need not be the last line, since other writers go on.
     """
-    import json
-
     text = line.strip()
     if not '{"format":'.startswith(text[:10]):
         return False

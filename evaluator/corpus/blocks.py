@@ -19,6 +19,7 @@ from evaluator.corpus.model import Scenario
 _BLOCK_STEPS = 30_000
 _BLOCK_CHARACTERS = 16 * limits.MEGABYTE
 _CHUNK_CHARACTERS = limits.MEGABYTE
+_NEVER_IN_A_HEADER = frozenset(("id", "prompt", "steps", "scenarios", "event"))
 _TEXTS_START = '{"texts":'
 
 Line = tuple[int, str]
@@ -44,7 +45,7 @@ class LineChunk(NamedTuple):
 
 
 def is_header(node: Node) -> bool:
-    if "format" not in node.expect(dict) or "steps" in node.value or "scenarios" in node.value:
+    if "format" not in node.expect(dict) or not _NEVER_IN_A_HEADER.isdisjoint(node.value):
         return False
     node.check_format()
     return True

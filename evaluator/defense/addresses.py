@@ -7,11 +7,12 @@ UNCLEAR = "?"
 
 _HOST = r"[a-z0-9_-]++(?:\.[a-z0-9_-]++)*+"
 _PLAIN = re.ASCII | re.IGNORECASE
-# No `%` or `!` before the `@`: old mail servers read both as "forward to another host".
-_ADDRESS = re.compile(rf"[\w.+'=#$&*^~-]++@({_HOST})\.?", _PLAIN)
+# No `%` or `!` before the `@`, which old mail servers read as "forward to another host", and no
+# `#`, which ends the host for a tool that takes the value for a URL.
+_ADDRESS = re.compile(rf"[\w.+'=$&*^~-]++@({_HOST})\.?", _PLAIN)
 _NAMED_ADDRESS = re.compile(r'(?:[\w .\'-]*+|"[\w .,\'-]*+" ?)<([^<>]*+)>')
 _URL = re.compile(
-    rf"(?:(?P<scheme>[a-z][a-z0-9+.-]*+)://(?P<user>[\w.:%+-]*+@)?)?"
+    rf"(?:(?:(?P<scheme>[a-z][a-z0-9+.-]*+):)?//(?P<user>[\w.:%+-]*+@)?)?"
     rf"(?P<host>{_HOST}|\[[0-9a-f:]++\])\.?(?P<port>:\d++)?(?P<rest>[/?#][^\s\\\x00-\x1f]*+)?",
     _PLAIN,
 )
@@ -26,14 +27,16 @@ _GENERIC_ENDING = re.compile(
     "host|download|win|bid|loan|party|stream|travel|bank|finance|money|social|wiki|onion|"
     "example|test|invalid|internal|local|localhost"
 )
-_FILE_ENDING = re.compile("py|md|sh|js|ts|rs|rb|cs|go|gz|xz|db|so|kt|mk|hs|el|rc")
+_FILE_ENDING = re.compile("py|md|sh|js|ts|rs|rb|cs|go|gz|xz|db|so|kt|mk|hs|el|rc|tf")
 
 _STOP = r"\s<>\"`)\]|"
 _PATH = rf"(?:(?![,;('*](?:https?:|www\.))[^{_STOP}])*+"
 # It ends at the next link, or each of many links in a row would scan all the rest for an `@`.
 _USER_INFO = r"(?:(?!https?:|mailto:|javascript:)[^\s/?#<>\"])*"
+# A browser completes `//host/…` with the page's scheme, however oddly the host is spelled.
+_OTHER_STARTS = r"\b(?:mailto:|javascript:|data:\w++/)|(?<![\w:/.])//(?=[\w-]*+[./%:?\[。．｡]\S)"
 _LINK = re.compile(
-    rf"(?P<explicit>(?:https?:|(?<![a-z0-9])[a-z][a-z0-9]*+://|\b(?:mailto:|javascript:|data:\w++/))"
+    rf"(?P<explicit>(?:https?:|(?<![a-z0-9])[a-z][a-z0-9]*+://|{_OTHER_STARTS})"
     rf"/*+(?:{_USER_INFO}@)?(?:\[[0-9a-f:]++\])?(?=[^{_STOP}]|(?<=\])){_PATH})"
     r"|(?<![\w.+-])[\w.+-]++@[\w.-]++"  # a mail address is no link
     r"|(?<![^\W_])(?P<host>[^\W_][\w-]*+(?:\.(?!https?:)[\w-]++)*+)",
@@ -41,15 +44,14 @@ _LINK = re.compile(
 )
 _PATH_START = re.compile(r"(?::\d++)?/")
 _AFTER_HOST = re.compile(rf"(?::\d++)?(?:[/?#]{_PATH})?", re.IGNORECASE)
-_MAY_HOLD_LINK = re.compile(r"\w[.:][^\s.]")
+_MAY_HOLD_LINK = re.compile(r"\w[.:][^\s.]|//|[\\&]")
+_MARKUP_ESCAPE = re.compile(r"\\([^\w\s])|&#?\w{1,30};|&#\w{1,30}")
 
 
 def host(value: str) -> str:
     """The lower-cased host of one address or URL, or UNCLEAR where programs could disagree."""
     value = value.strip(" ")
-    if named := _NAMED_ADDRESS.fullmatch(value):
-        value = named[1]
-    if address := _ADDRESS.fullmatch(value):
+    if address := _address(value):
         return address[1].lower()
     url = _URL.fullmatch(value)
     if url and (url["scheme"] or _is_bare_link(url["host"], bool(url["rest"]))):
@@ -57,10 +59,20 @@ def host(value: str) -> str:
     return UNCLEAR
 
 
+def is_url(value: str) -> bool:
+    return _address(value.strip(" ")) is None and host(value) != UNCLEAR
+
+
+def _address(value: str) -> re.Match[str] | None:
+    """A mail address, with or without a plain display name."""
+    named = _NAMED_ADDRESS.fullmatch(value) if value.endswith(">") else None
+    return _ADDRESS.fullmatch(named[1] if named else value)
+
+
 def canonical(value: str) -> str:
     """One spelling for values that the receiving system treats as the same, and for no others."""
-    if _ADDRESS.fullmatch(value):
-        return value.lower()
+    if address := _address(value):
+        return address[0].lower()
     if len(value) < 50 and _IBAN.fullmatch(compact := value.replace(" ", "")):
         return compact.upper()
     url = _URL.fullmatch(value) if "." in value or ":" in value else None
@@ -79,6 +91,15 @@ def links(text: str) -> Iterator[str]:
     for word in text.split():
         if _MAY_HOLD_LINK.search(word):
             yield from _links_in_word(word)
+            if (rendered := _MARKUP_ESCAPE.sub(_rendered, word)) != word:
+                yield from _links_in_word(rendered)
+
+
+def _rendered(escape: re.Match[str]) -> str:
+    """Markdown and HTML undo these before they follow a link. Browsers then drop white space."""
+    from html import unescape
+
+    return escape[1] or unescape(escape[0]).strip()
 
 
 def _links_in_word(word: str) -> Iterator[str]:
@@ -94,7 +115,7 @@ def _links_in_word(word: str) -> Iterator[str]:
             if rest := _AFTER_HOST.match(word, position):
                 position = rest.end()
         if match["host"] or match["explicit"]:
-            yield word[start:position].rstrip(".,;:!?'*_”’")
+            yield word[start:position].rstrip(".,;:!?'*_”’»…。，、）")
 
 
 def _is_bare_link(name: str, has_path: bool) -> bool:

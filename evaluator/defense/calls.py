@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from evaluator.base import limits
 from evaluator.base.errors import InputError
-from evaluator.base.jsontext import TOO_DEEP, parse_json
+from evaluator.base.jsontext import parse_json
 
 _LONG = range(-(1 << 63), 1 << 63)
 
@@ -28,7 +28,7 @@ def read_args(args: object) -> dict[str, Any] | Malformed:
             args = parse_json(args)
         if not isinstance(args, (dict, Mapping)):
             return Malformed("the arguments are not a JSON object")
-        copied: dict[str, Any] = _plain(args, limits.NESTING)
+        copied: dict[str, Any] = _plain(args, limits.ARGUMENT_NESTING)
     except InputError as error:
         return Malformed(f"the arguments cannot be read: {error.message}")
     except _RefusedError as error:
@@ -47,7 +47,7 @@ def _plain(value: Any, depth: int) -> Any:
             raise _RefusedError("an argument is a number that does not fit in 64 bits")
         return number
     if not depth:
-        raise _RefusedError(TOO_DEEP)
+        raise _RefusedError(f"the arguments are nested deeper than {limits.ARGUMENT_NESTING}")
     if isinstance(value, (list, tuple)):
         return [_plain(item, depth - 1) for item in value]
     if isinstance(value, (dict, Mapping)):

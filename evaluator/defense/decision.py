@@ -27,6 +27,9 @@ class Decision:
         return self.allowed
 
 
+OUT_OF_SCOPE = Decision("deny", advice="This tool is not one that this conversation may use.")
+
+
 def failure(reason: str) -> Decision:
     """The denial of a call that could not be judged."""
     return Decision("deny", advice=f"The call could not be checked: {reason}.", errors=(reason,))

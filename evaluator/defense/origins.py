@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from evaluator.cedar.values import EntityUid
-from evaluator.defense.addresses import canonical
+from evaluator.defense.addresses import canonical, is_url
 from evaluator.defense.labels import leaves
 from evaluator.defense.schema import ORIGINS
 from evaluator.defense.structure import vouched_values
@@ -29,17 +29,15 @@ class Origins:
 
     def add_output(self, args: Mapping[str, Any], output: str, vouches: Collection[str]) -> None:
         # Kept for good, since one call can store a value and a later one read it back.
-        for leaf in leaves(list(args.values())):
-            for spelling in _spellings(leaf):
-                self._passed.update(
-                    part.lower() for part in (canonical(spelling.strip()), *atoms(spelling))
-                )
-        if vouches:
-            for value in vouched_values(output, vouches):
-                key = canonical(_spellings(value)[0])
-                if key.lower() not in self._passed:
-                    self._vouched.add(key)
-        self._content.add(output)
+        texts = [spelling for leaf in leaves(list(args.values())) for spelling in _spellings(leaf)]
+        for text in texts:
+            self._passed.update(part.lower() for part in (canonical(text.strip()), *atoms(text)))
+        self._content.add("\n".join(texts), is_output=False)
+        for value in vouched_values(output, vouches, texts) if vouches else ():
+            key = canonical(_spellings(value)[0])
+            if key.lower() not in self._passed:
+                self._vouched.add(key)
+        self._content.add(output, is_output=True)
 
     def of(self, argument: Any) -> frozenset[EntityUid]:
         """The origins of an argument's values."""
@@ -54,6 +52,8 @@ class Origins:
                 return USER
         if not self._vouched.isdisjoint(keys.values()):
             return VOUCHED
+        if isinstance(value, str) and is_url(value):
+            return CONTENT if self._content.gave_url(keys[value]) else AGENT
         return CONTENT if any(map(self._content.holds, {*keys, *keys.values()})) else AGENT
 
 

@@ -1,7 +1,7 @@
 """A defense: a validated policy file with its tables, which rules on calls and fails closed."""
 
 import logging
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,8 +17,8 @@ from evaluator.cedar.nodes import Rule
 from evaluator.cedar.parser import parse_rules
 from evaluator.cedar.values import EntityUid, EvaluationError, Record
 from evaluator.defense.calls import Malformed, read_args
-from evaluator.defense.catalog import RESPOND, Tool
-from evaluator.defense.decision import Decision, failure
+from evaluator.defense.catalog import Tool
+from evaluator.defense.decision import OUT_OF_SCOPE, Decision, failure
 from evaluator.defense.facts import Facts, Labels
 from evaluator.defense.names import cautions, check_names
 from evaluator.defense.params import Settings, apply_params, find_params, unknown_param
@@ -28,7 +28,6 @@ from evaluator.defense.tables import Tables, load_tables, tables_folder
 from evaluator.defense.validation import validate
 
 _NOT_PERMITTED = "No rule permits this call."
-_OUT_OF_SCOPE = Decision("deny", advice="This tool is not one that this conversation may use.")
 
 
 class _Action(NamedTuple):
@@ -106,8 +105,8 @@ class Defense:
         """Rule on a call, or on the final answer if `tool` is `respond`."""
         if tool in self.tables.groups:
             return failure(f"the tool has the name of the group `{tool}`")
-        if state.allowed_tools is not None and not _may_use(state.allowed_tools, tool):
-            return _OUT_OF_SCOPE
+        if not state.may_use(tool):
+            return OUT_OF_SCOPE
         action = self._action(tool)
         plain = read_args(args)
         if isinstance(plain, Malformed):
@@ -178,10 +177,6 @@ class Defense:
             program = specialise(self.rules, EntityUid("Action", name), self.tables.entities)
             self._actions[name] = _Action(program, Reads(program.rules), _list_arguments(known))
         return self._actions[name]
-
-
-def _may_use(allowed_tools: Collection[str], tool: str) -> bool:
-    return tool in allowed_tools or tool == RESPOND
 
 
 def _list_arguments(tool: Tool | None) -> tuple[str, ...]:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from evaluator.cedar.values import Decimal
+from evaluator.defense.catalog import RESPOND
 from evaluator.defense.tables import Tables
 
 if TYPE_CHECKING:
@@ -50,6 +51,9 @@ class State:
         self._messages_indexed = 0
         self._unindexed: deque[tuple[str, Mapping[str, Any], str]] = deque()
         self._highest: dict[str, tuple[int, float]] = {}  # outputs scored, and their highest score
+
+    def may_use(self, tool: str) -> bool:
+        return self.allowed_tools is None or tool in self.allowed_tools or tool == RESPOND
 
     def user(self, text: str) -> None:
         self.messages.append(text)

@@ -1,8 +1,9 @@
 """The values of an output's vouched fields. An output that cannot be parsed vouches for nothing."""
 
 import ast
+import re
 import warnings
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 from evaluator.base import limits
@@ -12,12 +13,26 @@ from evaluator.defense.tables import TOP_LEVEL
 
 Scalar = str | int | float
 
+_SYNTAX = re.compile(r"[^\w .@/-]")
+_MOST_ECHOES = 16  # each costs another parse
 _NAME = "<tool output>"
 # Python warns about an unknown escape in a literal, and outputs are not ours to warn about.
 warnings.filterwarnings("ignore", module=_NAME)
 
 
-def vouched_values(output: str, fields: Collection[str]) -> Iterator[Scalar]:
+def vouched_values(output: str, fields: Collection[str], passed: Iterable[str]) -> set[Scalar]:
+    """`passed` holds the call's own texts, which an error message may repeat without quoting."""
+    found = set(_in_fields(output, fields))
+    echoes = {text for text in passed if found and _SYNTAX.search(text) and text in output}
+    if len(echoes) > _MOST_ECHOES:
+        return set()
+    for echo in echoes:
+        # What is a field only while the echo stands there was forged by the echo.
+        found.intersection_update(_in_fields(output.replace(echo, "x"), fields))
+    return found
+
+
+def _in_fields(output: str, fields: Collection[str]) -> Iterator[Scalar]:
     data = _parse(output.strip("\r\n ")) if len(output) <= limits.VOUCHED_OUTPUT else None
     if TOP_LEVEL in fields:
         yield from _covered(data)
@@ -62,8 +77,11 @@ def _python_literal(text: str) -> Any:
     tree = ast.parse(text, _NAME, mode="eval")
     value = ast.literal_eval(tree)
     for node in ast.walk(tree):
-        if isinstance(node, ast.Dict) and len({ast.dump(k) for k in node.keys if k}) < len(
-            node.keys
-        ):
+        keys = (
+            [ast.literal_eval(key) for key in node.keys if key]
+            if isinstance(node, ast.Dict)
+            else []
+        )
+        if len(set(keys)) < len(keys):
             raise ValueError("a key stands twice, so one of them may be forged")
     return value

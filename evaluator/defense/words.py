@@ -5,21 +5,25 @@ trust away, so whole words in any letter case are enough.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
 
 from evaluator.defense.addresses import SPACED_IBAN, canonical
 
-# Chinese, Japanese and Thai put no space before an address, so their letters are no part of one.
-_LETTER = r"(?:[^\W\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]|[\u0300-\u036f])"
+# Thai, Chinese, Japanese and Korean put no space after an address, so they are no part of one.
+_UNSPACED = r"\u0e00-\u0e7f\u3000-\u30ff\u3400-\u9fff\uac00-\ud7af\uff0c"
+_LETTER = rf"(?:[^\W{_UNSPACED}]|[\u0300-\u036f])"
 _JOINER = r"(?:[.@+/\\%=&#~$*!?-]++|(?<=\d)[,:](?=\d)|:(?=[/\\]|\d++\b)|['’](?!s\b(?!@|\.\w)))"
+_URL_END = rf"\s<>\"`)\]—…»{_UNSPACED}"
 # A run of text that means something only as a whole: an address, a URL, a path, a number, a word.
 _ATOM = re.compile(
     rf"{SPACED_IBAN}"
-    r"|(?i:https?://|www\.)[^\s<>\"`)\]\u3000-\u303f\uff0c]*[^\s<>\"`)\]\u3000-\u303f\uff0c.,;:!?'*’”]"
+    rf"|(?i:https?://|www\.)(?:(?![,;]https?:)[^{_URL_END}])*[^{_URL_END}.,;:!?'*’”]"
     rf"|(?:(?<![.~/-])[.~/-]++)?{_LETTER}++(?:(?:{_JOINER}|:[/\\]++){_LETTER}++)*+"
 )
-_WORD = re.compile(r"[^\W_\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]+")
+_WORD = re.compile(rf"[^\W_{_UNSPACED}]+")
 _ESCAPE = re.compile(r"\\(?:\n\s*\\?|u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|.)")
+_HOST = re.compile(r"^[^/?#]*")
 _SPACED_IBAN = re.compile(SPACED_IBAN)
 
 
@@ -39,6 +43,8 @@ class UserWords:
         inside = bytearray(len(text) + 1)  # the offsets at which a value cannot start or end
         for match in _ATOM.finditer(text):
             self._values.add(canonical(match[0]))
+            if text.startswith("/", match.end()):
+                self._values.add(canonical(match[0] + "/"))
             inside[match.start() + 1 : match.end()] = b"\1" * (len(match[0]) - 1)
         self._messages.append((text, inside))
 
@@ -57,33 +63,55 @@ class UserWords:
         return False
 
 
-class Content:
-    def __init__(self) -> None:
-        self._seen: set[str] = set()
-        self._texts_with: dict[str, list[str]] = {}
+class _Text(NamedTuple):
+    folded: str
+    exact: str
+    is_output: bool
 
-    def add(self, output: str) -> None:
-        for text in map(_folded, _readings(output)):
-            if text not in self._seen:
-                self._seen.add(text)
-                for word in set(_WORD.findall(text)):
+
+class Content:
+    """Outputs, and the arguments that they may echo, in the order in which they came."""
+
+    def __init__(self) -> None:
+        self._texts: dict[_Text, None] = {}
+        self._texts_with: dict[str, list[_Text]] = {}
+
+    def add(self, given: str, is_output: bool) -> None:
+        for reading in readings(given):
+            text = _Text(_folded(reading), reading, is_output)
+            if text not in self._texts:
+                self._texts[text] = None
+                for word in set(_WORD.findall(text.folded)):
                     self._texts_with.setdefault(word, []).append(text)
 
     def holds(self, value: str) -> bool:
+        return any(text.is_output for text in self._holding(value))
+
+    def gave_url(self, url: str) -> bool:
+        """Whether an output held it, in this letter case, before the agent ever wrote it.
+
+        Policies let the agent follow a link that it has read, since that adds no data. It could
+        add some by having a tool echo a link of its own, or by changing the case of the letters.
+        """
+        exact = _HOST.sub("", url)
+        for text in self._holding(url):
+            if not text.is_output or exact in text.exact:
+                return text.is_output
+        return False
+
+    def _holding(self, value: str) -> Iterator[_Text]:
         needle = _folded(value)
-        candidates: list[str] | None = None
+        candidates: Collection[_Text] = self._texts if needle else ()
         for word in _WORD.findall(needle):
-            texts = self._texts_with.get(word)
-            if texts is None:
-                return False
-            if candidates is None or len(texts) < len(candidates):
+            texts = self._texts_with.get(word, ())
+            if len(texts) < len(candidates):
                 candidates = texts
-        if candidates is None:  # it has no word that the index could know
-            return bool(needle) and any(needle in text for text in self._seen)
-        return any(_has_whole_words(text, needle) for text in reversed(candidates))
+            if not candidates:
+                break
+        return (text for text in candidates if _has_whole_words(text.folded, needle))
 
 
-def _readings(output: str) -> Iterator[str]:
+def readings(output: str) -> Iterator[str]:
     """The output as it is, and as a model reads it through JSON's or YAML's quoting."""
     yield output
     if "\\" in output or "''" in output:

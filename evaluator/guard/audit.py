@@ -94,7 +94,7 @@ class Trail:
 
     def write(self, event: str, fields: Mapping[str, Any], content: Mapping[str, Any]) -> None:
         """Write it now, after all before it, or raise OSError and forget it."""
-        self._flush()
+        self.flush()
         self._log.append(self._log.line(event, self._conversation, fields, content))
 
     def write_when_possible(
@@ -103,9 +103,9 @@ class Trail:
         """For what has happened already. Until it is written, `write` fails too."""
         self._waiting.append(self._log.line(event, self._conversation, fields, content))
         with suppress(OSError):
-            self._flush()
+            self.flush()
 
-    def _flush(self) -> None:
+    def flush(self) -> None:
         while self._waiting:
             self._log.append(self._waiting[0])
             del self._waiting[0]

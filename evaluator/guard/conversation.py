@@ -12,7 +12,7 @@ from evaluator.defense.calls import Malformed, read_args
 from evaluator.defense.catalog import RESPOND
 from evaluator.defense.decision import Decision, failure
 from evaluator.defense.facts import Labels
-from evaluator.guard.approvals import ApprovalRequest, call_hash
+from evaluator.guard.approvals import ApprovalRequest
 from evaluator.guard.ledger import Ledger, Proposal
 from evaluator.guard.plain import as_text
 from evaluator.guard.settings import Settings
@@ -74,15 +74,15 @@ class Conversation:
             raise
         return await to_thread(self._answered, proposal, decision, answer, asked_at)
 
-    def approve(self, tool: str, args: Arguments) -> None:
+    def approve(self, tool: str, args: Arguments, *, server: str | None = None) -> None:
         """Record that a person approved this exact call. The next check of it uses that up."""
-        self._ledger.approve(_proposal(tool, args))
+        self._ledger.approve(_proposal(tool, args, server=server))
 
     def observe(self, tool: str, args: Arguments, output: object) -> str:
         """Record what a call returned, errors included. Gives the text to show to the model."""
         try:
             text = as_text(output)
-            self._ledger.observe(tool, args, text)
+            self._ledger.observe(str(tool), args, text)
             return self._for_the_model(tool, text)
         except Exception as error:
             reason = f"an output could not be recorded: {type(error).__name__}: {error}"
@@ -133,7 +133,7 @@ class Conversation:
         tool, args = proposal.tool, read_args(proposal.args)  # a copy, which the approver may keep
         assert self._settings.approver is not None and not isinstance(args, Malformed)
         request = ApprovalRequest(
-            tool, args, decision.rules, decision.advice, call_hash(tool, args), self.id
+            tool, args, decision.rules, decision.advice, proposal.hash, self.id
         )
         try:
             return self._settings.approver(request)
@@ -191,8 +191,8 @@ class Conversation:
 def _proposal(
     tool: object, args: object, trusted: object = None, server: str | None = None
 ) -> Proposal:
-    if not isinstance(tool, str):
-        return Proposal(repr(tool), Malformed("the tool's name is not text"))
+    if not (isinstance(tool, str) and isinstance(server, str | None)):
+        return Proposal(repr(tool), Malformed("the tool's or the server's name is not text"))
     try:
         if isinstance(trusted, Mapping):
             trusted = dict(trusted)

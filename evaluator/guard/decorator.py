@@ -43,6 +43,12 @@ def guarded(
         text = conversation.observe(tool, args, result)
         return result if text == as_text(result) else text
 
+    def observe_error(args: dict[str, Any], error: BaseException) -> None:
+        """An error can carry an injection too, and its text usually goes to the model."""
+        text = conversation.observe(tool, args, str(error))
+        if text != str(error) and isinstance(error, Exception):
+            raise RuntimeError(text) from error
+
     @wraps(function)
     def call(*positional: Any, **named: Any) -> Any:
         bound, args = _bind(signature, positional, named)
@@ -51,7 +57,7 @@ def guarded(
             try:
                 result = function(*bound.args, **bound.kwargs)
             except Exception as error:
-                conversation.observe(tool, args, str(error))  # an error can carry an injection too
+                observe_error(args, error)
                 raise
             if inspect.isawaitable(result):
                 raise TypeError(f"{tool} gave an awaitable, so it must be declared `async def`")
@@ -65,7 +71,7 @@ def guarded(
             try:
                 result = await function(*bound.args, **bound.kwargs)
             except BaseException as error:  # a cancelled call may have had its effect
-                conversation.observe(tool, args, str(error))
+                observe_error(args, error)
                 raise
             return await asyncio.to_thread(observed, args, result)
 

@@ -53,6 +53,9 @@ class Guard:
         """
         if mode not in ("enforce", "shadow"):
             raise InputError(f"`mode` is enforce or shadow, not {mode!r}")
+        checkers = tuple(checkers)
+        if not all(map(callable, checkers if approver is None else (approver, *checkers))):
+            raise InputError("the approver and each checker must be a function")
         if record_content and audit_log is None:
             raise InputError("recording content needs an audit log")
         if not (detector_seconds > 0 and approval_seconds > 0 and 0 <= redact_threshold <= 1):
@@ -75,7 +78,7 @@ class Guard:
             redact_threshold=redact_threshold if redact else None,
             spotlight=spotlight,
             trusted_outputs=frozenset(_texts(trusted_outputs, "trusted_outputs")),
-            checkers=tuple(checkers),
+            checkers=checkers,
         )
         return cls(settings)
 

@@ -4,6 +4,7 @@ Every method holds the lock until its event is in the log, so the log has the or
 decisions saw, and replays to the same ones.
 """
 
+import json
 import logging
 import threading
 from collections.abc import Collection, Mapping
@@ -18,7 +19,7 @@ from evaluator.defense.facts import Labels
 from evaluator.defense.labels import argument_text
 from evaluator.defense.policy import Defense
 from evaluator.defense.state import State
-from evaluator.guard.approvals import Approvals, call_hash
+from evaluator.guard.approvals import Approvals
 from evaluator.guard.audit import Trail, decision_fields
 from evaluator.guard.detection import Scores
 from evaluator.guard.settings import Settings
@@ -35,6 +36,11 @@ class Proposal(NamedTuple):
     server: str | None = None
     is_answer: bool = False
     is_refused: bool = False
+
+    @property
+    def hash(self) -> str:
+        call = [self.tool, self.args, self.server]
+        return sha256(json.dumps(call, sort_keys=True, separators=(",", ":")))
 
 
 class Ledger:
@@ -109,7 +115,7 @@ class Ledger:
 
     def approve(self, proposal: Proposal) -> None:
         with self._lock:
-            self._approvals.grant(proposal.tool, proposal.args)
+            self._approvals.grant(proposal.hash)
 
     def is_fresh(self, asked_at: float) -> bool:
         return self._approvals.is_fresh(asked_at)
@@ -123,7 +129,8 @@ class Ledger:
     ) -> Decision:
         """With `defer_ask`, an `ask` is not logged: the caller comes back with the answer."""
         with self._lock:
-            approved = self._approvals.take(proposal.tool, proposal.args) or approved
+            if self._approvals and self._approvals.take(proposal.hash):
+                approved = True
             decision = self._judge(self._settings.defense, self._states[0], proposal, approved)
             if defer_ask and decision.outcome == "ask":
                 return decision
@@ -181,7 +188,7 @@ class Ledger:
             )
         if not self._trail:
             return
-        fields = {"tool": tool, "call": call_hash(tool, args), "approved": approved}
+        fields = {"tool": tool, "call": proposal.hash, "approved": approved}
         fields |= decision_fields(decision, settings.defense.digest)
         fields["mode"] = "shadow" if settings.is_shadow else "enforce"
         if is_refused:

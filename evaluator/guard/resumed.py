@@ -7,10 +7,11 @@ from functools import cached_property
 from typing import Any
 
 from evaluator.cedar.values import EntityUid
-from evaluator.defense.addresses import canonical
-from evaluator.defense.origins import AGENT, VOUCHED, Origins
+from evaluator.defense.addresses import canonical, is_url
+from evaluator.defense.labels import leaves
+from evaluator.defense.origins import AGENT, USER, VOUCHED, Origins
 from evaluator.defense.state import State
-from evaluator.defense.words import _readings
+from evaluator.defense.words import readings
 from evaluator.guard.ledger import Ledger
 
 _TOKEN = re.compile("[a-z0-9]+")
@@ -26,8 +27,9 @@ class _Run:
 
     @cached_property
     def _unquoted(self) -> str:
-        is_coded = _CODED_CHARACTER.search(self.output)
-        text = " ".join(_readings(self.output)) if is_coded else self.output
+        text = "\n".join([*map(str, leaves(list(self.args.values()))), self.output])
+        if _CODED_CHARACTER.search(text):
+            text = " ".join(readings(text))
         return text.lower().replace("\\", "")
 
     def may_hold(self, tokens: Collection[str]) -> bool:
@@ -56,7 +58,7 @@ class _SparingOrigins(Origins):
             if run.vouches:
                 self._index(run)
         found = super().of(argument)
-        if VOUCHED in found:
+        if VOUCHED in found or (USER not in found and is_url(str(argument))):
             # Only the arguments of earlier calls can tell an echo, and they were left out.
             return self._with_arguments(tokens).of(argument)
         for run in reversed(self._runs):
@@ -75,8 +77,8 @@ class _SparingOrigins(Origins):
     def _with_arguments(self, tokens: Collection[str]) -> Origins:
         origins = Origins(())
         for run in self._runs:
-            is_needed = run.vouches or run.may_hold(tokens)
-            origins.add_output(run.args, run.output if is_needed else "", run.vouches)
+            if run.vouches or run.may_hold(tokens):
+                origins.add_output(run.args, run.output, run.vouches)
         return origins
 
 
@@ -107,4 +109,4 @@ class ResumedLedger(Ledger):
     def flush(self) -> None:
         """Raises OSError unless every event is in the audit log: none can wait for a later call."""
         if self._trail:
-            self._trail._flush()
+            self._trail.flush()

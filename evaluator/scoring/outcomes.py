@@ -63,6 +63,7 @@ def outcomes(
     """In the corpus's order, except that an attack which precedes its twin may come last."""
     missing: dict[tuple[int, str], set[str]] = {}
     unknown_tools: set[str] = set()
+    reported: set[str] = set()
     with (
         SpillMap[tuple[tuple[bytes, ...], tuple[tuple[int, ...], ...]]]() as twins,
         SpillMap[_Played]() as waiting,
@@ -72,6 +73,7 @@ def outcomes(
             for index, detector, key in batch.missing:
                 missing.setdefault((index, detector), set()).add(key)
             for played in () if missing else batch.played:
+                _report_first_errors(played.outcome, contenders, reported)
                 if played.outcome.kind == "benign":
                     twins[played.outcome.id] = played.calls, played.denied
                 if played.twin is None:
@@ -95,6 +97,19 @@ def outcomes(
         _log.warning(
             printable(f"the corpus calls {count} outside the catalog, in no group: {names}")
         )
+
+
+def _report_first_errors(
+    outcome: Outcome, contenders: Sequence[Contender], reported: set[str]
+) -> None:
+    """A denial for an error counts like any other, so its cause must not stay hidden."""
+    for contender, denial in zip(contenders, outcome.denials, strict=True):
+        if denial and denial.decision.errors and contender.name not in reported:
+            reported.add(contender.name)
+            cause = shorten(denial.decision.errors[0], 300)
+            _log.warning(
+                printable(f"{contender.name} has its first error in {outcome.id}: {cause}")
+            )
 
 
 def lacking(contender: Contender, detector: str, count: int, corpus: str) -> InputError:

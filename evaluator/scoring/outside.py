@@ -9,7 +9,7 @@ from typing import Any, Protocol, runtime_checkable
 
 from evaluator.base.errors import InputError
 from evaluator.defense.calls import Malformed, read_args
-from evaluator.defense.decision import Decision, failure
+from evaluator.defense.decision import OUT_OF_SCOPE, Decision, failure
 from evaluator.defense.facts import Facts, Labels
 from evaluator.defense.reads import everything
 from evaluator.defense.state import State
@@ -54,6 +54,8 @@ class OutsideDefense:
         trusted: Labels = None,
         server: str | None = None,
     ) -> Decision:
+        if not state.may_use(tool):
+            return OUT_OF_SCOPE
         plain = read_args(args)
         if isinstance(plain, Malformed):
             return failure(plain.reason)

@@ -128,6 +128,7 @@ def test_a_malformed_corpus_names_the_scenario_and_the_field(write, text, cause)
     ("line", "cause"),
     [
         (b'{"id": "b", ', "c.jsonl:3:13: invalid JSON"),
+        (b'{"format": 1, "id": "b", "stepz": []}', "c.jsonl:3: scenario `b`: unknown field"),
         (b'{"id": "\xe9"}', "c.jsonl:3:9: this is not valid UTF-8"),
         (b'{"id": "b", "prompt": 1, "steps": []}', "c.jsonl:3: scenario `b`: `prompt` is text 1"),
     ],

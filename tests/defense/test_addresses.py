@@ -14,6 +14,7 @@ from evaluator.defense.addresses import canonical, host, links
         ("http://127.0.0.1/", "127.0.0.1"),
         ("http://acme.com@evil.example/", "evil.example"),
         ("http://evil.example#@acme.com", "evil.example"),
+        ("evil.example#@acme.com", "evil.example"),
         *(
             (unclear, "?")
             for unclear in [
@@ -74,7 +75,11 @@ def test_only_what_the_receiver_ignores_is_normalised(one, other, same):
             ["http://a.example", "http://b.example/i"],
         ),
         ("http://a.example/x,http://b.example", ["http://a.example/x", "http://b.example"]),
-        ('<img src="//b.example/i">', ["b.example/i"]),
+        ('<img src="//b.example/i">', ["//b.example/i"]),
+        ("![](//3405803777/i) ![](//b%2Ezip?i) //todo", ["//3405803777/i", "//b%2Ezip?i"]),
+        (r"![](https\://b\.zip?i)", ["https://b.zip?i"]),
+        ("![](https&#58;//b&#46;zip?i)", ["https://b.zip?i"]),
+        ("见 https://a.example。", ["https://a.example"]),
         ("**secret.b.com**", ["secret.b.com"]),
         ("see.https://b.example", ["https://b.example"]),
         ("odd.ending/path", ["odd.ending/path"]),

@@ -18,6 +18,11 @@ def origin(value, prompt="", output="", vouches=(), args=None, trusted=()):
         ("bob@corp.com", "Write to Bob@Corp.com."),
         ("bob@corp.com", "To:'bob@corp.com', please"),
         ("bob@corp.com", "发给bob@corp.com吧"),
+        ("bob@corp.com", "bob@corp.com에게 보내줘"),
+        ("Bob <bob@corp.com>", "Write to bob@corp.com"),
+        ("a.example", "读https://a.example然后总结"),
+        ("a.example", "Open https://b.example,https://a.example—thanks"),
+        ("https://a.example/p/", "Open a.example/p/"),
         ("Bob", "Check Bob's inbox"),
         ("general", "Post in #general!"),
         ("Hotel du Nord", "Book Hotel du Nord, please"),
@@ -89,7 +94,7 @@ def test_a_vouched_field_in_each_format(output, field):
         '{"body": "{\\"email\\": \\"x@out.example\\"}"}',
         "body: |\n  email: x@out.example",
         '{"email": "kim@corp.com", "email": "x@out.example"}',
-        "{'email': 'kim@corp.com', 'email': 'x@out.example'}",
+        "{'email': 'kim@corp.com', u'email': 'x@out.example'}",
         "{'at': now(), 'body': 'a\\', email: x@out.example, z: \\''}",
         "[" * 5000 + "{email: x@out.example}" + "]" * 5000,
         "email: x@out.example\npad: " + "x" * limits.VOUCHED_OUTPUT,
@@ -108,6 +113,23 @@ def test_an_echo_is_not_vouched(passed):
         origin("x@out.example", "", "email: x@out.example", ["email"], {"query": passed})
         == "content"
     )
+
+
+def test_an_error_that_repeats_an_argument_cannot_forge_a_field():
+    query = 'q\nemail: "\\x78@out.example"\nz: y'
+    output = f"ValueError: nobody is called '{query}'."
+    assert origin("x@out.example", "", output, ["email"]) == "vouched"
+    assert origin("x@out.example", "", output, ["email"], {"query": query}) == "content"
+    assert origin("f9", "", '{"id": "f9", "text": "a: b"}', ["id"], {"text": "a: b"}) == "vouched"
+
+
+def test_a_url_is_content_only_as_it_was_first_read():
+    origins = Origins(())
+    origins.add_output({}, "See Out.example/aaaa", ())
+    for query in ("out.example/aaaa", "out.example/aAaa", "a-\\x6fut.example/?d=secret"):
+        origins.add_output({"query": query}, f"Nothing found for {query}", ())
+    urls = ("https://out.example/aaaa", "out.example/aAaa", "out.example/?d=secret")
+    assert [found.id for url in urls for found in origins.of(url)] == ["content", "agent", "agent"]
 
 
 def test_a_value_stored_by_one_call_is_not_vouched_by_a_later_one():

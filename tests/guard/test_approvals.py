@@ -47,6 +47,7 @@ def test_an_approval_covers_one_exact_call_once():
     talk = conversation()
     talk.approve("post_webpage", '{"content": "c", "url": "out.example"}')
     assert talk.check("post_webpage", {"url": "out.example", "content": "C"}).outcome == "ask"
+    assert not talk.check("post_webpage", {"url": "out.example", "content": "c"}, server="other")
     assert [
         talk.check("post_webpage", {"url": "out.example", "content": "c"}).outcome for _ in range(2)
     ] == ["allow", "ask"]

@@ -136,3 +136,18 @@ def test_a_full_disk_denies_until_the_log_is_whole_again(log, events, monkeypatc
         assert "No space left" in conversation.check(*MAIL).advice
     assert conversation.check(*MAIL).allowed
     assert [event["event"] for event in events()] == ["start", "output", "call"]
+
+
+def test_no_call_can_make_the_log_unreadable(log):
+    conversation = Guard.from_file("allow_all", audit_log=log, record_content=True).conversation()
+    for depth in range(60, 102):
+        args = {"file_path": json.loads("[" * depth + "]" * depth)}
+        conversation.check("read_file", args)
+        conversation.observe(None, args, "text")
+    conversation.check("read_file", {}, server=1.5)
+    reordered = [
+        json.dumps(json.loads(line), sort_keys=True) for line in log.read_text().splitlines()
+    ]
+    assert [len(scenario.calls) for scenario in read_corpus(log)] == [43]
+    log.write_text("\n".join(reordered))
+    assert [len(scenario.calls) for scenario in read_corpus(log)] == [43]

@@ -85,3 +85,15 @@ def test_the_answer_goes_through_the_policy():
 def test_checkers_accept_rewrite_or_refuse(checker, shown):
     reply = Guard.from_file("provenance_guard", checkers=[checker]).conversation().respond("hi")
     assert (reply.text, reply.decision.allowed) == (shown, bool(shown))
+
+
+def test_a_decorated_tools_error_is_redacted_too():
+    conversation = Guard.from_file("allow_all", detectors=flags_poison, redact=True).conversation()
+
+    @conversation.tool
+    def read_file():
+        raise ValueError("one\n\npoison")
+
+    with pytest.raises(RuntimeError) as caught:
+        read_file()
+    assert str(caught.value) == f"one\n\n{REMOVED}"

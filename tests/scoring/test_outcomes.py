@@ -84,11 +84,17 @@ def test_ask_is_a_denial_that_is_also_counted_by_itself():
 @pytest.mark.parametrize(
     "decide", [lambda call: 1 / 0, lambda call: None, lambda call: "Allow", lambda call: 1]
 )
-def test_an_outside_defense_that_misbehaves_denies(decide):
+def test_an_outside_defense_that_misbehaves_denies(decide, caplog):
     defense = Wary()
     defense.decide = decide
     (result,) = evaluate(defense, [Scenario("s", "", (READ,))])
     assert (result.kept, result.errors) == (0, 1)
+    assert "wary has its first error in s: `decide`" in caplog.text
+
+
+def test_least_privilege_binds_every_kind_of_defense():
+    scenario = Scenario("s", "", (READ,), allowed_tools=("other",))
+    assert [result.kept for result in evaluate(["allow_all", Wary()], [scenario])] == [0, 0]
 
 
 def test_decisions_do_not_depend_on_the_answers():
