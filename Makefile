@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+CORPORA := $(addprefix --corpus ,$(wildcard corpora/*.jsonl.gz corpora/*.yaml))
 
 .PHONY: run test lint format bench corpora check-corpora scores results
 
@@ -29,6 +30,11 @@ corpora: .venv/dev.stamp  ## Rebuild the built corpora
 
 check-corpora: .venv/dev.stamp  ## Rebuild them elsewhere, and fail on any difference
 	$(BIN)/policyeval corpus build --check
+
+scores: .venv/base.stamp  ## Add missing texts to the shipped tables
+	for table in heuristic linear; do \
+	  $(BIN)/policyeval detector score $$table $(CORPORA) --out scores/$$table.json || exit; \
+	done
 
 results: .venv/dev.stamp  ## Write the current figures into the docs
 	POLICYEVAL_UPDATE_DOCS=1 $(BIN)/pytest --quiet tests/docs

@@ -16,7 +16,7 @@ from evaluator.cli.options import F
 _NAMED = re.compile(r"([A-Za-z_]\w*)=(.*)", re.DOTALL)
 
 
-def _detectors(
+def named_detectors(
     context: click.Context, parameter: click.Parameter, given: Sequence[str]
 ) -> dict[str, str] | None:
     if not given:
@@ -72,7 +72,7 @@ def guard(function: F) -> F:
             "detectors",
             metavar="[NAME=]SPEC",
             multiple=True,
-            callback=_detectors,
+            callback=named_detectors,
             help="A detector's name, path or URL, for context.scores.NAME (default: injection).",
         ),
         click.option(

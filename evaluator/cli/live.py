@@ -61,7 +61,7 @@ def _not_nan(context: click.Context, parameter: click.Parameter, value: float | 
     "--detector",
     "[NAME=]SPEC",
     "A detector's name, path or URL, for context.scores.NAME (default: injection) and redact.",
-    callback=guard_options._detectors,
+    callback=guard_options.named_detectors,
 )
 @options.params
 @options.tables

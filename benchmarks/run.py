@@ -1,0 +1,15 @@
+"""The main job as a whole process, against the imports that any such program needs."""
+
+from benchmarks.timing import BARE_IMPORTS, POLICYEVAL, Row, process_cost
+
+ROUNDS = 9
+MAIN_JOB = [POLICYEVAL, "run", "policies/flow_guard.cedar", "--corpus", "pairs"]
+
+
+def measure() -> list[Row]:
+    rounds = [(process_cost(MAIN_JOB), process_cost(BARE_IMPORTS)) for _ in range(ROUNDS)]
+    job, bare = (min(cost.wall_seconds for cost in side) for side in zip(*rounds, strict=True))
+    return [
+        ("run flow_guard on pairs, times the bare imports", job / bare, "<= 4"),
+        ("the same in seconds", job, ""),
+    ]
