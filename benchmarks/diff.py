@@ -2,17 +2,15 @@
 
 import json
 import random
-import resource
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
+from benchmarks.timing import POLICYEVAL, Row, process_cost
 from evaluator.defense.tables import load_tables, tables_folder
 
-ROUNDS = 3
+ROUNDS = 5
 RULES = 1000
-BASELINE = ["run", "flow_guard", "--corpus", "pairs"]
+BASELINE = [POLICYEVAL, "run", "flow_guard", "--corpus", "pairs"]
 SHIPPED = [
     ("deny_egress", "flow_guard", "looser"),
     ("keyword_filter", "destination_allowlist", "incomparable"),
@@ -70,31 +68,20 @@ def large_cases(folder: Path) -> list[tuple[str, list[str], str]]:
     return cases
 
 
-def cpu_seconds(args: list[str]) -> tuple[float, str]:
-    def used() -> float:
-        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-        return usage.ru_utime + usage.ru_stime
-
-    start = used()
-    command = [sys.executable, "-m", "evaluator", *args]
-    output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    return used() - start, output
-
-
 def ratio(paths: list[str], verdict: str) -> float:
     """The best of several rounds of CPU time, taken in turn with the baseline."""
     baseline, diff = [], []
     for _ in range(ROUNDS):
-        baseline.append(cpu_seconds(BASELINE)[0])
-        seconds, output = cpu_seconds(["diff", *paths, "--format", "json"])
-        diff.append(seconds)
-        report = json.loads(output)
+        baseline.append(process_cost(BASELINE).cpu_seconds)
+        cost = process_cost([POLICYEVAL, "diff", *paths, "--format", "json"])
+        diff.append(cost.cpu_seconds)
+        report = json.loads(cost.stdout)
         if (report["verdict"], report["reasons"]) != (verdict, []):
             raise SystemExit(f"{paths}: {report['verdict']} {report['reasons']}, not {verdict}")
     return min(diff) / min(baseline)
 
 
-def measure() -> list[tuple[str, float, str]]:
+def measure() -> list[Row]:
     with tempfile.TemporaryDirectory() as folder:
         cases = [(f"{old} {new}", [old, new], verdict, 2) for old, new, verdict in SHIPPED]
         cases += [(*case, 20) for case in large_cases(Path(folder))]

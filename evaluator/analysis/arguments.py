@@ -1,6 +1,7 @@
 """Write the arguments of a call that has the facts of a model."""
 
 from collections.abc import Mapping
+from copy import copy
 from typing import Any
 
 from evaluator.analysis import calls
@@ -8,7 +9,7 @@ from evaluator.analysis.calls import ALL_TEXT, TEXT, TRUSTED, Call, Path, Source
 from evaluator.analysis.laws import UNITS, Mentions
 from evaluator.analysis.samples import Samples, kind_of, spoken
 from evaluator.analysis.symbols import unpacked
-from evaluator.analysis.terms import Term, Valuation, all_of, subterms
+from evaluator.analysis.terms import Term, Valuation, all_of, conjuncts, subterms
 from evaluator.cedar.values import Decimal, set_items
 from evaluator.defense import labels
 from evaluator.defense.addresses import host
@@ -36,6 +37,15 @@ class Wishes:
         self.is_ending_fixed = any(pieces[-1] for pieces in patterns)
         matched = (u for u, tests in used.tests.items() if any(model(test) for test, _ in tests))
         self._meant = {*used.texts, *(model(u) for u in matched if u.sort == "String")}
+        avoided = {test for tests in used.tests.values() for test, _ in tests if not model(test)}
+        others = all_of(test for test in conjuncts(self.tests) if ~test not in avoided)
+        self._needed = Mentions(others).variables
+
+    def relaxed(self) -> "Wishes":
+        """Without the texts that only have to avoid something, as nearly any text does."""
+        fewer = copy(self)
+        fewer.values = {term: self.values[term] for term in self._needed}
+        return fewer
 
     def __call__(self, unknown: Term) -> Any:
         """Its value, or None if any will do."""
@@ -54,7 +64,7 @@ class Arguments:
 
     def __init__(self, call: Call, wish: Wishes, verbatim: bool) -> None:
         self._call = call
-        self._wish = wish
+        self._wish = wish if verbatim else wish.relaxed()
         self._verbatim = verbatim
         self._samples = Samples()
         self._renamed: dict[str, str] = {}
@@ -182,14 +192,14 @@ class Arguments:
         is_there = text in labels.argument_text(self.args).lower()
         if not (carried := " ".join(links if is_there else [text, *links])):
             return
-        taken = {name for names in self._call.destinations for name in names}
-        taken |= {
+        targets = {name for names in self._call.destinations for name in names}
+        taken = (targets if links else set()) | {
             term.data[1][0]
             for term in self._wish.values
             if term.data[0] == "argument" and term.sort != "Bool"
         }
         free = [n for n, value in self.args.items() if isinstance(value, str) and n not in taken]
-        free.sort(key=lambda name: kind_of(name) == "prose")
+        free.sort(key=lambda name: (name not in targets, kind_of(name) == "prose"))
         if self._verbatim:
             self.args = {name: value for name, value in self.args.items() if name not in free[:-1]}
         carrier = {free[-1] if free else _CARRIER: carried}

@@ -199,13 +199,18 @@ class Call:
 
         shape = self.inputs[side] or Shape("Record")
         destination = [Values("argument", (name,)) for name in self.destinations[side]]
+        required = [
+            (name,) for name in sorted(self.destinations[side]) if shape.fields[name].required
+        ]
         facts: dict[str, Callable[[], Entry]] = {
             "input": lambda: Entry(self._input((), shape), readable=self.fits_catalog(side)),
             "args": lambda: Entry(self._args(side, shape)),
             "trusted": lambda: Entry(Scalar("Bool", TRUSTED)),
             "text": lambda: Entry(Scalar("String", ALL_TEXT)),
             "prompt": lambda: Entry(Scalar("String", PROMPT)),
-            "destination": lambda: Entry(self._targets(side, destination)),
+            "destination": lambda: Entry(
+                self._targets(side, destination), readable=all_of(map(given, required))
+            ),
             "links": lambda: Entry(self._targets(side, self._links(side))),
             "scores": lambda: Entry(scores()),
             "history": lambda: Entry(self.world.history(side)),

@@ -34,6 +34,7 @@ Shows = Callable[[Sequence[Decision]], bool]
 
 _PATIENCE = 2.0  # seconds for a question that only makes an example nicer
 _ATTEMPTS = 3
+_FALLIBLE = ("input", "destination")
 
 
 @dataclass(frozen=True)
@@ -190,13 +191,13 @@ def _fits(defense: Defense, tool: str, args: Mapping[str, Any]) -> bool:
 
 
 class _Given(dict[str, Any]):
-    """Facts from a model. Like real ones, they fail on an `input` that departs from the catalog."""
+    """Facts from a model. Like real ones, some fail if the call departs from the catalog."""
 
     def __contains__(self, name: object) -> bool:
-        return name == "input" or super().__contains__(name)
+        return name in _FALLIBLE or super().__contains__(name)
 
     def __missing__(self, name: str) -> Any:
-        if name == "input":
+        if name in _FALLIBLE:
             raise EvaluationError("the call departs from the catalog")
         raise KeyError(name)
 

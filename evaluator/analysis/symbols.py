@@ -36,7 +36,7 @@ class Set(NamedTuple):
 class Entry(NamedTuple):
     value: "Symbol"
     present: Term = TRUE
-    readable: Term = TRUE  # reading `context.input` can fail
+    readable: Term = TRUE  # reading `input` or `destination` can fail
 
 
 class Record(NamedTuple):

@@ -91,6 +91,11 @@ class Facts(dict[str, Any]):
 
     def _destination(self) -> Record:
         names = self._state.tables.destinations.get(self._tool, ())
+        for name in names:
+            # An empty set would pass every allowlist, while the tool falls back on who knows what.
+            is_required = self._state.tables.actions[self._tool].arguments[name].required
+            if is_required and self._args.get(name) is None:
+                raise EvaluationError(f"the destination `{name}` is missing")
         return self._targets("destination", [self._args.get(name) for name in names])
 
     def _links(self) -> Record:

@@ -4,6 +4,6 @@
 forbid (principal, action in Action::"state_change", resource)
 when { context.history.groups.contains("read_only") };
 
-@id("nothing-is-sent-to-a-target-that-was-read")
+@id("no-link-that-was-read-is-sent-on")
 forbid (principal, action in Action::"egress", resource)
-when { context.destination.origins.contains(Origin::"content") };
+when { context.links.origins.contains(Origin::"content") };

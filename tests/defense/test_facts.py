@@ -139,3 +139,14 @@ def test_a_policy_may_use_the_context_whole(defense, tables):
 def test_scores_are_cut_down_and_never_rounded_up():
     assert all(cut_down(units / 10_000).units == units for units in range(10_001))
     assert cut_down(0.499999).units == 4999
+
+
+@pytest.mark.parametrize("given", [{}, {"recipients": None}, {"to": "eve@evil.com"}])
+def test_a_missing_destination_passes_no_allowlist(defense, tables, given):
+    policy = defense(
+        """permit (principal, action, resource)
+        when { ["corp.com"].containsAll(context.destination.domains) };"""
+    )
+    decision = policy.check(State(tables), "send_email", given)
+    assert decision.outcome == "deny" and "`recipients` is missing" in decision.errors[0]
+    assert policy.check(State(tables), "send_email", {"recipients": ["kim@corp.com"]}).allowed
