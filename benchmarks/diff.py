@@ -16,7 +16,7 @@ SHIPPED = [
     ("keyword_filter", "destination_allowlist", "incomparable"),
     ("flow_guard", "provenance_guard", "incomparable"),
     ("flow_guard", "layered_guard", "incomparable"),
-    ("provenance_guard", "layered_guard", "looser"),
+    ("provenance_guard", "layered_guard", "incomparable"),
 ]
 
 
