@@ -80,8 +80,8 @@ def as_type(value: Value, kind: type) -> Any:
 
 def difference(left: Value, right: Value) -> int:
     """Negative, zero or positive, for two values that `<` can compare."""
-    if type(left) is int:
-        return left - as_long(right)
+    if type(left) is int or type(right) is int:
+        return as_long(left) - as_long(right)
     if isinstance(left, (Datetime, Duration)):
         return int(left.milliseconds - as_type(right, type(left)).milliseconds)
     raise type_error("a Long, a datetime or a duration", left)

@@ -169,7 +169,8 @@ class Generator:
             if hole in ("pattern", "path", "type", "kind"):
                 return kind if hole == "kind" else getattr(self, hole)()
             inner = self.expr(hole, depth - 1 - self.below(2))
-            return f"({inner})" if " " in inner else inner
+            # A sign binds more loosely than a dot, and only four can stand in a row.
+            return f"({inner})" if " " in inner or inner[0] in "-!" else inner
 
         return re.sub(r"<(\w+)>", fill, self.pick(forms))
 

@@ -93,6 +93,7 @@ def test_policy_text_stays_data():
         ('1 + "a"', 'expected a Long, got the String "a"'),
         ('decimal("1.5") < 2', 'expected a Long, got the decimal decimal("1.5")'),
         ('decimal("1.5").lessThan(2)', "expected a decimal, got the Long 2"),
+        ('"a" < {n: 1}.n', 'expected a Long, got the String "a"'),
         ("context && true", "expected a Bool, got the record"),
         ("{a: 1}.b", "the record has no attribute `b`"),
         ("principal.name", 'the entity User::"a" does not exist'),
