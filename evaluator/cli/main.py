@@ -1,5 +1,7 @@
 """The entry point: finds the verb's module, and turns errors into exit codes."""
 
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -90,6 +92,9 @@ _log.addHandler(_Warnings())
 
 
 def main() -> None:
+    # Imports make many objects and no garbage, and at exit the system frees them sooner than we do.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         # Corpus text can hold characters that the terminal's encoding lacks.
         if hasattr(stream, "reconfigure"):

@@ -8,7 +8,7 @@ UPDATING = bool(os.environ.get("POLICYEVAL_UPDATE_DOCS"))
 
 @pytest.fixture
 def documented(root):
-    """Require that a page shows this text between its markers, or is this text, if none is named."""
+    """Require that a page has this text between the markers, or is this text."""
 
     def check(page, text, marker=None):
         path = root / page
