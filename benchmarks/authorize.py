@@ -14,6 +14,7 @@ from typing import Any
 
 import cedarpy
 
+from benchmarks.timing import Row
 from evaluator.cedar.entities import Entities
 from evaluator.cedar.policyset import PolicySet
 
@@ -120,15 +121,10 @@ def seconds_per_decision(size: int) -> tuple[float, float]:
     return min(theirs) / REQUESTS, min(ours) / REQUESTS
 
 
-def measure() -> list[tuple[str, float, str]]:
+def measure() -> list[Row]:
     rows = []
     for size, target in TARGETS.items():
         theirs, ours = seconds_per_decision(size)
         work = f"PolicySet.authorize at {size:,} rules, times faster than cedarpy"
         rows.append((work, theirs / ours, f">= {target}"))
     return rows
-
-
-if __name__ == "__main__":
-    for work, ratio, target in measure():
-        print(f"{work}: {ratio:.1f} (target {target})")
