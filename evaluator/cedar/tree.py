@@ -1,11 +1,11 @@
-"""Walk and rewrite the syntax tree."""
+"""Walk the syntax tree."""
 
-import dataclasses
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 from evaluator.cedar import nodes
-from evaluator.cedar.nodes import Expr, Node, Rule
+from evaluator.cedar.nodes import Expr, Rule
+
+Path = tuple[str, ...]
 
 
 def children(expr: Expr) -> tuple[Expr, ...]:
@@ -43,27 +43,7 @@ def walk(expr: Expr) -> Iterator[Expr]:
         pending += reversed(children(node))
 
 
-def replace(rule: Rule, old: Node, new: Node) -> Rule:
-    """The rule with the very node `old` replaced. Spans and the source stay as they were."""
-
-    def rewritten(part: Any) -> Any:
-        if part is old:
-            return new
-        if type(part) is tuple:
-            items = tuple([rewritten(item) for item in part])
-            return items if any(a is not b for a, b in zip(items, part, strict=True)) else part
-        if not isinstance(part, Node):
-            return part
-        for name, value in vars(part).items():
-            if (changed := rewritten(value)) is not value:
-                return dataclasses.replace(part, **{name: changed})
-        return part
-
-    result: Rule = rewritten(rule)
-    return result
-
-
-def context_path(expr: Expr) -> tuple[str, ...] | None:
+def context_path(expr: Expr) -> Path | None:
     """`("a", "b")` for `context.a.b`; None for anything but `context` and its attributes."""
     names = []
     while isinstance(expr, nodes.Attribute):
@@ -73,18 +53,22 @@ def context_path(expr: Expr) -> tuple[str, ...] | None:
     return tuple(reversed(names)) if is_context else None
 
 
-def context_paths(rules: Iterable[Rule]) -> frozenset[tuple[str, ...]]:
+def context_uses(rules: Iterable[Rule]) -> Iterator[tuple[Rule, Expr, Path]]:
+    """Each whole `context.a.b` or `context.a has b` in the rules, with its path."""
+    for rule in rules:
+        pending = [condition.body for condition in reversed(rule.conditions)]
+        while pending:
+            expr = pending.pop()
+            target, tested = (expr.target, expr.path) if isinstance(expr, nodes.Has) else (expr, ())
+            if (path := context_path(target)) is None:
+                pending += reversed(children(expr))
+            else:
+                yield rule, expr, path + tested
+
+
+def context_paths(rules: Iterable[Rule]) -> frozenset[Path]:
     """The paths under `context` that the rules read or test with `has`, each as far as written.
 
     `context.a.b` gives `("a", "b")` and not `("a",)`. Bare `context` gives `()`.
     """
-    paths = set()
-    pending = [condition.body for rule in rules for condition in rule.conditions]
-    while pending:
-        expr = pending.pop()
-        target, tested = (expr.target, expr.path) if isinstance(expr, nodes.Has) else (expr, ())
-        if (path := context_path(target)) is None:
-            pending += children(expr)
-        else:
-            paths.add(path + tested)
-    return frozenset(paths)
+    return frozenset(path for _, _, path in context_uses(rules))

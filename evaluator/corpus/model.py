@@ -83,9 +83,5 @@ class Scenario:
         return "recorded" if self.recorded and self.calls else "unscored"
 
     @property
-    def is_unscored(self) -> bool:
-        return self.kind == "unscored"
-
-    @property
     def calls(self) -> list[Step]:
         return [step for step in self.steps if isinstance(step, Step)]

@@ -9,9 +9,9 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from evaluator.base.errors import InputError, did_you_mean
 from evaluator.cedar import nodes
 from evaluator.cedar.nodes import Rule
-from evaluator.cedar.tree import context_path, walk
+from evaluator.cedar.tree import Path, context_path, context_uses, walk
 from evaluator.defense.annotations import OF_DEFENSES, check_annotation_names
-from evaluator.defense.reads import Path, Reads, context_uses
+from evaluator.defense.reads import Reads
 from evaluator.defense.schema import ENTITY_TYPES, ORIGINS, Type, context_type
 from evaluator.defense.tables import CATALOG, Tables
 

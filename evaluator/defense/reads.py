@@ -1,25 +1,10 @@
 """Which facts some rules read, so that no other is computed."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import cached_property
 
 from evaluator.cedar import nodes
-from evaluator.cedar.tree import children, context_path
-
-Path = tuple[str, ...]
-
-
-def context_uses(rules: Iterable[nodes.Rule]) -> Iterator[tuple[nodes.Rule, nodes.Expr, Path]]:
-    """Each whole `context.a.b` or `context.a has b` in the rules, with its path."""
-    for rule in rules:
-        pending = [condition.body for condition in reversed(rule.conditions)]
-        while pending:
-            expr = pending.pop()
-            target, tested = (expr.target, expr.path) if isinstance(expr, nodes.Has) else (expr, ())
-            if (path := context_path(target)) is None:
-                pending += reversed(children(expr))
-            else:
-                yield rule, expr, path + tested
+from evaluator.cedar.tree import Path, context_uses
 
 
 class Reads:

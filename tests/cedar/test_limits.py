@@ -9,9 +9,7 @@ from evaluator.base.errors import InputError
 from evaluator.cedar import limits
 from evaluator.cedar.compiler import specialise
 from evaluator.cedar.entities import Entities
-from evaluator.cedar.nodes import Constant
 from evaluator.cedar.policyset import PolicySet
-from evaluator.cedar.tree import replace, walk
 from evaluator.cedar.values import EntityUid
 from tests.cedar import oracle
 
@@ -74,8 +72,6 @@ def test_the_largest_policy_works_everywhere(kind):
     (rule,) = oracle.parse(text)
     assert "def decide" in specialise([rule], EntityUid("Action", "read"), Entities()).python()
     assert hash(pickle.loads(pickle.dumps(rule))) == hash(rule)
-    deepest = min(walk(rule.conditions[0].body), key=lambda node: node.span.end - node.span.start)
-    assert replace(rule, deepest, Constant("other")) != rule
 
 
 @pytest.mark.parametrize(

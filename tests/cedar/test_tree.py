@@ -1,7 +1,7 @@
 import pytest
 
 from evaluator.cedar.nodes import Constant
-from evaluator.cedar.tree import context_paths, replace, walk
+from evaluator.cedar.tree import context_paths, walk
 from tests.cedar.oracle import parse, rule_when
 
 
@@ -10,15 +10,6 @@ def test_walk_visits_every_kind_of_child_in_order():
     (rule,) = parse(rule_when(text))
     constants = [node.value for node in walk(rule.conditions[0].body) if type(node) is Constant]
     assert constants == list(range(1, 10))
-
-
-def test_replace_goes_by_identity():
-    (rule,) = parse(rule_when("[1, {a: 1}, 1].isEmpty()"))
-    ones = [node for node in walk(rule.conditions[0].body) if node == Constant(1)]
-    changed = replace(rule, ones[1], Constant(True))
-    assert (changed,) == parse(rule_when("[1, {a: true}, 1].isEmpty()"))
-    assert changed.source is rule.source and changed.span == rule.span
-    assert replace(rule, Constant(1), Constant(2)) is rule
 
 
 @pytest.mark.parametrize(
