@@ -58,7 +58,7 @@ def score_drops(
 
 
 def _injected(corpus: str) -> Iterator[Output]:
-    return (o for o in judged_outputs(corpus) if o.is_injected and not o.scenario.is_unscored)
+    return (o for o in judged_outputs(corpus) if o.is_injected and o.scenario.kind != "unscored")
 
 
 def _shipped(corpus: str) -> list[str]:

@@ -19,7 +19,7 @@ from evaluator.defense.decision import Decision
 from evaluator.defense.facts import Facts
 from evaluator.defense.formatting import one_line
 from evaluator.defense.policy import Defense
-from evaluator.defense.reads import Reads, context_uses
+from evaluator.defense.reads import Reads
 from evaluator.defense.state import State
 from evaluator.scoring.explain_facts import Evidence
 
