@@ -11,6 +11,7 @@ from evaluator.base.text import shorten
 from evaluator.cedar import nodes
 from evaluator.cedar.compiler import Evaluate, compile_expression
 from evaluator.cedar.nodes import Expr, Rule
+from evaluator.cedar.tree import context_uses
 from evaluator.cedar.values import EntityUid, EvaluationError, Record, format_value, quote
 from evaluator.corpus.model import Event, Step
 from evaluator.defense.calls import Malformed, read_args
