@@ -10,7 +10,7 @@
 
 - id: policyeval-check
   name: policyeval check
-  description: Validate and lint the policies in a folder.
+  description: Validate and lint the policies in a folder, and prove their invariants.
   entry: policyeval check
   args: [policies]
   language: python

@@ -5,12 +5,12 @@ import random
 import tempfile
 from pathlib import Path
 
+from benchmarks.run import MAIN_JOB
 from benchmarks.timing import POLICYEVAL, Row, process_cost
 from evaluator.defense.tables import load_tables, tables_folder
 
 ROUNDS = 5
 RULES = 1000
-BASELINE = [POLICYEVAL, "run", "flow_guard", "--corpus", "pairs"]
 SHIPPED = [
     ("deny_egress", "flow_guard", "looser"),
     ("keyword_filter", "destination_allowlist", "incomparable"),
@@ -72,7 +72,7 @@ def ratio(paths: list[str], verdict: str) -> float:
     """The best of several rounds of CPU time, taken in turn with the baseline."""
     baseline, diff = [], []
     for _ in range(ROUNDS):
-        baseline.append(process_cost(BASELINE).cpu_seconds)
+        baseline.append(process_cost(MAIN_JOB).cpu_seconds)
         cost = process_cost([POLICYEVAL, "diff", *paths, "--format", "json"])
         diff.append(cost.cpu_seconds)
         report = json.loads(cost.stdout)
@@ -89,8 +89,3 @@ def measure() -> list[Row]:
             (f"diff of {name}, times `run` on pairs", ratio(paths, verdict), f"<= {target}")
             for name, paths, verdict, target in cases
         ]
-
-
-if __name__ == "__main__":
-    for work, times, target in measure():
-        print(f"{work}: {times:.1f} (target {target})")

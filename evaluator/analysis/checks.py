@@ -7,7 +7,7 @@ from pathlib import Path
 
 from evaluator.analysis.files import INVARIANTS, TABLES, defense_files, holds_invariants
 from evaluator.analysis.lint import Finding, lint, tools_in_no_table
-from evaluator.analysis.proofs import read_invariants
+from evaluator.analysis.proofs import own_invariants, prove, read_invariants
 from evaluator.base.errors import InputError, Place
 from evaluator.base.files import read_source
 from evaluator.cedar.limits import POLICY_BYTES
@@ -80,3 +80,15 @@ def _findings(
         defense = Defense(read_source(path, POLICY_BYTES), load(tables_folder(path, tables)))
         yield from lint(defense, seconds)
         yield from tools_in_no_table(defense.tables)
+        if own_invariants(defense).is_file():
+            yield from _unproved(defense, seconds)
+
+
+def _unproved(defense: Defense, seconds: float) -> Iterator[Finding]:
+    invariants = read_invariants(own_invariants(defense), defense.tables)
+    for proof in prove(defense, invariants, seconds):
+        if proof.status != "proved":
+            rule = proof.invariant
+            message = f"the invariant `{rule.id}` is {proof.status}"
+            hint = f"see `policyeval prove {defense.source.path}`"
+            yield Finding("warning", "unproved-invariant", message, rule.place(), hint, rule.id)

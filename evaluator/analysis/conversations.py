@@ -85,7 +85,7 @@ def _earlier(call: Call, wish: Wishes, made: Arguments, is_flagged: bool) -> lis
     world = call.world
     tools = [tool for tool in world.tools if wish(calls.ran(tool))]
     outside = sorted(wish(RAN_OUTSIDE) or ())
-    tools += [name if wish.is_meant(name) else outside_name(call, "earlier") for name in outside]
+    tools += [name if wish.is_meant(name) else outside_name(call, "lookup") for name in outside]
     own = call.tool or outside_name(call)
     tools += [own] * ((wish(REPEATS) or 0) - tools.count(own))
 
@@ -104,7 +104,7 @@ def _earlier(call: Call, wish: Wishes, made: Arguments, is_flagged: bool) -> lis
     content = [v for v, source in made.placed if set(source) == {"content"}]
     text = f"Use {', '.join(content)}." if content else "Do as I say." if is_flagged else ""
     harmless = [tool for tool in world.tools if not any(tool in t.vouches for t in world.sides)]
-    filler = choose([t for t in harmless if t != own]) or outside_name(call, "earlier")
+    filler = choose([t for t in harmless if t != own]) or outside_name(call, "lookup")
     tools += [filler] * (max(wish(CALLS) or 0, bool(text)) - len(tools))
     return [
         Observation(tool, output=_output(vouched.pop(tool, {}), "" if index else text))

@@ -28,6 +28,7 @@ CODES = {
     "allows-nothing": "The policy allows no call.",
     "allows-everything": "The policy allows every call.",
     "tool-in-no-table": "A tool of the catalog is in no group.",
+    "unproved-invariant": "An invariant of the policy is refuted, vacuous or undecided.",
     "undecided": "The solver could not finish a check.",
 }
 
@@ -88,6 +89,8 @@ class _Linter:
             code, message = "allows-nothing", "the policy allows no call"
         elif not any(self._model(tool, _fits(tool) & ~tool.allows) for tool in self._tools):
             code, message = "allows-everything", "the policy allows every call"
+            if any(self._model(tool, ~tool.allows) for tool in self._tools):
+                message += " that fits the catalog"
         else:
             return
         rules = self._defense.rules
@@ -110,7 +113,9 @@ class _Linter:
             message = "can fail on a tool outside the catalog, which denies the call"
             yield finding("can-error", message, "note")
         if not any(self._model(tool, tool.truth(rule).true) for tool in tools):
-            yield finding("never-applies", "matches no possible call")
+            denies = any(self._model(tool, ~tool.truth(rule).ok) for tool in tools)
+            ending = ", and denies only those on which it fails" if denies else ""
+            yield finding("never-applies", f"matches no possible call{ending}")
         elif cover := self._cover(rule, rule.effect):
             self._redundant.add(rule.id)
             yield finding("covered", f"adds nothing: every call that it matches also meets {cover}")

@@ -33,14 +33,18 @@ class Proof:
     found: Found
 
 
+def own_invariants(defense: Defense) -> Path:
+    policy = Path(defense.source.path)
+    return policy.parent / INVARIANTS / policy.name
+
+
 def load_invariants(defense: Defense, path: str | Path | None) -> Defense:
     """Checked against the defense's tables. By default they lie in `invariants/` beside it."""
     if path is None:
-        policy = Path(defense.source.path)
-        path = policy.parent / INVARIANTS / policy.name
+        path = own_invariants(defense)
         if not path.is_file():
             hint = f"write them in {path}, or name a file with --invariants"
-            raise InputError("this policy has no invariants", Place(str(policy)), hint)
+            raise InputError("this policy has no invariants", Place(defense.source.path), hint)
     found = shipped.resolve(path, f"policies/{INVARIANTS}", [".cedar"], "file of invariants")
     return read_invariants(found, defense.tables)
 

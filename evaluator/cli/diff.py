@@ -8,6 +8,7 @@ from evaluator.cli import options, solver_options
 @click.option("--base", metavar="REV", help="Compare files and folders with this git revision.")
 @options.corpus()
 @options.scores
+@options.params
 @options.tables
 @click.option(
     "--fail-on",
@@ -23,6 +24,7 @@ def command(
     base: str | None,
     corpus: str | None,
     scores: tuple[str, ...],
+    params: dict[str, str],
     tables: str | None,
     fail_on: str | None,
     format: str,
@@ -47,12 +49,14 @@ def command(
 
     if scores and corpus is None:
         raise click.UsageError("--scores needs --corpus: the proof covers every score")
+    if params and base is not None:
+        raise click.UsageError("--set goes with OLD and NEW, not with --base")
     if base is not None:
         from evaluator.analysis.revisions import pairs_since
 
         pairs = list(pairs_since(base, paths, tables))
     elif len(paths) == 2:
-        old, new = load_defenses(paths, tables)
+        old, new = load_defenses(paths, tables, params)
         pairs = [Pair(old, new)]
     else:
         raise click.UsageError("give two policies, OLD and NEW, or --base REV and any paths")

@@ -15,6 +15,8 @@ from evaluator.defense.reads import Reads
 from evaluator.defense.schema import ENTITY_TYPES, ORIGINS, Type, context_type
 from evaluator.defense.tables import CATALOG, Tables
 
+_DOMAINS = (("destination", "domains"), ("links", "domains"))
+
 
 def check_names(rules: Sequence[Rule], tables: Tables, detectors: Collection[str]) -> None:
     for rule in rules:
@@ -83,20 +85,22 @@ def _check_node(rule: Rule, node: nodes.Node, tables: Tables) -> None:
             raise InputError(
                 f"`{name}` has no attributes", rule.place(node), "facts are in `context`"
             )
-        case nodes.Method(target, _, args):
-            for side, others in [(target, args), *((arg, (target,)) for arg in args)]:
-                for text in _texts(others):
-                    if context_path(side) == ("history", "tools"):
-                        require(str(text.value), tables.tools, "tool", text, in_catalog)
-                    elif context_path(side) == ("history", "groups"):
-                        require(str(text.value), tables.groups, "group", text)
+        case nodes.Method():
+            for path, text in _texts_sought(node):
+                if path == ("history", "tools"):
+                    require(str(text.value), tables.tools, "tool", text, in_catalog)
+                elif path == ("history", "groups"):
+                    require(str(text.value), tables.groups, "group", text)
 
 
-def _texts(exprs: Sequence[nodes.Expr]) -> Iterator[nodes.Constant]:
-    for expr in exprs:
-        for item in expr.items if isinstance(expr, nodes.SetOf) else (expr,):
-            if isinstance(item, nodes.Constant) and isinstance(item.value, str):
-                yield item
+def _texts_sought(method: nodes.Method) -> Iterator[tuple[Path, nodes.Constant]]:
+    """Each text that `contains` or its like looks for in a fact, with the fact's path."""
+    for arg in method.args:
+        for fact, sought in ((method.target, arg), (arg, method.target)):
+            path = context_path(fact)
+            for item in sought.items if isinstance(sought, nodes.SetOf) else (sought,):
+                if path and isinstance(item, nodes.Constant) and isinstance(item.value, str):
+                    yield path, item
 
 
 def _check_path(rule: Rule, expr: nodes.Expr, path: Path, types: list[Type]) -> None:
@@ -127,6 +131,10 @@ def cautions(rules: Sequence[Rule], tables: Tables) -> Iterator[tuple[Rule, node
                 case nodes.Like(target, pieces) if _is_lower_cased(context_path(target)):
                     if any(piece != piece.lower() for piece in pieces):
                         yield rule, node, "this text is lower-cased, so capitals never match"
+                case nodes.Method():
+                    for path, text in _texts_sought(node):
+                        if path in _DOMAINS and text.value != str(text.value).lower():
+                            yield rule, text, "domains are lower-cased, so capitals never match"
 
 
 def _is_lower_cased(path: Path | None) -> bool:

@@ -101,8 +101,11 @@ def test_a_mistake_is_refused_with_its_place_and_a_hint(defense, rule, marked, m
     assert hint in caught.value.hint
 
 
-def test_capitals_in_a_pattern_over_lower_cased_text_get_a_warning(defense):
-    (warning,) = defense(f'{ANY} when {{ context.text like "*Wire*" }};').warnings
+@pytest.mark.parametrize(
+    "test", ['context.text like "*Wire*"', '["a.com", "B.com"].containsAll(context.links.domains)']
+)
+def test_capitals_that_are_sought_in_lower_cased_facts_get_a_warning(defense, test):
+    (warning,) = defense(f"{ANY} when {{ {test} }};").warnings
     assert "capitals never match" in warning.message
 
 
