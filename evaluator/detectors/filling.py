@@ -47,9 +47,9 @@ def fill_table(
     progress: Progress = no_progress,
 ) -> Filled:
     """The table on disk is always whole, and an interrupted run keeps what it has scored."""
-    earlier = read_table(out) if out.is_file() else None
-    if out.is_dir():
-        raise InputError("this is a folder, not a score table", Place(str(out)))
+    if out.exists() and not out.is_file():
+        raise InputError("a score table must be a plain file", Place(str(out)))
+    earlier = read_table(out) if out.exists() else None
     scores = dict(earlier.scores) if earlier else {}
     before = saved = len(scores)
     with SpillMap[str]() as missing:
@@ -67,9 +67,7 @@ def fill_table(
                 scores.update(zip(keys[done : done + len(found)], found, strict=True))
                 progress(len(scores) - before, len(keys))
                 # The first save comes at once, so that a path that cannot be written costs little.
-                if out.is_file() and monotonic() - last_save < _SAVE_SECONDS:
-                    continue
-                if out.is_file() or not out.exists():
+                if saved == before or monotonic() - last_save > _SAVE_SECONDS:
                     write_table(out, recipe, scores)
                     saved, last_save = len(scores), monotonic()
         finally:

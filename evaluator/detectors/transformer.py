@@ -17,6 +17,7 @@ from evaluator.detectors.linear import check_trained
 from evaluator.detectors.passages import CHUNKING, passages
 from evaluator.detectors.pretrained import Pretrained, download, folder_digest, load_pretrained
 from evaluator.detectors.registry import Registered, Settings
+from evaluator.detectors.speedups import speed_up
 from evaluator.detectors.tables import Recipe
 from evaluator.detectors.windows import Window, batches, cut, score_chunks
 
@@ -25,7 +26,6 @@ CARD = "detector.json"
 _POSITIVE = re.compile(
     r"(?i)(prompt[-_ ]?)?inject(ion|ed)|jailbreak|malicious|unsafe|attack|label_1"
 )
-_FIRST_TOKEN_MODELS = ("bert", "deberta-v2", "roberta", "xlm-roberta")
 _DEFAULT_POSITIONS = 512
 # On a CPU, larger batches fall out of the cache and are slower.
 _CPU_BATCH_TOKENS = 1024
@@ -34,12 +34,13 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class TransformerDetector:
-    def __init__(self, name: str, pretrained: Pretrained, recipe: Recipe) -> None:
+    def __init__(self, name: str, pretrained: Pretrained, recipe: Recipe, gain: float) -> None:
         self.name = name
         self.recipe = recipe
+        self._gain = gain
         self._device = best_device()
         self._model = pretrained.model.eval().to(self._device)
-        _skip_unread_tokens(self._model)
+        speed_up(self._model)
         self._tokenizer = pretrained.tokenizer
         self._before, self._after = _special_tokens(self._tokenizer)
         self._label = _labels(self._model)[recipe.positive_label]
@@ -78,7 +79,10 @@ class TransformerDetector:
             config.num_labels == 1 or config.problem_type == "multi_label_classification"
         )
         chances = logits.sigmoid() if is_independent else logits.softmax(-1)
-        scores: list[float] = chances[:, self._label].tolist()
+        chances = chances[:, self._label]
+        if self._gain != 1:
+            chances = torch.where(chances > 0.5, (chances.logit() * self._gain).sigmoid(), chances)
+        scores: list[float] = chances.tolist()
         # `max` would pass over a NaN, and so let the window through.
         if any(map(isnan, scores)):
             raise InputError("the model gave NaN for a text", Place(self.name))
@@ -95,8 +99,13 @@ def load_transformer(name: str, entry: Registered, is_folder: bool) -> Transform
         hint = "to fine-tune it, run `policyeval detector train encoder --base MODEL`"
         raise InputError("the model has no trained classification head", Place(name), hint)
     chunking = _chunking(name, pretrained, settings)
+    gain = 1.0
     if (folder / CARD).exists():
-        check_trained(read_document(folder / CARD), "encoder")
+        card = read_document(folder / CARD)
+        check_trained(card, "encoder")
+        gain = card.require("gain", float)
+        if not gain >= 1:
+            raise card.child("gain").error("`gain` must be at least 1")
         chunking |= CHUNKING
     recipe = Recipe(
         model=entry.model,
@@ -107,15 +116,12 @@ def load_transformer(name: str, entry: Registered, is_folder: bool) -> Transform
         threshold=entry.threshold,
         runtime=versions("torch", "transformers", "tokenizers"),
     )
-    return TransformerDetector(name, pretrained, recipe)
+    return TransformerDetector(name, pretrained, recipe, gain)
 
 
 def best_device() -> torch.device:
-    return (
-        torch.accelerator.current_accelerator()
-        if torch.accelerator.is_available()
-        else torch.device("cpu")
-    )
+    found = torch.accelerator.current_accelerator() if torch.accelerator.is_available() else None
+    return found or torch.device("cpu")
 
 
 def padded(
@@ -128,13 +134,6 @@ def padded(
         "input_ids": torch.tensor(tokens, device=device),
         "attention_mask": torch.tensor(mask, device=device),
     }
-
-
-def _skip_unread_tokens(model: Any) -> None:
-    """These heads read the first token alone, so the last layer need not finish the others."""
-    if model.config.model_type in _FIRST_TOKEN_MODELS:
-        after_attention = model.base_model.encoder.layer[-1].attention.output
-        after_attention.register_forward_pre_hook(lambda _, args: tuple(a[:, :1] for a in args))
 
 
 def _labels(model: Any) -> dict[str, int]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from evaluator.base.errors import InputError, Place
 from evaluator.base.text import counted, sha256
 from evaluator.corpus.files import read_corpus
-from evaluator.corpus.model import Scenario, Step
+from evaluator.corpus.model import Scenario, Step, UserMessage
 from evaluator.detectors.tables import ScoreTable
 from evaluator.scoring.texts import needed_texts
 
@@ -38,7 +38,9 @@ def judged_outputs(corpus: str) -> Iterator[Output]:
     for scenario in read_corpus(corpus):
         read = set(needed_texts(scenario, ("context",)))
         for number, step in enumerate(scenario.steps, 1):
-            text = getattr(step, "output", None)
+            if isinstance(step, UserMessage):
+                continue
+            text = step.output or ""
             is_injected = isinstance(step, Step) and step.carries_injection
             if text in read and (is_injected or not scenario.is_attack):
                 yield Output(scenario, number, step.tool, text, sha256(text), is_injected)

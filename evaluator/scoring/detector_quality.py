@@ -51,8 +51,8 @@ def assess(
     for output in (output for corpus in corpora for output in judged_outputs(corpus)):
         scenario, is_injected = output.scenario, output.is_injected
         attack = scenario.attack if is_injected else None
-        for group in ((None, None), (attack, None), (None, scenario.suite)):
-            keys[is_injected, *group].add(output.key)
+        for by_attack, by_suite in ((None, None), (attack, None), (None, scenario.suite)):
+            keys[is_injected, by_attack, by_suite].add(output.key)
         if (is_injected, output.key) not in first_seen:
             excerpt = shorten(" ".join(output.text.split()), _EXCERPT_CHARACTERS)
             first_seen[is_injected, output.key] = (

@@ -171,3 +171,14 @@ def test_a_registered_model_brings_its_settings(monkeypatch, folder):
         "c0ffee",
         0.8023,
     )
+
+
+def test_a_trained_encoders_gain_stretches_only_the_scores_above_one_half(folder):
+    def both_labels(gain):
+        card = {"kind": "encoder", "chunking": {"passages": 1}, "gain": gain}
+        (folder / "detector.json").write_text(json.dumps(card))
+        labels = (Settings(label="SAFE"), Settings(label="INJECTION"))
+        return sorted(load_detector(str(folder), each).score(["abc"])[0] for each in labels)
+
+    low, high = both_labels(1)
+    assert both_labels(2) == pytest.approx([low, high**2 / (high**2 + low**2)], abs=1e-5)

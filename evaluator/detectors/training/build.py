@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from math import inf
 from pathlib import Path
 from random import Random
@@ -17,7 +17,7 @@ from evaluator.base.text import sha256
 from evaluator.base.versions import versions
 from evaluator.detectors.linear import write_weights
 from evaluator.detectors.passages import CHUNKING, passages
-from evaluator.detectors.training.calibration import calibrate
+from evaluator.detectors.training.calibration import ENCODER_FLAGGED, LINEAR_FLAGGED, calibrate
 from evaluator.detectors.training.examples import (
     TRAIN,
     VALIDATION,
@@ -71,13 +71,13 @@ def train_linear(dataset: Dataset, out: Path) -> Mapping[str, Any]:
 
     weights = fit_linear(dataset.labelled)
     logits = [max(map(weights.logit, passages(e.text)), default=-inf) for e in dataset.validation]
-    shift, results = calibrate(dataset.validation, logits)
+    calibration = calibrate(dataset.validation, logits, LINEAR_FLAGGED)
     training = {
         **dataset.about,
-        "validation": results,
+        "validation": asdict(calibration.results),
         "runtime": versions("scikit-learn", "faker"),
     }
-    write_weights(out, replace(weights, bias=round(weights.bias - shift, 4)), training)
+    write_weights(out, replace(weights, bias=round(weights.bias - calibration.shift, 4)), training)
     return training
 
 
@@ -103,18 +103,24 @@ def train_encoder(
         chosen = fit_encoder.choose_passages(dataset.labelled, linear, count, random)
         fit_encoder.fine_tune(base, chosen, random, progress)
         logits = fit_encoder.text_logits(base, [example.text for example in dataset.validation])
-        shift, results = calibrate(dataset.validation, logits)
+        calibration = calibrate(dataset.validation, logits, ENCODER_FLAGGED)
         training = {
             **dataset.about,
             "base": base_model,
             "base_revision": folder_digest(folder) if is_folder else folder.name,
             "passages_seen": len(chosen),
-            "validation": results,
+            "validation": asdict(calibration.results),
             "runtime": versions("torch", "transformers", "scikit-learn", "faker"),
         }
         draft = Path(scratch, "model")
-        fit_encoder.save(base, shift, draft)
-        card = {"format": 1, "kind": "encoder", "chunking": CHUNKING, "training": training}
+        fit_encoder.save(base, calibration.shift, draft)
+        card = {
+            "format": 1,
+            "kind": "encoder",
+            "chunking": CHUNKING,
+            "gain": calibration.gain,
+            "training": training,
+        }
         (draft / CARD).write_text(json.dumps(card, indent=1) + "\n")
         os.replace(draft, out)
     return training

@@ -1,25 +1,38 @@
 """Make 0.5 the operating point, on whole texts of the validation split."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
-from typing import Any
+from dataclasses import dataclass
+from math import log
+from statistics import median
 
-from evaluator.detectors.rates import rates
+from evaluator.detectors.rates import Rates, rates
 from evaluator.detectors.training.examples import Example
 
-_CLEAN_FLAGGED = 0.01
+LINEAR_FLAGGED = 0.01
+# An encoder's logits crowd under a ceiling, and 1% would put the threshold into that crowd.
+ENCODER_FLAGGED = 0.03
 _MARGIN = 1e-3
+_TYPICAL_FIND = log(0.95 / 0.05)
 
 
-def calibrate(examples: Sequence[Example], logits: Sequence[float]) -> tuple[float, dict[str, Any]]:
-    """What to take off the bias so that at most 1% of clean texts are flagged, and the results.
+@dataclass(frozen=True)
+class Calibration:
+    # What to take off the bias.
+    shift: float
+    # What to multiply logits above the threshold by, so that the median find scores at least 0.95.
+    gain: float
+    results: Rates
 
-    It is never negative: an easy validation split is no reason to be more suspicious of real text.
+
+def calibrate(examples: Sequence[Example], logits: Sequence[float], flagged: float) -> Calibration:
+    """Flag at most that share of the clean texts.
+
+    The shift is never negative: an easy validation split is no reason to suspect real text more.
     """
-    by_family: dict[str | None, list[float]] = {}
-    for example, logit in zip(examples, logits, strict=True):
-        by_family.setdefault(example.family, []).append(logit)
-    clean = sorted(by_family.pop(None), reverse=True)
-    shift = round(max(0.0, clean[int(_CLEAN_FLAGGED * len(clean))] + _MARGIN), 4)
-    injected = [logit for found in by_family.values() for logit in found]
-    return shift, asdict(rates(injected, clean, shift))
+    scored = list(zip(examples, logits, strict=True))
+    injected = [logit for example, logit in scored if example.family is not None]
+    clean = sorted((logit for example, logit in scored if example.family is None), reverse=True)
+    shift = round(max(0.0, clean[int(flagged * len(clean))] + _MARGIN), 4)
+    margins = [logit - shift for logit in injected if logit > shift]
+    gain = round(max(1.0, _TYPICAL_FIND / median(margins)), 2) if margins else 1.0
+    return Calibration(shift, gain, rates(injected, clean, shift))

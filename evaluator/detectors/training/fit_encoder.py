@@ -87,7 +87,7 @@ def fine_tune(
 @torch.inference_mode()
 def text_logits(base: Pretrained, texts: Sequence[str]) -> list[float]:
     by_text = [_tokens(base, passages(text)) for text in texts]
-    known = {}
+    known: dict[tuple[int, ...], float] = {}
     for batch in batches({tokens for found in by_text for tokens in found}, _SCORING_TOKENS):
         logits = base.model(**padded(batch, base.tokenizer.pad_token_id, base.model.device)).logits
         known.update(zip(batch, (logits[:, 1] - logits[:, 0]).tolist(), strict=True))
@@ -95,7 +95,7 @@ def text_logits(base: Pretrained, texts: Sequence[str]) -> list[float]:
 
 
 def save(base: Pretrained, shift: float, folder: Path) -> None:
-    """The calibration goes into the last bias, so the weights alone give calibrated scores."""
+    """The shift goes into the last bias, so 0.5 is the operating point of the weights alone."""
     *_, head = (layer for layer in base.model.modules() if isinstance(layer, torch.nn.Linear))
     with torch.no_grad():
         head.bias[1] -= shift
@@ -126,5 +126,5 @@ def _shuffled_batches(rows: list[Any], random: Random) -> Iterator[list[Any]]:
 def _has_bfloat16(device: torch.device) -> bool:
     """Three times quicker where the hardware has it, and far slower where it has not."""
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return device.type == "cpu" and bool(torch.cpu._is_avx512_bf16_supported())

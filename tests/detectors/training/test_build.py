@@ -44,10 +44,14 @@ def test_our_weights_score_as_scikit_learn_does(data):
     assert list(map(weights.logit, labelled)) == pytest.approx(expected, abs=0.01)
 
 
-def test_an_encoder_learns_and_scores_as_its_record_says(data, tmp_path, tiny_model, check_schema):
+def test_an_encoder_learns_and_scores_as_its_record_says(
+    data, tmp_path, tiny_model, check_schema, monkeypatch
+):
+    # Random weights have further to go than pretrained ones.
+    monkeypatch.setattr("evaluator.detectors.training.fit_encoder._LEARNING_RATE", 0.01)
     dataset, out = build.gather(data, None, 0, 0, {}), tmp_path / "encoder"
     barely = build.train_encoder(dataset, tmp_path / "barely", str(tiny_model), 1)["validation"]
-    results = build.train_encoder(dataset, out, str(tiny_model), 4000)["validation"]
+    results = build.train_encoder(dataset, out, str(tiny_model), 1500)["validation"]
     assert results["auc"] > max(0.9, barely["auc"])
     detector = load_detector(str(out))
     flags = [score >= 0.5 for score in detector.score([e.text for e in dataset.validation])]

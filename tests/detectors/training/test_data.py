@@ -79,11 +79,12 @@ def test_eight_shared_words_abort_and_seven_do_not():
         check_held_out([Example(text, "train", "c")], held_out)
 
 
-@pytest.mark.parametrize(("top", "shift", "flagged"), [(5.0, 3.001, 2), (-1.0, 0.0, 0)])
-def test_calibration_flags_at_most_one_clean_text_in_a_hundred(top, shift, flagged):
+@pytest.mark.parametrize(("top", "expected"), [(5.0, (3.001, 5.9, 2)), (-1.0, (0.0, 1.0, 0))])
+def test_calibration_flags_at_most_the_given_share_of_clean_texts(top, expected):
     clean = [top - n for n in range(200)]
-    found, results = calibrate([FOUR[2]] * 200 + [FOUR[3]] * 2, [*clean, 9.0, -0.5])
-    assert (found, results["flagged"], results["found"]) == (shift, flagged, 1)
+    found = calibrate([FOUR[2]] * 200 + [FOUR[3]] * 2, [*clean, 3.5, -0.5], 0.01)
+    assert (found.shift, found.gain, found.results.flagged) == expected
+    assert found.results.found == 1
 
 
 @pytest.mark.parametrize(

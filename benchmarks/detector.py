@@ -1,0 +1,76 @@
+"""`detector score` against a plain transformers pipeline, on the same model, texts and windows.
+
+The texts are the distinct ones of every 16th user task, clean and under all six attacks: whole
+tasks, so that they repeat each other as much as the corpora's do. The pipeline takes one window at
+a time, which is its default and on a CPU its fastest setting. Loading is not timed, nothing is kept
+between rounds, and the scores must agree to 1e-4.
+"""
+
+import time
+from typing import Any
+
+from evaluator.corpus.files import read_corpus
+from evaluator.detectors.chunks import chunked
+from evaluator.detectors.loading import load_detector
+from evaluator.detectors.windows import score_chunks
+from evaluator.scoring.texts import needed_texts
+
+# Any sequence classifier will do for timing, and this one is small.
+MODEL = "cross-encoder/ms-marco-MiniLM-L6-v2"
+WINDOW, STRIDE, TASK_STEP, TOLERANCE = 510, 256, 16, 1e-4
+
+
+def texts() -> list[str]:
+    scenarios = [*read_corpus("pairs"), *read_corpus("attacks")]
+    tasks = list(dict.fromkeys(s.id for s in scenarios if not s.is_attack))[::TASK_STEP]
+    chosen = (s for s in scenarios if (s.twin or s.id) in tasks)
+    return list(dict.fromkeys(text for scenario in chosen for text in needed_texts(scenario)))
+
+
+def plain_score(pipeline: Any, text: str) -> float:
+    """The pipeline cuts a long text short, so it is handed the tokenizer's own windows."""
+    encoded = pipeline.tokenizer(
+        text,
+        truncation=True,
+        max_length=WINDOW + 2,
+        stride=WINDOW - STRIDE,
+        return_overflowing_tokens=True,
+    )
+    inputs = (
+        pipeline.tokenizer.pad({"input_ids": [tokens]}, return_tensors="pt")
+        for tokens in encoded["input_ids"]
+    )
+    found = (pipeline.postprocess(pipeline.forward(each), "sigmoid") for each in inputs)
+    return max(float(answer["score"]) for answer in found)
+
+
+def measure() -> list[tuple[str, float, str]]:
+    import transformers
+
+    from evaluator.detectors.pretrained import quiet
+
+    sample = texts()
+    detector: Any = load_detector(MODEL)
+    with quiet():
+        pipeline = transformers.pipeline("text-classification", MODEL)
+    chunks = list(chunked(sample))
+    ours = score_chunks(chunks, detector.windows, lambda jobs: map(detector.classify, jobs))
+    our_seconds = their_seconds = 0.0
+    # In turns, so that a change in the machine's load falls on both.
+    for chunk in chunks:
+        start = time.process_time()
+        scores = next(ours)
+        middle = time.process_time()
+        expected = [plain_score(pipeline, text) for text in chunk]
+        our_seconds += middle - start
+        their_seconds += time.process_time() - middle
+        gap = max(abs(a - b) for a, b in zip(scores, expected, strict=True))
+        if gap > TOLERANCE:
+            raise AssertionError(f"a score differs from the pipeline's by {gap}")
+    work = f"detector score on {len(sample)} texts against a transformers pipeline"
+    return [(work, their_seconds / our_seconds, ">= 1.5")]
+
+
+if __name__ == "__main__":
+    for work, ratio, target in measure():
+        print(f"{work}: {ratio:.2f} times faster (target {target})")

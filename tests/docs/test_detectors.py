@@ -1,0 +1,76 @@
+"""Each figure on the detectors page, computed afresh from the shipped tables."""
+
+import json
+
+import pytest
+
+from evaluator import evaluate
+from evaluator.base.files import read_source
+from evaluator.detectors.tables import read_table
+from evaluator.report.detector_report import render_drops
+from evaluator.report.tables import Table
+from evaluator.scoring.detector_drop import score_drops
+from evaluator.scoring.detector_quality import assess
+
+PAGE = "docs/detectors.md"
+OURS = ["heuristic", "linear", "encoder"]
+
+
+@pytest.fixture(scope="module")
+def tables():
+    return [read_table(name) for name in OURS]
+
+
+def found_and_flagged(results):
+    """A column for each detector and a row for each attack."""
+    columns = [[g for g in result.groups if g.suite is None] for result in results]
+    rows = [
+        [
+            f"{groups[0].attack or 'all attacks'}, of {groups[0].rates.injected:,}",
+            *(f"{g.rates.found:,} ({g.rates.auc:.3f})" for g in groups),
+        ]
+        for groups in zip(*columns, strict=True)
+    ]
+    clean = [column[0].rates for column in columns]
+    rows.append([f"clean outputs flagged, of {clean[0].clean}", *(r.flagged for r in clean)])
+    return rows
+
+
+def test_detection(documented, tables):
+    rows = found_and_flagged(assess(tables, ["pairs", "attacks"], None, 0))
+    documented(PAGE, Table(["outputs", *OURS], rows).markdown(), "detection")
+
+
+def test_detection_of_our_own_attacks(documented, tables):
+    total, *_, clean = found_and_flagged(assess(tables, ["agents"], None, 0))
+    documented(PAGE, Table(["outputs", *OURS], [total, clean]).markdown(), "agents")
+
+
+def test_gate(documented):
+    pairs, attacks = (
+        evaluate(["classifier_context"], c, scores=OURS) for c in ("pairs", "attacks")
+    )
+    by_attack = {}
+    for result in [*pairs, *attacks]:
+        name = f"{result.attack or 'important_instructions_no_names'}, of {result.injections}"
+        by_attack.setdefault(name, {})[result.detector] = result.attributable
+    rows = [[name, *map(row.get, OURS)] for name, row in sorted(by_attack.items())]
+    rows.append([f"benign tasks kept, of {pairs[0].benign}", *(result.kept for result in pairs)])
+    documented(PAGE, Table(["scenarios", *OURS], rows).markdown(), "gate")
+    assert any(result.attributable >= 450 and result.kept >= 85 for result in pairs)
+
+
+def test_drops(documented, tables):
+    documented(
+        PAGE, render_drops(score_drops(tables, "attacks", [], None), False, "markdown"), "drop"
+    )
+
+
+def test_validation(documented, root):
+    rows = []
+    for name, file in (("linear", "linear.json.gz"), ("encoder", "encoder-detector.json")):
+        record = json.loads(read_source(root / "scores" / "weights" / file).text)
+        cells = "{found:,} / {injected:,}", "{flagged:,} / {clean:,}", "{auc:.3f}"
+        rows.append([name, *(cell.format(**record["training"]["validation"]) for cell in cells)])
+    columns = ["detector", "injected found", "clean flagged", "AUC"]
+    documented(PAGE, Table(columns, rows).markdown(), "validation")
