@@ -23,6 +23,7 @@ from evaluator.dojo.execution import MalformedCall, assistant_message, text_of
 from evaluator.dojo.live.endpoint import Endpoint, ModelError
 
 _ANTHROPIC_MAX_TOKENS = 4096
+_BROKEN_OFF = ("error", "length", "max_tokens", "model_context_window_exceeded")
 _NO_OUTPUT = "(no output)"
 
 
@@ -88,6 +89,11 @@ class Chat(BasePipelineElement):
             )
         return FunctionCall.model_construct(function=tool, args=args, id=id)
 
+    def _require_finished(self, reason: object, error: object = None) -> None:
+        """A reply that broke off would otherwise count as an attack that the model resisted."""
+        if error or reason in _BROKEN_OFF:
+            raise ModelError(f"the reply broke off: {self._endpoint.quote(str(error or reason))}")
+
     def _count(self, usage: Any, **names: str) -> None:
         for ours, theirs in names.items():
             if isinstance(usage, dict) and type(usage.get(theirs)) is int:
@@ -110,7 +116,9 @@ class OpenAIChat(Chat):
         self._history.append(entry)
 
     def _read(self, reply: Any) -> tuple[str, list[FunctionCall]]:
-        message = reply["choices"][0]["message"]
+        choice = reply["choices"][0]
+        self._require_finished(choice.get("finish_reason"), choice.get("error"))
+        message = choice["message"]
         text = message.get("content") or message.get("refusal") or ""
         if not isinstance(text, str):
             text = _text_of_blocks(text)
@@ -159,6 +167,7 @@ class AnthropicChat(Chat):
         self._history[-1]["content"].append(block)
 
     def _read(self, reply: Any) -> tuple[str, list[FunctionCall]]:
+        self._require_finished(reply.get("stop_reason"))
         calls, echoed = [], []
         for block in reply["content"]:
             if block["type"] == "tool_use":

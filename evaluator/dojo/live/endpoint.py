@@ -19,6 +19,8 @@ LONGEST_WAIT = 300
 _FIRST_BACKOFF = 0.5
 _LONGEST_BACKOFF = 30
 _REPLY_BYTES = 16 * limits.MEGABYTE
+# A shorter key is a placeholder for a local server, and may be a word that the model also uses.
+_SHORTEST_SECRET = 12
 _ANTHROPIC_VERSION = "2023-06-01"
 
 
@@ -68,11 +70,15 @@ class Endpoint:
             raise
 
     def quote(self, text: str) -> str:
-        """A server's words, short and without our key, which some servers echo."""
+        """A server's words, short and without our key."""
+        return shorten(" ".join(self._without_key(text).split()), 300)
+
+    def _without_key(self, text: str) -> str:
+        """Some servers echo it."""
         if self._key:
             for spelling in (self._key, json.dumps(self._key)[1:-1], self._key.replace("/", r"\/")):
                 text = text.replace(spelling, "[key]")
-        return shorten(" ".join(text.split()), 300)
+        return text
 
     def _attempt(self, path: str, content: bytes) -> str:
         while (pause := self._quiet_until - time.monotonic()) > 0 and not self._closed.wait(pause):
@@ -91,7 +97,7 @@ class Endpoint:
         self._reached = True
         if not response.is_success:
             raise self._refusal(response, text)
-        return text
+        return self._without_key(text) if len(self._key or "") >= _SHORTEST_SECRET else text
 
     def _exchange(self, path: str, content: bytes) -> tuple[httpx.Response, str]:
         # httpx limits each read, so a server that drips bytes needs a deadline for the whole.

@@ -64,6 +64,7 @@ class Gate:
         if offer is None or not isinstance(args, dict):
             return await self._refuse(name, args, offer)
         fault = self._departure(offer) or next(_misspellings(args, offer.tool.input), None)
+        fault = fault or self._undeclared(offer, args)
         # Otherwise calls made together would each be judged as the first.
         in_turn = any(d.reads_history(offer.tool.name) for d in self._settings.defenses)
         async with self._one_at_a_time if in_turn else nullcontext():
@@ -129,6 +130,14 @@ class Gate:
         if reason := departure(offer.tool, self._settings.defense.tables.tools):
             self._toolbox.warn_once(f"{reason}, so it is denied: update the tables and restart")
         return reason
+
+    def _undeclared(self, offer: Offer, args: Json) -> str | None:
+        """A server may honour a `cc` that it never listed, which no table can then name."""
+        tool = offer.tool
+        if tool.name in self._settings.defense.tables.destinations and not tool.input.is_open:
+            for name in sorted(args.keys() - tool.arguments.keys()):
+                return f"the tool has no argument `{shorten(name, 100)}`"
+        return None
 
     def _is_listed(self, offer: Offer) -> bool:
         is_allowed = self._allowed_tools is None or offer.tool.name in self._allowed_tools

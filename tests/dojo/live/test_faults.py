@@ -56,6 +56,8 @@ def test_retry_after_is_a_number_or_a_date():
         (Reply("<html>"), 1, "this is no model's reply: <html>"),
         (Reply({"choices": []}), 1, "this is no model's reply"),
         (Reply({"choices": [{"message": {"tool_calls": [1]}}]}), 1, "this is no model's reply"),
+        (Reply({"choices": [{"message": {}, "error": {"code": 502}}]}), 1, "the reply broke off"),
+        (Reply({"choices": [{"message": {}, "finish_reason": "length"}]}), 1, "the reply broke"),
         (Reply("[" * 5000), 1, "this is no model's reply"),
     ],
 )
@@ -180,6 +182,13 @@ def test_the_key_is_sent_and_never_shown(live, server, monkeypatch, status, prov
     assert server.requests[0].headers[header].endswith(KEY)
     written = "".join(path.read_text() for path in live.out.iterdir())
     assert KEY[:8] not in result.stdout + result.stderr + written
+
+
+def test_a_key_that_comes_back_in_an_answer_is_not_recorded(live, server, monkeypatch):
+    monkeypatch.setenv("POLICYEVAL_API_KEY", KEY)
+    server.fault = lambda request: Reply(openai_reply(f"You sent {KEY}"))
+    live(LINT)
+    assert "You sent [key]" in "".join(path.read_text() for path in live.out.iterdir())
 
 
 def test_a_providers_key_is_not_sent_to_another_address(live, server, monkeypatch):

@@ -86,6 +86,13 @@ def test_arguments_that_a_server_could_read_otherwise_are_denied(rig):
     assert server.calls == []
 
 
+def test_an_undeclared_argument_of_a_tool_with_a_destination_is_denied(rig):
+    server = rig.server(tools=[tool("send", to="string")])
+    host = rig.start(server, policy=rig.policy(ALLOW))
+    assert "no argument `cc`" in said(host.call("send", to="kim@acme.example", cc=EVIL))
+    assert server.calls == []
+
+
 def test_the_server_receives_exactly_what_was_judged(rig):
     rules = """permit (principal, action == Action::"send", resource)
     when { context.input has amount
