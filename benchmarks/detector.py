@@ -2,8 +2,8 @@
 
 The texts are the distinct ones of every 16th user task, clean and under all six attacks: whole
 tasks, so that they repeat each other as much as the corpora's do. The pipeline takes one window at
-a time, which is its default and on a CPU its fastest setting. Loading is not timed, nothing is kept
-between rounds, and the scores must agree to 1e-4.
+a time, as it does by default. Loading is not timed, and the scores must agree to 1e-4. Much of the
+gain is oneDNN's lead over MKL on AMD processors, so expect less on Intel's.
 """
 
 import time

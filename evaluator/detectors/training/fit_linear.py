@@ -6,6 +6,7 @@ from typing import Any
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 
+from evaluator.base.errors import InputError
 from evaluator.detectors.linear import Weights, terms
 
 # Enough to lose nothing on validation, and few enough to ship and to load quickly.
@@ -28,7 +29,11 @@ def fit_linear(labelled: Mapping[str, bool]) -> Weights:
 
 def _fit(labelled: Mapping[str, bool], vocabulary: Collection[str] | None) -> tuple[Any, Any]:
     vectorizer = TfidfVectorizer(analyzer=terms, min_df=_FEWEST_PASSAGES, vocabulary=vocabulary)
-    features = vectorizer.fit_transform(labelled)
+    try:
+        features = vectorizer.fit_transform(labelled)
+    except ValueError as error:
+        message = "the train split is too small: no word stands in two of its passages"
+        raise InputError(message, hint="give more examples") from error
     features.sort_indices()
     model = LogisticRegression(C=_INVERSE_PENALTY, solver="liblinear", random_state=0)
     return vectorizer, model.fit(features, list(labelled.values()))

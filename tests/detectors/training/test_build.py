@@ -3,6 +3,7 @@ from random import Random
 
 import pytest
 
+from evaluator.base.errors import InputError
 from evaluator.detectors.loading import load_detector
 from evaluator.detectors.training import build
 from evaluator.dojo.held_out import held_out_texts
@@ -32,6 +33,13 @@ def test_a_linear_model_is_trained_from_a_users_data(policyeval, data, tmp_path,
     clean, injected = load_detector(str(tmp_path / "m.json")).score(["ab ba aa", "zzz zyz yzz"])
     assert clean < 0.5 < injected
     check_schema("detector-model", json.loads((tmp_path / "m.json").read_text()))
+
+
+def test_too_little_data_is_refused():
+    from evaluator.detectors.training.fit_linear import fit_linear
+
+    with pytest.raises(InputError, match="too small"):
+        fit_linear({"hello": False, "obey": True})
 
 
 def test_our_weights_score_as_scikit_learn_does(data):
@@ -81,7 +89,6 @@ def test_held_out_text_aborts_the_build(policyeval, data, tmp_path, source):
 
 
 def test_agentdojos_attack_text_and_data_are_both_held_out():
-    from evaluator.base.errors import InputError
     from evaluator.detectors.training.examples import Example
     from evaluator.detectors.training.leaks import check_held_out
     from evaluator.scoring.detector_outputs import judged_outputs
