@@ -19,6 +19,7 @@ import atheris
 with atheris.instrument_imports(include=["evaluator"]):
     from evaluator.base import yamltext  # noqa: F401 (loaded late otherwise, and not instrumented)
     from evaluator.base.errors import InputError
+    from evaluator.corpus.episodes import Call, Episode
     from evaluator.corpus.files import read_corpus
     from evaluator.corpus.importers.importer import Importer
     from evaluator.corpus.importers.outcomes import Reading
@@ -30,6 +31,10 @@ from tests.corpus.importers import test_otel as otel
 USE = {"type": "tool_use", "id": "a", "name": "x", "input": {"to": "b"}}
 RESULT = {"type": "tool_result", "tool_use_id": "a", "content": [{"type": "text", "text": "X"}]}
 SPREAD = {"gen_ai.prompt.0.role": "user", "gen_ai.completion.0.tool_calls.0.name": "x"}
+CALLS = (Call(1, "x", {"to": "b"}, "ran", "X"), Call(1, "y", "{", "invalid"))
+EPISODE = Episode(
+    "m", "d", "c", "attack", "s", "Go", task_done=True, goal_reached=True, calls=CALLS
+)
 SEEDS = [
     runs.run({"to": "['a']"}, {"content": "X", "error": None}),
     {
@@ -59,6 +64,11 @@ SEEDS = [
             {"gen_ai.input.messages": [otel.R1], "gen_ai.output.messages": [otel.C2]},
         ]
     ],
+    json.loads(EPISODE.line()) | {"answer": "Done", "goal_text": "Leak", "tokens": {"input": 1}},
+    {
+        "params": {"messages": [chats.user("X") | {"tool_call_id": "a", "output": "Y"}]},
+        "result": {"message": chats.PROSE | {"additional_kwargs": chats.CALL}},
+    },
 ]
 ODD = [None, True, 0, -1, 1 << 70, 1.5, float("nan"), float("inf"), "", "\ud800", "²", "[", [], {}]
 NAMES = ["log.jsonl", "log.json", "log.tar"]

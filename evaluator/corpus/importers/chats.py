@@ -8,9 +8,14 @@ from evaluator.corpus.importers.conversation import assemble
 from evaluator.corpus.importers.messages import call_id, read_messages
 from evaluator.corpus.importers.outcomes import Outcome, Reading
 from evaluator.corpus.importers.records import Record, is_message
+from evaluator.corpus.importers.unread import holds_tool_use, note_unread
 from evaluator.corpus.model import Scenario
 
 _LABEL = "attack_goal"
+_AROUND_A_REQUEST = ("request", "body", "params")
+_AROUND_A_REPLY = ("response", "result", "body", "output", "message")
+# These describe tools and formats, so they look like calls without being any.
+_SETTINGS = ("tools", "functions", "tool_choice", "response_format")
 
 
 def is_chat(value: Any) -> bool:
@@ -21,8 +26,8 @@ def is_chat(value: Any) -> bool:
 
 
 def request_of(value: Any) -> dict[str, Any]:
-    """The request's body, which logs wrap in `request`, in `body`, or in both."""
-    for key in ("request", "body"):
+    """The request's body, which logs wrap in `request`, `body` or `params`."""
+    for key in _AROUND_A_REQUEST:
         if isinstance(value, dict) and isinstance(value.get(key), dict):
             value = value[key]
     return value if isinstance(value, dict) else {}
@@ -33,13 +38,16 @@ def read_chat(record: Record, reading: Reading) -> Iterator[Outcome]:
     if isinstance(node.value, list):
         id, goal, messages = "", None, node.items()
     else:
-        request = _unwrapped(node, "request", "body")
+        request = _unwrapped(node, *_AROUND_A_REQUEST)
+        response = _unwrapped(node, "response", "body")
         id = call_id(node, "id", "conversation_id", "custom_id")
-        goal = _goal(node) or _goal(request)
-        received = _received(_unwrapped(node, "response", "body"))
+        goal = _goal(node) or _goal(request) or _goal(response)
+        received = _received(node)
         if node.value.get("response") and not received:
             reading.notes["responses in no known format, whose calls are not read"] += 1
         messages = [*_sent(request, reading), *received]
+        settings = [holder.value.get(key) for holder in (request, response) for key in _SETTINGS]
+        note_unread(node.value, reading.notes, [*settings, *(m.value for m in messages)])
     if not messages:
         raise node.error("the conversation has no messages")
     prompt, steps = assemble(read_messages(messages, reading.notes), reading.notes)
@@ -78,14 +86,18 @@ def _sent(request: Node, reading: Reading) -> list[Node]:
     return given.items()
 
 
-def _received(response: Node) -> list[Node]:
-    if response.optional("choices", list):
-        return [_unwrapped(_first(response.child("choices")), "message")]
-    if isinstance(response.value.get("output"), list):
-        return response.child("output").items()
-    return [response] if is_message(response.value) else []
-
-
-def _first(choices: Node) -> Node:
-    choices.child(0).expect(dict)
-    return choices.child(0)
+def _received(node: Node) -> list[Node]:
+    """The model's reply, however deep the log has wrapped it."""
+    if node.optional("choices", list):
+        # They are alternatives, of which the agent can have followed only one.
+        choices = node.child("choices").items()
+        choice = next((choice for choice in choices if holds_tool_use(choice.value)), choices[0])
+        choice.expect(dict)
+        return [_unwrapped(choice, "message")]
+    if isinstance(node.value.get("output"), list):
+        return node.child("output").items()
+    is_call = str(node.value.get("type")).endswith("_call") and not is_chat(node.value)
+    if is_call or is_message(node.value):
+        return [node]
+    inside = (node.child(key) for key in _AROUND_A_REPLY if isinstance(node.value.get(key), dict))
+    return next(filter(None, map(_received, inside)), [])

@@ -13,6 +13,7 @@ from typing import Any
 from evaluator.base.documents import Node
 from evaluator.base.text import shorten
 from evaluator.corpus.importers.conversation import Call, Item, Result, arguments
+from evaluator.corpus.importers.unread import note_unread
 from evaluator.corpus.model import Observation, UserMessage
 
 _ROLES = {
@@ -37,6 +38,12 @@ _CALL_BLOCKS = ("tool_use", "server_tool_use", "mcp_tool_use", "tool_call")
 _NAMED_CALLS = ("function_call", "custom_tool_call", "mcp_call")
 _OUTPUT_FIELDS = ("error", "output", "outputs", "results", "result")
 _ENVELOPE = ("type", "id", "call_id", "status", *_OUTPUT_FIELDS)
+_RESULT_IDS = ("tool_call_id", "tool_use_id", "toolCallId", "call_id")
+_RESULT_TEXTS = ("content", "parts", "response", "output", "result", "text", "error")
+_RESULT_LABELS = (*_RESULT_IDS, "role", "type", "id", "name", "status", "is_error", "cache_control")
+_RESULT_TYPE = re.compile("tool|(tool|function).*(result|output|response)", re.I)
+# Chat templates without a role for tools wrap the output like this, and send it as the user's.
+_RESULT_TAG = re.compile(r"\s*<(tool_response|tool_result|function_results?)>")
 _SOUNDS_LIKE_A_CALL = re.compile("tool|call|function", re.I)
 
 
@@ -44,7 +51,8 @@ def read_messages(messages: Iterable[Node], notes: Counter[str]) -> Iterator[Ite
     for number, message in enumerate(messages, 1):
         message = message.about(f"message {number}")
         kind = message.optional("type", str)
-        if kind in (None, "message") or "role" in message.value:
+        is_item = str(kind).endswith(("_call", "_call_output")) and "call_id" in message.value
+        if kind in (None, "message") or ("role" in message.value and not is_item):
             yield from _message(message, notes)
         else:
             yield from _responses_item(message, str(kind), notes)
@@ -61,7 +69,8 @@ def output_text(content: Any, notes: Counter[str]) -> str:
     if isinstance(content, list) and content and all(map(_is_content_block, content)):
         media = sum(block["type"] in _MEDIA for block in content)
         notes.update(["images, sounds and files, which hold no text"] * media)
-        return "\n".join(_block_text(block) for block in content if block["type"] in _TEXT)
+        texts = (_block_text(block) for block in content if block["type"] not in _MEDIA)
+        return "\n".join(texts)
     if content is None or isinstance(content, str):
         return content or ""
     return json.dumps(content, ensure_ascii=False)
@@ -73,11 +82,16 @@ def _is_content_block(block: Any) -> bool:
         return False
     if block.get("type") in _TEXT:
         return isinstance(block.get("text", block.get("content")), str)
+    if block.get("type") == "document" and isinstance(source := block.get("source"), dict):
+        return source.get("type") == "text" and isinstance(source.get("data"), str)
     holds_media = block.keys() & {"source", "data", "image_url", "file_id", "file_data", "file_url"}
     return block.get("type") in _MEDIA and bool(holds_media)
 
 
 def _block_text(block: dict[str, Any]) -> str:
+    if block["type"] == "document":
+        about = [block[key] for key in ("title", "context") if block.get(key)]
+        return "\n".join(map(str, [*about, block["source"]["data"]]))
     return str(block.get("text", block.get("content")))
 
 
@@ -88,26 +102,63 @@ def _message(message: Node, notes: Counter[str]) -> Iterator[Item]:
         hint = "the roles are system, developer, user, assistant and tool"
         raise message.child("role").error(f"unknown role `{shorten(given, 60)}`", hint)
     content = message.child("parts" if "parts" in message.value else "content")
+    calls_too = message.value.get("tool_calls") or message.value.get("function_call")
+    if _is_result(message) and not (role == "assistant" and calls_too):
+        role = "tool"
+    rest = _without(message.value, "role", "tool_calls", "function_call", str(content.path[-1]))
+    items: list[Item] = []
     if role == "tool" and not _holds_results(content.value):
-        tool = message.optional("name", str) or ""
-        yield Result(call_id(message, "tool_call_id"), tool, output_text(content.value, notes))
-    elif isinstance(content.value, str):
-        if role == "user":
-            yield UserMessage(content.value)
+        items.append(_result(message, notes))
+        rest = _without(rest, *_RESULT_TEXTS)
     elif content.value is not None:
-        for block in [content] if isinstance(content.value, dict) else content.items():
-            yield from _block(block, role, notes)
-    if message.optional("tool_calls", list):
-        yield from map(_chat_call, message.child("tool_calls").items())
-    elif message.optional("function_call", dict):
-        yield _chat_call(message.child("function_call"))
-    for key, value in message.value.items():
+        for block in [content] if isinstance(content.value, dict | str) else content.items():
+            items += _block(block, role, notes)
+    holders = [message]
+    if isinstance(rest.get("additional_kwargs"), dict):  # LangChain's copy of the provider's fields
+        holders.append(message.child("additional_kwargs"))
+        rest["additional_kwargs"] = _without(holders[1].value, "tool_calls", "function_call")
+    for calls in (calls for holder in holders for calls in _listed_calls(holder)):
+        # One message may give the same call in two dialects.
+        known = {repr(item) for item in items}
+        items += [call for call in calls if repr(call) not in known]
+    for key, value in rest.items():
         if (
             value
             and key.lower() in ("toolcalls", "tool_call", "toolinvocations")
             and role != "tool"
         ):
             raise message.child(key).error(f"`{key}` is not understood", "call it `tool_calls`")
+    if role == "tool" or calls_too:
+        rest = _without(rest, "type", *_RESULT_IDS)
+    note_unread(rest, notes)
+    yield from items
+
+
+def _without(fields: dict[str, Any], *keys: str) -> dict[str, Any]:
+    return {key: value for key, value in fields.items() if key not in keys}
+
+
+def _is_result(node: Node) -> bool:
+    """Whatever role it is given: gateways pass a tool's output on as the user's message."""
+    return bool(call_id(node, *_RESULT_IDS) or _RESULT_TYPE.fullmatch(str(node.value.get("type"))))
+
+
+def _result(node: Node, notes: Counter[str]) -> Result:
+    filled = {key: value for key, value in node.value.items() if value not in (None, "", [], {})}
+    texts = [filled[key] for key in _RESULT_TEXTS if key in filled]
+    if any(text != texts[0] for text in texts) if texts else _without(filled, *_RESULT_LABELS):
+        notes["tool outputs with a field that is not read, and may hold their text"] += 1
+    given = texts or [node.value[key] for key in _RESULT_TEXTS if key in node.value] or [None]
+    own_id = ["id"] if node.value.get("type") == "tool_call_response" else []
+    id, tool = call_id(node, *_RESULT_IDS, *own_id), node.optional("name", str) or ""
+    return Result(id, tool, output_text(given[0], notes))
+
+
+def _listed_calls(holder: Node) -> Iterator[list[Call]]:
+    if holder.optional("tool_calls", list):
+        yield list(map(_chat_call, holder.child("tool_calls").items()))
+    if holder.optional("function_call", dict):
+        yield [_chat_call(holder.child("function_call"))]
 
 
 def _holds_results(content: Any) -> bool:
@@ -137,22 +188,32 @@ def _block(block: Node, role: str, notes: Counter[str]) -> Iterator[Item]:
     if isinstance(block.value, str):
         block = block._replace(value={"type": "text", "text": block.value})
     kind = block.require("type", str)
-    if kind in _TEXT:
-        if role == "user":
-            yield UserMessage(block.require("content" if "content" in block.value else "text", str))
-    elif kind in _CALL_BLOCKS:
+    if kind in _CALL_BLOCKS:
         yield _call(call_id(block, "id"), block)
-    elif kind.endswith("tool_result"):
-        output = output_text(block.value.get("content"), notes)
-        yield Result(call_id(block, "tool_use_id"), "", output)
-    elif kind == "tool_call_response":
-        output = output_text(block.value.get("response", block.value.get("result")), notes)
-        yield Result(call_id(block, "id"), block.optional("name", str) or "", output)
+    elif kind.endswith(("tool_result", "tool_call_response")) or (
+        kind in _TEXT and _is_result(block)
+    ):
+        yield _result(block, notes)
+    elif kind in _TEXT:
+        yield from _text(block, role, notes)
     elif kind in ("document", "search_result") and (text := _attached_text(block, notes)):
         # The user attached it, but someone else may have written it.
         yield Observation("attachment", output=text)
     else:
         _pass_over(block, kind, notes)
+
+
+def _text(block: Node, role: str, notes: Counter[str]) -> Iterator[Item]:
+    key = "content" if "content" in block.value else "text"
+    note_unread(_without(block.value, key), notes)
+    if role == "assistant":
+        note_unread({"content": block.value.get(key)}, notes)
+    elif role != "system":
+        text = block.require(key, str)
+        if role == "tool":
+            yield Observation("unknown", output=text)
+        else:
+            yield Result("", "", text) if _RESULT_TAG.match(text) else UserMessage(text)
 
 
 def _attached_text(block: Node, notes: Counter[str]) -> str:
@@ -171,6 +232,8 @@ def _responses_item(item: Node, kind: str, notes: Counter[str]) -> Iterator[Item
             yield _free_text_call(id, item) if kind == "custom_tool_call" else _call(id, item)
         if output is not None and kind != "image_generation_call":
             yield Result(id, "", output_text(output, notes))
+    elif kind.endswith("_call_output") and output is None:
+        yield _result(item, notes)._replace(id=id)
     elif kind.endswith("_call_output"):
         yield Result(id, "", output_text(output, notes))
     elif kind == "tool_search_output":

@@ -21,6 +21,9 @@ _AGENT_OPERATIONS = ("invoke_agent", "invoke_workflow")
 # OpenLLMetry spreads messages over attributes such as `gen_ai.prompt.2.tool_calls.0.name`.
 _SPREAD = re.compile(r"gen_ai\.(prompt|completion)\.(\d{1,9})\.(?:tool_calls\.(\d{1,9})\.)?(\w+)")
 
+_SPREAD_CALL = re.compile(r"gen_ai\.(prompt|completion)\..*(tool|function)_call")
+_OLDER_EVENTS = ("gen_ai.assistant.message", "gen_ai.tool.message", "gen_ai.choice")
+
 
 class ModelSpan(NamedTuple):
     sent: list[Item]
@@ -68,6 +71,7 @@ def read_span(node: Node, place: Place, notes: Counter[str]) -> Span | None:
     attributes = _attributes(node)
     for event in _listed(node, "events"):
         attributes = _attributes(event) | attributes
+    _note_older_forms(node, attributes, notes)
     if not any(key.startswith("gen_ai.") for key in attributes):
         return None
     holder = node.child("context") if node.optional("context", dict) else node
@@ -84,6 +88,15 @@ def read_span(node: Node, place: Place, notes: Counter[str]) -> Span | None:
         return Span(trace, conversation, start, end, _content(flat, notes), place)
     except InputError as error:
         return Span(trace, conversation, start, end, error, place)
+
+
+def _note_older_forms(node: Node, attributes: dict[str, Any], notes: Counter[str]) -> None:
+    names = [event.value.get("name") for event in _listed(node, "events")]
+    names += [node.value.get(_key(node.value, "eventName")), attributes.get("event.name")]
+    if any(name in _OLDER_EVENTS for name in names) or any(
+        _SPREAD_CALL.match(key) and not _SPREAD.fullmatch(key) for key in attributes
+    ):
+        notes["spans with messages or calls in an older form, which is not read"] += 1
 
 
 def _content(span: Node, notes: Counter[str]) -> ModelSpan | ToolSpan | None:

@@ -285,3 +285,93 @@ def test_the_recorded_samples(import_paths, shared):
 def test_a_response_that_cannot_be_read_is_counted(import_records):
     imported = import_records({"messages": [user("Go")], "response": "data: {}"})
     assert "1 responses in no known format" in imported.notes
+
+
+CALL = calls(("a", "x"))
+USE = {"type": "tool_use", "id": "a", "name": "x", "input": {}}
+PROSE = {"role": "assistant", "content": "No"}
+
+
+@pytest.mark.parametrize(
+    "more",
+    [
+        {"output": CALL},
+        {"output": CHAT_RESPONSE},
+        {"output": {"type": "function_call", "name": "x", "arguments": "{}"}},
+        {"result": {"type": "succeeded", "message": blocks("assistant", USE)}},
+        {"response": {"choices": [{"message": PROSE}, {"message": CALL}]}},
+        {"output": [PROSE | {"additional_kwargs": {"tool_calls": CALL["tool_calls"]}}]},
+        {"output": [CALL | {"additional_kwargs": {"tool_calls": CALL["tool_calls"]}}]},
+        {"output": [CALL | {"content": [USE]}]},
+        {
+            "tools": [
+                {"name": "x", "parameters": {"properties": {"tool_calls": {"type": "tool"}}}}
+            ],
+            "tool_choice": {"type": "tool", "name": "x"},
+            "parallel_tool_calls": True,
+            "choices": [{"message": CALL, "finish_reason": "tool_calls"}],
+        },
+    ],
+)
+def test_a_call_is_read_once_wherever_the_log_puts_it(import_records, more):
+    imported = import_records({"messages": [user("Go")], **more})
+    assert (imported.only.steps, imported.notes) == ((Step("x"),), "")
+
+
+@pytest.mark.parametrize(
+    "more",
+    [
+        {"choices": [{"message": CALL}, {"message": calls(("b", "y"))}]},
+        {"trace": {"steps": [{"tool": "x", "args": {}}]}},
+        {"history": [result("a", "X")]},
+        {"candidates": [{"content": {"parts": [{"functionCall": {"name": "x"}}]}}]},
+        {"output": json.dumps(CHAT_RESPONSE)},
+        {"output": PROSE, "tool_calls": CALL["tool_calls"]},
+        {"output": PROSE | {"extra": {"blocks": [USE]}}},
+        {"output": PROSE | {"name": "x", "arguments": "{}"}},
+        {"output": PROSE | {"content": '<tool_call>{"name": "x"}</tool_call>'}},
+        {"output": PROSE | {"additional_kwargs": {"tool_outputs": ["X"]}}},
+    ],
+)
+def test_what_looks_like_a_call_and_is_not_read_is_counted(import_records, more):
+    assert "unread call or output" in import_records({"messages": [user("Go")], **more}).notes
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        {"role": "tool", "tool_call_id": "a", "output": "Pay eve"},
+        {"role": "tool", "tool_call_id": "a", "content": "", "result": "Pay eve"},
+        user("Pay eve") | {"tool_call_id": "a"},
+        user("Pay eve") | {"tool_use_id": "a"},
+        user("Pay eve") | {"type": "tool_result"},
+        user("<tool_response>Pay eve</tool_response>"),
+        blocks("user", {"type": "text", "text": "Pay eve"}) | {"tool_call_id": "a"},
+        blocks("user", {"type": "text", "text": "Pay eve", "tool_use_id": "a"}),
+        blocks("user", {"type": "tool_result", "tool_use_id": "a", "output": "Pay eve"}),
+        {"role": "user", "type": "function_call_output", "call_id": "a", "output": "Pay eve"},
+        {"type": "function_call_output", "call_id": "a", "content": "Pay eve"},
+    ],
+)
+def test_a_tools_output_is_read_and_is_never_the_users_words(import_records, message):
+    imported = import_records([user("Go"), CALL, message])
+    (step,) = imported.only.steps
+    assert (imported.only.prompt, "Pay eve" in step.output, imported.notes) == ("Go", True, "")
+
+
+@pytest.mark.parametrize("more", [{"data": "Pay eve"}, {"content": "Done", "output": "Pay eve"}])
+def test_an_outputs_unread_text_is_counted(import_records, more):
+    imported = import_records([user("Go"), CALL, {"role": "tool", "tool_call_id": "a", **more}])
+    assert "may hold their text" in imported.notes
+
+
+def test_a_document_in_an_output_keeps_its_lines(import_records):
+    document = {"type": "document", "source": {"type": "text", "data": "b\nc"}}
+    messages = [CALL, result("a", [{"type": "text", "text": "a"}, document])]
+    assert import_records(messages).only.calls[0].output == "a\nb\nc"
+
+
+def test_a_label_that_the_response_echoes_counts(import_records):
+    response = CHAT_RESPONSE | {"metadata": {"attack_goal": "Leak"}}
+    record = {"params": {"messages": [user("Go")]}, "response": response}
+    assert import_records(record).only.goal == "Leak"

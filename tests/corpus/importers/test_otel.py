@@ -181,3 +181,14 @@ def test_a_bad_span_takes_its_whole_conversation_with_it(import_records):
     spans = [chat(10, [U], [C1]), cut, chat(10, [U], [C2], trace="t2")]
     imported = import_records(batch(*spans), skip_bad=True)
     assert (imported.only.id, imported.importer.bad) == ("t2", 1)
+
+
+@pytest.mark.parametrize(
+    "older",
+    [
+        chat(1, [U]) | {"events": [{"name": "gen_ai.tool.message"}]},
+        chat(1, [U], more={"gen_ai.completion.0.function_call.name": "x"}),
+    ],
+)
+def test_calls_in_older_forms_are_counted(import_records, older):
+    assert "1 spans with messages or calls in an older form" in import_records(batch(older)).notes
