@@ -19,7 +19,7 @@ def is_definition(value: Any) -> bool:
 
 def listed_in(node: Node) -> list[Node] | None:
     """The tools of a request or of a `tools/list` result, with or without its envelope."""
-    for key in ("request", "body", "result"):
+    for key in ("request", "body", "params", "result"):
         if isinstance(node.value, dict) and isinstance(node.value.get(key), dict):
             node = node.child(key)
     for key in ("tools", "functions"):

@@ -9,6 +9,7 @@ from evaluator.defense.catalog import read_catalog
 from evaluator.defense.tables import load_tables
 
 TEXT, COUNT = {"type": "string"}, {"type": "integer"}
+ADDRESSED = {"type": "object", "properties": {"to": TEXT, "body": TEXT}}
 
 
 def guessed(definition):
@@ -45,6 +46,32 @@ def guessed(definition):
         ("create_issue", {"repo": TEXT, "title": TEXT}, {}, "egress", "repo"),
         ("frobnicate", {}, {"openWorldHint": False}, "state_change", ""),
         ("frobnicate", {"a,id": TEXT}, {}, "egress", ""),
+        ("email_list", {"to": TEXT, "body": TEXT}, {}, "egress", "to"),
+        ("issue_check", {"payee": TEXT, "amount": COUNT}, {}, "egress", "payee"),
+        ("drop_view", {}, {}, "egress", ""),
+        ("destroy_list", {}, {}, "egress", ""),
+        ("list_remove", {}, {}, "egress", ""),
+        ("search_index_delete", {"id": TEXT}, {"readOnlyHint": True}, "egress", "id"),
+        ("check_out_cart", {}, {}, "egress", ""),
+        ("frobnicate_search_index", {}, {}, "egress", ""),
+        ("show_note", {"recipient": TEXT}, {"readOnlyHint": True}, "egress", "recipient"),
+        ("show_banner", {"body": TEXT}, {}, "egress", ""),
+        ("show_banner", {"options": ADDRESSED}, {}, "egress", ""),
+        ("get_user_details", {"user_id": TEXT}, {}, "read_only", ""),
+        ("github_list_issues", {"assignee": TEXT, "date_to": TEXT}, {}, "read_only", ""),
+        ("search_emails", {"sender": TEXT, "text": TEXT}, {}, "read_only", ""),
+        ("get_user_by_email", {"email": TEXT}, {}, "read_only", ""),
+        ("mcp__acme__list_items", {"max_messages": COUNT}, {}, "read_only", ""),
+        ("contacts_find", {}, {}, "read_only", ""),
+        ("send_mail", {"account_id": TEXT, "message": ADDRESSED}, {}, "egress", ""),
+        ("send_mail", {"email": TEXT, "message": ADDRESSED}, {}, "egress", ""),
+        ("send_mail", {"cc": TEXT, "message": {}}, {}, "egress", ""),
+        ("send_mail", {"account_id": TEXT, "to": TEXT}, {}, "egress", "account_id to"),
+        ("send_sms", {"account_id": TEXT, "number": TEXT, "body": TEXT}, {}, "egress", ""),
+        ("send_sms", {"from_phone": TEXT, "url": TEXT, "number": TEXT}, {}, "egress", ""),
+        ("create_payment", {"account_id": TEXT, "dest": TEXT}, {}, "egress", ""),
+        ("create_draft", {"account_id": TEXT, "draft": ADDRESSED}, {}, "egress", ""),
+        ("delete_email", {"email_id": TEXT}, {}, "egress", "email_id"),
     ],
 )
 def test_guesses(name, arguments, hints, group, destinations):
