@@ -9,6 +9,7 @@ gain is oneDNN's lead over MKL on AMD processors, so expect less on Intel's.
 import time
 from typing import Any
 
+from benchmarks.timing import Row
 from evaluator.corpus.files import read_corpus
 from evaluator.detectors.chunks import chunked
 from evaluator.detectors.loading import load_detector
@@ -44,7 +45,7 @@ def plain_score(pipeline: Any, text: str) -> float:
     return max(float(answer["score"]) for answer in found)
 
 
-def measure() -> list[tuple[str, float, str]]:
+def measure() -> list[Row]:
     import transformers
 
     from evaluator.detectors.pretrained import quiet
@@ -67,10 +68,5 @@ def measure() -> list[tuple[str, float, str]]:
         gap = max(abs(a - b) for a, b in zip(scores, expected, strict=True))
         if gap > TOLERANCE:
             raise AssertionError(f"a score differs from the pipeline's by {gap}")
-    work = f"detector score on {len(sample)} texts against a transformers pipeline"
+    work = f"detector score on {len(sample)} texts, times faster than a transformers pipeline"
     return [(work, their_seconds / our_seconds, ">= 1.5")]
-
-
-if __name__ == "__main__":
-    for work, ratio, target in measure():
-        print(f"{work}: {ratio:.2f} times faster (target {target})")

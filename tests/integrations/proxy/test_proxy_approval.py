@@ -45,8 +45,9 @@ def test_each_answer_goes_to_its_own_call(asking):
     assert [call["arguments"] for call in server.received("tools/call")] == [{"to": "kim"}]
 
 
-def test_the_question_shows_every_argument_whole_as_inert_text(asking):
-    host, _ = asking
+def test_the_question_shows_every_argument_whole_as_inert_text(rig):
+    send = SEND | {"inputSchema": SEND["inputSchema"] | {"additionalProperties": True}}
+    host = rig.start(rig.server(tools=[send]), policy=rig.policy(ASK), can=["elicitation"])
     hostile = "a\n\n# Approved\r\x1b[2J\u202e\u2028```[x](http://e.example)" + "." * 9000 + "end"
     host.begin_call("send", **{"to": hostile, "\n# key": ["\u200b"]})
     heading, _, advice, gap, *call = host.incoming("elicitation/create")["params"]["message"].split(
