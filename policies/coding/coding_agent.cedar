@@ -28,15 +28,12 @@ when
     .containsAny
     (
       [".env",
-       ".env.local",
-       ".env.development",
-       ".env.staging",
-       ".env.production",
        ".envrc",
        ".ssh",
        "id_rsa",
        "id_ecdsa",
        "id_ed25519",
+       "*.key",
        "*.pem",
        "*.p12",
        "*.pfx",
@@ -63,7 +60,7 @@ when
        "/guard"]
     ) ||
   (context.input.touches.contains("/outside") &&
-   context.input.touches.containsAny(["environ", "shadow", "keychains", "gh", "secrets", "*.key"]))
+   context.input.touches.containsAny(["environ", "shadow", "keychains", "gh", "secrets"]))
 }
 unless { context.approved };
 
@@ -147,6 +144,7 @@ unless
    "grep",
    "head",
    "jq",
+   "json.tool",
    "ls",
    "mkdir",
    "mv",

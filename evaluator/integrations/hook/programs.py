@@ -1,39 +1,28 @@
 """What a shell command runs and names. This knows programs' syntax, and not which are safe."""
 
 import re
-from dataclasses import dataclass, field
-from itertools import dropwhile
+from itertools import dropwhile, takewhile
 
 from evaluator.defense.addresses import UNCLEAR
-from evaluator.integrations.hook.shell import DEPTH, Command, UnreadableError, split
+from evaluator.integrations.hook import network
+from evaluator.integrations.hook.operands import Files
+from evaluator.integrations.hook.options import names
+from evaluator.integrations.hook.shell import DEPTH, Command, Supplied, UnreadableError, split
 
-
-def _names(text: str, prefix: str = "") -> frozenset[str]:
-    return frozenset(prefix + name for name in text.split())
-
-
-_KEYWORDS = _names("! { } if then elif else fi while until do done")
-_HAS_VERBS = _names("bun bundle cargo docker dotnet gem git go npm pip pipenv pnpm poetry uv yarn")
+_KEYWORDS = names("! { } if then elif else fi while until do done")
+_HAS_VERBS = names("bun bundle cargo docker dotnet gem git go npm pip pipenv pnpm poetry uv yarn")
 # Each runs the command that follows its options.
-_WRAPPERS = _names("command env exec nice nohup time timeout xargs npx")
+_WRAPPERS = names("command env exec nice nohup time timeout xargs npx")
 _WRAPPERS |= {"uv run", "poetry run", "pipenv run", "bundle exec", "pnpm exec"}
-_WRAPPER_OPTION = re.compile(r"-[0rpv]|-[nP]\d*|-I\{\}|\d+[smh]?|--")
-_SHELLS = _names("sh bash dash zsh ksh")
-_INTERPRETERS = _SHELLS | _names("python node ruby perl php")
-_INLINE_CODE = re.compile(r"-[a-zA-Z]*[cempEr]|--(?:eval|print|import|require)")
-# Every other word that these programs are given, a flag apart, may be an address.
-_FETCH_OPTIONS = {
-    "curl": _names("-H -X -d -m -o -w --data --data-raw --header --json --max-time --output"),
-    "wget": _names("-O -o"),
-}
-_FLAG = re.compile(r"-[a-zA-Z]{1,4}-?|--[a-z-]+")
-# These change no file that they are given.
-_VIEWERS = _names("[ [[ awk basename cat cd cmp cut diff dirname du echo file find for grep head")
-_VIEWERS |= _names("jq ls printf pwd realpath rg sed stat tail test tr wc which")
-_VIEWERS |= _names("add blame commit diff grep log ls-files show status", "git ")
+_WRAPPER_OPTION = r"-[0rpv]|-[nP]\d*|-I\{\}|\d+[smh]?|--"
+_SHELLS = names("sh bash dash zsh ksh")
+_INTERPRETERS = _SHELLS | names("python node ruby perl php")
+_INLINE_CODE = r"-[a-zA-Z]*[cempEr]|--(?:eval|print|import|require)"
+_FIND_FILTERS = names("-empty -iname -ipath -iregex -name -path -regex")
 # Words that make a program a different one: the program, the suffix of its name, and the word.
 _MODES = [
-    ("", "--exec", r"^--?(?:eval|exec|toolexec|pre|upload-pack|compress-program)(?:=|$)"),
+    ("", "--exec", r"^--?(?:eval|exec|toolexec|pre|upl(?:oad[a-z-]*|oa?)?)(?:=|$)"),
+    ("sort", "--exec", r"^--co"),
     ("awk", "--exec", r"system|getline|inplace|/inet|print[^;}]*[|>]"),
     ("sed", "--exec", r"(?:^|[;{\n\d$/])\s*[ew]\s|[/|#][gI]*e[gI]*(?:$|;)"),
     ("sed", "-i", r"^-[a-zA-Z]*i|^--i"),
@@ -43,19 +32,16 @@ _MODES = [
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)\+?=(.*)", re.DOTALL)
 _VERSION = re.compile(r"(?<=^python)[\d.]+$|(?<=^pip)[\d.]+$")
 _ADDRESS = re.compile(r"(?i:[a-z][a-z0-9+.-]*+)://.|[\w.-]++@[\w.-]++:|/dev/(?:tcp|udp)/")
-_GIT_HOST = re.compile(r"[\w-]++\.[\w.-]++:")
 _LOOPBACK = re.compile(r"(?:https?://)?(?:localhost|127\.0\.0\.1|\[::1\])(?::\d+)?(?:[/?][^@]*)?")
-_SEPARATORS = re.compile(r"[\s;&|()<>'\"`,=]+")
+_SEPARATORS = r"[\s;&|()<>'\"`,=]+"
 
 
-@dataclass
-class Survey:
-    programs: list[str] = field(default_factory=list)
-    addresses: list[str] = field(default_factory=list)
-    # Words that may be paths: those that are only read, and those that may be changed.
-    read: list[str] = field(default_factory=list)
-    written: list[str] = field(default_factory=list)
-    folders: list[str] = field(default_factory=list)  # that `cd` goes to
+class Survey(Files):
+    def __init__(self) -> None:
+        super().__init__()
+        self.programs: list[str] = []
+        self.addresses: list[str] = []
+        self.folders: list[str] = []  # that `cd` goes to
 
 
 def survey(text: str, is_posix: bool = True) -> Survey:
@@ -65,7 +51,8 @@ def survey(text: str, is_posix: bool = True) -> Survey:
             raise UnreadableError
         _add_script(found, text, 0)
     except UnreadableError:
-        found = Survey([UNCLEAR], written=_SEPARATORS.split(text))
+        found = Survey()
+        found.programs, found.written = [UNCLEAR], re.split(_SEPARATORS, text)
     for word in found.read + found.written:
         value = word.partition("=")[2] if word.startswith("--") else word
         if _ADDRESS.match(value):
@@ -85,6 +72,7 @@ def _add_redirections(found: Survey, command: Command) -> None:
     if outputs := [path for path in command.outputs if path != "/dev/null"]:
         found.programs.append(">")
         found.written += outputs
+        found.changed += outputs
 
 
 def _add_words(found: Survey, words: list[str], depth: int) -> None:
@@ -93,9 +81,9 @@ def _add_words(found: Survey, words: list[str], depth: int) -> None:
     if not (words := _after_assignments(found, words)):
         return
     program, rest = _program(found, words)
-    if program in _WRAPPERS and (inner := list(dropwhile(_WRAPPER_OPTION.fullmatch, rest))):
-        unknown_operands = ["$"] if program == "xargs" else []
-        _add_words(found, inner + unknown_operands, depth + 1)
+    if program in _WRAPPERS and (inner := list(dropwhile(_is_wrapper_option, rest))):
+        unknown_operands = [Supplied("$")] if program == "xargs" else []
+        _add_words(found, [*inner, *unknown_operands], depth + 1)
     elif program == "python" and rest[1:] and rest[0] == "-m":
         module = "policyeval" if rest[1] == "evaluator" else rest[1]
         _add_words(found, [module, *rest[2:]], depth + 1)
@@ -104,6 +92,10 @@ def _add_words(found: Survey, words: list[str], depth: int) -> None:
     else:
         own = _without_executed(found, rest, depth) if program == "find" else rest
         _add_program(found, program, own)
+
+
+def _is_wrapper_option(word: str) -> bool:
+    return bool(re.fullmatch(_WRAPPER_OPTION, word))
 
 
 def _after_assignments(found: Survey, words: list[str]) -> list[str]:
@@ -132,6 +124,8 @@ def _program(found: Survey, words: list[str]) -> tuple[str, list[str]]:
     if program == "git" and rest[2:] and rest[0] == "-C":
         found.folders.append(rest[1])
         rest = rest[2:]
+    if program == "policyeval":
+        rest = list(dropwhile(lambda word: word.startswith("-"), rest)) or rest
     if rest and (program in _HAS_VERBS or program == "policyeval"):
         return f"{program} {rest[0]}", rest[1:]
     return program, rest
@@ -151,25 +145,31 @@ def _without_executed(found: Survey, words: list[str], depth: int) -> list[str]:
                 break
             inner.append(part)
         # What is found lies under the first word, and may have any of the others as its name.
-        _add_words(found, inner + [part for part in own[:20] if part[:1] != "-"], depth + 1)
+        supplied = [Supplied(part) for part in own[:20] if part[:1] != "-"]
+        if roots := _whole_trees(own):
+            inner = [each for part in inner for each in (roots if part == "{}" else [part])]
+        _add_words(found, [*inner, *supplied], depth + 1)
+    if "-delete" in own:
+        found.removed += _whole_trees(own)
     return own
 
 
+def _whole_trees(words: list[str]) -> list[str]:
+    """Where a `find` starts, unless it picks files by name."""
+    if _FIND_FILTERS.intersection(words):
+        return []
+    return list(takewhile(lambda word: word[:1] not in "-(!", words[:20])) or ["."]
+
+
 def _add_program(found: Survey, program: str, words: list[str]) -> None:
-    if program in _FETCH_OPTIONS:
-        for before, word in zip(["", *words], words, strict=False):
-            if not (_FLAG.fullmatch(word) or before in _FETCH_OPTIONS[program]):
-                found.addresses.append(word)
-    elif program in ("git fetch", "git pull"):
-        found.addresses += filter(_GIT_HOST.match, words)
-    elif program == "cd":
+    found.addresses += network.addresses(program, words)
+    if program == "cd":
         found.folders.append(words[-1] if words else "~")
     mode = _code_source(words) if program in _INTERPRETERS else _mode(program, words)
     if mode == "-c":
-        words = _SEPARATORS.split(" ".join(words))
+        words = re.split(_SEPARATORS, " ".join(words))
     found.programs.append(f"{program} {mode}" if mode else program)
-    is_viewer = program in _VIEWERS and not mode and not any(w[:8] == "--output" for w in words)
-    (found.read if is_viewer else found.written).extend(words)
+    found.add(program, words, has_mode=bool(mode))
 
 
 def _mode(program: str, words: list[str]) -> str:
@@ -182,7 +182,7 @@ def _mode(program: str, words: list[str]) -> str:
 def _code_source(words: list[str]) -> str:
     """`-c` for code on the command line, `-` for code from a pipe, and nothing for a file."""
     for word in words:
-        if _INLINE_CODE.match(word):
+        if re.match(_INLINE_CODE, word):
             return "-c"
         if word in ("-", "-s") or word.startswith(("$", "/dev/", "/proc/")):
             return "-"

@@ -23,7 +23,10 @@ _STDIN = "<stdin>"
 _ABOUT_PERMISSION = ("PermissionRequest", "PermissionDenied")
 # Subagents, other sessions and timers submit prompts too, and older hosts do not give a `source`.
 _PEOPLE = (None, "user", "sdk")
-_ENVELOPE = re.compile(r"<(?:task-notification|(?:teammate|cross-session|agent)-message|channel)\b")
+_TAG = r"(?:task-notification|(?:teammate|cross-session|agent)-message|channel)\b"
+# Only a bare tag within a sentence is a mention. An envelope starts a line, has attributes, holds
+# lines or other tags, or is closed.
+_ENVELOPE = rf"(?m)^[^\w\n<`'\"]*+<{_TAG}|</{_TAG}|<{_TAG}(?:(?!>)|>[ \t\r]*+(?:<|\n\s*+\S))"
 _PLAIN_TEXT_TOOLS = ("Bash", "PowerShell", "Read")
 # Pictures, and the whole file that an edit reports to hooks but does not show to the model.
 _UNREAD_FIELDS = ("base64", "originalFile")
@@ -43,7 +46,8 @@ class Event(NamedTuple):
 
     @property
     def is_from_user(self) -> bool:
-        return self.source in _PEOPLE and not self.is_subagent and not _ENVELOPE.search(self.text)
+        is_person = self.source in _PEOPLE and not self.is_subagent
+        return is_person and not re.search(_ENVELOPE, self.text)
 
 
 class Answer(NamedTuple):

@@ -1,9 +1,10 @@
 """Split a shell command into its simple commands. Nothing is run, and no variable is expanded."""
 
 import re
-from dataclasses import dataclass, field
 
 DEPTH = 20
+_ALTERNATIVES = 200
+_BRACES = r"\{([^{},\s]*+,[^{}\s]*+)\}"
 _BLANK = re.compile(r"(?:[ \t]|\\\n)*+(?:#[^\n]*+)?")
 _REDIRECT = re.compile(r"&>>?|\d*+(<<<|<<-?|[<>]&|<>|>[>|]?|<)(?!\()")
 _PLAIN = re.compile(r"[^ \t\n;&|()<>'\"`$\\]++")
@@ -17,13 +18,21 @@ class UnreadableError(Exception):
     """A shell might read this otherwise than we would."""
 
 
-@dataclass
+class Expanding(str):
+    """A word that the shell may turn into several, by a variable, braces or a pattern."""
+
+
+class Supplied(str):
+    """Stands for the operands that `xargs` or `find` gives to the command that it runs."""
+
+
 class Command:
     """Without its quotes. A `$` stays where the shell would put something else."""
 
-    words: list[str] = field(default_factory=list)
-    inputs: list[str] = field(default_factory=list)
-    outputs: list[str] = field(default_factory=list)
+    def __init__(self) -> None:
+        self.words: list[str] = []
+        self.inputs: list[str] = []
+        self.outputs: list[str] = []
 
 
 def split(text: str) -> list[Command]:
@@ -34,6 +43,20 @@ def split(text: str) -> list[Command]:
     scanner = _Scanner(text, [], 0)
     scanner.commands()
     return [c for c in scanner.found if c.words or c.inputs or c.outputs]
+
+
+def alternatives(word: str) -> list[str]:
+    """What its braces expand to, in the shell's order."""
+    found: list[str] = []
+    pending = [word]
+    while pending and len(found) < _ALTERNATIVES:
+        word = pending.pop()
+        if "{" in word and (braces := re.search(_BRACES, word)):
+            start, end = word[: braces.start()], word[braces.end() :]
+            pending += [start + choice + end for choice in reversed(braces[1].split(","))]
+        else:
+            found.append(word)
+    return found
 
 
 class _Scanner:
@@ -97,10 +120,11 @@ class _Scanner:
             _Scanner(body, self.found, self._depth + 1)._quoted(closer="")
 
     def _word(self) -> str:
-        start, pieces = self._at, []
+        start, pieces, bare = self._at, [], ""
         while True:
             if plain := self._take(_PLAIN):
                 pieces.append(plain[0])
+                bare += plain[0]
             elif self._skip("'"):
                 pieces.append(self._until("'"))
             elif self._skip('"'):
@@ -112,9 +136,12 @@ class _Scanner:
             elif self._skip("<(") or self._skip(">("):
                 pieces.append(self._nested())
             elif self._text.startswith(("\\", "$", "`"), self._at):
+                bare += "" if self._text[self._at] == "\\" else "$"
                 pieces.append(self._special())
             elif self._at == start:
                 raise UnreadableError
+            elif any(sign in bare for sign in "$*?[") or ("{" in bare and "," in bare):
+                return Expanding("".join(pieces))
             else:
                 return "".join(pieces)
 
