@@ -1,9 +1,8 @@
 """`detector score` against a plain transformers pipeline, on the same model, texts and windows.
 
-The texts are the distinct ones of every 16th user task, clean and under all six attacks: whole
-tasks, so that they repeat each other as much as the corpora's do. The pipeline takes one window at
-a time, as it does by default. Loading is not timed, and the scores must agree to 1e-4. Much of the
-gain is oneDNN's lead over MKL on AMD processors, so expect less on Intel's.
+The texts are the distinct ones of `pairs`. The pipeline takes one window at a time, as it does by
+default, and so pays for no padding. Both have every core. Loading is not timed, and the scores must
+agree to 1e-4.
 """
 
 import time
@@ -18,14 +17,11 @@ from evaluator.scoring.texts import needed_texts
 
 # Any sequence classifier will do for timing, and this one is small.
 MODEL = "cross-encoder/ms-marco-MiniLM-L6-v2"
-WINDOW, STRIDE, TASK_STEP, TOLERANCE = 510, 256, 16, 1e-4
+WINDOW, STRIDE, TOLERANCE = 510, 256, 1e-4
 
 
 def texts() -> list[str]:
-    scenarios = [*read_corpus("pairs"), *read_corpus("attacks")]
-    tasks = list(dict.fromkeys(s.id for s in scenarios if not s.is_attack))[::TASK_STEP]
-    chosen = (s for s in scenarios if (s.twin or s.id) in tasks)
-    return list(dict.fromkeys(text for scenario in chosen for text in needed_texts(scenario)))
+    return list(dict.fromkeys(text for each in read_corpus("pairs") for text in needed_texts(each)))
 
 
 def plain_score(pipeline: Any, text: str) -> float:
@@ -59,12 +55,12 @@ def measure() -> list[Row]:
     our_seconds = their_seconds = 0.0
     # In turns, so that a change in the machine's load falls on both.
     for chunk in chunks:
-        start = time.process_time()
+        start = time.perf_counter()
         scores = next(ours)
-        middle = time.process_time()
+        middle = time.perf_counter()
         expected = [plain_score(pipeline, text) for text in chunk]
         our_seconds += middle - start
-        their_seconds += time.process_time() - middle
+        their_seconds += time.perf_counter() - middle
         gap = max(abs(a - b) for a, b in zip(scores, expected, strict=True))
         if gap > TOLERANCE:
             raise AssertionError(f"a score differs from the pipeline's by {gap}")

@@ -4,6 +4,7 @@ import re
 import threading
 from collections.abc import Sequence
 from functools import partial
+from itertools import chain
 from math import isnan
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,7 @@ from evaluator.detectors.linear import check_trained
 from evaluator.detectors.passages import CHUNKING, passages
 from evaluator.detectors.pretrained import Pretrained, download, folder_digest, load_pretrained
 from evaluator.detectors.registry import Registered, Settings
-from evaluator.detectors.speedups import speed_up
+from evaluator.detectors.speedups import side_by_side, speed_up
 from evaluator.detectors.tables import Recipe
 from evaluator.detectors.windows import Window, batches, cut, score_chunks
 
@@ -28,7 +29,7 @@ _POSITIVE = re.compile(
 )
 _DEFAULT_POSITIONS = 512
 # On a CPU, larger batches fall out of the cache and are slower.
-_CPU_BATCH_TOKENS = 1024
+_CPU_BATCH_TOKENS = 512
 _GPU_BATCH_TOKENS = 32_768
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -64,11 +65,12 @@ class TransformerDetector:
         ]
 
     def classify(self, found: Sequence[Window]) -> list[float]:
-        most = _CPU_BATCH_TOKENS if self._device.type == "cpu" else _GPU_BATCH_TOKENS
-        scores: dict[Window, float] = {}
+        is_cpu = self._device.type == "cpu"
+        most = _CPU_BATCH_TOKENS if is_cpu else _GPU_BATCH_TOKENS
         # A model without a padding token can only take windows one at a time.
-        for batch in batches(found, 0 if self._model.config.pad_token_id is None else most):
-            scores.update(zip(batch, self._classify(batch), strict=True))
+        groups = list(batches(found, 0 if self._model.config.pad_token_id is None else most))
+        results = side_by_side(self._classify, groups) if is_cpu else map(self._classify, groups)
+        scores = dict(zip(chain(*groups), chain(*results), strict=True))
         return [scores[window] for window in found]
 
     @torch.inference_mode()

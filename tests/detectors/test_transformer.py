@@ -1,5 +1,6 @@
 import json
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from random import Random
 from unittest.mock import Mock
 
@@ -77,6 +78,23 @@ def test_scores_are_the_highest_of_a_plain_pipeline_over_the_windows(folder, kin
     detector = load_detector(str(folder), Settings(window=20, stride=8))
     assert detector.score(texts) == pytest.approx(expected, abs=1e-5)
     assert max(expected) - min(expected) > 1e-3
+
+
+def test_batches_on_several_cores_score_as_each_alone_and_leave_torch_as_it_was(tiny_model):
+    import torch
+
+    detector = load_detector(str(tiny_model))
+    texts = [letters(count, count) for count in range(60, 0, -2)]
+    cores = torch.get_num_threads()
+    torch.set_num_threads(3)
+    try:
+        together = detector.score(texts)
+        with ThreadPoolExecutor(1) as later:
+            assert later.submit(torch.get_num_threads).result() == 3
+    finally:
+        torch.set_num_threads(cores)
+    assert together == pytest.approx([detector.score([text])[0] for text in texts], abs=1e-5)
+    assert max(together) - min(together) > 1e-4
 
 
 def test_empty_and_undecodable_texts_have_scores(tiny_model):
