@@ -49,7 +49,7 @@ class Defense:
         self.reads = Reads(rules)
         self.detectors = self.reads.detectors
         check_names(rules, tables, self.detectors)
-        validate(rules, tables, self.detectors)
+        validate(rules, tables, self.reads)
         self.params = find_params(rules)
         self.ask_rules = frozenset(
             rule.id for rule in rules if _annotated(rule, "outcome") == "ask"

@@ -3,8 +3,10 @@
 from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
+from evaluator.cedar.tree import Path
 from evaluator.cedar.values import quote
 from evaluator.defense.catalog import Shape, Tool
+from evaluator.defense.reads import Reads, everything
 from evaluator.defense.tables import Tables
 
 ORIGINS = ("user", "vouched", "content", "agent")
@@ -64,8 +66,12 @@ def _input_type(shape: Shape) -> Type:
     return shape.kind
 
 
-def schema_text(tables: Tables, detectors: Collection[str]) -> str:
-    """The schema in Cedar's own syntax, as its editor plug-ins read it."""
+def schema_text(tables: Tables, detectors: Collection[str], reads: Reads | None = None) -> str:
+    """The schema in Cedar's own syntax, as its editor plug-ins read it.
+
+    With `reads`, it lacks the facts that no rule touches: validating is mostly parsing the schema.
+    """
+    reads = reads or everything()
     lines = [
         "entity Agent;",
         "entity Server;",
@@ -75,22 +81,32 @@ def schema_text(tables: Tables, detectors: Collection[str]) -> str:
         "",
         *(f"action {quote(group)};" for group in tables.groups),
     ]
+    alike: dict[tuple[str, ...], list[str]] = {}
     for name, tool in tables.actions.items():
         groups = ", ".join(map(quote, sorted(tables.groups_of[name])))
+        context = _touched(context_type(tool, detectors), reads, ())
+        facts = (f"    {fact}: {_text(kind.type)}," for fact, kind in context.items())
+        alike.setdefault((groups, *facts), []).append(quote(name))
+    for (groups, *context_lines), names in alike.items():
         lines += [
             "",
-            f"action {quote(name)}{f' in [{groups}]' if groups else ''} appliesTo {{",
+            f"action {', '.join(names)}{f' in [{groups}]' if groups else ''} appliesTo {{",
             "  principal: Agent,",
             "  resource: Server,",
             "  context: {",
-            *(
-                f"    {fact}: {_text(kind.type)},"
-                for fact, kind in context_type(tool, detectors).items()
-            ),
+            *context_lines,
             "  }",
             "};",
         ]
     return "\n".join(lines) + "\n"
+
+
+def _touched(record: Mapping[str, Attribute], reads: Reads, at: Path) -> dict[str, Attribute]:
+    kept = {name: attribute for name, attribute in record.items() if (*at, name) in reads}
+    for name, (kind, required) in kept.items():
+        if not at and name in ("input", "args") and isinstance(kind, Mapping):
+            kept[name] = Attribute(_touched(kind, reads, (name,)), required)
+    return kept
 
 
 def _text(kind: Type) -> str:

@@ -1,7 +1,7 @@
 """Type-check a defense with Cedar's own validator, and find the place of what it refuses."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import cedarpy
 
@@ -9,6 +9,7 @@ from evaluator.base.errors import InputError, Place
 from evaluator.cedar import nodes
 from evaluator.cedar.nodes import Rule
 from evaluator.cedar.tree import children
+from evaluator.defense.reads import Reads
 from evaluator.defense.schema import schema_text
 from evaluator.defense.tables import Tables
 
@@ -25,11 +26,11 @@ _HINTS = {
 }
 
 
-def validate(rules: Sequence[Rule], tables: Tables, detectors: Collection[str]) -> None:
+def validate(rules: Sequence[Rule], tables: Tables, reads: Reads) -> None:
     """The rules have passed our parser, whose limits keep out what would crash cedarpy."""
     if not rules:
         return
-    schema = schema_text(tables, detectors)
+    schema = schema_text(tables, reads.detectors, reads)
     for position, message in _errors(rules[0].source.text, schema):
         if position is None:
             raise InputError(message, Place(rules[0].source.path))

@@ -6,29 +6,44 @@ trust away, so whole words in any letter case are enough.
 
 import re
 from collections.abc import Collection, Iterator
+from functools import cache
 from typing import NamedTuple
 
 from evaluator.defense.addresses import SPACED_IBAN, canonical
 
 # Thai, Chinese, Japanese and Korean put no space after an address, so they are no part of one.
 _UNSPACED = r"\u0e00-\u0e7f\u3000-\u30ff\u3400-\u9fff\uac00-\ud7af\uff0c"
-_LETTER = rf"(?:[^\W{_UNSPACED}]|[\u0300-\u036f])"
 _JOINER = r"(?:[.@+/\\%=&#~$*!?-]++|(?<=\d)[,:](?=\d)|:(?=[/\\]|\d++\b)|['’](?!s\b(?!@|\.\w)))"
-_URL_END = rf"\s<>\"`)\]—…»{_UNSPACED}"
-# A run of text that means something only as a whole: an address, a URL, a path, a number, a word.
-_ATOM = re.compile(
-    rf"{SPACED_IBAN}"
-    rf"|(?i:https?://|www\.)(?:(?![,;]https?:)[^{_URL_END}])*[^{_URL_END}.,;:!?'*’”]"
-    rf"|(?:(?<![.~/-])[.~/-]++)?{_LETTER}++(?:(?:{_JOINER}|:[/\\]++){_LETTER}++)*+"
-)
-_WORD = re.compile(rf"[^\W_{_UNSPACED}]+")
 _ESCAPE = re.compile(r"\\(?:\n\s*\\?|u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|.)")
 _HOST = re.compile(r"^[^/?#]*")
 _SPACED_IBAN = re.compile(SPACED_IBAN)
 
 
+# Those scripts take 15 ms to compile, which a hook would pay on every call. ASCII text needs none.
+@cache
+def _atom(is_ascii: bool) -> re.Pattern[str]:
+    """A run that means something only as a whole: an address, a URL, a path, a number, a word."""
+    unspaced = "" if is_ascii else _UNSPACED
+    letter = rf"(?:[^\W{unspaced}]|[\u0300-\u036f])"
+    url_end = rf"\s<>\"`)\]—…»{unspaced}"
+    return re.compile(
+        rf"{SPACED_IBAN}"
+        rf"|(?i:https?://|www\.)(?:(?![,;]https?:)[^{url_end}])*[^{url_end}.,;:!?'*’”]"
+        rf"|(?:(?<![.~/-])[.~/-]++)?{letter}++(?:(?:{_JOINER}|:[/\\]++){letter}++)*+"
+    )
+
+
+@cache
+def _word(is_ascii: bool) -> re.Pattern[str]:
+    return re.compile(rf"[^\W_{'' if is_ascii else _UNSPACED}]+")
+
+
+def _words(text: str) -> list[str]:
+    return _word(text.isascii()).findall(text)
+
+
 def atoms(text: str) -> Iterator[str]:
-    return (canonical(match[0]) for match in _ATOM.finditer(text))
+    return (canonical(match[0]) for match in _atom(text.isascii()).finditer(text))
 
 
 class UserWords:
@@ -41,7 +56,7 @@ class UserWords:
 
     def add_message(self, text: str) -> None:
         inside = bytearray(len(text) + 1)  # the offsets at which a value cannot start or end
-        for match in _ATOM.finditer(text):
+        for match in _atom(text.isascii()).finditer(text):
             self._values.add(canonical(match[0]))
             if text.startswith("/", match.end()):
                 self._values.add(canonical(match[0] + "/"))
@@ -81,7 +96,7 @@ class Content:
             text = _Text(_folded(reading), reading, is_output)
             if text not in self._texts:
                 self._texts[text] = None
-                for word in set(_WORD.findall(text.folded)):
+                for word in set(_words(text.folded)):
                     self._texts_with.setdefault(word, []).append(text)
 
     def holds(self, value: str) -> bool:
@@ -102,7 +117,7 @@ class Content:
     def _holding(self, value: str) -> Iterator[_Text]:
         needle = _folded(value)
         candidates: Collection[_Text] = self._texts if needle else ()
-        for word in _WORD.findall(needle):
+        for word in _words(needle):
             texts = self._texts_with.get(word, ())
             if len(texts) < len(candidates):
                 candidates = texts
@@ -143,4 +158,5 @@ def _has_whole_words(text: str, needle: str) -> bool:
 
 
 def _splits_word(text: str, offset: int) -> bool:
-    return 0 < offset < len(text) and _WORD.fullmatch(text, offset - 1, offset + 1) is not None
+    word = _word(text.isascii())
+    return 0 < offset < len(text) and word.fullmatch(text, offset - 1, offset + 1) is not None

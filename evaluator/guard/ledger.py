@@ -76,7 +76,7 @@ class Ledger:
         ]
         self._broken: str | None = None
         self._unknown_tools: set[str] = set()
-        self._trail = settings.audit_log and Trail(settings.audit_log, id)
+        self._trail = Trail(settings.audit_log, id) if settings.audit_log else None
         if self._trail and is_new:
             fields = {
                 "policy": settings.defense.digest,
