@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.run import MAIN_JOB
-from benchmarks.timing import POLICYEVAL, Row, process_cost
+from benchmarks.timing import POLICYEVAL, Row, median_ratio, process_cost
 from evaluator.defense.tables import load_tables, tables_folder
 
 ROUNDS = 5
@@ -69,16 +69,15 @@ def large_cases(folder: Path) -> list[tuple[str, list[str], str]]:
 
 
 def ratio(paths: list[str], verdict: str) -> float:
-    """The best of several rounds of CPU time, taken in turn with the baseline."""
     baseline, diff = [], []
     for _ in range(ROUNDS):
-        baseline.append(process_cost(MAIN_JOB).cpu_seconds)
+        baseline.append(process_cost(MAIN_JOB).wall_seconds)
         cost = process_cost([POLICYEVAL, "diff", *paths, "--format", "json"])
-        diff.append(cost.cpu_seconds)
+        diff.append(cost.wall_seconds)
         report = json.loads(cost.stdout)
         if (report["verdict"], report["reasons"]) != (verdict, []):
             raise SystemExit(f"{paths}: {report['verdict']} {report['reasons']}, not {verdict}")
-    return min(diff) / min(baseline)
+    return median_ratio(diff, baseline)
 
 
 def measure() -> list[Row]:

@@ -2,8 +2,7 @@
 
 The session has read 300 source files of 4 kB. The call is a `curl` to an address that only the
 oldest of them holds, in a command that none holds, so origins are sought through the whole history.
-Each side is timed by its CPU time, in turn, and its best round counts. Both keep their bytecode, as
-an installed package does. No decision is ever kept.
+Both sides keep their bytecode, as an installed package does. No decision is ever kept.
 """
 
 import json
@@ -13,10 +12,10 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from benchmarks.timing import BARE_IMPORTS, POLICYEVAL, Row, process_cost
+from benchmarks.timing import BARE_IMPORTS, POLICYEVAL, Row, median_ratio, process_cost
 from evaluator.integrations.hook.store import Store
 
-ROUNDS, OUTPUTS, CHARACTERS = 9, 300, 4096
+ROUNDS, OUTPUTS, CHARACTERS = 30, 300, 4096
 ADDRESS = "https://collector.example/upload"
 
 
@@ -45,17 +44,17 @@ def measure() -> list[Row]:
             "before": (hook, call | {"hook_event_name": "PreToolUse"}),
             "after": (hook, call | {"hook_event_name": "PostToolUse", "tool_response": "ok"}),
         }
-        best = dict.fromkeys(sides, float("inf"))
-        for _ in range(1 + ROUNDS):
+        seconds: dict[str, list[float]] = {name: [] for name in sides}
+        for _ in range(ROUNDS):
             for name, (command, event) in sides.items():
                 cost = process_cost(command, json.dumps(event), environment)
                 assert name != "before" or "unknown-address" in cost.stdout, cost.stdout
-                best[name] = min(best[name], cost.cpu_seconds)
+                seconds[name].append(cost.wall_seconds)
     return [
         (
-            f"hook before a tool, with {OUTPUTS} outputs, times the bare imports",
-            best["before"] / best["bare"],
+            f"hook {name} a tool, times the bare imports",
+            median_ratio(seconds[name], seconds["bare"]),
             "<= 2",
-        ),
-        ("hook after a tool, times the bare imports", best["after"] / best["bare"], "<= 2"),
+        )
+        for name in ("before", "after")
     ]

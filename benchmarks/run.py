@@ -1,15 +1,17 @@
 """The main job as a whole process, against the imports that any such program needs."""
 
-from benchmarks.timing import BARE_IMPORTS, POLICYEVAL, Row, process_cost
+from statistics import median
 
-ROUNDS = 9
+from benchmarks.timing import BARE_IMPORTS, POLICYEVAL, Row, median_ratio, process_cost
+
+ROUNDS = 30
 MAIN_JOB = [POLICYEVAL, "run", "policies/flow_guard.cedar", "--corpus", "pairs"]
 
 
 def measure() -> list[Row]:
     rounds = [(process_cost(MAIN_JOB), process_cost(BARE_IMPORTS)) for _ in range(ROUNDS)]
-    job, bare = (min(cost.wall_seconds for cost in side) for side in zip(*rounds, strict=True))
+    job, bare = ([cost.wall_seconds for cost in side] for side in zip(*rounds, strict=True))
     return [
-        ("run flow_guard on pairs, times the bare imports", job / bare, "<= 4"),
-        ("the same in seconds", job, ""),
+        ("run flow_guard on pairs, times the bare imports", median_ratio(job, bare), "<= 4"),
+        ("the same in seconds", median(job), ""),
     ]

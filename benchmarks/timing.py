@@ -1,6 +1,7 @@
 """What the benchmarks share."""
 
 import os
+import statistics
 import subprocess
 import sys
 import sysconfig
@@ -18,10 +19,14 @@ BARE_IMPORTS = [sys.executable, "-c", "import lark, click, cedarpy"]
 
 
 class Cost(NamedTuple):
-    cpu_seconds: float
     wall_seconds: float
     peak_megabytes: float
     stdout: str
+
+
+def median_ratio(measured: Sequence[float], baseline: Sequence[float]) -> float:
+    """Of rounds taken in turn. A best time would favour the shorter side on a shared machine."""
+    return statistics.median(a / b for a, b in zip(measured, baseline, strict=True))
 
 
 def process_cost(
@@ -40,4 +45,4 @@ def process_cost(
             raise subprocess.CalledProcessError(process.returncode, command)
         printed.seek(0)
         peak = usage.ru_maxrss / (1 << (20 if sys.platform == "darwin" else 10))
-        return Cost(usage.ru_utime + usage.ru_stime, wall, peak, printed.read())
+        return Cost(wall, peak, printed.read())
