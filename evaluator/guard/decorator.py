@@ -4,7 +4,7 @@ import asyncio
 import copy
 import inspect
 import threading
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import nullcontext
 from functools import wraps
 from typing import Any, Protocol
@@ -40,6 +40,9 @@ def guarded(
 
     def observed(args: dict[str, Any], result: object) -> object:
         """The tool's own result, unless the model has to see something else."""
+        if reason := _why_unreadable(result):
+            conversation.observe(tool, args, "")  # it ran, so it counts in the history
+            raise TypeError(f"{tool} gave {reason}")
         text = conversation.observe(tool, args, result)
         return result if text == as_text(result) else text
 
@@ -59,8 +62,6 @@ def guarded(
             except Exception as error:
                 observe_error(args, error)
                 raise
-            if inspect.isawaitable(result):
-                raise TypeError(f"{tool} gave an awaitable, so it must be declared `async def`")
             return observed(args, result)
 
     @wraps(function)
@@ -78,6 +79,15 @@ def guarded(
     thread_turn = threading.RLock() if one_at_a_time else nullcontext()
     task_turn = asyncio.Lock() if one_at_a_time else nullcontext()
     return call_async if inspect.iscoroutinefunction(function) else call
+
+
+def _why_unreadable(result: object) -> str | None:
+    """A result whose content comes later would reach the model without being observed."""
+    if inspect.isawaitable(result):
+        return "an awaitable, so it must be declared `async def` and await it"
+    if isinstance(result, Iterator | AsyncIterator):
+        return "an iterator, whose output could not be observed: return a list or a text"
+    return None
 
 
 def _bind(

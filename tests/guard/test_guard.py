@@ -250,6 +250,31 @@ def test_the_decorator_observes_errors_and_reads_python_values(log, events):
     assert (event["args"], event["output"]) == ({"day": "2031-03-07", "colour": "red"}, "poison")
 
 
+async def _streamed():
+    yield "poison"
+
+
+class _Later:
+    def __await__(self):
+        yield
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+@pytest.mark.parametrize(
+    "result", [(text for text in ["poison"]), map(str, ["poison"]), _streamed(), _Later()]
+)
+def test_the_decorator_refuses_a_result_that_it_cannot_read_yet(log, events, result, is_async):
+    conversation = Guard.from_file("allow_all", audit_log=log).conversation()
+
+    async def read_async():
+        return result
+
+    read = conversation.tool(read_async if is_async else lambda: result, name="read_file")
+    with pytest.raises(TypeError, match=r"read_file gave an (iterator|awaitable)"):
+        asyncio.run(read()) if is_async else read()
+    assert [event["tool"] for event in events("output")] == ["read_file"]
+
+
 def test_parallel_calls_of_a_decorated_tool_cannot_slip_past_a_count():
     conversation, paid = Guard.from_file("provenance_guard").conversation("Pay NL91"), []
 
