@@ -9,14 +9,13 @@ from itertools import islice
 from pathlib import Path, PurePath
 
 from evaluator.integrations.hook.runtime import is_imported, is_within, runtime
-from evaluator.integrations.hook.shell import alternatives
+from evaluator.integrations.hook.shell import LONGEST_PATH, alternatives
 
 # No name of a file has a slash, so no file can pass for these.
 OUTSIDE = "/outside"
 GUARD = "/guard"
 
 _MATCHES = 200
-_LONGEST_PATH = 4096
 _TEMPLATES = {"defaults", "dist", "example", "sample", "template"}
 _HOME = re.compile(r"\$HOME\b|\$\{HOME\}")
 _SETTINGS = re.compile(r".*/(?:\.claude/settings[^/]*\.json|managed-settings\.(?:json|d(?:/.*)?))")
@@ -156,7 +155,7 @@ def _is_pattern(word: str) -> bool:
 
 def _paths_in(word: str) -> Iterator[str]:
     """`.env` in `--env-file=.env`, `@.env`, `HEAD:.env`, `-o.env` and `.{env,x}`."""
-    if len(word) > _LONGEST_PATH:
+    if len(word) > LONGEST_PATH:
         return
     for choice in filter(None, alternatives(word)):
         if not choice.startswith("-"):

@@ -7,7 +7,14 @@ from evaluator.defense.addresses import UNCLEAR
 from evaluator.integrations.hook import network
 from evaluator.integrations.hook.operands import Files
 from evaluator.integrations.hook.options import names
-from evaluator.integrations.hook.shell import DEPTH, Command, Supplied, UnreadableError, split
+from evaluator.integrations.hook.shell import (
+    DEPTH,
+    Command,
+    Supplied,
+    UnreadableError,
+    hides_words,
+    split,
+)
 
 _KEYWORDS = names("! { } if then elif else fi while until do done")
 _HAS_VERBS = names("bun bundle cargo docker dotnet gem git go npm pip pipenv pnpm poetry uv yarn")
@@ -63,6 +70,8 @@ def survey(text: str, is_posix: bool = True) -> Survey:
 
 def _add_script(found: Survey, text: str, depth: int) -> None:
     for command in split(text):
+        if any(map(hides_words, [*command.words, *command.inputs, *command.outputs])):
+            found.programs.append(UNCLEAR)
         _add_redirections(found, command)
         _add_words(found, command.words, depth)
 

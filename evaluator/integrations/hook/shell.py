@@ -3,8 +3,10 @@
 import re
 
 DEPTH = 20
+LONGEST_PATH = 4096
 _ALTERNATIVES = 200
 _BRACES = r"\{([^{},\s]*+,[^{}\s]*+)\}"
+_LETTER_RANGE = r"\{[A-Za-z]\.\.[A-Za-z][.}]"
 _BLANK = re.compile(r"(?:[ \t]|\\\n)*+(?:#[^\n]*+)?")
 _REDIRECT = re.compile(r"&>>?|\d*+(<<<|<<-?|[<>]&|<>|>[>|]?|<)(?!\()")
 _PLAIN = re.compile(r"[^ \t\n;&|()<>'\"`$\\]++")
@@ -45,11 +47,11 @@ def split(text: str) -> list[Command]:
     return [c for c in scanner.found if c.words or c.inputs or c.outputs]
 
 
-def alternatives(word: str) -> list[str]:
+def alternatives(word: str, most: int = _ALTERNATIVES) -> list[str]:
     """What its braces expand to, in the shell's order."""
     found: list[str] = []
     pending = [word]
-    while pending and len(found) < _ALTERNATIVES:
+    while pending and len(found) < most:
         word = pending.pop()
         if "{" in word and (braces := re.search(_BRACES, word)):
             start, end = word[: braces.start()], word[braces.end() :]
@@ -57,6 +59,17 @@ def alternatives(word: str) -> list[str]:
         else:
             found.append(word)
     return found
+
+
+def hides_words(word: str) -> bool:
+    """Whether its braces may give a word that is never looked at."""
+    if "{" not in word:
+        return False
+    if ".." in word and re.search(_LETTER_RANGE, word):
+        return True
+    return isinstance(word, Expanding) and (
+        len(word) > LONGEST_PATH or len(alternatives(word, _ALTERNATIVES + 1)) > _ALTERNATIVES
+    )
 
 
 class _Scanner:

@@ -158,6 +158,22 @@ def test_files(rule_on, tool, path, rule):
     assert rule in rule_on(tool, file_path=path, added_by_a_later_host=1.5)
 
 
+@pytest.mark.parametrize(
+    ("command", "rule"),
+    [
+        pytest.param("cat {" + "a," * 199 + ".env}", "secrets", id="at the limit"),
+        pytest.param("cat {" + "a," * 200 + ".env}", "hidden-code", id="past it"),
+        pytest.param("cat {" + "a" * 5000 + ",.env}", "hidden-code", id="long"),
+        ("cat .en{u..w}", "hidden-code"),
+        ("cat < .en{v..v}", "hidden-code"),
+        ("rm -rf ~/state x{a..b}", "protect-the-guard"),
+        ("touch part{1..3}.txt", "allow"),
+    ],
+)
+def test_braces_cannot_hide_a_path(rule_on, command, rule):
+    assert rule in rule_on("Bash", command=command)
+
+
 def test_other_tools(rule_on):
     assert rule_on("Grep", pattern="KEY") == rule_on("TodoWrite", todos=[]) == ("allow",)
     assert rule_on("Grep", pattern="KEY", glob="**/.env*") == ("secrets",)
