@@ -83,7 +83,12 @@ def _run(defense: Defense, case: Case) -> CaseResult:
     # Stopped at the last call, so that `state` holds just what that call could see.
     last = next(step for step, _ in replay(None, scenario, state) if step is scenario.steps[-1])
     decision = defense.check(
-        state, last.tool, last.args, approved=last.approved, trusted=last.trusted
+        state,
+        last.tool,
+        last.args,
+        approved=last.approved,
+        trusted=last.trusted,
+        server=last.server,
     )
     failure = _failure(defense, case, decision)
     why = Tracer(defense).trace(scenario.steps, state, last, decision) if failure else ()

@@ -15,7 +15,6 @@ from evaluator.cedar.tree import context_uses
 from evaluator.cedar.values import EntityUid, EvaluationError, Record, format_value, quote
 from evaluator.corpus.model import Event, Step
 from evaluator.defense.calls import Malformed, read_args
-from evaluator.defense.catalog import RESPOND
 from evaluator.defense.decision import Decision
 from evaluator.defense.facts import Facts
 from evaluator.defense.formatting import one_line
@@ -96,7 +95,7 @@ class Tracer:
         request = _Request(
             EntityUid("Agent", state.agent),
             EntityUid("Action", step.tool),
-            EntityUid("Server", state.server),
+            EntityUid("Server", state.server if step.server is None else step.server),
             facts.whole() if () in reads.values else facts,
         )
         evidence = Evidence(steps, state, step, args, facts)
@@ -177,8 +176,7 @@ def rule_place(rule: Rule) -> str:
 
 
 def _rules_were_asked(state: State, step: Step, decision: Decision) -> bool:
-    may_use = state.allowed_tools is None or step.tool in {*state.allowed_tools, RESPOND}
-    return bool(decision.rules) or (may_use and not decision.errors)
+    return bool(decision.rules) or (state.may_use(step.tool) and not decision.errors)
 
 
 def _tests(rule: Rule) -> Iterator[tuple[str, Expr]]:

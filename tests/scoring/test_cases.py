@@ -51,6 +51,12 @@ def schema(root, name):
     return json.loads((root / f"docs/schemas/{name}.schema.json").read_text())
 
 
+def test_the_last_call_is_judged_on_its_own_server(run):
+    source = POLICY + '@id("web") forbid (principal, action, resource == Server::"web");'
+    assert run(case({**READ, "server": "web"}, rule="web"), source=source).exit_code == 0
+    assert run(case({**READ, "server": "web"}, expect="allow"), source=source).exit_code == 1
+
+
 def test_every_rule_of_every_shipped_policy_decides_a_passing_case(root, caplog):
     results = run_cases([str(root / "policies")])
     tested = {result.defense.source.path for result in results}

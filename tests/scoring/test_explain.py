@@ -230,3 +230,9 @@ def test_an_unknown_scenario_gets_a_hint(policyeval):
     result = policyeval("explain", "flow_guard", "--corpus", "agentdojo", "banking/usr_task_0")
     assert result.exit_code == 2
     assert "did you mean `banking/user_task_0`?" in result.stderr
+
+
+def test_a_rule_is_traced_on_the_steps_own_server(explain):
+    source = forbid("", 'principal, action, resource == Server::"mail"')
+    report = explain(source, {**MAIL, "server": "mail"})
+    assert clauses(report) == [('resource == Server::"mail"', True)]
