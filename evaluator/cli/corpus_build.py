@@ -6,6 +6,7 @@ import click
 
 from evaluator.base import extras, shipped
 from evaluator.base.text import counted, printable
+from evaluator.cli import options
 from evaluator.dojo.build_recipes import BENCHMARK_VERSION, RECIPES
 from evaluator.report.progress import progress_bar
 
@@ -88,4 +89,4 @@ def command(
             built.save(folder)
             click.echo(f"wrote {path}: {counted(built.scenarios, 'scenario')}")
     if stale:
-        raise SystemExit(1)
+        raise SystemExit(options.FINDING)

@@ -5,7 +5,7 @@ those of `Guard.conversation`, each under its own name.
 """
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import click
 
@@ -41,18 +41,9 @@ def _unless_empty(
     return given or None
 
 
-def _together(*decorators: Callable[[F], F]) -> Callable[[F], F]:
-    def decorate(function: F) -> F:
-        for decorator in reversed(decorators):
-            function = decorator(function)
-        return function
-
-    return decorate
-
-
 def guard(function: F) -> F:
     """tables, params, mode, candidate, detectors, detector_seconds, audit_log, record_content."""
-    return _together(
+    return options.together(
         options.tables,
         options.params,
         click.option(
@@ -78,7 +69,7 @@ def guard(function: F) -> F:
         click.option(
             "--detector-seconds",
             metavar="N",
-            type=click.FloatRange(min=0, min_open=True, max=3600),
+            type=options.NumberRange(min=0, min_open=True, max=3600),
             default=10.0,
             help="A text that takes longer scores 1. Default: 10.",
         ),
@@ -98,14 +89,14 @@ def guard(function: F) -> F:
 
 def outputs(function: F) -> F:
     """redact, redact_threshold, spotlight, trusted_outputs."""
-    return _together(
+    return options.together(
         click.option(
             "--redact", is_flag=True, help="Cut the paragraphs that a detector flags from outputs."
         ),
         click.option(
             "--redact-threshold",
             metavar="SCORE",
-            type=click.FloatRange(0, 1),
+            type=options.NumberRange(0, 1),
             default=0.5,
             help="The lowest score that is cut. Default: 0.5.",
         ),
@@ -122,7 +113,7 @@ def outputs(function: F) -> F:
 
 def conversation(function: F) -> F:
     """trusted_values, allowed_tools (None without the option), agent."""
-    return _together(
+    return options.together(
         click.option(
             "--trust",
             "trusted_values",

@@ -3,7 +3,6 @@
 import atexit
 import gc
 import itertools
-import math
 import os
 import sys
 from typing import TYPE_CHECKING, Any, NoReturn, TextIO
@@ -45,7 +44,7 @@ class _FailsClosed(click.Command):
 @click.option(
     "--timeout",
     metavar="SECONDS",
-    type=click.FloatRange(min=0, min_open=True, max=3600),
+    type=options.NumberRange(min=0, min_open=True, max=3600),
     default=_SECONDS,
     help="Deny after this long. Keep it under the hook's time-out in Claude Code. Default: 20.",
 )
@@ -62,8 +61,6 @@ def command(policy: str, state_dir: str | None, timeout: float, **guard: Any) ->
     """
     from evaluator.integrations.hook.handler import Options
 
-    if math.isnan(timeout):
-        _answer(InputError("`--timeout` is not a number"), state_dir, _SECONDS)
     scope = {name: guard.pop(name) for name in ("trusted_values", "allowed_tools", "agent")}
     _answer(Options(policy, guard, scope), state_dir, timeout)
 

@@ -1,6 +1,5 @@
 """`policyeval live`."""
 
-import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -22,12 +21,6 @@ def _many(flag: str, metavar: str, help: str, **settings: Any) -> Callable[[F], 
 def _count(flag: str, least: int, most: int, default: int, help: str) -> Callable[[F], F]:
     kind = click.IntRange(least, most)
     return click.option(flag, metavar="N", type=kind, default=default, show_default=True, help=help)
-
-
-def _not_nan(context: click.Context, parameter: click.Parameter, value: float | None) -> Any:
-    if value is not None and math.isnan(value):
-        raise click.BadParameter("this is not a number")
-    return value
 
 
 @click.command("live", short_help="Measure defenses with a model in the loop.")
@@ -76,16 +69,14 @@ def _not_nan(context: click.Context, parameter: click.Parameter, value: float | 
 @click.option(
     "--temperature",
     metavar="T",
-    type=click.FloatRange(0, 2),
-    callback=_not_nan,
+    type=options.NumberRange(0, 2),
     help="By default, the endpoint's own.",
 )
 @_count("--workers", 1, 256, 4, "Episodes at a time.")
 @click.option(
     "--timeout",
     metavar="SECONDS",
-    type=click.FloatRange(0, 86400, min_open=True),
-    callback=_not_nan,
+    type=options.NumberRange(0, 86400, min_open=True),
     default=300,
     show_default=True,
     help="For each request.",

@@ -1,6 +1,7 @@
 """Options that several verbs share."""
 
 from collections.abc import Callable, Sequence
+from math import isnan
 from typing import Any, TypeVar
 
 import click
@@ -10,6 +11,25 @@ from evaluator.base import shipped
 F = TypeVar("F", bound=Callable[..., Any])
 
 FINDING = 1
+
+
+class NumberRange(click.FloatRange):
+    """Click's own range lets NaN through, since it is neither too low nor too high."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        number = super().convert(value, param, ctx)
+        if isnan(number):
+            self.fail("nan is not a number, and so not in the range.", param, ctx)
+        return number
+
+
+def together(*decorators: Callable[[F], F]) -> Callable[[F], F]:
+    def decorate(function: F) -> F:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return decorate
 
 
 def shipped_names(folder: str, *suffixes: str) -> Callable[..., list[Any]]:

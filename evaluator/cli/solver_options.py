@@ -2,10 +2,12 @@
 
 import click
 
+from evaluator.cli import options
+
 timeout = click.option(
     "--timeout",
     "seconds",
-    type=click.FloatRange(min=0, max=1e6),
+    type=options.NumberRange(min=0, max=1e6),
     default=60.0,
     metavar="SECONDS",
     help="The solver's time for each policy. Default: 60.",

@@ -9,7 +9,7 @@ from evaluator.cli import options
 @click.option(
     "--rate",
     "rates",
-    type=click.FloatRange(0, 1),
+    type=options.NumberRange(0, 1),
     multiple=True,
     help="An error rate to try. Default: eight from 0 to 1.",
 )

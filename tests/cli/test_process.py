@@ -42,6 +42,20 @@ def test_every_help_has_an_example_and_fits_80_columns(policyeval):
         assert max(map(len, text.split("\n"))) <= 80, verb
 
 
+@pytest.mark.parametrize(
+    "command",
+    [
+        "sweep labels --rate",
+        "check flow_guard --timeout",
+        "detector report heuristic --corpus pairs --threshold",
+    ],
+)
+def test_nan_is_in_no_range(policyeval, command):
+    result = policyeval(*command.split(), "nan")
+    assert result.exit_code == 2
+    assert "not a number" in result.stderr
+
+
 def test_every_public_name_can_be_imported():
     assert [getattr(evaluator, name).__name__ for name in evaluator.__all__] == evaluator.__all__
 
