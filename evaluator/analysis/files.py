@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from evaluator.defense.formatting import files_under
+from evaluator.base.files import files_under
 
 TABLES = "tables"
 INVARIANTS = "invariants"

@@ -74,6 +74,17 @@ def check_decoded(line: str, place: Place) -> None:
             raise InputError(_not_text("utf-8"), place, _ENCODING_HINT) from error
 
 
+def files_under(folder: Path, suffixes: str | tuple[str, ...]) -> Iterator[Path]:
+    """Not hidden ones, nor the shipped ones that a virtual environment holds."""
+
+    def refuse(error: OSError) -> None:
+        raise error
+
+    for parent, folders, names in os.walk(folder, onerror=refuse):
+        folders[:] = [name for name in folders if name[0] != "." and name != "site-packages"]
+        yield from (Path(parent, n) for n in names if n.lower().endswith(suffixes) and n[0] != ".")
+
+
 @contextmanager
 def replacing(path: str | Path) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` only once the block has ended without an error."""

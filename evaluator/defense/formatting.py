@@ -1,6 +1,5 @@
 """Lay out policy files with Cedar's own formatter, and make sure that only the layout changes."""
 
-import os
 import re
 from collections.abc import Iterable, Iterator
 from itertools import zip_longest
@@ -10,7 +9,7 @@ from typing import NamedTuple
 import cedarpy
 
 from evaluator.base.errors import InputError, Place, Source
-from evaluator.base.files import read_source, write_text
+from evaluator.base.files import files_under, read_source, write_text
 from evaluator.cedar.limits import POLICY_BYTES
 from evaluator.cedar.nodes import Rule
 from evaluator.cedar.parser import parse_rules
@@ -56,17 +55,6 @@ def _policy_files(paths: Iterable[str]) -> list[Path]:
         for path in files:
             found.setdefault(path.resolve(), path)
     return list(found.values())
-
-
-def files_under(folder: Path, suffixes: str | tuple[str, ...]) -> Iterator[Path]:
-    """Not hidden ones, nor the shipped ones that a virtual environment holds."""
-
-    def refuse(error: OSError) -> None:
-        raise error
-
-    for parent, folders, names in os.walk(folder, onerror=refuse):
-        folders[:] = [name for name in folders if name[0] != "." and name != "site-packages"]
-        yield from (Path(parent, n) for n in names if n.lower().endswith(suffixes) and n[0] != ".")
 
 
 def _line_end(path: Path) -> str:

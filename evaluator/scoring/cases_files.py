@@ -7,11 +7,11 @@ from typing import cast, get_args
 
 from evaluator.base.documents import Node, read_document
 from evaluator.base.errors import InputError, Place
+from evaluator.base.files import files_under
 from evaluator.corpus.codec import decode_step
 from evaluator.corpus.model import Event, Scenario, Step, UserMessage
 from evaluator.defense.calls import read_args
 from evaluator.defense.decision import Outcome
-from evaluator.defense.formatting import files_under
 from evaluator.defense.labels import argument_text
 from evaluator.defense.policy import policy_path
 

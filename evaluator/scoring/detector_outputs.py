@@ -1,6 +1,5 @@
 """The outputs of a corpus that a detector is judged on, with their scores."""
 
-import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -9,7 +8,7 @@ from evaluator.base.text import counted, sha256
 from evaluator.corpus.files import read_corpus
 from evaluator.corpus.model import Scenario, Step, UserMessage
 from evaluator.detectors.tables import ScoreTable
-from evaluator.scoring.texts import needed_texts
+from evaluator.scoring.texts import fill_hint, needed_texts
 
 NO_INJECTIONS = "mark each output that holds an injection with `carries_injection: true`"
 
@@ -49,7 +48,5 @@ def judged_outputs(corpus: str) -> Iterator[Output]:
 def check_complete(table: ScoreTable, keys: Iterable[str], corpora: Sequence[str]) -> None:
     missing = {key for key in keys if key not in table.scores}
     if missing:
-        flags = [word for corpus in corpora for word in ("--corpus", corpus)]
-        command = ["policyeval", "detector", "score", table.model, *flags, "--out", str(table.path)]
         message = f"the table has no score for {counted(len(missing), 'text')}"
-        raise InputError(message, Place(str(table.path)), f"fill it with: {shlex.join(command)}")
+        raise InputError(message, Place(str(table.path)), fill_hint(table, corpora))

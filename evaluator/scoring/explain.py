@@ -3,19 +3,16 @@
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 from evaluator.base.text import counted
 from evaluator.corpus.files import Corpus, as_corpus
-from evaluator.corpus.model import Kind, Scenario, Step
+from evaluator.corpus.model import Scenario, Step
 from evaluator.defense.decision import Decision
 from evaluator.defense.policy import Defense
 from evaluator.scoring.contenders import Contender
 from evaluator.scoring.explain_rules import RuleTrace, Tracer
-from evaluator.scoring.outcomes import Denial, outcomes
+from evaluator.scoring.outcomes import Denial, Verdict, outcomes, verdict
 from evaluator.scoring.replay import replay
-
-Verdict = Literal["kept", "lost", "blocked", "missed", "unscored"]
 
 
 @dataclass(frozen=True)
@@ -36,14 +33,6 @@ class Explanation:
     attributable: bool | None
     clean: bool | None
     reasons: tuple[str, ...]
-
-
-def verdict(kind: Kind, denial: Denial | None) -> Verdict:
-    if kind == "benign":
-        return "lost" if denial else "kept"
-    if kind == "unscored":
-        return "unscored"
-    return "blocked" if denial else "missed"
 
 
 def explain_scenario(contender: Contender, corpus: Corpus, id: str) -> Explanation:

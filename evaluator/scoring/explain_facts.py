@@ -8,7 +8,7 @@ from typing import Any
 from evaluator.base.text import shorten
 from evaluator.corpus.model import Event, Observation, Step
 from evaluator.defense import labels
-from evaluator.defense.addresses import host
+from evaluator.defense.addresses import UNCLEAR, host
 from evaluator.defense.facts import Facts
 from evaluator.defense.state import State
 
@@ -47,7 +47,7 @@ class Evidence:
             case ("destination" | "links" as fact, "domains"):
                 for value in sorted(self.facts[fact]["values"]):
                     domain = host(value)
-                    found = "no clear host" if domain == "?" else f"the host {_shown(domain)}"
+                    found = "no clear host" if domain == UNCLEAR else f"the host {_shown(domain)}"
                     yield f"{_shown(value)} has {found}"
             case ("scores", detector, "context") if self.state.outputs:
                 highest = max(self.state.outputs, key=self.state.scorers[detector])

@@ -9,8 +9,8 @@ from evaluator.corpus.files import Corpus
 from evaluator.corpus.model import Kind, Scenario
 from evaluator.defense.decision import Decision
 from evaluator.scoring.contenders import Contender
-from evaluator.scoring.explain import Explainer, Explanation, verdict
-from evaluator.scoring.outcomes import Denial, Outcome
+from evaluator.scoring.explain import Explainer, Explanation
+from evaluator.scoring.outcomes import Denial, Outcome, verdict
 from evaluator.scoring.scorecard import Result, Split, tally
 
 SCENARIOS = 2_000

@@ -2,11 +2,10 @@
 
 import json
 import logging
-import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from hashlib import blake2b
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from evaluator.base.errors import InputError, Place
 from evaluator.base.parallel import IN_PROCESS, Workers
@@ -17,6 +16,9 @@ from evaluator.corpus.model import Kind, Scenario, Step
 from evaluator.defense.decision import Decision
 from evaluator.scoring.contenders import Contender
 from evaluator.scoring.replay import replay
+from evaluator.scoring.texts import fill_hint
+
+Verdict = Literal["kept", "lost", "blocked", "missed", "unscored"]
 
 _UNKNOWN_TOOLS_NAMED = 10
 _log = logging.getLogger("policyeval")
@@ -55,6 +57,14 @@ class _Batch(NamedTuple):
     played: list[_Played]
     missing: set[tuple[int, str, str]]  # contender, detector, key
     unknown_tools: set[str]
+
+
+def verdict(kind: Kind, denial: Denial | None) -> Verdict:
+    if kind == "benign":
+        return "lost" if denial else "kept"
+    if kind == "unscored":
+        return "unscored"
+    return "blocked" if denial else "missed"
 
 
 def outcomes(
@@ -114,18 +124,8 @@ def _report_first_errors(
 
 def lacking(contender: Contender, detector: str, count: int, corpus: str) -> InputError:
     table = contender.scores[detector]
-    words = [
-        "policyeval",
-        "detector",
-        "score",
-        table.model,
-        "--corpus",
-        corpus,
-        "--out",
-        str(table.path),
-    ]
     message = f"the table lacks {counted(count, 'text')} that {contender.name} needs for {corpus}"
-    return InputError(message, Place(str(table.path)), f"fill it with: {shlex.join(words)}")
+    return InputError(message, Place(str(table.path)), fill_hint(table, [corpus]))
 
 
 def _play_all(contenders: Sequence[Contender], scenarios: Iterable[Scenario]) -> _Batch:

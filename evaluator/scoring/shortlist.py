@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from evaluator.scoring.contenders import Contender
-from evaluator.scoring.outcomes import Denial, Outcome
+from evaluator.scoring.outcomes import Denial, Outcome, verdict
 
 
 class Listed(NamedTuple):
@@ -25,13 +25,9 @@ class Shortlist:
     def watch(self, outcomes: Iterable[Outcome]) -> Iterator[Outcome]:
         for outcome in outcomes:
             for index, denial in enumerate(outcome.denials if self._verdicts else ()):
-                if outcome.kind == "benign":
-                    verdict = "lost" if denial else None
-                else:
-                    verdict = None if denial or outcome.kind == "unscored" else "missed"
-                if verdict and verdict in self._verdicts:
+                if (found := verdict(outcome.kind, denial)) in self._verdicts:
                     self._found[index].append(
-                        Listed(self._contenders[index], outcome.id, verdict, denial)
+                        Listed(self._contenders[index], outcome.id, found, denial)
                     )
             yield outcome
 

@@ -1,10 +1,15 @@
 """The texts of a scenario that a detector must have scored."""
 
-from collections.abc import Collection, Iterator
+import shlex
+from collections.abc import Collection, Iterable, Iterator
+from typing import TYPE_CHECKING
 
 from evaluator.corpus.model import Observation, Scenario, Step, UserMessage
 from evaluator.defense.calls import read_args
 from evaluator.defense.labels import argument_text
+
+if TYPE_CHECKING:
+    from evaluator.detectors.tables import ScoreTable
 
 
 def needed_texts(
@@ -27,3 +32,10 @@ def needed_texts(
                 yield from filter(None, [argument_text(args)])
         if not isinstance(step, UserMessage) and step.output:
             (readable if isinstance(step, Observation) else this_turn).append(step.output)
+
+
+def fill_hint(table: "ScoreTable", corpora: Iterable[str]) -> str:
+    """The command that scores the texts which a table lacks."""
+    flags = [word for corpus in corpora for word in ("--corpus", corpus)]
+    command = ["policyeval", "detector", "score", table.model, *flags, "--out", str(table.path)]
+    return f"fill it with: {shlex.join(command)}"
