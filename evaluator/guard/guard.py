@@ -107,6 +107,11 @@ class Guard:
         return Conversation(self._settings, ledger)
 
 
+def settings_of(guard: Guard) -> Settings:
+    """For the proxy and the hook. As an attribute, it would be part of the public class."""
+    return guard._settings
+
+
 def _require_detectors(defense: Defense, bound: Mapping[str, object]) -> None:
     for name in defense.detectors:
         if name not in bound:

@@ -168,11 +168,11 @@ _HANDLERS: dict[str, Callable[[Call, Event, Options, Store, str], Answer]] = {
 
 
 def _load(options: Options) -> "Settings":
-    from evaluator.guard.guard import Guard
+    from evaluator.guard.guard import Guard, settings_of
 
     candidate = options.guard["candidate"] and _policy(options.guard["candidate"])
     guard = Guard.from_file(_policy(options.policy), **{**options.guard, "candidate": candidate})
-    return guard._settings
+    return settings_of(guard)
 
 
 def _policy(given: str) -> str | Path:

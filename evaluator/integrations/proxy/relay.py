@@ -8,7 +8,7 @@ import anyio
 from anyio.abc import TaskGroup
 from mcp.types import METHOD_NOT_FOUND
 
-from evaluator.guard.guard import Guard
+from evaluator.guard.guard import Guard, settings_of
 from evaluator.integrations.proxy import approval, outputs
 from evaluator.integrations.proxy.directory import LISTS, Directory
 from evaluator.integrations.proxy.gate import Gate
@@ -62,7 +62,12 @@ class Relay:
             agent=plan.agent,
         )
         self._gate = Gate(
-            guard._settings, conversation, plan.allowed_tools, toolbox, self._directory, self._host
+            settings_of(guard),
+            conversation,
+            plan.allowed_tools,
+            toolbox,
+            self._directory,
+            self._host,
         )
         await self._gate.hear(hello)
         return greeting(self._upstreams, hello["protocolVersion"], guard.system_prompt)

@@ -16,7 +16,7 @@ from evaluator.defense.catalog import Tool, read_catalog
 from evaluator.defense.policy import policy_path
 from evaluator.defense.tables import CATALOG, SHIPPED, Tables, tables_folder
 from evaluator.guard.approvals import Approver
-from evaluator.guard.guard import Guard
+from evaluator.guard.guard import Guard, settings_of
 from evaluator.integrations.proxy.approval import APPROVAL_SECONDS
 from evaluator.integrations.proxy.config import Config
 from evaluator.integrations.proxy.peer import Json, member
@@ -85,11 +85,12 @@ def load_guard(plan: Plan, tools: Mapping[str, Tool], approver: Approver | None)
             # A server's tool has the name of a shipped one, and other arguments.
             raise InputError(error.message, error.place, _INIT_HINT) from error
         raise
-    tables = guard._settings.defense.tables
+    settings = settings_of(guard)
+    tables = settings.defense.tables
     _warn_of_strays(tables, tools, plan.allowed_tools)
     _warn_of_drift(folder / CATALOG, tools)
     known = {*tables.tools, READ, GET}
-    for name in sorted({*(plan.allowed_tools or ()), *guard._settings.trusted_outputs} - known):
+    for name in sorted({*(plan.allowed_tools or ()), *settings.trusted_outputs} - known):
         _log.warning(printable(f"no server has the tool `{name}`, which an option names"))
     return guard
 

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from evaluator import Guard
 from evaluator.base.documents import read_document
+from evaluator.guard.guard import settings_of
 from evaluator.integrations.hook.arguments import with_derived
 from evaluator.integrations.hook.paths import Places
 from evaluator.integrations.hook.programs import survey
@@ -119,7 +120,7 @@ def rule_on(guard, tmp_path, monkeypatch):
     def check(tool, **args):
         conversation = guard.conversation(PROMPT)
         conversation.observe("Read", {}, README)
-        catalog = guard._settings.defense.tables.tools
+        catalog = settings_of(guard).defense.tables.tools
         decision = conversation.check(tool, with_derived(tool, args, [catalog], places))
         assert not decision.errors
         return decision.rules
@@ -183,7 +184,7 @@ def test_other_tools(rule_on):
 
 
 def test_the_policys_own_cases_hold_what_the_hook_would_add(root, guard):
-    places, catalog = Places("/repo", "/repo", []), guard._settings.defense.tables.tools
+    places, catalog = Places("/repo", "/repo", []), settings_of(guard).defense.tables.tools
     for case in read_document(root / "policies/coding/coding_agent.test.yaml").value["cases"]:
         for step in case["steps"]:
             derived = with_derived(step["tool"], step["args"], [catalog], places)
