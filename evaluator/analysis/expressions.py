@@ -15,7 +15,7 @@ from evaluator.analysis.solver import UndecidedError
 from evaluator.analysis.symbols import SORTS, Entry, Record, Scalar, Set, Symbol, lift
 from evaluator.analysis.terms import FALSE, TRUE, Term, Valuation, all_of, any_of
 from evaluator.cedar import nodes, runtime
-from evaluator.cedar.entities import Entities
+from evaluator.cedar.entities import Entities, ancestors
 from evaluator.cedar.values import LONG_MAX, LONG_MIN, EntityUid, EvaluationError, Extension
 
 Cases: TypeAlias = list[tuple[Term, Symbol]]
@@ -164,7 +164,7 @@ class Request(NamedTuple):
         strangers = Set(tuple(i for i in within.listed if not _is_entity(i[1])), within.others)
         line: list[Symbol] = [left]
         if left.kind == "Action":  # always a constant, and the only kind with parents
-            line += map(lift, sorted(self.entities.ancestors(EntityUid("Action", left.term.data))))
+            line += map(lift, sorted(ancestors(self.entities, EntityUid("Action", left.term.data))))
         found = any_of(symbols.contains(Set(within.listed), entity) for entity in line)
         return [(symbols.is_empty(strangers), Scalar("Bool", found))]
 

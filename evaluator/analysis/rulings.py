@@ -12,6 +12,7 @@ from evaluator.analysis.symbols import Scalar
 from evaluator.analysis.terms import FALSE, TRUE, Term, all_of, any_of, constant
 from evaluator.cedar import nodes
 from evaluator.cedar.compiler import applicable
+from evaluator.cedar.entities import ancestors
 from evaluator.cedar.nodes import Rule
 from evaluator.cedar.tree import context_paths, walk
 from evaluator.cedar.values import EntityUid
@@ -77,7 +78,7 @@ class _Side:
     def rules(self, tool: str) -> tuple[Rule, ...]:
         tables = self.defense.tables
         action = EntityUid("Action", tool if tool in tables.actions else OUTSIDE)
-        return applicable(self.defense.rules, action, tables.entities.ancestors(action))
+        return applicable(self.defense.rules, action, ancestors(tables.entities, action))
 
 
 class Ruling:

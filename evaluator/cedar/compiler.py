@@ -101,7 +101,7 @@ class Specialised:
 
 def specialise(rules: Iterable[Rule], action: EntityUid, entities: Entities) -> Specialised:
     """Actions that meet the same rules share their code. Templates take no part."""
-    program = _shared(Program(applicable(rules, action, entities.ancestors(action))))
+    program = _shared(Program(applicable(rules, action, entities._ancestors_of(action))))
     return Specialised(program, action, entities)
 
 

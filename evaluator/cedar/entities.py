@@ -47,10 +47,11 @@ class Entities:
     def __len__(self) -> int:
         return len(self._entities)
 
-    def get(self, uid: EntityUid) -> EntityData | None:
+    # Users hold this class, so what only the engine calls has a private name.
+    def _get(self, uid: EntityUid) -> EntityData | None:
         return self._entities.get(uid)
 
-    def ancestors(self, uid: EntityUid) -> frozenset[EntityUid]:
+    def _ancestors_of(self, uid: EntityUid) -> frozenset[EntityUid]:
         """Its parents, their parents and so on. An entity that is not in the store has none."""
         known = self._ancestors.get(uid)
         if known is not None:
@@ -65,6 +66,11 @@ class Entities:
                 pending += data.parents - found
                 found |= data.parents
         return self._ancestors.setdefault(uid, frozenset(found))
+
+
+def ancestors(entities: Entities, uid: EntityUid) -> frozenset[EntityUid]:
+    """For callers outside the engine."""
+    return entities._ancestors_of(uid)
 
 
 def _read_entity(item: object) -> tuple[EntityUid, EntityData]:

@@ -124,7 +124,7 @@ class Translator:
             return self._fallible("is_in", uid, within.tree, entities)
         if within.value is None or not isinstance(uid, ast.Name):
             return py.call("is_in", uid, within.tree, entities)
-        inside = py.compare(within.tree, "in", py.method(entities, "ancestors", uid))
+        inside = py.compare(within.tree, "in", py.method(entities, "_ancestors_of", uid))
         return py.any_of([inside, py.compare(uid, "==", within.tree)])
 
     def _attribute(self, expr: nodes.Attribute) -> Code:

@@ -98,7 +98,7 @@ class PolicySet:
         if not isinstance(request, (dict, Mapping)):
             raise InputError("request: expected an object with a principal, action and resource")
         action = read_request_uid(request, "action")
-        route = self._route_for(action, entities.ancestors(action))
+        route = self._route_for(action, entities._ancestors_of(action))
         routed, routes = self._routes
         of_type = routes.get(action.type) if routed is entities else None
         if of_type is not None and len(of_type) < _MOST_ACTIONS:

@@ -89,7 +89,7 @@ def difference(left: Value, right: Value) -> int:
 
 def attribute(target: Value, name: str, entities: "Entities") -> Any:
     if type(target) is EntityUid:
-        data = entities.get(target)
+        data = entities._get(target)
         if data is None:
             raise EvaluationError(f"the entity {target} does not exist")
         if name in data.attributes:
@@ -129,7 +129,7 @@ def missing(path: tuple[str, ...]) -> NoReturn:
 def has(target: Value, path: tuple[str, ...], entities: "Entities") -> bool:
     for position, name in enumerate(path, 1):
         if type(target) is EntityUid:
-            data = entities.get(target)
+            data = entities._get(target)
             target = data.attributes if data else {}
         elif not isinstance(target, dict):
             raise type_error("a record or an entity before `has`", target)
@@ -142,12 +142,12 @@ def has(target: Value, path: tuple[str, ...], entities: "Entities") -> bool:
 
 
 def has_tag(uid: EntityUid, name: str, entities: "Entities") -> bool:
-    data = entities.get(uid)
+    data = entities._get(uid)
     return data is not None and name in data.tags
 
 
 def get_tag(uid: EntityUid, name: str, entities: "Entities") -> Any:
-    data = entities.get(uid)
+    data = entities._get(uid)
     if data is None:
         raise EvaluationError(f"the entity {uid} does not exist")
     if name not in data.tags:
@@ -157,13 +157,13 @@ def get_tag(uid: EntityUid, name: str, entities: "Entities") -> Any:
 
 def is_in(uid: EntityUid, within: Value, entities: "Entities") -> bool:
     if type(within) is EntityUid:
-        return uid == within or within in entities.ancestors(uid)
+        return uid == within or within in entities._ancestors_of(uid)
     if type(within) is not frozenset:
         raise type_error("an entity or a set of entities after `in`", within)
     for item in within:
         if type(item) is not EntityUid:
             raise type_error("only entities in the set after `in`", within)
-    return uid in within or not within.isdisjoint(entities.ancestors(uid))
+    return uid in within or not within.isdisjoint(entities._ancestors_of(uid))
 
 
 def like(text: str, first: str, middle: tuple[str, ...], last: str) -> bool:

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from evaluator.base.errors import InputError
-from evaluator.cedar.entities import Entities
+from evaluator.cedar.entities import Entities, ancestors
 from evaluator.cedar.values import Decimal, EntityUid
 from tests.cedar import oracle
 
@@ -15,20 +15,20 @@ def entity(name, *parents, kind="G", **fields):
 
 def test_ancestors_are_transitive_and_need_not_be_defined():
     entities = Entities.from_json([entity("a", "b", "c"), entity("b", "d"), entity("c", "d")])
-    assert {uid.id for uid in entities.ancestors(EntityUid("G", "a"))} == {"b", "c", "d"}
-    assert entities.ancestors(EntityUid("G", "d")) == frozenset()
+    assert {uid.id for uid in ancestors(entities, EntityUid("G", "a"))} == {"b", "c", "d"}
+    assert ancestors(entities, EntityUid("G", "d")) == frozenset()
 
 
 def test_text_with_attributes_and_tags():
     price = {"__extn": {"fn": "decimal", "arg": "1.5"}}
     text = json.dumps([entity("a", attrs={"price": price}, tags={"t": ["x"]})] * 2)
-    data = Entities.from_json("\ufeff" + text).get(EntityUid("G", "a"))
+    data = Entities.from_json("\ufeff" + text)._get(EntityUid("G", "a"))
     assert (data.attributes, data.tags) == ({"price": Decimal(15_000)}, {"t": frozenset("x")})
 
 
 def test_a_very_deep_hierarchy():
     entities = Entities.from_json([entity(str(n), str(n + 1)) for n in range(5000)])
-    assert len(entities.ancestors(EntityUid("G", "0"))) == 5000
+    assert len(ancestors(entities, EntityUid("G", "0"))) == 5000
 
 
 @pytest.mark.parametrize(
