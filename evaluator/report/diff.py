@@ -10,8 +10,15 @@ from evaluator.analysis.measurement import Measurement
 from evaluator.base.text import counted, printable
 from evaluator.defense.policy import Defense
 from evaluator.report.diff_examples import example_block, found_json, tools_text
-from evaluator.report.scorecard import paragraph
-from evaluator.report.tables import Cell, Table, bold, json_report, markdown_block, markdown_text
+from evaluator.report.tables import (
+    Cell,
+    Table,
+    json_report,
+    markdown_block,
+    markdown_text,
+    paragraph,
+    section_title,
+)
 
 _SIDES = ("old", "new")
 _MEANINGS = {
@@ -51,7 +58,7 @@ def render_diffs(diffs: Sequence[Diff], base: str, format: str) -> str:
     if format == "json":
         policies = [{"path": _path(d), "file": d.pair.file, **_diff_json(d)} for d in diffs]
         return json_report({"verdict": verdict, "base": base, "policies": policies})
-    blocks = [_heading(f"Policies since {base}: {verdict}", format, 2)]
+    blocks = [section_title(f"Policies since {base}: {verdict}", format, 2)]
     if not diffs:
         blocks.append("No policy and no table has changed.")
     if len(diffs) > 1:
@@ -78,13 +85,9 @@ def _joined(blocks: Sequence[str], format: str) -> str:
     return "\n\n".join(blocks)
 
 
-def _heading(text: str, format: str, level: int) -> str:
-    return f"{'#' * level} {markdown_text(text)}" if format == "markdown" else bold(printable(text))
-
-
 def _blocks(diff: Diff, title: str, format: str, level: int) -> Iterator[str]:
     comparison, pair = diff.comparison, diff.pair
-    yield _heading(f"{title}: {comparison.verdict}", format, level)
+    yield section_title(f"{title}: {comparison.verdict}", format, level)
     origins = " → ".join(dict.fromkeys(side.tables.origin for side in (pair.old, pair.new)))
     notes = [_FILES.get(pair.file or ""), _MEANINGS[comparison.verdict]]
     notes += [f"Undecided: {reason}." for reason in comparison.reasons]
@@ -98,12 +101,12 @@ def _blocks(diff: Diff, title: str, format: str, level: int) -> Iterator[str]:
         yield from _measured(diff.measurement, format, level + 1)
     if pair.problem:
         return
-    yield _heading("Rules" if diff.rules else "Rules: no change", format, level + 1)
+    yield section_title("Rules" if diff.rules else "Rules: no change", format, level + 1)
     for change in diff.rules[:_MOST_ROWS]:
         yield _rule_block(change, format)
     yield from _more(diff.rules)
     if diff.tables:
-        yield _heading("Tables", format, level + 1)
+        yield section_title("Tables", format, level + 1)
         lines = [paragraph(_table_line(change), format) for change in diff.tables[:_MOST_ROWS]]
         yield "\n".join(f"- {line}" if format == "markdown" else line for line in lines)
         yield from _more(diff.tables)
@@ -121,7 +124,7 @@ def _measured(measurement: Measurement, format: str, level: int) -> Iterator[str
         if (count := measurement.count(flip))
     ]
     summary = ", ".join(counts) or "no task or block gained or lost"
-    yield _heading(f"On {measurement.corpus}: {summary}", format, level)
+    yield section_title(f"On {measurement.corpus}: {summary}", format, level)
     metrics: list[list[Cell]] = [
         [m.name, f"{m.old}/{m.total}", f"{m.new}/{m.total}", m.gained, m.lost, _p(m.p_value)]
         for m in measurement.metrics

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 
 from evaluator.corpus.inventory import Inventory
-from evaluator.report.scorecard import paragraph
-from evaluator.report.tables import Table, json_report
+from evaluator.report.tables import Table, json_report, paragraph
 
 
 def render_inventory(corpora: Sequence[Inventory], format: str) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 
 from evaluator.base.text import counted, printable, shorten
 from evaluator.dojo.live.summary import METRICS, Rate, Row, Summary
-from evaluator.report.tables import Cell, Table, bold, json_report, markdown_text
+from evaluator.report.tables import Cell, Table, json_report, markdown_text, section_title
 
 _APPROVALS = {"refuse": "refused", "grant": "granted"}
 _ERRORS_SHOWN = 50
@@ -22,8 +22,7 @@ def render(summary: Summary, format: str) -> str:
         if isinstance(part, Table):
             parts.append(part.render(format))
         elif isinstance(part, _Heading):
-            is_markdown = format == "markdown"
-            parts.append(f"## {markdown_text(part)}" if is_markdown else bold(printable(part)))
+            parts.append(section_title(part, format, 2))
         else:
             parts.append(markdown_text(part) if format == "markdown" else printable(part))
     return "\n\n".join(parts)

@@ -1,9 +1,10 @@
 """Place labels beside points, so that none covers another label or a point."""
 
 import math
-import unicodedata
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
+
+from evaluator.report.tables import columns_wide
 
 # Labels are set in a 12 px monospaced font, whose widths are known without a browser.
 CHARACTER = 7.3
@@ -35,7 +36,7 @@ class Box(NamedTuple):
 
 
 def text_width(text: str) -> float:
-    return CHARACTER * sum(2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text)
+    return CHARACTER * columns_wide(text)
 
 
 def place_labels(

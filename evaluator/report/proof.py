@@ -7,8 +7,7 @@ from evaluator.analysis.proofs import Proof
 from evaluator.defense.policy import Defense
 from evaluator.report.diff import policy_json
 from evaluator.report.diff_examples import example_block, found_json, tools_text
-from evaluator.report.scorecard import paragraph
-from evaluator.report.tables import Table, json_report
+from evaluator.report.tables import Table, json_report, paragraph
 
 _SIDES = ("policy", "claim")
 

@@ -4,8 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from evaluator.base.text import counted
-from evaluator.report.scorecard import paragraph
-from evaluator.report.tables import Cell, Table, json_report
+from evaluator.report.tables import Cell, Table, json_report, paragraph
 from evaluator.scoring.reach import MEDIATIONS, Goal
 
 

@@ -1,13 +1,12 @@
 """The scorecard, and the list of scenarios under it."""
 
-import textwrap
 from collections.abc import Sequence
 from typing import Any
 
-from evaluator.base.text import counted, printable
+from evaluator.base.text import counted
 from evaluator.corpus.files import Corpus
 from evaluator.defense.policy import Defense
-from evaluator.report.tables import Cell, Table, json_report, markdown_text
+from evaluator.report.tables import Cell, Table, json_report, paragraph
 from evaluator.scoring.contenders import Contender
 from evaluator.scoring.scorecard import METRICS, Result
 from evaluator.scoring.shortlist import Listed
@@ -18,7 +17,6 @@ LEGEND = (
     "done · kept: benign task done · unscored: attack needs no call · ranges: 95% Wilson intervals"
 )
 _KEYS = ("policy", "detector", "suite", "attack")
-_WIDTH = 80
 
 
 def render_scorecard(
@@ -52,12 +50,6 @@ def render_scorecard(
     if listed is not None:
         parts.append(_listed_table(listed).render(format) if listed else "No such scenarios.")
     return "\n\n".join(parts)
-
-
-def paragraph(text: str, format: str) -> str:
-    if format == "markdown":
-        return markdown_text(text)
-    return textwrap.fill(printable(text), _WIDTH, break_long_words=False, break_on_hyphens=False)
 
 
 def heading(contenders: Sequence[Contender], corpus: Corpus) -> str:

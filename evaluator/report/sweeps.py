@@ -7,12 +7,11 @@ from evaluator.report.scorecard import (
     LEGEND,
     figures_table,
     heading,
-    paragraph,
     provenance,
     result_json,
     scorecard_table,
 )
-from evaluator.report.tables import Cell, Table, json_report
+from evaluator.report.tables import Cell, Table, json_report, paragraph
 from evaluator.scoring.contenders import Contender
 from evaluator.scoring.scorecard import Result
 from evaluator.scoring.sweeps import LabelSweep, Spread

@@ -1,8 +1,10 @@
-"""One table, as terminal text, Markdown or CSV. Whatever a cell holds stays text in each."""
+"""Tables and prose, as terminal text, Markdown or CSV. Whatever they hold stays text in each."""
 
 import io
 import json
+import os
 import re
+import textwrap
 import unicodedata
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -13,6 +15,7 @@ from evaluator.base.text import printable
 
 Cell = str | int | float | None
 
+_LINE_WIDTH = 80
 _FIGURE = re.compile(r"[-+]?[\d.][\d\s.,/%()–-]*|n/a|")
 # An underscore inside a word is not emphasis; `@`, `www.` and `://` would become links.
 _MARKDOWN_SPECIAL = re.compile(r"[\\`*\[\]|~#$!]|(?<![^\W_])_|_(?![^\W_])|(?<=www)\.|:(?=//)", re.I)
@@ -29,13 +32,13 @@ class Table(NamedTuple):
 
     def text(self) -> str:
         lines = [[printable(_shown(cell)) for cell in row] for row in (self.columns, *self.rows)]
-        widths = [max(map(_width, column)) for column in zip(*lines, strict=True)]
+        widths = [max(map(columns_wide, column)) for column in zip(*lines, strict=True)]
         figures = self._figure_columns()
 
         def aligned(cells: list[str]) -> str:
             padded = []
             for cell, width, is_figure in zip(cells, widths, figures, strict=True):
-                padding = " " * (width - _width(cell))
+                padding = " " * (width - columns_wide(cell))
                 padded.append(padding + cell if is_figure else cell + padding)
             return "  ".join(padded).rstrip()
 
@@ -65,9 +68,19 @@ class Table(NamedTuple):
 
 def bold(text: str) -> str:
     """Bold on a terminal, unless NO_COLOR is set. `click.echo` strips it elsewhere."""
-    import os
-
     return text if os.environ.get("NO_COLOR") else click.style(text, bold=True)
+
+
+def section_title(text: str, format: str, level: int) -> str:
+    return f"{'#' * level} {markdown_text(text)}" if format == "markdown" else bold(printable(text))
+
+
+def paragraph(text: str, format: str) -> str:
+    if format == "markdown":
+        return markdown_text(text)
+    return textwrap.fill(
+        printable(text), _LINE_WIDTH, break_long_words=False, break_on_hyphens=False
+    )
 
 
 def markdown_text(text: str) -> str:
@@ -92,7 +105,7 @@ def _shown(cell: Cell) -> str:
     return "n/a" if cell is None else str(cell)
 
 
-def _width(text: str) -> int:
+def columns_wide(text: str) -> int:
     if text.isascii():
         return len(text)
     return sum(2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text)
