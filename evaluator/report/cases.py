@@ -5,7 +5,7 @@ from typing import Any
 
 from evaluator.base.text import counted, printable
 from evaluator.report.explain import ruling_lines
-from evaluator.report.tables import bold, json_report
+from evaluator.report.tables import bold, json_report, paragraph
 from evaluator.scoring.cases import CaseResult, PolicyResult
 from evaluator.scoring.explain_rules import rule_place
 
@@ -33,7 +33,7 @@ def _policy_lines(result: PolicyResult) -> Iterator[str]:
             yield from ruling_lines(each.decision, each.why, indent=8)
         elif each.decision.errors:
             note = f"`{each.case.name}` is denied by an error: {each.decision.errors[0]}"
-            yield printable(f"      note: {note}")
+            yield paragraph(f"note: {note}", "table", indent=6)
     for rule in result.unreached:
         yield printable(f"      no case reached `{rule.id}` ({rule_place(rule)})")
 

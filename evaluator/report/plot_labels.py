@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from evaluator.report.tables import columns_wide
+from evaluator.report.fitting import columns_wide
 
 # Labels are set in a 12 px monospaced font, whose widths are known without a browser.
 CHARACTER = 7.3

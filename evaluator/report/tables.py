@@ -5,13 +5,13 @@ import json
 import os
 import re
 import textwrap
-import unicodedata
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import click
 
 from evaluator.base.text import printable
+from evaluator.report.fitting import lay_out, terminal_width
 
 Cell = str | int | float | None
 
@@ -32,17 +32,8 @@ class Table(NamedTuple):
 
     def text(self) -> str:
         lines = [[printable(_shown(cell)) for cell in row] for row in (self.columns, *self.rows)]
-        widths = [max(map(columns_wide, column)) for column in zip(*lines, strict=True)]
-        figures = self._figure_columns()
-
-        def aligned(cells: list[str]) -> str:
-            padded = []
-            for cell, width, is_figure in zip(cells, widths, figures, strict=True):
-                padding = " " * (width - columns_wide(cell))
-                padded.append(padding + cell if is_figure else cell + padding)
-            return "  ".join(padded).rstrip()
-
-        return "\n".join([bold(aligned(lines[0])), *map(aligned, lines[1:])])
+        header, *rows = lay_out(lines, self._figure_columns(), terminal_width())
+        return "\n".join([bold(header), *rows])
 
     def markdown(self) -> str:
         lines = [
@@ -75,12 +66,13 @@ def section_title(text: str, format: str, level: int) -> str:
     return f"{'#' * level} {markdown_text(text)}" if format == "markdown" else bold(printable(text))
 
 
-def paragraph(text: str, format: str) -> str:
+def paragraph(text: str, format: str, indent: int = 0) -> str:
     if format == "markdown":
         return markdown_text(text)
-    return textwrap.fill(
-        printable(text), _LINE_WIDTH, break_long_words=False, break_on_hyphens=False
+    filled = textwrap.fill(
+        printable(text), _LINE_WIDTH - indent, break_long_words=False, break_on_hyphens=False
     )
+    return textwrap.indent(filled, " " * indent)
 
 
 def markdown_text(text: str) -> str:
@@ -103,12 +95,6 @@ def json_report(body: Mapping[str, Any]) -> str:
 
 def _shown(cell: Cell) -> str:
     return "n/a" if cell is None else str(cell)
-
-
-def columns_wide(text: str) -> int:
-    if text.isascii():
-        return len(text)
-    return sum(2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text)
 
 
 def _csv_cell(cell: Cell) -> Cell:
