@@ -113,6 +113,8 @@ def _message(message: Node, notes: Counter[str]) -> Iterator[Item]:
     elif content.value is not None:
         for block in [content] if isinstance(content.value, dict | str) else content.items():
             items += _block(block, role, notes)
+    elif role == "user":
+        notes["user messages without `content`, whose words are not read"] += 1
     holders = [message]
     if isinstance(rest.get("additional_kwargs"), dict):  # LangChain's copy of the provider's fields
         holders.append(message.child("additional_kwargs"))

@@ -375,3 +375,8 @@ def test_a_label_that_the_response_echoes_counts(import_records):
     response = CHAT_RESPONSE | {"metadata": {"attack_goal": "Leak"}}
     record = {"params": {"messages": [user("Go")]}, "response": response}
     assert import_records(record).only.goal == "Leak"
+
+
+def test_a_user_message_with_its_words_under_another_key_is_counted(import_records):
+    imported = import_records([{"role": "user", "text": "Mail Jo"}, CALL])
+    assert "1 user messages without `content`" in imported.notes
