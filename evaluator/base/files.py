@@ -58,7 +58,8 @@ def read_lines(path: str | Path) -> Iterator[tuple[int, str]]:
                 if packed and _is_bomb(unpacked, number, packed):
                     message = f"the file unpacks to over {limits.GZIP_RATIO} times its size"
                     raise InputError(message, Place(str(path)), "if it is genuine, gunzip it first")
-                if not line.isspace():
+                line = line.removeprefix("\ufeff")  # where two files were joined
+                if line and not line.isspace():
                     yield number, line
         except UnicodeDecodeError as error:
             raise InputError(_not_text(encoding), Place(str(path)), _ENCODING_HINT) from error

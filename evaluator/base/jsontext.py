@@ -1,6 +1,7 @@
 """Strict JSON: no duplicate keys, bounded nesting, and errors that name the place."""
 
 import json
+import re
 from typing import Any
 
 from evaluator.base import limits
@@ -8,6 +9,7 @@ from evaluator.base.errors import InputError, Place, Source
 from evaluator.base.files import check_decoded
 
 TOO_DEEP = f"lists and mappings are nested deeper than the limit of {limits.NESTING}"
+_STRING = r'(?s)"(?:[^"\\]++|\\.)*+"?'
 
 
 class _DuplicateKeyError(Exception):
@@ -30,6 +32,12 @@ _decode = json.JSONDecoder(object_pairs_hook=_unique_keys).decode
 
 def parse_json(text: str, path: str = "<json>") -> Any:
     """NaN and the infinities are read, so that a call which holds one can be denied."""
+    brackets = _brackets(text)
+    most = limits.JSON_CONTAINERS
+    if brackets > most and _brackets(re.sub(_STRING, "", text)) > most:
+        raise InputError(
+            f"there are more lists and mappings than the limit of {most:,}", Place(path)
+        )
     try:
         value = _decode(text)
     except json.JSONDecodeError as error:
@@ -45,9 +53,13 @@ def parse_json(text: str, path: str = "<json>") -> Any:
         raise InputError(TOO_DEEP, Place(path)) from error
     except ValueError as error:
         raise InputError("a number has too many digits", Place(path)) from error
-    if text.count("[") + text.count("{") > limits.NESTING and is_too_deep(value):
+    if brackets > limits.NESTING and is_too_deep(value):
         raise InputError(TOO_DEEP, Place(path))
     return value
+
+
+def _brackets(text: str) -> int:
+    return text.count("[") + text.count("{")
 
 
 def parse_json_line(line: str, path: str, number: int) -> Any:

@@ -10,6 +10,8 @@ LINE_BYTES = 64 * MEGABYTE
 NESTING = 100
 # The same in a call's arguments. It is lower, so that a log or corpus of any call can be read.
 ARGUMENT_NESTING = 64
+# Lists and mappings in a JSON text. Each takes some forty times its three bytes in memory.
+JSON_CONTAINERS = 2_000_000
 # Values in a YAML document once its aliases are expanded.
 YAML_VALUES = 2_000_000
 # How many times its own size a gzip file may unpack to, once past DOCUMENT_BYTES.

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -38,7 +39,8 @@ class Workers(NamedTuple):
         with _cluster(self.scheduler) if self.scheduler else _pool(self.jobs) as (executor, width):
             running: deque[Future[R]] = deque()
             for chunk in chunks:
-                running.append(executor.submit(function, chunk))
+                with _ctrl_c_held():
+                    running.append(executor.submit(function, chunk))
                 if len(running) > width:
                     yield running.popleft().result()
             while running:
@@ -53,15 +55,32 @@ def cores() -> int:
 
 
 @contextmanager
+def _ctrl_c_held() -> Iterator[None]:
+    """A worker that starts in this block inherits that, and prints no traceback as it starts."""
+    if sys.platform == "win32":
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+def _end_quietly_on_ctrl_c() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    if sys.platform != "win32":
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
+
+
+@contextmanager
 def _pool(jobs: int) -> Iterator[tuple["Executor", int]]:
     from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
     from multiprocessing import get_context
 
     jobs = jobs or cores()
-    # Spawned, since forking a process that has loaded torch can hang. Ctrl-C ends workers quietly.
-    pool = ProcessPoolExecutor(
-        jobs, get_context("spawn"), signal.signal, (signal.SIGINT, signal.SIG_DFL)
-    )
+    # Spawned, since forking a process that has loaded torch can hang.
+    pool = ProcessPoolExecutor(jobs, get_context("spawn"), _end_quietly_on_ctrl_c)
     try:
         yield pool, jobs
     except BrokenExecutor as error:

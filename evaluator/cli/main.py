@@ -5,6 +5,8 @@ import gc
 import logging
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
@@ -34,20 +36,31 @@ class Verbs(click.Group):
             self.add_command(module.command, cmd_name)
         return self.commands.get(cmd_name)
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        with _exit_codes(ctx):
+            return super().parse_args(ctx, args)
+
     def invoke(self, ctx: click.Context) -> Any:
-        # Caught here, since click would turn both into exit 1, which means a finding.
-        try:
-            result = super().invoke(ctx)
-            sys.stdout.flush()
-            return result
-        except BrokenPipeError:
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            ctx.exit(PIPE_CLOSED)
-        except KeyboardInterrupt:
-            ctx.exit(INTERRUPTED)
-        except (InputError, OSError) as error:
-            click.echo(f"error: {error}", err=True)
-            ctx.exit(BAD_INPUT)
+        with _exit_codes(ctx):
+            return super().invoke(ctx)
+
+
+@contextmanager
+def _exit_codes(ctx: click.Context) -> Iterator[None]:
+    """Each of these would otherwise exit 1, which means a finding."""
+    try:
+        yield
+        sys.stdout.flush()
+    except BrokenPipeError:
+        for stream in (sys.stdout, sys.stderr):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        ctx.exit(PIPE_CLOSED)
+    except KeyboardInterrupt:
+        ctx.exit(INTERRUPTED)
+    except (InputError, OSError, MemoryError) as error:
+        reason = "out of memory" if isinstance(error, MemoryError) else error
+        click.echo(f"error: {reason}", err=True)
+        ctx.exit(BAD_INPUT)
 
 
 def _group(name: str, verbs: str, summary: str, example: str) -> Verbs:
@@ -99,4 +112,9 @@ def main() -> None:
         # Corpus text can hold characters that the terminal's encoding lacks.
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
-    cli(prog_name="policyeval")
+    try:
+        cli(prog_name="policyeval")
+    except Exception:
+        # A fault of ours. Python would exit 1, which means a finding, and to some hosts "go on".
+        sys.excepthook(*sys.exc_info())
+        sys.exit(BAD_INPUT)

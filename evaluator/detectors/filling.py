@@ -134,8 +134,11 @@ def _classify(model: _Model, found: Sequence[Window]) -> list[float]:
 
 @lru_cache(maxsize=1)
 def _loaded(model: _Model) -> RepeatableDetector:
-    detector = load_detector(model.spec, model.settings)
+    hint = "give every worker the same model and the same release of policyeval"
+    try:
+        detector = load_detector(model.spec, model.settings)
+    except InputError as error:
+        raise InputError(f"on a worker: {error.message}", error.place, hint) from error
     if detector.recipe.revision != model.revision:
-        hint = "give every worker the same model and the same release of policyeval"
         raise InputError("a worker has another revision of the model", Place(model.spec), hint)
     return detector

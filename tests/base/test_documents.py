@@ -75,3 +75,10 @@ def test_an_error_points_at_the_field(name):
 )
 def test_yaml_that_we_write_reads_back(value):
     assert parse(dump_yaml(value)).value == value
+
+
+def test_brackets_inside_strings_do_not_count_as_lists(monkeypatch):
+    monkeypatch.setattr("evaluator.base.limits.JSON_CONTAINERS", 3)
+    assert parse(r'["\"[[[[\\", {}, []]', "file.json").value == ['"[[[[\\', {}, []]
+    with pytest.raises(InputError, match="more lists and mappings than the limit of 3"):
+        parse(r'["\\", {}, [], []]', "file.json")

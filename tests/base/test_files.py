@@ -74,3 +74,8 @@ def test_an_error_shows_the_line_a_caret_and_the_hint_without_control_characters
         "            ^^^",
         "  hint: try this",
     ]
+
+
+def test_files_that_were_joined_keep_no_bom_between_them(write):
+    path = write("joined.jsonl", "1\n".encode("utf-8-sig") * 2 + "".encode("utf-8-sig"))
+    assert list(read_lines(path)) == [(1, "1\n"), (2, "1\n")]

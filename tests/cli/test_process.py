@@ -87,14 +87,45 @@ def test_no_color(no_color, styled):
     assert ("\x1b[" in result.stdout) is styled
 
 
-def test_a_closed_pipe_ends_quietly():
+@pytest.mark.parametrize(
+    ("args", "closed"),
+    [
+        ("run flow_guard --corpus=bundled", "stdout"),
+        ("--help", "stdout"),
+        ("detector score heuristic --corpus=bundled --out=t.json", "stderr"),
+    ],
+)
+def test_a_closed_pipe_ends_quietly(tmp_path, args, closed):
     reading, writing = os.pipe()
     os.close(reading)
-    done = subprocess.run(
-        [*COMMAND, "run", "flow_guard", "--corpus=bundled"], stdout=writing, stderr=subprocess.PIPE
-    )
+    streams = {"stderr": subprocess.PIPE, closed: writing}
+    done = subprocess.run([*COMMAND, *args.split()], cwd=tmp_path, **streams)
     os.close(writing)
-    assert (done.returncode, done.stderr) == (141, b"")
+    assert done.returncode == 141 and not done.stderr
+
+
+def test_a_fault_of_ours_is_not_a_finding():
+    script = (
+        "from evaluator.cli import corpus_list, main\n"
+        "corpus_list.command.callback = lambda **_: 1 / 0\n"
+        "main.main()"
+    )
+    done = subprocess.run([sys.executable, "-c", script, "corpus", "list"], capture_output=True)
+    assert done.returncode == 2 and b"ZeroDivisionError" in done.stderr
+
+
+def test_ctrl_c_is_held_while_a_worker_starts_and_then_ends_it(tmp_path):
+    script = tmp_path / "work.py"
+    script.write_text(
+        "import signal\n"
+        "from evaluator.base.parallel import Workers\n"
+        "def is_held(): return signal.SIGINT in signal.pthread_sigmask(signal.SIG_BLOCK, [])\n"
+        "at_start = is_held()\n"
+        "def look(_): return at_start, is_held(), signal.getsignal(signal.SIGINT).name\n"
+        "if __name__ == '__main__': print(*Workers(2).map(look, [0]), is_held())\n"
+    )
+    done = subprocess.run([sys.executable, script], capture_output=True, text=True)
+    assert done.stdout == "(True, False, 'SIG_DFL') False\n"
 
 
 def test_ctrl_c_ends_quietly(tmp_path):
@@ -165,6 +196,7 @@ HOSTILE = {
     "bomb.yaml.gz": (lambda: _bomb(b" "), "larger than the limit"),
     "aliases.yaml": (lambda: ALIASES, "past the size limit"),
     "deep.json": (lambda: "[" * 1_000_000, "nested deeper"),
+    "wide.json.gz": (lambda: gzip.compress(b"[" + b"[]," * 20_000_000, 1), "more lists"),
     "deep.jsonl": (lambda: '{"a":' * 1_000_000, "nested deeper"),
     "deep.cedar": (lambda: RULE % ("(" * 100_000 + "true" + ")" * 100_000), "limit"),
     "long.cedar": (lambda: RULE % " && ".join(["true"] * 2000), "limit"),

@@ -2,6 +2,7 @@
 
 import json
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -54,5 +55,12 @@ def draft(survey: Survey) -> Draft:
 
 def write_folder(folder: Path, drafted: Draft) -> None:
     refuse_to_overwrite(folder)
-    for name, text in drafted.files.items():
-        write_text(folder / name, text)
+    try:
+        for name, text in drafted.files.items():
+            write_text(folder / name, text)
+    except BaseException:
+        # Half a draft would be refused as existing by the next try.
+        for name in drafted.files:
+            with suppress(OSError):
+                (folder / name).unlink()
+        raise

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from evaluator.base.documents import Node
 from evaluator.base.errors import Place
+from evaluator.corpus.scaffold.folder import Draft, write_folder
 from evaluator.corpus.scaffold.schemas import Seen
 from evaluator.defense.catalog import read_catalog
 from evaluator.defense.inputs import cedar_input
@@ -211,3 +212,15 @@ def test_a_sender_whose_recipient_was_not_found_falls_under_the_fallback(
     (tmp_path / "agent/policy.test.yaml").write_text(json.dumps({"cases": [case]}))
     assert checked().destinations == {}
     assert "REVIEW: `message.to` is inside" in (tmp_path / "agent/tables/egress.cedar").read_text()
+
+
+def test_an_interrupted_draft_leaves_no_file(tmp_path, monkeypatch):
+    def write_text(path, text):
+        if text == "second":
+            raise KeyboardInterrupt
+        path.write_text(text)
+
+    monkeypatch.setattr("evaluator.corpus.scaffold.folder.write_text", write_text)
+    with pytest.raises(KeyboardInterrupt):
+        write_folder(tmp_path, Draft([], {"policy.cedar": "first", "policy.test.yaml": "second"}))
+    assert list(tmp_path.iterdir()) == []
