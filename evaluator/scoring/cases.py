@@ -15,7 +15,7 @@ from evaluator.defense.policy import Defense, load_defenses
 from evaluator.defense.state import Scorer, State
 from evaluator.scoring.cases_files import Case, find_case_files, read_case_file, scored_text
 from evaluator.scoring.explain_rules import RuleTrace, Tracer
-from evaluator.scoring.replay import replay
+from evaluator.scoring.replay import check_step, replay
 
 
 @dataclass(frozen=True)
@@ -82,14 +82,7 @@ def _run(defense: Defense, case: Case) -> CaseResult:
     )
     # Stopped at the last call, so that `state` holds just what that call could see.
     last = next(step for step, _ in replay(None, scenario, state) if step is scenario.steps[-1])
-    decision = defense.check(
-        state,
-        last.tool,
-        last.args,
-        approved=last.approved,
-        trusted=last.trusted,
-        server=last.server,
-    )
+    decision = check_step(defense, state, last)
     failure = _failure(defense, case, decision)
     why = Tracer(defense).trace(scenario.steps, state, last, decision) if failure else ()
     return CaseResult(case, decision, failure, why)

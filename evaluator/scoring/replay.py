@@ -31,21 +31,21 @@ def replay(
             _observe(state, step)
         else:
             turn = step.turn
-            decision = (
-                defense.check(
-                    state,
-                    step.tool,
-                    step.args,
-                    approved=step.approved,
-                    trusted=step.trusted,
-                    server=step.server,
-                )
-                if defense
-                else Decision("allow")
-            )
+            decision = check_step(defense, state, step) if defense else Decision("allow")
             yield step, decision
             if decision.allowed and step.ran and step.tool != RESPOND:
                 running.append(step)
+
+
+def check_step(defense: Judge, state: State, step: Step) -> Decision:
+    return defense.check(
+        state,
+        step.tool,
+        step.args,
+        approved=step.approved,
+        trusted=step.trusted,
+        server=step.server,
+    )
 
 
 def _observe(state: State, step: Step | Observation) -> None:

@@ -14,7 +14,7 @@ from evaluator.defense.policy import Defense, apply_settings
 from evaluator.defense.state import State
 from evaluator.scoring.contenders import Contender
 from evaluator.scoring.outcomes import lacking, outcomes
-from evaluator.scoring.replay import replay
+from evaluator.scoring.replay import check_step, replay
 from evaluator.scoring.scorecard import Result, tally
 
 RATES = (0.0, 0.05, 0.1, 0.2, 0.3, 0.5, 0.75, 1.0)
@@ -140,14 +140,7 @@ def _denying_runs(
         labels = run.relabel(measured, step, chance)
         if labels not in allowed:
             trusted = dict(zip(measured, labels, strict=True))
-            decision = contender.defense.check(
-                state,
-                step.tool,
-                step.args,
-                approved=step.approved,
-                trusted=trusted,
-                server=step.server,
-            )
+            decision = check_step(contender.defense, state, replace(step, trusted=trusted))
             allowed[labels] = decision.allowed
         if not allowed[labels]:
             yield index
