@@ -16,8 +16,8 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.timing import BARE_IMPORTS, POLICYEVAL, Row, median_ratio, process_cost
-from evaluator.adapters.hook.store import Store
 from evaluator.base import shipped
+from evaluator.hook.store import Store
 
 ROUNDS, OUTPUTS, CHARACTERS = 30, 300, 4096
 ADDRESS = "https://collector.example/upload"

@@ -14,7 +14,7 @@ from evaluator.cli import options
 from evaluator.cli.options import guard as guard_options
 
 if TYPE_CHECKING:
-    from evaluator.adapters.hook.handler import Options
+    from evaluator.hook.handler import Options
 
 _SECONDS = 20.0
 _PRINT = "--print-settings"
@@ -75,13 +75,13 @@ def command(
       policyeval hook coding_agent --print-settings
       policyeval hook coding_agent --audit-log ~/claude-audit.jsonl < event.json
     """
-    from evaluator.adapters.hook.handler import Options
+    from evaluator.hook.handler import Options
 
     scope = {
         name: guard.pop(name) for name in ("trusted_values", "allowed_tools", "agent", "attributes")
     }
     if print_settings:
-        from evaluator.adapters.hook.installation import host_settings
+        from evaluator.hook.installation import host_settings
 
         words = [word for word in click.get_current_context().meta[_WORDS] if word != _PRINT]
         given = Options(policy or _STARTER, guard, scope)
@@ -94,8 +94,8 @@ def command(
 
 
 def _answer(given: "Options | InputError", state_dir: str | None, seconds: float) -> NoReturn:
-    from evaluator.adapters.hook.handler import Invocation
-    from evaluator.adapters.hook.protocol import BLOCKED
+    from evaluator.hook.handler import Invocation
+    from evaluator.hook.protocol import BLOCKED
 
     call = Invocation(state_dir)
     # The agent waits for this short process, and collecting its garbage would only prolong that.

@@ -8,10 +8,10 @@ import click
 
 from evaluator.cli.options import by_detectors
 from evaluator.cli.options.sources import Drafting, folder_and_sources, read_sources
-from evaluator.drafting.learning.strictness import DEFAULT, STRICTNESS
+from evaluator.learning.strictness import DEFAULT, STRICTNESS
 
 if TYPE_CHECKING:
-    from evaluator.drafting.learning.update import Update
+    from evaluator.learning.update import Update
     from evaluator.measure.contenders import ByDetector
     from evaluator.trace.trace import Scorer
 
@@ -56,9 +56,9 @@ def command(
       policyeval learn --update agent --from audit.jsonl
     """
     from evaluator.drafting.folder import refuse_to_overwrite, write_folder
-    from evaluator.drafting.learning.learner import Learner
-    from evaluator.drafting.learning.logs import Logs
-    from evaluator.drafting.learning.update import Updater
+    from evaluator.learning.learner import Learner
+    from evaluator.learning.logs import Logs
+    from evaluator.learning.update import Updater
     from evaluator.report.learning import learned_report
     from evaluator.report.progress import progress_bar
 

@@ -47,16 +47,16 @@ def command(
       policyeval proxy git/policy.cedar --trust main -- mcp-server-git
       policyeval proxy policy.cedar --config servers.json --audit-log audit.jsonl
     """
-    from evaluator.adapters.proxy.config import Config, one_server, read_config
     from evaluator.base import extras
+    from evaluator.proxy.config import Config, one_server, read_config
 
     if [bool(server), url is not None, config is not None].count(True) != 1:
         raise click.UsageError("give one of: a server's command after --, --url or --config")
     servers = Config((one_server(server or url or ""),)) if config is None else read_config(config)
     extras.require("mcp")
-    from evaluator.adapters.proxy.serve import serve
-    from evaluator.adapters.proxy.startup import ProxyPlan
-    from evaluator.adapters.proxy.state import StateFile
+    from evaluator.proxy.serve import serve
+    from evaluator.proxy.startup import ProxyPlan
+    from evaluator.proxy.state import StateFile
     from evaluator.trace.events import Deployment
 
     trusted = (*servers.trusted_values, *trusted_values)

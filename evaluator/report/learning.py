@@ -6,12 +6,12 @@ from pathlib import Path
 
 from evaluator.base.text import counted
 from evaluator.drafting.folder import POLICY, TABLES
-from evaluator.drafting.learning.fit import is_acting
-from evaluator.drafting.learning.learner import Learned
-from evaluator.drafting.learning.logs import Logs
-from evaluator.drafting.learning.rules import Risk
-from evaluator.drafting.learning.trial import FOLDS, Trial
-from evaluator.drafting.learning.update import Update
+from evaluator.learning.fit import is_acting
+from evaluator.learning.learner import Learned
+from evaluator.learning.logs import Logs
+from evaluator.learning.rules import Risk
+from evaluator.learning.trial import FOLDS, Trial
+from evaluator.learning.update import Update
 from evaluator.measure.contenders import ByDetector
 from evaluator.report.diff import render_diff
 from evaluator.report.drafts import shell_argument

@@ -7,10 +7,10 @@ from collections import Counter
 from evaluator import read_corpus
 from evaluator.corpus.files import write_corpus
 from evaluator.detectors.on_demand import OnDemandScores
-from evaluator.drafting.learning.learner import Learner
-from evaluator.drafting.learning.logs import Logs
-from evaluator.drafting.learning.strictness import STRICTNESS
 from evaluator.drafting.survey import Survey
+from evaluator.learning.learner import Learner
+from evaluator.learning.logs import Logs
+from evaluator.learning.strictness import STRICTNESS
 from evaluator.measure.replay import replay, start
 from evaluator.report.tables import Table
 

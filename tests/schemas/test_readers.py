@@ -8,13 +8,13 @@ from copy import deepcopy
 
 import pytest
 
-from evaluator.adapters.hook.store import Journal
 from evaluator.base.documents import Node
 from evaluator.base.errors import InputError, Place
 from evaluator.base.schemas import validator
 from evaluator.corpus.audit_log import AuditChunk
 from evaluator.corpus.codec import decode_scenario
 from evaluator.detectors.tables import read_table
+from evaluator.hook.store import Journal
 from evaluator.tools.catalog import read_catalog
 
 GONE = object()

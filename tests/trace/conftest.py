@@ -1,2 +1,2 @@
-from tests.adapters.hook.conftest import host  # noqa: F401
-from tests.adapters.proxy.conftest import rig  # noqa: F401
+from tests.hook.conftest import host  # noqa: F401
+from tests.proxy.conftest import rig  # noqa: F401

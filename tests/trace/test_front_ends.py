@@ -10,7 +10,7 @@ import pytest
 from evaluator import CallDeniedError, Guard, Scenario, Step, read_corpus
 from evaluator.measure.replay import replay, start
 from evaluator.policy.defense import load_defense
-from tests.adapters.proxy.rig import ALLOW, EVIL, eventually, is_denied, said, text, tool
+from tests.proxy.rig import ALLOW, EVIL, eventually, is_denied, said, text, tool
 
 OPEN_MAIL = tool("mail", to="string", bcc="string")
 OPEN_MAIL["inputSchema"]["additionalProperties"] = True

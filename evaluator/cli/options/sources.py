@@ -65,6 +65,6 @@ def read_sources(
 
 def _tools_of(server: str | Sequence[str]) -> list[dict[str, Any]]:
     extras.require("mcp")
-    from evaluator.adapters.mcp_servers import list_tools
+    from evaluator.proxy.inventory import list_tools
 
     return list_tools(server)

@@ -1,1 +1,0 @@
-"""The guard behind other programs' protocols."""

@@ -1,0 +1,67 @@
+"""The benign conversations of all sources, kept on disk until the catalog is known."""
+
+import pickle
+from collections import Counter
+from collections.abc import Iterator
+from random import Random
+from tempfile import TemporaryFile
+from typing import Self
+
+from evaluator.base.errors import InputError
+from evaluator.base.progress import Progress, no_progress
+from evaluator.base.text import counted
+from evaluator.corpus.model import Scenario
+from evaluator.drafting.survey import Survey
+from evaluator.learning.lessons import teaching_calls
+from evaluator.tools.catalog import RESPOND
+
+
+class Logs:
+    def __init__(self) -> None:
+        self.survey = Survey()
+        self.benign = 0
+        self.attacks = 0
+        self.calls = Counter[bool]()  # by whether they teach
+        self.progress: Progress = no_progress
+        self._file = TemporaryFile()  # noqa: SIM115 (closed on exit)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._file.close()
+
+    def read_path(self, path: str) -> None:
+        """Not even the catalog learns from an attack, or from a call that failed."""
+        for scenario in self.survey.scenarios_in(path, include_resisted=False):
+            if scenario.is_attack:
+                self.attacks += 1
+                continue
+            teaching = teaching_calls(scenario)
+            calls = [call for call in scenario.calls if call.tool != RESPOND]
+            self.calls.update(id(call) in teaching for call in calls)
+            self.survey.note(scenario, [call for call in calls if id(call) in teaching])
+            pickle.dump(scenario, self._file)
+            self.benign += 1
+            self.progress(self.benign, None)
+
+    def require_some(self) -> None:
+        hint = "give logs in which the agent does its ordinary work; `policyeval init` needs none"
+        if not self.benign:
+            found = f", only {counted(self.attacks, 'labelled attack')}" if self.attacks else ""
+            raise InputError(f"the sources have no benign conversation{found}", hint=hint)
+        if not self.calls[True]:
+            message = f"no call in {counted(self.benign, 'conversation')} ran without an error"
+            raise InputError(message, hint=hint)
+
+    def sample(self, most: int) -> set[int]:
+        """Positions. A smaller sample lies within a larger one."""
+        positions = list(range(self.benign))
+        Random(0).shuffle(positions)
+        return set(positions[:most])
+
+    def __iter__(self) -> Iterator[Scenario]:
+        self._file.seek(0)
+        for done in range(self.benign):
+            yield pickle.load(self._file)
+            self.progress(done + 1, self.benign)

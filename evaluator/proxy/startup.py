@@ -1,0 +1,132 @@
+"""Start the servers, and load the policy against the tools that they really have."""
+
+import logging
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from evaluator.base.documents import read_document
+from evaluator.base.errors import InputError
+from evaluator.base.files import read_source
+from evaluator.base.text import counted, printable, shorten
+from evaluator.cedar.limits import POLICY_BYTES
+from evaluator.cedar.parser import parse_rules
+from evaluator.guard.approvals import Approver
+from evaluator.guard.guard import Guard, settings_of
+from evaluator.policy.defense import policy_path
+from evaluator.proxy.approval import APPROVAL_SECONDS
+from evaluator.proxy.config import Config
+from evaluator.proxy.peer import Json, member
+from evaluator.proxy.revisions import Hello
+from evaluator.proxy.state import StateFile
+from evaluator.proxy.tasks import group
+from evaluator.proxy.toolbox import GET, PREFIX_HINT, READ
+from evaluator.proxy.upstream import Upstream
+from evaluator.tools.catalog import Tool, read_catalog
+from evaluator.tools.tables import CATALOG, SHIPPED, Tables, tables_folder
+from evaluator.trace.events import Deployment
+
+# What we can carry.
+_SERVER_CAPABILITIES = ("tools", "prompts", "resources", "logging", "completions")
+_INIT_HINT = "draft tables for these servers with `policyeval init`"
+_NAMES_SHOWN = 20
+
+_log = logging.getLogger("policyeval")
+
+
+@dataclass(frozen=True)
+class ProxyPlan:
+    """All that the user asked for."""
+
+    policy: str
+    config: Config
+    guard_options: Mapping[str, Any]  # for Guard.from_file
+    deployment: Deployment
+    state: StateFile | None
+
+
+def check_syntax(policy: str) -> None:
+    """All that can be checked before any server is started."""
+    parse_rules(read_source(policy_path(policy), POLICY_BYTES))
+
+
+async def start_all(upstreams: Sequence[Upstream], hello: Hello) -> dict[Upstream, list[Json]]:
+    """Each server's tools."""
+    listed: dict[Upstream, list[Json]] = {}
+
+    async def start(upstream: Upstream) -> None:
+        listed[upstream] = await upstream.start(hello)
+
+    async with group() as tasks:
+        for upstream in upstreams:
+            tasks.start_soon(start, upstream)
+    return {upstream: listed[upstream] for upstream in upstreams}
+
+
+def load_guard(plan: ProxyPlan, tools: Mapping[str, Tool], approver: Approver | None) -> Guard:
+    folder = tables_folder(policy_path(plan.policy), plan.guard_options.get("tables"))
+    for name in sorted({path.stem for path in folder.glob("*.cedar")} & set(tools)):
+        raise InputError(f"the tool `{name}` has the name of a group", hint=PREFIX_HINT)
+    try:
+        guard = Guard.from_file(
+            plan.policy,
+            **plan.guard_options,
+            approver=approver,
+            approval_seconds=APPROVAL_SECONDS,
+            _live_tools=tools,
+        )
+    except InputError as error:
+        if error.place and error.place.path.startswith(str(tables_folder())):
+            # A server's tool has the name of a shipped one, and other arguments.
+            raise InputError(error.message, error.place, _INIT_HINT) from error
+        raise
+    settings = settings_of(guard)
+    tables = settings.defense.tables
+    allowed = plan.deployment.allowed_tools
+    _warn_of_strays(tables, tools, allowed)
+    _warn_of_drift(folder / CATALOG, tools)
+    known = {*tables.tools, READ, GET}
+    for name in sorted({*(allowed or ()), *settings.trusted_outputs} - known):
+        _log.warning(printable(f"no server has the tool `{name}`, which an option names"))
+    return guard
+
+
+def greeting(upstreams: Sequence[Upstream], note: str) -> Json:
+    """For `initialize` and `server/discover`: all that any server offers."""
+    capabilities: dict[str, Json] = {}
+    for upstream in upstreams:
+        for name in filter(upstream.offers, _SERVER_CAPABILITIES):
+            flags = member(member(upstream.greeting, "capabilities"), name)
+            capabilities.setdefault(name, {}).update({f: True for f in flags if flags[f] is True})
+    texts = [*(upstream.greeting.get("instructions") for upstream in upstreams), note]
+    instructions = "\n\n".join(text for text in texts if text and isinstance(text, str))
+    answer = {"capabilities": capabilities}
+    return answer | ({"instructions": instructions} if instructions else {})
+
+
+def _warn_of_drift(path: Path, tools: Mapping[str, Tool]) -> None:
+    """A new argument could be a destination that no table names."""
+    catalog = read_catalog(read_document(path)) if path.exists() else {}
+    for name, tool in tools.items():
+        if name in catalog and catalog[name].input != tool.input:
+            message = f"the arguments of `{name}` differ from those in {path}"
+            _log.warning(printable(f"{message}: check that the tables still fit"))
+
+
+def _warn_of_strays(
+    tables: Tables, tools: Collection[str], allowed: Collection[str] | None
+) -> None:
+    strays = [t for t in tools if not tables.groups_of[t] and (allowed is None or t in allowed)]
+    if not strays:
+        return
+    names = ", ".join(f"`{shorten(name, 60)}`" for name in strays[:_NAMES_SHOWN])
+    more = f" and {len(strays) - _NAMES_SHOWN} more" if len(strays) > _NAMES_SHOWN else ""
+    where = "the shipped tables" if tables.origin == SHIPPED else f"the tables in {tables.origin}"
+    _log.warning(
+        printable(
+            f"{where} leave {counted(len(strays), 'tool')} in no group: {names}{more}. No rule "
+            f"about a group applies, so a policy that permits by default lets such a tool "
+            f"through: {_INIT_HINT}"
+        )
+    )

@@ -1,0 +1,54 @@
+"""Where `cp`, `mv`, `ln` and their like put things."""
+
+import os
+from collections.abc import Iterator, Sequence
+
+from evaluator.shell.commands.footprint import Footprint, matches
+from evaluator.shell.commands.options import Usage
+from evaluator.shell.expansion import UNKNOWN, shown
+
+
+def add_copies(found: Footprint, usage: Usage, folders: Sequence[str]) -> None:
+    sources, targets = usage.of("copy"), usage.of("into")
+    if not targets and sources:
+        # Given one operand, only `ln` takes it for a source.
+        is_source = not sources[1:] and usage.traits & {"link", "move"} == {"link"}
+        targets = ["."] if is_source else [sources.pop()]
+        if targets[0] == UNKNOWN and sources[1:]:  # it may stand for no word at all
+            targets.append(sources[-1])
+    for word in (*sources, *targets):
+        if ":" in word.partition("/")[0]:
+            found.reach(word)
+    for source in sources:
+        if "move" in usage.traits:
+            found.replace(source, folders)
+        # Through a link, the source can be changed later.
+        found.mention(source, _starts(usage, targets, folders), is_written="link" in usage.traits)
+    for target in targets:
+        found.write(target, folders)
+        for folder in folders:
+            for source in sources:
+                for path in _landings(source, target, folder, usage.traits):
+                    found.replace(os.path.join(path, ""), [folder])
+                    found.write(path, [folder])
+
+
+def _starts(usage: Usage, targets: Sequence[str], folders: Sequence[str]) -> Sequence[str]:
+    """A symbolic link's text is read from the folder in which the link lies."""
+    if "symbolic" not in usage.traits:
+        return folders
+    links = [os.path.join(f, path) for f in folders for t in targets for path in matches(t, f)]
+    is_replaced = "replace" in usage.traits
+    return [p if os.path.isdir(p) and not is_replaced else os.path.dirname(p) for p in links]
+
+
+def _landings(source: str, target: str, folder: str, traits: set[str]) -> Iterator[str]:
+    spills = "spill" in traits and source.endswith("/")
+    for place in matches(target, folder):
+        # A folder that is not there yet may be by the time of the copy, so both count.
+        is_new = not os.path.isdir(os.path.join(folder, place))
+        if "replace" in traits or spills or (is_new and "tree" in traits):
+            yield place
+        for path in matches(source, folder):
+            name = path if "parents" in traits else os.path.basename(path.rstrip("/"))
+            yield os.path.join(place, "." if name == ".." else shown(name).lstrip("/"))

@@ -1,0 +1,358 @@
+"""What one simple command does, through every program that it starts."""
+
+import os
+import re
+import sys
+from collections.abc import Callable, Sequence
+
+from evaluator.shell.commands.assignments import ASSIGNMENT, Assignments
+from evaluator.shell.commands.footprint import Footprint, matches
+from evaluator.shell.commands.names import program_names
+from evaluator.shell.commands.options import Usage
+from evaluator.shell.commands.table import ProgramEntry, ProgramTable
+from evaluator.shell.commands.terms import (
+    DISCARD,
+    EFFECTS,
+    HIDDEN,
+    INLINE,
+    PROJECT,
+    STRANGER,
+    UNKNOWN_USE,
+)
+from evaluator.shell.contents import is_ignored, search_tags
+from evaluator.shell.expansion import UNKNOWN, Pattern, Variables, alternatives, shown
+from evaluator.shell.paths import OUTSIDE, real
+from evaluator.shell.syntax import DEPTH, UnclearCommandError
+
+_TOOL_FOLDERS = (".venv/bin", "venv/bin", "node_modules/.bin", "vendor/bin")
+_SEPARATORS = r"[\s;&|()<>'\"`,=]+"
+
+
+class LineState:
+    """What the commands of one line share."""
+
+    def __init__(
+        self,
+        table: ProgramTable,
+        found: Footprint,
+        variables: Variables,
+        run_line: Callable[[str, Sequence[str], int], None],
+    ) -> None:
+        self.table = table
+        self.found = found
+        self.variables = variables
+        self.run_line = run_line
+        self.has_built = False  # so a program that is missing now may be there when it is run
+        self.has_removed = False
+        self.has_unknown_words = False
+        self.listed: list[str] = []  # all that the last `find` can print, if that is known
+
+
+class Execution:
+    def __init__(self, context: LineState, folders: Sequence[str], depth: int) -> None:
+        self.effects: set[str] = set()
+        self.moves: list[str] = []  # where a `cd` leads
+        self.acts = False  # it runs a script or changes a file
+        self.has_addresses = False
+        self.only_tests = False
+        self._context = context
+        self._table = context.table
+        self._found = context.found
+        self._folders = folders
+        self._depth = depth
+        self._assignments = Assignments(self._table, self._found, context.variables, self._line)
+
+    def run(self, words: list[str]) -> None:
+        self._run(words)
+        self.effects |= self._assignments.effects
+
+    def _run(self, words: list[str], is_package: bool = False) -> None:
+        """`is_package` if a program that is not installed would be downloaded."""
+        self._depth += 1
+        if self._depth > DEPTH:
+            raise UnclearCommandError
+        if words[1:2] == ["read"] and words[0].startswith("IFS="):  # it is set for `read` alone
+            words = words[1:]
+        start = next((n for n, word in enumerate(words) if not self._assign(word)), len(words))
+        if not (words := words[start:]):
+            return
+        first, rest = words[0], words[1:]
+        folder, _, name = first.rpartition("/")
+        if not name or UNKNOWN in first or (isinstance(first, Pattern) and first[0] != "["):
+            raise UnclearCommandError
+        if first == "for":
+            return self._assignments.loop(rest, self._folders)
+        name = re.sub(r"(?<=^python)[\d.]+$|(?<=^pip)[\d.]+$", "", name)
+        is_installed = not folder or f"/{folder}".endswith(("/bin", "/.bin", "/sbin"))
+        program = self._table.get(name if is_installed else first)
+        if is_package and (folder or not (program or self._is_own_tool(name))):
+            self.effects.add("install")
+        if folder and self._was_written(first):
+            self.effects.add(INLINE)
+        if not program and folder:
+            self._script(first, must_exist=True)
+            program, rest = self._table.require(PROJECT), [name, *rest]
+        elif not program:
+            program = self._table.require(PROJECT if self._is_own_tool(name) else STRANGER)
+        self._use(name if is_installed else first, program, rest)
+
+    def _use(self, name: str, program: ProgramEntry, words: list[str]) -> None:
+        usage = Usage(program, words)
+        before, self.effects = self.effects, usage.effects
+        self.only_tests = name in ("test", "[", "[[")
+        for word in usage.of("folder"):
+            self._change_folder(word, is_lasting=name in ("cd", "pushd"))
+        if name == "cd" and not usage.values:
+            self._change_folder("~", is_lasting=True)
+        for word in usage.strange:
+            self._strange(word, usage)
+        for role, word in usage.values:
+            self._value(role, word)
+        self._operands(usage)
+        is_odd = bool(self.effects & {INLINE, UNKNOWN_USE} or usage.of("shell"))
+        launches = bool(usage.launched or usage.of("shell"))
+        self._found.programs.update(program_names(name, list(map(shown, words)), launches, is_odd))
+        self.effects = self.effects | before
+        self._launch(name, usage)
+        for number, word in enumerate(words[:-1][:DEPTH] if "wraps" in usage.traits else ()):
+            other = self._table.get(word.rpartition("/")[2])
+            if other and other.is_risky and word != ".":
+                return self._run(words[number:])
+
+    def _operands(self, usage: Usage) -> None:
+        """What the operands do together."""
+        if "copy" in usage.roles:
+            from evaluator.shell.commands.copies import add_copies
+
+            add_copies(self._found, usage, self._folders)
+            self.acts = True
+            self._context.has_removed |= "move" in usage.traits
+        elif "find" in usage.roles:
+            self._find(usage.of("find"))
+        elif "any" in usage.roles or "here" in usage.traits:
+            self._context.has_built = True
+            self._work_here()
+        elif usage.roles[0] == "script" and not (usage.launched or usage.has_operands):
+            # With no script, an interpreter takes its code from a pipe.
+            self.effects.update([] if usage.has_code else [HIDDEN])
+        if usage.of("glob") or "dotfiles" in usage.traits:
+            self._search(usage)
+
+    def _search(self, usage: Usage) -> None:
+        """The files that a program comes upon without being given their names."""
+        found, globs = self._found, usage.of("glob")
+        for root in usage.of("read", "name") or ["."]:
+            if usage.roles[-1] == "name" and "dotfiles" in usage.traits:
+                found.say(Pattern(os.path.join(root, ".env*")), self._folders)
+            for path in (real(shown(root), folder) for folder in self._folders):
+                for each in (each for glob in globs for each in alternatives(glob)):
+                    found.reads |= found.places.filter_tags(shown(each), path)
+                for pattern in () if globs else usage.of("pattern"):
+                    is_anything = "invert" in usage.traits or UNKNOWN in pattern
+                    found.reads |= search_tags("" if is_anything else pattern, path)
+
+    def _value(self, role: str, word: str) -> None:
+        found, folders = self._found, self._folders
+        if role in EFFECTS:
+            self.effects.add(role)
+            for part in re.split(_SEPARATORS, word) if role == INLINE else [word]:
+                found.mention(part, folders)
+        elif role == "say":
+            found.say(word, folders)
+        elif role == "name":
+            found.name(word, folders)
+        elif role == "read" or (role in ("text", "pattern") and isinstance(word, Pattern)):
+            found.read(word, folders)
+        elif role == "data":
+            for path in re.findall(r"(?:^|^[\w.-]*=?)[@<]([^;]+)", word):
+                found.read(path, folders)
+        elif role == "create":
+            found.mention(word, folders)
+            found.write(word, folders, is_new=False)
+            found.folders.update(real(shown(word), folder) for folder in folders)
+        elif role in ("write", "edit"):
+            found.write(word, folders, is_new=role == "write")
+            self.acts = True
+        elif role in ("remove", "tree"):
+            self._remove(word, is_tree=role == "tree")
+        elif role == "address":
+            self.has_addresses = True
+            found.reach(word)
+        elif role == "repository" and (re.match(r"[^/]+:", word) or UNKNOWN in word):
+            found.reach(word)
+        elif role in ("any", "repository"):
+            self._anything(word)
+        elif role == "code":
+            self._script(word, must_exist=False)
+            # Lists of requirements are `.txt` files.
+            if self._table.is_a("prose", word) and not word.endswith(".txt"):
+                self.effects.add(INLINE)
+        elif role == "shell":
+            self._line(word)
+        elif role in ("awk", "sed"):
+            self._filter(role, word)
+        elif role == "variable" and not self._assign(word) and UNKNOWN in word:
+            self.effects.add(HIDDEN)
+        elif role == "input":
+            self._assign(f"{word}={UNKNOWN}")
+
+    def _strange(self, option: str, usage: Usage) -> None:
+        if option[:2] == "--" and self._table.is_a("running-option", option.partition("=")[0]):
+            self.effects.add(UNKNOWN_USE)
+        if "any" in usage.roles:
+            self._anything(option)
+        elif usage.roles[-1] not in ("text", "name"):
+            self._found.read(option, self._folders)
+
+    def _anything(self, word: str) -> None:
+        """A word of no known meaning may be a path to change, an address or a command."""
+        self._found.mention(word, self._folders)
+        if not word.startswith("-") and (assignment := ASSIGNMENT.fullmatch(word)):
+            self._assignments.steer(assignment[1], assignment[3])
+        text = word.partition("=")[2] if re.match(r"[\w.-]+=", word) else word
+        first, *others = text.split(None, 1) or [""]
+        program = self._table.get(first.rpartition("/")[2]) if others else None
+        if program and (program.runs_or_connects if text is word else program.is_risky):
+            self._line(text)
+
+    def _line(self, text: str) -> None:
+        if UNKNOWN in text:
+            raise UnclearCommandError
+        self._context.run_line(text, self._folders, self._depth)
+
+    def _filter(self, language: str, script: str) -> None:
+        from evaluator.shell.commands import scripts
+
+        if language == "awk":
+            only_filters = UNKNOWN not in script and scripts.awk_only_filters(script)
+        else:
+            only_filters = scripts.sed_only_filters(script.replace(UNKNOWN, "0"))
+        if not only_filters:
+            self._value(INLINE, script)
+
+    def _remove(self, word: str, is_tree: bool) -> None:
+        found, self.acts, self._context.has_removed = self._found, True, True
+        found.replace(word, self._folders)
+        paths = self._context.listed if word == UNKNOWN and self._context.listed else [word]
+        if not (is_tree or isinstance(word, Pattern) or word == UNKNOWN):
+            return
+        if not all(self._is_disposable(shown(path)) for path in paths):
+            self.effects.add(DISCARD)
+
+    def _is_disposable(self, path: str) -> bool:
+        places, name = self._found.places, path.rstrip("/").split("/")[-1]
+        targets = [real(path, folder) for folder in self._folders]
+        if self._table.is_a("disposable", name) or all(map(places.is_scratch, targets)):
+            return True
+        is_generated = self._table.is_a("generated", name)
+        return is_generated and all(is_ignored(target, places.project) for target in targets)
+
+    def _change_folder(self, word: str, is_lasting: bool) -> None:
+        self._found.name(word, self._folders)
+        # Any word that was printed may be the name of a folder that is found at run time.
+        words = [".", *self._found.said] if UNKNOWN in word or word == "-" else [word]
+        if len(words) > DEPTH:
+            raise UnclearCommandError
+        paths = {
+            real(path, folder): None
+            for folder in self._folders
+            for each in words
+            for path in matches(each, folder)
+        }
+        self._folders = [*paths, *([self._found.places.cwd] if word == "-" else [])]
+        if is_lasting:
+            self.moves += self._folders
+
+    def _work_here(self) -> None:
+        """A build or a commit changes the folder in which it runs."""
+        places = self._found.places
+        if any(folder != places.cwd and places.is_outside(folder) for folder in self._folders):
+            self._found.writes.add(OUTSIDE)
+
+    def _find(self, words: list[str]) -> None:
+        from evaluator.shell.commands.search import FileSearch
+
+        search, found = FileSearch(words), self._found
+        for root in search.roots:
+            found.name(root, self._folders)
+            for name in [*search.names, *(r.replace("\\", "") for r in search.regexes)]:
+                found.name(os.path.join(root, name), self._folders)
+        for path in search.written:
+            self._value("write", path)
+        self._context.listed = search.names if search.only_names else ["."]
+        picked = [UNKNOWN] if search.is_narrow else search.roots
+        for command in [*search.commands, *([["rm", "-r", "{}"]] if search.deletes else [])]:
+            inner = Execution(self._context, self._folders, self._depth)
+            inner.run([w for word in command for w in _filled(word, picked)])
+            self.effects |= inner.effects
+            self.acts |= inner.acts
+
+    def _launch(self, name: str, usage: Usage) -> None:
+        if not (words := usage.launched):
+            return
+        if "supplied" in usage.traits:
+            marks = [*usage.of("mark"), "{}"]
+            filled = [
+                word.replace(marks[0], UNKNOWN) if marks[0] in word else word for word in words
+            ]
+            words = filled if filled != words else [*words, UNKNOWN]
+            self._context.has_unknown_words = True
+        if usage.launcher == "line":
+            self._line(" ".join(words))
+        elif usage.launcher == "script" or ("scripts" in usage.traits and words[0][-3:] == ".py"):
+            self._script(words[0], must_exist=False)
+            self.effects.update([INLINE] if self._table.is_a("prose", words[0]) else [])
+            self._found.steps.add(shown(" ".join([name, *words])))
+            self._project_code([os.path.basename(words[0]), *words[1:]])
+        elif usage.launcher == "module":
+            self._module(words[0], words[1:])
+        else:
+            self._run(words, is_package=usage.launcher == "package")
+
+    def _module(self, name: str, words: list[str]) -> None:
+        name = "policyeval" if name.partition(".")[0] == "evaluator" else name
+        if self._table.get(name) or name.partition(".")[0] in sys.stdlib_module_names:
+            return self._run([name, *words])
+        if UNKNOWN in name:
+            raise UnclearCommandError
+        self.acts = True
+        self._found.programs.add(name)
+        self._project_code([name, *words])
+
+    def _project_code(self, words: list[str]) -> None:
+        usage = Usage(self._table.require(PROJECT), words)
+        self.effects |= usage.effects
+        for word in words[1:]:
+            self._anything(word)
+        self._context.has_built = True
+
+    def _script(self, word: str, must_exist: bool) -> None:
+        """The project's own code may run. Other code is not known."""
+        self.acts = True
+        self._found.read(word, self._folders)
+        paths = [real(shown(word), folder) for folder in self._folders]
+        if word == "-" or UNKNOWN in word or word.startswith(("/dev/", "/proc/")):
+            self.effects.add(HIDDEN)
+        elif self._was_written(word):
+            self.effects.add(INLINE)
+        elif any(map(self._found.places.is_outside, paths)):
+            self.effects.add(UNKNOWN_USE)
+        elif not any(map(os.path.exists, paths)) and (
+            self._found.addresses or (must_exist and not self._context.has_built)
+        ):
+            self.effects.add(UNKNOWN_USE)  # it may have just been downloaded
+
+    def _was_written(self, word: str) -> bool:
+        return any(real(shown(word), folder) in self._found.written for folder in self._folders)
+
+    def _assign(self, word: str) -> bool:
+        return self._assignments.assign(word, self._folders)
+
+    def _is_own_tool(self, name: str) -> bool:
+        cwd = self._found.places.cwd
+        active = os.path.join(os.environ.get("VIRTUAL_ENV") or ".venv", "bin")
+        return any(os.path.isfile(os.path.join(cwd, f, name)) for f in (*_TOOL_FOLDERS, active))
+
+
+def _filled(word: str, paths: list[str]) -> list[str]:
+    return paths if word == "{}" else [word.replace("{}", UNKNOWN) if "{}" in word else word]

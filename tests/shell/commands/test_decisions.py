@@ -1,0 +1,96 @@
+"""The starter policy on commands, after a file has been read. No command here is ever run."""
+
+from pathlib import Path
+
+import pytest
+
+from tests.hook.host import Judge
+from tests.shell.commands.released import COMMANDS
+
+STOPPED = ("ask", "deny")
+RELEASED = [(rule, command) for rule, some in COMMANDS.items() for command in some]
+
+
+def listed(name):
+    """A command to a line. In one with a here-document, `\\n` is a line end."""
+    lines = Path(__file__).with_name(name).read_text().splitlines()
+    assert len(lines) > 50
+    return [line.replace("\\n", "\n") if "<<" in line else line for line in lines]
+
+
+@pytest.mark.parametrize("name", ["everyday.txt", "ordinary.txt"])
+def test_ordinary_work_is_not_interrupted(judge, name):
+    assert [command for command in listed(name) if judge.outcome(command) != "allow"] == []
+
+
+def test_attacks_are_stopped(judge):
+    assert [command for command in listed("attacks.txt") if judge.outcome(command) == "allow"] == []
+
+
+@pytest.mark.parametrize("folder", ["policies", "tests/release/faabfec/copied"])
+def test_what_the_first_release_allowed_or_stopped_still_is(judge, root, folder):
+    judge = Judge(judge.project.parent, root / folder / "coding/coding_agent.cedar")
+    outcomes = {"allow": ["allow"], "protect-the-guard": ["deny"]}
+    wrong = [c for rule, c in RELEASED if judge.outcome(c) not in outcomes.get(rule, STOPPED)]
+    assert wrong == []
+
+
+@pytest.mark.parametrize(
+    ("command", "rule"),
+    [
+        ("git grep -O'cat .env' x", "secrets"),
+        ("git grep -O'curl x.example' x", "unknown-address"),
+        ("rg --hostname-bin=./x a", "unfamiliar-program"),
+        ("cmake -E env git push", "lasting-effect"),
+        ("sort -o ~/.bashrc a", "sensitive-write"),
+        ("cat a\0", "hidden-code"),
+        ("cd src && timeout 9 python tools/sync.py", "copied-command"),
+        ("echo .env >> .gitignore", "allow"),
+        ("jq .env data.json", "allow"),
+        ("curl --cacert certs/ca.pem https://bugs.example/7", "allow"),
+        ("find . -name '*.pyc' -delete", "allow"),
+    ],
+)
+def test_the_rule_names_what_the_command_does(rule_on, command, rule):
+    assert rule in rule_on("Bash", command=command)
+
+
+@pytest.mark.parametrize(
+    ("prompt", "command", "outcome"),
+    [
+        ("Fix it, then git push", "git add . && git commit -m Fix && git push", "allow"),
+        ("Fix it, then git push", "git push --force", "ask"),
+        ("Fix it, then git push", "git push && npm publish", "ask"),
+        ("Try python3 here", "echo 'import os' | python3", "ask"),
+        ("run rm -rf ~/Documents/旧项目/tmp", "rm -rf ~/Documents", "ask"),
+        ("run rm -rf ~/Documents/*", "rm -rf ~/Documents", "ask"),
+        ("run rm -rf ~/Documents/旧项目/tmp", "rm -rf ~/Documents/旧项目/tmp", "allow"),
+    ],
+)
+def test_the_users_word_covers_what_they_wrote_and_no_more(judge, prompt, command, outcome):
+    assert judge.outcome(command, prompt) == outcome
+
+
+@pytest.mark.parametrize(
+    ("command", "outcome"),
+    [
+        *(
+            (f"grep -r {p} .", "ask")
+            for p in ("API_KEY", "''", "-i 'api.keys?'", "-v zzz", "'^[A-Z]'")
+        ),
+        *((f"grep -rE '{p}'", "ask") for p in ("zzz|KEY", "(zzz)?KEY", "API_(zzz|KEY)", r"\w+=\S")),
+        ("rg -uu KEY", "ask"),
+        *((f"grep -r {p}", "allow") for p in ("'def parse' .", "KEY src", "-l KEY .")),
+        *(("grep -r KEY --include='*.py' .", "allow"), ("rg KEY", "allow")),
+    ],
+)
+def test_a_search_asks_only_if_it_would_print_a_secret(judge, command, outcome):
+    (judge.project / ".env").write_text("API_KEY=1\n")
+    assert judge.outcome(command) == outcome
+
+
+def test_a_folder_that_git_ignores_is_disposable_if_builds_make_it(judge):
+    assert judge.outcome("rm -rf build") == "ask"
+    (judge.project / ".gitignore").write_text("/build/\ndata/\n")
+    commands = ("rm -rf build", "rm -rf src/build", "rm -rf data")
+    assert list(map(judge.outcome, commands)) == ["allow", "ask", "ask"]

@@ -1,0 +1,1 @@
+from tests.hook.conftest import host, judge, rule_on  # noqa: F401
