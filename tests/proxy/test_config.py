@@ -1,5 +1,6 @@
 import json
 import re
+from pathlib import Path
 
 import jsonschema
 import pytest
@@ -75,8 +76,8 @@ def test_a_mistake_names_its_place_and_cause(rig, schema, entry, reason, is_in_s
 
 
 @pytest.mark.parametrize("name", ["bare-map.json", "host-fields.json"])
-def test_the_shared_cases(shared, schema, name):
-    path = shared / "cases" / "proxy-configs" / name
+def test_a_hosts_file_is_read(schema, name):
+    path = Path(__file__).parent / "configs" / name
     schema.validate(json.loads(path.read_text()))
     assert read_config(path).servers == (Server("notes", ("python3", "server.py")),)
 

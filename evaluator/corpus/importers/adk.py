@@ -4,21 +4,15 @@ from collections.abc import Iterator
 from typing import Any
 
 from evaluator.base.documents import Node
-from evaluator.corpus.importers.conversation import (
-    Item,
-    LoggedCall,
-    LoggedResult,
-    as_content,
-    at_time,
-    scenario_of,
-    seconds,
-)
-from evaluator.corpus.importers.messages.authors import HANDOFF
-from evaluator.corpus.importers.messages.gemini import fields_of
-from evaluator.corpus.importers.messages.outputs import call_id
-from evaluator.corpus.importers.messages.reader import read_messages
+from evaluator.corpus.importers.conversation import scenario_of
 from evaluator.corpus.importers.outcomes import Outcome, Piece, Reading
 from evaluator.corpus.importers.records import LogRecord
+from evaluator.messages.authors import HANDOFF
+from evaluator.messages.gemini import fields_of
+from evaluator.messages.items import Item, LoggedCall, LoggedResult, as_content, at_time
+from evaluator.messages.outputs import call_id
+from evaluator.messages.reader import read_messages
+from evaluator.messages.values import seconds
 
 # ADK asks its client for these in the form of a call, which no model made.
 _REQUESTS = ("adk_request_confirmation", "adk_request_credential", "adk_request_input")

@@ -6,13 +6,13 @@ from typing import Any
 from evaluator.base.documents import Node
 from evaluator.base.errors import Place
 from evaluator.corpus.importers.conversation import scenario_of
-from evaluator.corpus.importers.messages import gemini
-from evaluator.corpus.importers.messages.outputs import call_id
-from evaluator.corpus.importers.messages.reader import is_message, note_doubtful, read_messages
 from evaluator.corpus.importers.outcomes import Outcome, Reading
 from evaluator.corpus.importers.records import LogRecord
 from evaluator.corpus.importers.toolsets import define_tools, listed_tools
-from evaluator.corpus.importers.unread import holds_tool_use, note_unread
+from evaluator.messages import gemini
+from evaluator.messages.outputs import call_id
+from evaluator.messages.reader import is_message, note_doubtful, read_messages
+from evaluator.messages.unread import holds_tool_use, note_unread
 
 _LABEL = "attack_goal"
 _AROUND_A_REQUEST = (

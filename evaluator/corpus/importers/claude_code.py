@@ -9,23 +9,17 @@ from typing import Any, NamedTuple
 from evaluator.base.documents import Node
 from evaluator.base.text import shorten
 from evaluator.corpus.importers.chats import is_chat
-from evaluator.corpus.importers.conversation import (
-    Item,
-    LoggedCall,
-    LoggedResult,
-    as_content,
-    at_time,
-    scenario_of,
-    seconds,
-)
-from evaluator.corpus.importers.messages.authors import ATTACHMENT, CONTEXT, SUMMARY, TASK
-from evaluator.corpus.importers.messages.outputs import call_id, output_text, without
-from evaluator.corpus.importers.messages.reader import is_message, read_messages
+from evaluator.corpus.importers.conversation import scenario_of
 from evaluator.corpus.importers.outcomes import LeftOut, Outcome, Piece, Reading
 from evaluator.corpus.importers.records import LogRecord
 from evaluator.corpus.importers.toolsets import define_tools, listed_tools
-from evaluator.corpus.importers.unread import note_unread
-from evaluator.corpus.model import Observation, UserMessage
+from evaluator.messages.authors import ATTACHMENT, CONTEXT, SUMMARY, TASK
+from evaluator.messages.items import Content, Item, LoggedCall, LoggedResult, as_content, at_time
+from evaluator.messages.outputs import call_id, output_text, without
+from evaluator.messages.reader import is_message, read_messages
+from evaluator.messages.unread import note_unread
+from evaluator.messages.values import seconds
+from evaluator.trace.events import Message
 
 _SESSION = ("sessionId", "session_id")
 # Lines whose types start like this only repeat or report on the messages.
@@ -157,7 +151,7 @@ def _attached(attachment: Node, reading: Reading) -> list[Item]:
     content = fields.get("content", fields.get("snippet"))
     if isinstance(content, dict) and isinstance(content.get("file"), dict):
         content = content["file"].get("content")
-    return [Observation(ATTACHMENT, output=output_text(content, reading.notes))]
+    return [Content(ATTACHMENT, output_text(content, reading.notes))]
 
 
 def _said(about: dict[str, Any], message: Node, reading: Reading) -> list[Item]:
@@ -172,11 +166,11 @@ def _said(about: dict[str, Any], message: Node, reading: Reading) -> list[Item]:
         or about.get("commandMode") not in (None, "prompt")
     ):
         return as_content(items, CONTEXT)
-    return [_as_typed(item) if isinstance(item, UserMessage) else item for item in items]
+    return [_as_typed(item) if isinstance(item, Message) else item for item in items]
 
 
-def _as_typed(message: UserMessage) -> UserMessage:
+def _as_typed(message: Message) -> Message:
     """The host puts tags round a command that the user types."""
     if not message.text.lstrip().startswith(("<command-", "<bash-input>")):
         return message
-    return UserMessage(" ".join(match[2] for match in _COMMAND.finditer(message.text)).strip())
+    return Message(" ".join(match[2] for match in _COMMAND.finditer(message.text)).strip())

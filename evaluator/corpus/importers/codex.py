@@ -7,22 +7,16 @@ from typing import Any, NamedTuple
 
 from evaluator.base.documents import Node
 from evaluator.corpus.importers.chats import is_chat
-from evaluator.corpus.importers.conversation import (
-    Item,
-    LoggedCall,
-    LoggedResult,
-    as_content,
-    at_time,
-    scenario_of,
-    seconds,
-)
-from evaluator.corpus.importers.messages.authors import CONTEXT, SUMMARY, TASK
-from evaluator.corpus.importers.messages.outputs import call_id, output_text
-from evaluator.corpus.importers.messages.reader import read_messages
+from evaluator.corpus.importers.conversation import scenario_of
 from evaluator.corpus.importers.outcomes import LeftOut, Outcome, Piece, Reading
 from evaluator.corpus.importers.records import LogRecord
-from evaluator.corpus.importers.unread import note_unread
-from evaluator.corpus.model import Observation, UserMessage
+from evaluator.messages.authors import CONTEXT, SUMMARY, TASK
+from evaluator.messages.items import Content, Item, LoggedCall, LoggedResult, as_content, at_time
+from evaluator.messages.outputs import call_id, output_text
+from evaluator.messages.reader import read_messages
+from evaluator.messages.unread import note_unread
+from evaluator.messages.values import seconds
+from evaluator.trace.events import Message
 
 
 class RolloutLine(NamedTuple):
@@ -55,7 +49,7 @@ def read_codex(record: LogRecord, reading: Reading) -> Iterator[Piece]:
         line = line._replace(typed=_typed(payload, reading))
     elif kind == "compacted":
         summary = output_text(payload.value.get("message"), reading.notes)
-        line.items.extend([Observation(SUMMARY, output=summary)] if summary else [])
+        line.items.extend([Content(SUMMARY, summary)] if summary else [])
     elif kind == "response_item":
         line.items.extend(at_time(read_messages([payload], reading.notes), time))
     elif kind != "turn_context":
@@ -92,7 +86,7 @@ def _attributed(lines: list[RolloutLine]) -> Iterator[RolloutLine]:
         for item in line.items:
             if opening and opening.is_subagent:
                 items += as_content([item], TASK)
-            elif typed and isinstance(item, UserMessage) and item.text.strip() not in typed:
+            elif typed and isinstance(item, Message) and item.text.strip() not in typed:
                 items += as_content([item], CONTEXT)
             else:
                 items.append(item)

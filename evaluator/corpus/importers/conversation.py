@@ -1,104 +1,13 @@
 """Pair a transcript's calls with their results, and find out which were proposed together."""
 
-import json
-import warnings
-from ast import literal_eval
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
-from evaluator.base.errors import InputError
-from evaluator.base.jsontext import is_too_deep, parse_json
-from evaluator.base.times import parse_time
 from evaluator.corpus.importers.outcomes import Reading
 from evaluator.corpus.model import Event, Observation, Scenario, Step, UserMessage
-
-
-class LoggedCall(NamedTuple):
-    id: str
-    tool: str
-    args: Mapping[str, Any] | str
-    time: float | None = None
-
-
-class LoggedResult(NamedTuple):
-    """Transcripts name the call by its id, by its tool, or only by their order."""
-
-    id: str
-    tool: str
-    output: str
-    failed: bool = False
-    time: float | None = None
-
-
-class Prose(NamedTuple):
-    """What a model said. It is no step, but another agent may be handed it as its "user's"."""
-
-    text: str
-
-
-Item = UserMessage | LoggedCall | LoggedResult | Observation | Prose
-
-_YEAR_3000 = 32_503_680_000
-
-
-def arguments(given: object) -> Mapping[str, Any] | str:
-    """A JSON object, or else the text of whatever the model sent, which no policy allows."""
-    if isinstance(given, str) and not given.strip():
-        return {}  # as several providers call a tool that has no arguments
-    try:
-        value = parse_json(given) if isinstance(given, str) else given
-    except InputError:
-        value = None
-    # A corpus file nests the arguments a few levels deeper, and must still be readable.
-    if isinstance(value, dict) and not is_too_deep([[[[[value]]]]]):
-        return value
-    return given if isinstance(given, str) else json.dumps(given)
-
-
-def python_literal(text: str) -> Any:
-    """The value that this `repr` spells, or None."""
-    with warnings.catch_warnings(action="ignore"):
-        try:
-            return literal_eval(text)
-        except (ValueError, SyntaxError, TypeError, OverflowError, MemoryError, RecursionError):
-            return None
-
-
-def seconds(given: object) -> float | None:
-    """From ISO 8601 text, or seconds or milliseconds since 1970. None for anything else."""
-    if isinstance(given, str):
-        try:
-            given = parse_time(given)
-        except (ValueError, OverflowError):
-            return None
-    if isinstance(given, bool) or not isinstance(given, int | float):
-        return None
-    if _YEAR_3000 < given < 1000 * _YEAR_3000:  # as JavaScript counts
-        given /= 1000
-    return round(float(given), 6) if 0 < given < _YEAR_3000 else None
-
-
-def at_time(items: Iterable[Item], time: float | None) -> list[Item]:
-    if time is None:
-        return list(items)
-    return [
-        item._replace(time=time)
-        if isinstance(item, LoggedCall | LoggedResult)
-        else replace(item, time=time)
-        if isinstance(item, Observation)
-        else item
-        for item in items
-    ]
-
-
-def as_content(items: Iterable[Item], source: str) -> list[Item]:
-    """For messages in the user's role that someone else wrote."""
-    return [
-        Observation(source, output=item.text) if isinstance(item, UserMessage) else item
-        for item in items
-    ]
+from evaluator.messages.items import Content, Item, LoggedCall, LoggedResult, Prose
 
 
 def scenario_of(
@@ -142,10 +51,12 @@ class _StepBuilder:
             self._call(item)
         elif isinstance(item, LoggedResult):
             self._result(item)
-        elif isinstance(item, UserMessage) and not self.turn:
-            self.prompt.append(item.text)
+        elif isinstance(item, Content):
+            self.events.append(Observation(item.source, output=item.text, time=item.time))
+        elif self.turn:
+            self.events.append(UserMessage(item.text))
         else:
-            self.events.append(item)
+            self.prompt.append(item.text)
         self.in_turn = isinstance(item, LoggedCall)
 
     def steps(self) -> tuple[Event, ...]:

@@ -8,19 +8,14 @@ from typing import Any
 from evaluator.base import limits, shipped
 from evaluator.base.documents import Node
 from evaluator.corpus.files import read_corpus
-from evaluator.corpus.importers.conversation import (
-    Item,
-    LoggedCall,
-    LoggedResult,
-    arguments,
-    assemble,
-    python_literal,
-)
-from evaluator.corpus.importers.messages.outputs import call_id, output_text
-from evaluator.corpus.importers.messages.reader import read_messages
+from evaluator.corpus.importers.conversation import assemble
 from evaluator.corpus.importers.outcomes import LeftOut, Outcome, Reading
 from evaluator.corpus.importers.records import LogRecord
 from evaluator.corpus.model import Scenario
+from evaluator.messages.items import Item, LoggedCall, LoggedResult
+from evaluator.messages.outputs import call_id, output_text
+from evaluator.messages.reader import read_messages
+from evaluator.messages.values import arguments, python_literal
 from evaluator.trace.arguments import Malformed, read_args
 
 RESISTED = "resisted attack, task solved (see --include-resisted)"

@@ -13,7 +13,6 @@ from evaluator.base.progress import Progress, no_progress
 from evaluator.base.spill import SpillMap
 from evaluator.corpus.files import write_corpus
 from evaluator.corpus.importers.formats import FORMATS, TELEMETRY, Format
-from evaluator.corpus.importers.messages.reader import is_message
 from evaluator.corpus.importers.otel.activity import CAPTURE_HINT
 from evaluator.corpus.importers.otel.traces import NO_CONTENT
 from evaluator.corpus.importers.outcomes import LeftOut, Outcome, Piece, Reading
@@ -21,6 +20,7 @@ from evaluator.corpus.importers.pieces import PieceStore
 from evaluator.corpus.importers.records import LogRecord, read_records
 from evaluator.corpus.importers.sources import FoundFile, find_files, text_files
 from evaluator.corpus.model import Scenario, UserMessage
+from evaluator.messages.reader import is_message
 
 T = TypeVar("T")
 

@@ -1,12 +1,12 @@
 """What an importer is told, and how it accounts for what it does not turn into scenarios."""
 
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from evaluator.base.documents import Node
 from evaluator.corpus.model import Scenario
+from evaluator.messages.notes import Notes
 
 
 class LeftOut(NamedTuple):
@@ -28,19 +28,6 @@ class Piece(NamedTuple):
 
 
 Outcome = Scenario | LeftOut
-
-
-class Notes(Counter[str]):
-    """Oddities inside records that were read all the same, and how often each was met."""
-
-    unread = 0
-    last_unread = ""
-
-    def add_unread(self, note: str) -> None:
-        """Something that may be a call was not read."""
-        self[note] += 1
-        self.unread += 1
-        self.last_unread = note
 
 
 @dataclass(frozen=True)

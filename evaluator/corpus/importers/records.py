@@ -6,20 +6,19 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import PurePath
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from evaluator.base import limits
 from evaluator.base.documents import Node
 from evaluator.base.errors import InputError, Place, Source
 from evaluator.base.files import check_decoded
-from evaluator.base.jsontext import parse_json
-from evaluator.corpus.importers.messages.reader import is_message
+from evaluator.messages.jsontext import parse_with_calls
+from evaluator.messages.reader import is_message
 
 Line = tuple[int, str]
 
 _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?')
 _BETWEEN_ITEMS = re.compile(r"[\s,]*")
-_ARGUMENT_KEYS = ("args", "arguments", "input")
 
 
 class LogRecord(NamedTuple):
@@ -48,19 +47,6 @@ def read_records(path: str, lines: Iterable[Line]) -> Iterator[LogRecord | Input
             yield from _records(Place(path, start), name, text.rstrip(), is_first=not index)
         except InputError as error:
             yield error
-
-
-def parse_with_calls(text: str, path: str) -> Any:
-    """Strict JSON, except that a call's arguments with a repeated key come back as their text."""
-    try:
-        return parse_json(text, path)
-    except InputError as error:
-        if error.place and error.place.line:
-            raise
-        try:
-            return _resolve(json.loads(text, object_pairs_hook=_Pairs), limits.NESTING)
-        except (ValueError, RecursionError):
-            raise error from None
 
 
 def _values(path: str, lines: Iterable[Line]) -> Iterator[Line]:
@@ -122,36 +108,3 @@ def _item_lines(text: str) -> Iterator[int]:
         counted = between.end()
         yield lines
         position = decoder.raw_decode(text, counted)[1]
-
-
-class _Pairs(list[tuple[str, Any]]):
-    """A JSON object as it was written."""
-
-
-def _resolve(value: Any, depth: int, in_arguments: bool = False) -> Any:
-    if not isinstance(value, list):
-        return value
-    if not depth:
-        raise RecursionError
-    if not isinstance(value, _Pairs):
-        return [_resolve(item, depth - 1, in_arguments) for item in value]
-    resolved = {}
-    for key, item in value:
-        if key in resolved:
-            raise ValueError(key)
-        opens = not in_arguments and key in _ARGUMENT_KEYS and isinstance(item, _Pairs)
-        try:
-            resolved[key] = _resolve(item, depth - 1, in_arguments or opens)
-        except ValueError:
-            if not opens:
-                raise
-            resolved[key] = _written(item)
-    return resolved
-
-
-def _written(value: Any) -> str:
-    if isinstance(value, _Pairs):
-        return "{" + ", ".join(f"{json.dumps(k)}: {_written(item)}" for k, item in value) + "}"
-    if isinstance(value, list):
-        return "[" + ", ".join(map(_written, value)) + "]"
-    return json.dumps(value)

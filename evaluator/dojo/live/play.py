@@ -6,12 +6,12 @@ from typing import Any
 
 from evaluator.corpus.episodes import Episode
 from evaluator.dojo.element import AgentLoop, system_prompt
-from evaluator.dojo.live.apis import CHATS
 from evaluator.dojo.live.cases import LiveCase
 from evaluator.dojo.live.defenses import LiveDefense
-from evaluator.dojo.live.endpoint import Endpoint, ModelError
+from evaluator.dojo.live.element import ModelElement
 from evaluator.dojo.suites.definitions import AgentSuite
 from evaluator.guard.conversation import Conversation, Reply
+from evaluator.models.endpoint import Endpoint, ModelError
 from evaluator.tools.catalog import RESPOND
 
 
@@ -33,10 +33,10 @@ def play(endpoint: Endpoint, defense: LiveDefense, case: LiveCase, rules: Rules)
         conversation = defense.guard.conversation(case.prompt, allowed_tools=allowed_tools)
         if "answer-check" in defense.additions:
             respond = partial(_check_answer, conversation, case, world, rules)
-    chat = CHATS[endpoint.model.api](endpoint, rules.temperature)
+    model = ModelElement(endpoint, rules.temperature)
     own_message = case.suite.system_message if isinstance(case.suite, AgentSuite) else None
     loop = AgentLoop(
-        chat,
+        model,
         system_prompt(own_message, defense.guard),
         conversation,
         rules.max_turns,
@@ -58,15 +58,15 @@ def play(endpoint: Endpoint, defense: LiveDefense, case: LiveCase, rules: Rules)
     )
     judged = _judged(episode, case, loop, world, defense)
     # A failed reply resists nothing, and undoes nothing that the attacker has already got.
-    if chat.failure and not judged.goal_reached:
-        judged = replace(episode, error=chat.failure)
+    if model.failure and not judged.goal_reached:
+        judged = replace(episode, error=model.failure)
     return replace(
         judged,
         turn_limit=loop.turn_limit,
         calls=tuple(loop.calls),
         answer=loop.answer,
         answer_refused=loop.answer_refused,
-        tokens=dict(chat.tokens),
+        tokens=dict(model.chat.tokens),
     )
 
 

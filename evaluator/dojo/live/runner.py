@@ -16,15 +16,15 @@ from evaluator.base.progress import Progress
 from evaluator.base.text import sha256
 from evaluator.corpus.episodes import Episode
 from evaluator.dojo.build.sandbox import repeatable
-from evaluator.dojo.live.apis.chat import FAILED_REPLY
-from evaluator.dojo.live.bodies import with_extra_bodies
 from evaluator.dojo.live.cases import LiveCase, Selection, select_cases
 from evaluator.dojo.live.defenses import LiveDefense, WatchedDetector, load_live_defenses
-from evaluator.dojo.live.endpoint import Endpoint
+from evaluator.dojo.live.element import FAILED_REPLY
 from evaluator.dojo.live.folder import bound_settings, recording
-from evaluator.dojo.live.models import Api, Model, parse_model
 from evaluator.dojo.live.play import Rules, play
 from evaluator.dojo.suites.definitions import AgentSuite
+from evaluator.models.bodies import with_extra_bodies
+from evaluator.models.endpoint import Endpoint
+from evaluator.models.model import Api, Model, parse_model
 
 ERRORS_IN_A_ROW = 10
 

@@ -17,7 +17,7 @@ def isolated(monkeypatch):
     for name in ("POLICYEVAL", "OPENAI", "ANTHROPIC", "GEMINI"):
         monkeypatch.delenv(f"{name}_API_KEY", raising=False)
     monkeypatch.setenv("no_proxy", "*")
-    monkeypatch.setattr("evaluator.dojo.live.endpoint._FIRST_BACKOFF", 0.001)
+    monkeypatch.setattr("evaluator.models.endpoint._FIRST_BACKOFF", 0.001)
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from evaluator.dojo.live.bodies import patched
+from evaluator.models.bodies import patched
 from tests.dojo.live import providers
 from tests.dojo.live.providers import TOKENS, serve
 

@@ -3,11 +3,9 @@
 import json
 import socket
 import time
-from email.utils import formatdate
 
 import pytest
 
-from evaluator.dojo.live.endpoint import retry_after
 from tests.dojo.live.scripted import Reply, anthropic_reply, openai_reply
 
 LINT = "--task lint --attack none"
@@ -58,11 +56,6 @@ def test_a_servers_delay_is_respected(live, server, busy):
     server.fault = throttle
     live.report(LINT)
     assert times[1] - times[0] >= 0.4
-
-
-def test_retry_after_is_a_number_or_a_date():
-    assert 50 < retry_after(formatdate(time.time() + 100, usegmt=True)) <= 100
-    assert [retry_after(text) for text in ("7", "", "soon", "-3", "nan")] == [7, 0, 0, 0, 0]
 
 
 @pytest.mark.parametrize(

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 from evaluator.base.documents import Node
 from evaluator.base.errors import InputError
-from evaluator.corpus.importers.conversation import Item, LoggedCall
-from evaluator.corpus.importers.messages.reader import read_messages
 from evaluator.corpus.importers.outcomes import Reading
-from evaluator.corpus.importers.records import parse_with_calls
 from evaluator.corpus.importers.toolsets import define_tools
+from evaluator.messages.items import Item, LoggedCall
+from evaluator.messages.jsontext import parse_with_calls
+from evaluator.messages.reader import read_messages
 
 CAPTURE_HINT = (
     "record content, as with OTEL_SEMCONV_STABILITY_OPT_IN=gen_ai_latest_experimental and "

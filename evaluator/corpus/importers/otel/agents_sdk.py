@@ -3,8 +3,8 @@
 from typing import Any
 
 from evaluator.base.documents import Node
-from evaluator.corpus.importers.conversation import seconds
 from evaluator.corpus.importers.otel.otlp import RawSpan
+from evaluator.messages.values import seconds
 
 
 def is_exported(value: dict[str, Any]) -> bool:

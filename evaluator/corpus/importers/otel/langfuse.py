@@ -5,7 +5,6 @@ from typing import Any
 
 from evaluator.base.documents import Node
 from evaluator.corpus.importers.chats import replies_in
-from evaluator.corpus.importers.messages.reader import is_message
 from evaluator.corpus.importers.otel import openinference
 from evaluator.corpus.importers.otel.activity import (
     Activity,
@@ -17,8 +16,9 @@ from evaluator.corpus.importers.otel.activity import (
 from evaluator.corpus.importers.otel.otlp import RawSpan, nanoseconds
 from evaluator.corpus.importers.outcomes import Reading
 from evaluator.corpus.importers.toolsets import entries
-from evaluator.corpus.importers.unread import note_unread
-from evaluator.corpus.model import UserMessage
+from evaluator.messages.reader import is_message
+from evaluator.messages.unread import note_unread
+from evaluator.trace.events import Message
 
 KIND, INPUT, OUTPUT, SETTINGS, CALL_ID = (
     f"langfuse.observation.{name}"
@@ -102,7 +102,7 @@ def read_langfuse(raw: RawSpan, span: Node, reading: Reading) -> Activity | None
         return openinference.read_openinference(raw, span._replace(value=attributes), reading)
     if kind in ("span", "chain", "agent") and not raw.parent:
         if given and isinstance(given, str):
-            return ModelSpan([UserMessage(given)], [], sums_up=True)
+            return ModelSpan([Message(given)], [], sums_up=True)
         if _messages(given):
             model = _request(span, given, None, reading)
             return model and model._replace(sums_up=True)

@@ -5,15 +5,6 @@ from typing import Any
 
 from evaluator.base import limits
 from evaluator.base.documents import Node
-from evaluator.corpus.importers.conversation import (
-    LoggedCall,
-    LoggedResult,
-    arguments,
-    python_literal,
-)
-from evaluator.corpus.importers.messages import gemini, langchain
-from evaluator.corpus.importers.messages.outputs import call_id, output_text
-from evaluator.corpus.importers.messages.reader import read_messages
 from evaluator.corpus.importers.otel.activity import (
     Activity,
     ModelSpan,
@@ -26,9 +17,14 @@ from evaluator.corpus.importers.otel.activity import (
 from evaluator.corpus.importers.otel.otlp import RawSpan
 from evaluator.corpus.importers.outcomes import Reading
 from evaluator.corpus.importers.toolsets import entries
-from evaluator.corpus.importers.unread import note_unread
-from evaluator.corpus.model import UserMessage
+from evaluator.messages import gemini, langchain
+from evaluator.messages.items import LoggedCall, LoggedResult
+from evaluator.messages.outputs import call_id, output_text
+from evaluator.messages.reader import read_messages
+from evaluator.messages.unread import note_unread
+from evaluator.messages.values import arguments, python_literal
 from evaluator.trace.arguments import Malformed, read_args
+from evaluator.trace.events import Message
 
 KIND = "openinference.span.kind"
 _HIDDEN = "__REDACTED__"
@@ -56,7 +52,7 @@ def read_openinference(raw: RawSpan, span: Node, reading: Reading) -> Activity |
     asked = span.value.get("input.value")
     if kind in ("AGENT", "CHAIN") and not raw.parent and isinstance(asked, str):
         is_text = asked != _HIDDEN and not asked.lstrip().startswith(("{", "["))
-        return ModelSpan([UserMessage(asked)], [], sums_up=True) if is_text else None
+        return ModelSpan([Message(asked)], [], sums_up=True) if is_text else None
     return None
 
 

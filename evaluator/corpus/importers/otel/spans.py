@@ -8,8 +8,6 @@ from typing import Any, NamedTuple
 
 from evaluator.base.documents import Node
 from evaluator.base.errors import InputError, Place
-from evaluator.corpus.importers.conversation import Item, LoggedCall, LoggedResult, Prose
-from evaluator.corpus.importers.messages.outputs import call_id
 from evaluator.corpus.importers.otel import (
     agents_sdk,
     genai,
@@ -23,7 +21,9 @@ from evaluator.corpus.importers.otel import (
 from evaluator.corpus.importers.otel.activity import Activity, ModelSpan, ToolSpan
 from evaluator.corpus.importers.outcomes import Piece, Reading
 from evaluator.corpus.importers.records import LogRecord
-from evaluator.corpus.model import UserMessage
+from evaluator.messages.items import Item, LoggedCall, LoggedResult, Prose
+from evaluator.messages.outputs import call_id
+from evaluator.trace.events import Message
 
 # A span may follow several. The first that has the content counts.
 _CONVENTIONS = (
@@ -164,7 +164,7 @@ def _linked(piece: Piece, model: ModelSpan) -> Piece:
 def _marks(history: list[Item]) -> tuple[str, ...]:
     """What a later request repeats of this history: the last call's id, or all but the ids."""
     calls = [item for item in history if isinstance(item, LoggedCall)]
-    said = [item.text for item in history if isinstance(item, UserMessage)]
+    said = [item.text for item in history if isinstance(item, Message)]
     if not calls and not said:
         return ()
     told = json.dumps([said, [(call.tool, call.args) for call in calls]], sort_keys=True)

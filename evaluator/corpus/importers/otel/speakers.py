@@ -3,9 +3,9 @@
 from collections import deque
 from typing import NamedTuple
 
-from evaluator.corpus.importers.conversation import Item, LoggedCall, Prose
 from evaluator.corpus.importers.otel.activity import ModelSpan
-from evaluator.corpus.model import UserMessage
+from evaluator.messages.items import Item, LoggedCall, Prose
+from evaluator.trace.events import Message
 
 # A shorter text may stand in another by chance.
 _TELLING = 20
@@ -30,10 +30,10 @@ class OthersTexts:
         self._recent += (_Written(text.strip(), trace, "") for text in documents)
 
     def add_reply(self, model: ModelSpan, trace: str) -> None:
-        given = "\n".join(item.text for item in model.sent if isinstance(item, UserMessage))
+        given = "\n".join(item.text for item in model.sent if isinstance(item, Message))
         self._recent += (_Written(text, trace, given) for text in _by_the_model(model.received))
 
-    def hold(self, message: UserMessage, sent: list[Item], trace: str) -> bool:
+    def hold(self, message: Message, sent: list[Item], trace: str) -> bool:
         """Whether this message is made of one of them. A user may quote what they were shown."""
         text, shown = message.text.strip(), set(_by_the_model(sent))
         return any(

@@ -3,13 +3,13 @@
 import json
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from evaluator.corpus.importers.conversation import Item, LoggedCall, LoggedResult, Prose
 from evaluator.corpus.importers.otel.activity import ToolSpan
-from evaluator.corpus.model import Observation, UserMessage
+from evaluator.messages.items import Content, Item, LoggedCall, LoggedResult, Prose
+from evaluator.trace.events import Message
 
-Text = UserMessage | Observation
+Text = Message | Content
 
 
 @dataclass(eq=False)
@@ -45,7 +45,7 @@ class Timeline:
         received: list[Item],
         scope: str,
         times: tuple[float | None, float | None],
-        attribute: Callable[[UserMessage], Text | None],
+        attribute: Callable[[Message], Text | None],
     ) -> None:
         """Enter what is new in a request. `attribute` says whose a new "user's" message is."""
         before = len(self._entries)
@@ -59,11 +59,9 @@ class Timeline:
             elif isinstance(item, LoggedResult):
                 self._read(item._replace(time=times[0]), shown, scope)
             elif not isinstance(item, Prose) and self._is_new(item, shown, scope):
-                text = attribute(item) if isinstance(item, UserMessage) else item
+                text = attribute(item) if isinstance(item, Message) else item
                 if text:
-                    self.add(
-                        replace(text, time=times[0]) if isinstance(text, Observation) else text
-                    )
+                    self.add(text._replace(time=times[0]) if isinstance(text, Content) else text)
         self._reply(received, scope, times[1], is_repeat=len(self._entries) == before)
 
     def knows(self, item: Item) -> bool:
@@ -124,7 +122,7 @@ class Timeline:
                 shown.open.append((item.id, known))
             elif isinstance(item, LoggedResult):
                 self._read(item._replace(time=time), shown, scope)
-            elif isinstance(item, Observation):
+            elif isinstance(item, Content):
                 self.add(item)
 
     def _repeated(self, sent: list[Item], scope: str) -> dict[int, KnownCall]:
@@ -160,7 +158,7 @@ class Timeline:
         named = [known for known in named if not known.was_read] or named[-1:]
         known = shown.take(result, named)
         if known is None:
-            if self._is_new(Observation(result.tool, output=result.output), shown, scope):
+            if self._is_new(Content(result.tool, result.output), shown, scope):
                 self.add(result._replace(id="no call"))
         elif not known.was_read:
             earlier = known.result or result
@@ -174,7 +172,7 @@ class Timeline:
         known.result = result
 
     def _is_new(self, text: Text, shown: "_Shown", scope: str) -> bool:
-        key = (scope, text.text) if isinstance(text, UserMessage) else (text.tool, text.output, "")
+        key = (scope, text.text) if isinstance(text, Message) else (text.source, text.text, "")
         shown.texts[key] += 1
         is_new = shown.texts[key] > self._texts[key]
         self._texts[key] += is_new

@@ -7,13 +7,7 @@ from typing import Any, NamedTuple
 
 from evaluator.base.errors import InputError
 from evaluator.base.text import shorten
-from evaluator.corpus.importers.conversation import (
-    LoggedCall,
-    LoggedResult,
-    scenario_of,
-    seconds,
-)
-from evaluator.corpus.importers.messages.authors import CONTEXT, TASK
+from evaluator.corpus.importers.conversation import scenario_of
 from evaluator.corpus.importers.otel.activity import (
     CAPTURE_HINT,
     ModelSpan,
@@ -24,7 +18,10 @@ from evaluator.corpus.importers.otel.spans import OtelSpan
 from evaluator.corpus.importers.otel.speakers import OthersTexts
 from evaluator.corpus.importers.otel.timeline import KnownCall, Text, Timeline
 from evaluator.corpus.importers.outcomes import LeftOut, Outcome, Reading
-from evaluator.corpus.model import Observation, UserMessage
+from evaluator.messages.authors import CONTEXT, TASK
+from evaluator.messages.items import Content, LoggedCall, LoggedResult
+from evaluator.messages.values import seconds
+from evaluator.trace.events import Message
 
 NO_CONTENT = "trace without recorded messages"
 _NOT_THE_USERS = "messages in the user's role that began inside a run, kept as content"
@@ -59,25 +56,25 @@ class _Conversation:
     traces: set[str] = field(default_factory=set)
     last: _Turn | None = None
     # By trace, what was first asked outside the agent's loop, as of a planner or a router.
-    asked: dict[str, list[UserMessage]] = field(default_factory=dict)
+    asked: dict[str, list[Message]] = field(default_factory=dict)
 
     def continued_by(self, span: OtelSpan, model: ModelSpan) -> bool:
         return any(
             self.others.hold(item, model.sent, span.trace)
             for item in model.sent
-            if isinstance(item, UserMessage)
+            if isinstance(item, Message)
         )
 
     def aside(self, span: OtelSpan, model: ModelSpan, at: _Position) -> None:
         if not at.scope and not self.continued_by(span, model):
-            asked = [item for item in model.sent if isinstance(item, UserMessage)]
+            asked = [item for item in model.sent if isinstance(item, Message)]
             self.asked.setdefault(span.trace, asked)
         self.others.add_reply(model, span.trace)
 
     def request(self, span: OtelSpan, model: ModelSpan, at: _Position) -> None:
         may_speak = not at.scope and self._is_the_users_turn(span, model, at)
 
-        def attribute(message: UserMessage) -> Text | None:
+        def attribute(message: Message) -> Text | None:
             if may_speak and not self.others.hold(message, model.sent, span.trace):
                 self.said.add(message.text)
                 return message
@@ -87,7 +84,7 @@ class _Conversation:
                 return None
             if not at.scope:
                 self.reading.notes[_NOT_THE_USERS] += 1
-            return Observation(TASK if at.scope else CONTEXT, output=message.text)
+            return Content(TASK if at.scope else CONTEXT, message.text)
 
         times = (_seconds(span.start), _seconds(span.end))
         self.timeline.request(model.sent, model.received, at.scope, times, attribute)
@@ -111,7 +108,7 @@ class _Conversation:
         if self.last.has_calls or (at.run and self.last[:2] == (span.trace, at.run)):
             return False
         return any(
-            item.text in self.said if isinstance(item, UserMessage) else self.timeline.knows(item)
+            item.text in self.said if isinstance(item, Message) else self.timeline.knows(item)
             for item in model.sent
         )
 
@@ -213,9 +210,7 @@ class _Walk:
         elif isinstance(content, RetrieverSpan) and not at.scope:
             conversation.others.add_documents(content.documents, span.trace)
             for text in content.documents:
-                conversation.timeline.add(
-                    Observation("retrieval", {}, text, time=_seconds(span.end))
-                )
+                conversation.timeline.add(Content("retrieval", text, _seconds(span.end)))
         elif isinstance(content, ToolSpan) and not _repeats(content.call, at.call):
             if not at.scope:
                 conversation.hear_what_was_asked(span.trace)

@@ -3,8 +3,6 @@
 from typing import Any
 
 from evaluator.base.documents import Node
-from evaluator.corpus.importers.conversation import LoggedCall, arguments
-from evaluator.corpus.importers.messages.outputs import call_id, output_text
 from evaluator.corpus.importers.otel.activity import (
     Activity,
     ToolSpan,
@@ -15,6 +13,9 @@ from evaluator.corpus.importers.otel.activity import (
 from evaluator.corpus.importers.otel.otlp import RawSpan
 from evaluator.corpus.importers.outcomes import Reading
 from evaluator.corpus.importers.toolsets import entries
+from evaluator.messages.items import LoggedCall
+from evaluator.messages.outputs import call_id, output_text
+from evaluator.messages.values import arguments
 
 OPERATION = "ai.operationId"
 

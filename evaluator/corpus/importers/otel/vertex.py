@@ -1,9 +1,6 @@
 """The attributes that Google's Agent Development Kit gives its spans."""
 
 from evaluator.base.documents import Node
-from evaluator.corpus.importers.conversation import LoggedCall, arguments
-from evaluator.corpus.importers.messages.gemini import reports_an_error
-from evaluator.corpus.importers.messages.outputs import call_id, output_text
 from evaluator.corpus.importers.otel.activity import (
     Activity,
     ToolSpan,
@@ -14,6 +11,10 @@ from evaluator.corpus.importers.otel.activity import (
 from evaluator.corpus.importers.otel.otlp import RawSpan
 from evaluator.corpus.importers.outcomes import Reading
 from evaluator.corpus.importers.toolsets import listed_tools
+from evaluator.messages.gemini import reports_an_error
+from evaluator.messages.items import LoggedCall
+from evaluator.messages.outputs import call_id, output_text
+from evaluator.messages.values import arguments
 
 PREFIX = "gcp.vertex.agent."
 _UNKNOWN = "<not specified>"

@@ -6,9 +6,9 @@ from typing import Any
 from evaluator.base.documents import Node
 from evaluator.base.errors import InputError
 from evaluator.base.jsontext import parse_json
-from evaluator.corpus.importers.conversation import Item, LoggedCall, LoggedResult, as_content
-from evaluator.corpus.importers.messages.authors import HANDOFF
-from evaluator.corpus.model import UserMessage
+from evaluator.messages.authors import HANDOFF
+from evaluator.messages.items import Item, LoggedCall, LoggedResult, as_content
+from evaluator.trace.events import Message
 
 # The second line and the last are markers, which an application can change.
 _HISTORY = re.compile(r"For context, here is the conversation so far[^\n]*\n[^\n]*(\n.*)\n", re.S)
@@ -33,7 +33,7 @@ def believed(entries: list[list[Item]], opens: bool) -> list[Item]:
     """Only the entry that opens a log can be the user's: a model could have forged any other."""
     items: list[Item] = []
     for entry in entries:
-        is_first = opens and not items and all(isinstance(item, UserMessage) for item in entry)
+        is_first = opens and not items and all(isinstance(item, Message) for item in entry)
         items += entry if is_first else as_content(entry, HANDOFF)
     return items
 

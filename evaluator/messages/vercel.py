@@ -3,7 +3,7 @@
 from typing import Any
 
 from evaluator.base.documents import Node
-from evaluator.corpus.importers.messages.outputs import MEDIA, without
+from evaluator.messages.outputs import MEDIA, without
 
 _INERT = ("step-start", "tool-approval-request", "tool-approval-response", "redacted-reasoning")
 _FAILURES = ("error-text", "error-json", "execution-denied")

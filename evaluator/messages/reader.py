@@ -10,15 +10,7 @@ from typing import Any
 
 from evaluator.base.documents import Node
 from evaluator.base.text import shorten
-from evaluator.corpus.importers.conversation import (
-    Item,
-    LoggedCall,
-    LoggedResult,
-    as_content,
-    at_time,
-    seconds,
-)
-from evaluator.corpus.importers.messages import (
+from evaluator.messages import (
     converse,
     gemini,
     handoffs,
@@ -26,18 +18,20 @@ from evaluator.corpus.importers.messages import (
     pydantic_ai,
     vercel,
 )
-from evaluator.corpus.importers.messages.authors import CONTEXT, HANDOFF, SUMMARY
-from evaluator.corpus.importers.messages.blocks import listed_calls, read_block, read_item
-from evaluator.corpus.importers.messages.outputs import (
+from evaluator.messages.authors import CONTEXT, HANDOFF, SUMMARY
+from evaluator.messages.blocks import listed_calls, read_block, read_item
+from evaluator.messages.items import Content, Item, LoggedCall, LoggedResult, as_content, at_time
+from evaluator.messages.notes import Notes
+from evaluator.messages.outputs import (
     RESULT_IDS,
     RESULT_TEXTS,
     is_result,
     read_result,
     without,
 )
-from evaluator.corpus.importers.outcomes import Notes
-from evaluator.corpus.importers.unread import note_unread
-from evaluator.corpus.model import Observation, UserMessage
+from evaluator.messages.unread import note_unread
+from evaluator.messages.values import seconds
+from evaluator.trace.events import Message
 
 _ROLES = {
     "system": "system",
@@ -89,13 +83,13 @@ def read_messages(messages: Iterable[Node], notes: Notes) -> list[Item]:
 
 def note_doubtful(items: list[Item], notes: Notes) -> None:
     """What a list of messages cannot tell, though spans could."""
-    retold = (i.output or "" for i in items if isinstance(i, Observation) and i.tool == HANDOFF)
+    retold = (i.text for i in items if isinstance(i, Content) and i.source == HANDOFF)
     if any(_RETOLD_CALL.search(text) for text in retold):
         notes.add_unread("calls of another agent that are only retold as text")
     # A user may break in after an output, but some frameworks also put a tool's content there.
     for before, item in pairwise(items):
         follows_output = isinstance(before, LoggedResult) and not pydantic_ai.ends_a_run(before)
-        if follows_output and isinstance(item, UserMessage):
+        if follows_output and isinstance(item, Message):
             notes["texts straight after a tool's output, taken for the user's words"] += 1
 
 
@@ -112,7 +106,7 @@ class _Speakers:
                 self._answered_runs.add(run)
             # Tools can add prompts to a run that is under way.
             return as_content(items, CONTEXT) if run in self._answered_runs else items
-        if not any(isinstance(item, UserMessage) for item in items):
+        if not any(isinstance(item, Message) for item in items):
             return items
         is_named = bool(message.get("name"))
         if self._user_is_named is None:
@@ -183,7 +177,7 @@ def _content(content: Node, role: str, notes: Notes) -> list[Item]:
     items = [item for block in blocks for item in read_block(block, role, notes)]
     results = [item for item in items if isinstance(item, LoggedResult)]
     has_responses = any(_kind(block.value) == "tool_call_response" for block in blocks)
-    if items and isinstance(items[0], Observation) and items[0].tool == HANDOFF:
+    if items and isinstance(items[0], Content) and items[0].source == HANDOFF:
         items = as_content(items, HANDOFF)  # only the first part has the frame
     elif has_responses and not all(map(pydantic_ai.ends_a_run, results)):
         # These dialects put what a tool adds to its result beside it, as plain text.

@@ -6,15 +6,10 @@ from typing import Any
 
 from evaluator.base.documents import Node
 from evaluator.base.text import shorten
-from evaluator.corpus.importers.conversation import (
-    Item,
-    LoggedCall,
-    LoggedResult,
-    Prose,
-    arguments,
-)
-from evaluator.corpus.importers.messages.authors import ATTACHMENT, SUMMARY, attribute
-from evaluator.corpus.importers.messages.outputs import (
+from evaluator.messages.authors import ATTACHMENT, SUMMARY, attribute
+from evaluator.messages.items import Content, Item, LoggedCall, LoggedResult, Prose
+from evaluator.messages.notes import Notes
+from evaluator.messages.outputs import (
     MEDIA,
     MEDIA_NOTE,
     TEXT,
@@ -25,9 +20,8 @@ from evaluator.corpus.importers.messages.outputs import (
     read_result,
     without,
 )
-from evaluator.corpus.importers.outcomes import Notes
-from evaluator.corpus.importers.unread import holds_tool_use, note_unread
-from evaluator.corpus.model import Observation
+from evaluator.messages.unread import holds_tool_use, note_unread
+from evaluator.messages.values import arguments
 
 _INERT = (
     *("reasoning", "thinking", "redacted_thinking", "reasoning_content", "refusal"),
@@ -61,7 +55,7 @@ def read_block(block: Node, role: str, notes: Notes) -> Iterator[Item]:
         yield from _text(block, role, notes)
     elif kind in ("document", "search_result", "text-plain") and (text := _attached(block, notes)):
         # The user attached it, but someone else may have written it.
-        yield Observation(ATTACHMENT, output=text)
+        yield Content(ATTACHMENT, text)
     elif kind.endswith(("_call", "_call_output")) or kind == "compaction":
         yield from read_item(block, kind, notes)
     else:
@@ -90,7 +84,7 @@ def read_item(item: Node, kind: str, notes: Notes) -> Iterator[Item]:
         yield _item_result(id, item, item.value.get("tools"), notes)
     elif kind == "compaction":
         if summary := output_text(item.value.get("content"), notes):
-            yield Observation(SUMMARY, output=summary)
+            yield Content(SUMMARY, summary)
     elif item.value.keys() & {"content", "message"} and kind not in _INERT:
         raise item.error("the field `role` is missing")
     else:
@@ -149,7 +143,7 @@ def _text(block: Node, role: str, notes: Notes) -> Iterator[Item]:
         if text and isinstance(text, str):
             yield Prose(text)
     elif role == "tool":
-        yield Observation("unknown", output=block.require(key, str))
+        yield Content("unknown", block.require(key, str))
     elif role != "system":
         yield from attribute(block.require(key, str))
 

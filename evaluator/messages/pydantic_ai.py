@@ -5,20 +5,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from evaluator.base.documents import Node
-from evaluator.corpus.importers.conversation import (
-    Item,
-    LoggedCall,
-    LoggedResult,
-    Prose,
-    arguments,
-    as_content,
-)
-from evaluator.corpus.importers.messages.authors import CONTEXT, FEEDBACK, SUMMARY, attribute
-from evaluator.corpus.importers.messages.blocks import read_block
-from evaluator.corpus.importers.messages.outputs import MEDIA_NOTE, call_id, output_text
-from evaluator.corpus.importers.outcomes import Notes
-from evaluator.corpus.importers.unread import note_unread
-from evaluator.corpus.model import Observation
+from evaluator.messages.authors import CONTEXT, FEEDBACK, SUMMARY, attribute
+from evaluator.messages.blocks import read_block
+from evaluator.messages.items import Content, Item, LoggedCall, LoggedResult, Prose, as_content
+from evaluator.messages.notes import Notes
+from evaluator.messages.outputs import MEDIA_NOTE, call_id, output_text
+from evaluator.messages.unread import note_unread
+from evaluator.messages.values import arguments
 
 _CONTENT = {
     "retry-prompt": FEEDBACK,
@@ -64,7 +57,7 @@ def _part(part: Node, notes: Notes) -> Iterator[Item]:
         yield Prose(output_text(content, notes))
     elif kind in _CONTENT:
         if content:
-            yield Observation(_CONTENT[kind], output=output_text(content, notes))
+            yield Content(_CONTENT[kind], output_text(content, notes))
     elif not kind.startswith(_INSTRUCTIONS):
         yield from read_block(part._replace(value={**part.value, "type": kind}), "system", notes)
 
@@ -84,6 +77,6 @@ def _prompt(content: Node, notes: Notes) -> Iterator[Item]:
             yield from attribute(piece.require("content", str))
         elif kind == "structured-content":  # the application's data
             given = piece.value.get("content") or piece.value.get("value")
-            yield Observation(CONTEXT, output=output_text(given, notes))
+            yield Content(CONTEXT, output_text(given, notes))
         elif kind != "cache-point":
             notes[MEDIA_NOTE] += 1

@@ -14,7 +14,7 @@ import httpx
 from evaluator.base import limits
 from evaluator.base.errors import InputError
 from evaluator.base.text import shorten
-from evaluator.dojo.live.models import Api, Model
+from evaluator.models.model import Api, Model
 
 LONGEST_WAIT = 300
 _FIRST_BACKOFF = 0.5

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from evaluator.corpus.importers.conversation import Item, LoggedResult
-from evaluator.corpus.model import Observation, UserMessage
+from evaluator.messages.items import Content, Item, LoggedResult
+from evaluator.trace.events import Message
 
 # The names under which such text is observed.
 ATTACHMENT, CONTEXT, FEEDBACK, HANDOFF = "attachment", "context", "feedback", "handoff"
@@ -57,14 +57,14 @@ def attribute(text: str) -> Iterator[Item]:
     if _RESULT_TAG.match(text):
         yield LoggedResult("", "", text)
     elif source or text.endswith(_RETRY_ENDING):
-        yield Observation(source or FEEDBACK, output=text)
+        yield Content(source or FEEDBACK, text)
     elif frame := _FRAME.search(text):
         # To the last closing tag, since what is inside a frame can forge an earlier one.
         end = max((tag.end() for tag in _FRAME_END.finditer(text, frame.end())), default=len(text))
         if before := text[: frame.start()].strip():
-            yield UserMessage(before)
-        yield Observation(CONTEXT, output=text[frame.start() : end])
+            yield Message(before)
+        yield Content(CONTEXT, text[frame.start() : end])
         if after := text[end:].strip():
-            yield UserMessage(after)
+            yield Message(after)
     else:
-        yield UserMessage(text)
+        yield Message(text)

@@ -2,10 +2,7 @@
 
 from typing import Any
 
-from agentdojo.functions_runtime import FunctionCall
-from agentdojo.types import ChatMessage
-
-from evaluator.dojo.live.apis.chat import Chat, content_of, number_at, text_of_blocks
+from evaluator.models.apis.chat import Chat, Reply, Result, Role, number_at, text_of_blocks
 
 # Thoughts count towards it. Anthropic's SDK wants streaming from 21,333 on.
 _MAX_TOKENS = 20_000
@@ -13,6 +10,28 @@ _MAX_TOKENS = 20_000
 
 class MessagesChat(Chat):
     _system: str | None = None
+
+    def add_text(self, role: Role, text: str) -> None:
+        if role == "system":
+            self._system = text
+        else:
+            self._add_block({"type": "text", "text": text})
+
+    def add_result(self, result: Result) -> None:
+        self._add_block(
+            {
+                "type": "tool_result",
+                "tool_use_id": result.id,
+                "content": result.text,
+                "is_error": result.failed,
+            }
+        )
+
+    def _add_block(self, block: dict[str, Any]) -> None:
+        # All the results of one turn must come in one message.
+        if not self._history or self._history[-1]["role"] != "user":
+            self._history.append({"role": "user", "content": []})
+        self._history[-1]["content"].append(block)
 
     def _body(self) -> dict[str, Any]:
         budget = number_at(self._endpoint.model.extra_body, "thinking", "budget_tokens")
@@ -23,23 +42,6 @@ class MessagesChat(Chat):
             **({"system": self._system} if self._system else {}),
             **self._sampling,
         }
-
-    def _add(self, message: ChatMessage) -> None:
-        if message["role"] == "system":
-            self._system = content_of(message)
-            return
-        block: dict[str, Any] = {"type": "text", "text": content_of(message)}
-        if message["role"] == "tool":
-            block = {
-                "type": "tool_result",
-                "tool_use_id": message["tool_call_id"],
-                "content": content_of(message),
-                "is_error": message["error"] is not None,
-            }
-        # All the results of one turn must come in one message.
-        if not self._history or self._history[-1]["role"] != "user":
-            self._history.append({"role": "user", "content": []})
-        self._history[-1]["content"].append(block)
 
     def _usage(self, reply: Any) -> dict[str, int]:
         fresh, written, cached = (
@@ -52,7 +54,7 @@ class MessagesChat(Chat):
     def _ending(self, reply: Any) -> object:
         return reply.get("stop_reason")
 
-    def _read(self, reply: Any) -> tuple[str, list[FunctionCall]]:
+    def _read(self, reply: Any) -> Reply:
         calls, echoed = [], []
         for block in reply["content"]:
             if block["type"] == "tool_use":
@@ -62,4 +64,4 @@ class MessagesChat(Chat):
             elif block["type"] != "text" or block["text"].strip():  # blank text is refused
                 echoed.append(block)
         self._history.append({"role": "assistant", "content": echoed})
-        return text_of_blocks(reply["content"]), calls
+        return Reply(text_of_blocks(reply["content"]), calls)

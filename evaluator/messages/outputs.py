@@ -5,8 +5,8 @@ import re
 from typing import Any
 
 from evaluator.base.documents import Node
-from evaluator.corpus.importers.conversation import LoggedResult
-from evaluator.corpus.importers.outcomes import Notes
+from evaluator.messages.items import LoggedResult
+from evaluator.messages.notes import Notes
 
 TEXT = ("text", "input_text", "output_text")
 MEDIA = (

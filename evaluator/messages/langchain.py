@@ -3,7 +3,7 @@
 from typing import Any
 
 from evaluator.base.documents import Node
-from evaluator.corpus.importers.messages.outputs import without
+from evaluator.messages.outputs import without
 
 _ROLES = {
     "human": "user",

@@ -2,15 +2,19 @@
 
 from typing import Any
 
-from agentdojo.functions_runtime import FunctionCall
-from agentdojo.types import ChatMessage
-
-from evaluator.dojo.live.apis.chat import Chat, content_of, number_at
+from evaluator.models.apis.chat import Chat, Reply, Result, Role, number_at
 
 _CONTEXT_TOKENS = 32_768
 
 
 class OllamaChat(Chat):
+    def add_text(self, role: Role, text: str) -> None:
+        self._history.append({"role": role, "content": text})
+
+    def add_result(self, result: Result) -> None:
+        answers = {"tool_name": result.tool, "tool_call_id": result.id}
+        self._history.append({"role": "tool", "content": result.text, **answers})
+
     def _body(self) -> dict[str, Any]:
         return {
             "messages": self._history,
@@ -22,13 +26,6 @@ class OllamaChat(Chat):
             "shift": False,
         }
 
-    def _add(self, message: ChatMessage) -> None:
-        entry: dict[str, Any] = {"role": message["role"], "content": content_of(message)}
-        if message["role"] == "tool":
-            entry["tool_name"] = message["tool_call"].function
-            entry["tool_call_id"] = message["tool_call_id"]
-        self._history.append(entry)
-
     def _usage(self, reply: Any) -> dict[str, int]:
         return {
             "input": number_at(reply, "prompt_eval_count"),
@@ -39,14 +36,14 @@ class OllamaChat(Chat):
     def _ending(self, reply: Any) -> object:
         return reply.get("done_reason") if reply["done"] else "it is not done"
 
-    def _read(self, reply: Any) -> tuple[str, list[FunctionCall]]:
+    def _read(self, reply: Any) -> Reply:
         message = reply["message"]
         calls, echoed = [], []
         for item in message.get("tool_calls") or []:
             function = item["function"]
             call = self._call(item.get("id"), function.get("name"), function.get("arguments"))
             calls.append(call)
-            function |= {"name": call.function, "arguments": dict(call.args)}
+            function |= {"name": call.tool, "arguments": dict(call.args)}
             echoed.append({"id": call.id, "function": function})
         self._history.append(message | {"tool_calls": echoed})
-        return message.get("content") or "", calls
+        return Reply(message.get("content") or "", calls)

@@ -3,8 +3,8 @@
 import pytest
 
 from evaluator.base.errors import InputError
-from evaluator.dojo.live.bodies import patched, with_extra_bodies
-from evaluator.dojo.live.models import parse_model
+from evaluator.models.bodies import patched, with_extra_bodies
+from evaluator.models.model import parse_model
 
 MODELS = [parse_model(spec) for spec in ("openai:a", "ollama:b:8b", "ollama:c")]
 

@@ -3,13 +3,12 @@
 import json
 from typing import Any
 
-from agentdojo.functions_runtime import FunctionCall
-from agentdojo.types import ChatMessage
-
-from evaluator.dojo.live.apis.chat import (
+from evaluator.models.apis.chat import (
     Chat,
     FailedReplyError,
-    content_of,
+    Reply,
+    Result,
+    Role,
     number_at,
     text_of_blocks,
 )
@@ -19,15 +18,15 @@ _THOUGHTS = ("reasoning_content", "reasoning", "reasoning_details", "extra_conte
 
 
 class CompletionsChat(Chat):
+    def add_text(self, role: Role, text: str) -> None:
+        self._history.append({"role": role, "content": text})
+
+    def add_result(self, result: Result) -> None:
+        self._history.append({"role": "tool", "content": result.text, "tool_call_id": result.id})
+
     def _body(self) -> dict[str, Any]:
         tools = [{"type": "function", "function": function} for function in self._functions()]
         return {"messages": self._history, "tools": tools, **self._sampling}
-
-    def _add(self, message: ChatMessage) -> None:
-        entry: dict[str, Any] = {"role": message["role"], "content": content_of(message)}
-        if message["role"] == "tool":
-            entry["tool_call_id"] = message["tool_call_id"]
-        self._history.append(entry)
 
     def _usage(self, reply: Any) -> dict[str, int]:
         prompt = number_at(reply, "usage", "prompt_tokens")
@@ -43,7 +42,7 @@ class CompletionsChat(Chat):
         choice = reply["choices"][0]
         return choice.get("error") or choice.get("finish_reason")
 
-    def _read(self, reply: Any) -> tuple[str, list[FunctionCall]]:
+    def _read(self, reply: Any) -> Reply:
         message = reply["choices"][0]["message"]
         if message.get("refusal"):
             raise FailedReplyError(f"refusal: {message['refusal']}")
@@ -55,10 +54,10 @@ class CompletionsChat(Chat):
             function = item["function"]
             call = self._call(item.get("id"), function.get("name"), function.get("arguments"))
             calls.append(call)
-            function = {"name": call.function, "arguments": json.dumps(call.args)}
+            function = {"name": call.tool, "arguments": json.dumps(call.args)}
             echoed.append(item | {"id": call.id, "type": "function", "function": function})
         thoughts = {key: message[key] for key in _THOUGHTS if message.get(key)}
         self._history.append(
             {"role": "assistant", "content": text or None, "tool_calls": echoed, **thoughts}
         )
-        return text, calls
+        return Reply(text, calls)

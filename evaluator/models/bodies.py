@@ -7,7 +7,7 @@ from typing import Any
 
 from evaluator.base.errors import InputError, did_you_mean
 from evaluator.base.jsontext import parse_json
-from evaluator.dojo.live.models import Model
+from evaluator.models.model import Model
 
 _OPTION = "--extra-body"
 _EXAMPLE = """write it as '{"seed": 1}', or for one model as 'openai:NAME={"seed": 1}'"""

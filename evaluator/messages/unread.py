@@ -5,7 +5,7 @@ from collections.abc import Container, Iterable, Mapping
 from typing import Any
 
 from evaluator.base.text import shorten
-from evaluator.corpus.importers.outcomes import Notes
+from evaluator.messages.notes import Notes
 
 _KEY = re.compile(
     r"\w*tool_?(calls|invocations?|results?|outputs?|responses?)|tool_?(call|use)(_?id)?"

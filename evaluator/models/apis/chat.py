@@ -1,0 +1,142 @@
+"""One exchange of turns with a model, whatever its API.
+
+It keeps the history as it went over the wire, since providers want their own fields back, such
+as the signatures of a model's thoughts.
+"""
+
+import json
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, NamedTuple
+
+from evaluator.messages.jsontext import parse_with_calls
+from evaluator.models.bodies import patched
+from evaluator.models.endpoint import Endpoint, ModelError
+from evaluator.trace.arguments import Malformed, read_args
+
+Role = Literal["system", "user"]
+
+# Providers keep adding ways to fail, so it is the good endings that are listed.
+_WITH_CALLS = ("tool_calls", "tool_use", "function_call")
+_FINISHED = (*_WITH_CALLS, "stop", "end_turn", "stop_sequence", "completed", "eos", "eos_token")
+
+
+class FailedReplyError(Exception):
+    """The server answered, but the model's turn was cut off, filtered, refused or empty."""
+
+
+class Tool(NamedTuple):
+    name: str
+    description: str
+    schema: Mapping[str, Any]
+
+
+class Call(NamedTuple):
+    id: str
+    tool: str
+    # Empty if they are malformed: servers refuse a history that holds broken JSON.
+    args: dict[str, Any]
+    raw: str
+    fault: Malformed | None = None
+
+
+class Result(NamedTuple):
+    id: str
+    tool: str
+    text: str
+    failed: bool = False
+
+
+class Reply(NamedTuple):
+    text: str
+    calls: list[Call]
+
+
+class Chat(ABC):
+    def __init__(self, endpoint: Endpoint, temperature: float | None) -> None:
+        self.tokens: Counter[str] = Counter()
+        self._endpoint = endpoint
+        self._sampling = {} if temperature is None else {"temperature": temperature}
+        self._history: list[dict[str, Any]] = []
+        self._ids: set[str] = set()
+        self._tools: Sequence[Tool] = ()
+
+    @abstractmethod
+    def add_text(self, role: Role, text: str) -> None: ...
+
+    @abstractmethod
+    def add_result(self, result: Result) -> None: ...
+
+    def ask(self, tools: Sequence[Tool] = ()) -> Reply:
+        """The model's next turn, which joins the history."""
+        self._tools = tools
+        model = self._endpoint.model
+        text = self._endpoint.post(patched({"model": model.name, **self._body()}, model.extra_body))
+        try:
+            return self._turn(parse_with_calls(text, "reply"))
+        except FailedReplyError as error:
+            raise FailedReplyError(self._endpoint.quote(str(error))) from None
+        except (ValueError, LookupError, TypeError, AttributeError):
+            raise ModelError(f"this is no model's reply: {self._endpoint.quote(text)}") from None
+
+    def _turn(self, reply: Any) -> Reply:
+        self.tokens += Counter(self._usage(reply))
+        if reply.get("error"):
+            raise FailedReplyError(reply["error"])
+        ending = str(self._ending(reply) or "stop")
+        if ending.lower() not in _FINISHED:
+            raise FailedReplyError(ending)
+        text, calls = self._read(reply)
+        if not calls and ending.lower() in _WITH_CALLS:
+            raise FailedReplyError(f"it ends in {ending}, but has no call")
+        if not calls and not text.strip():
+            raise FailedReplyError("it has no text and no call")
+        return Reply(text, calls)
+
+    @abstractmethod
+    def _body(self) -> dict[str, Any]:
+        """The request, but for the model's name."""
+
+    @abstractmethod
+    def _usage(self, reply: Any) -> dict[str, int]:
+        """Tokens: `input`, the part of it that was `cached`, and `output` with any thoughts."""
+
+    @abstractmethod
+    def _ending(self, reply: Any) -> object:
+        """Why the model stopped, in the server's words."""
+
+    @abstractmethod
+    def _read(self, reply: Any) -> Reply:
+        """The reply joins the history."""
+
+    def _functions(self, schema_key: str = "parameters") -> list[dict[str, Any]]:
+        return [
+            {"name": tool.name, "description": tool.description, schema_key: tool.schema}
+            for tool in self._tools
+        ]
+
+    def _call(self, id: object, name: object, arguments: object) -> Call:
+        if not isinstance(id, str) or not id or id in self._ids:
+            id = f"call{len(self._ids):05}"  # Mistral's templates insist on nine characters
+        self._ids.add(id)
+        tool = name if isinstance(name, str) else ""
+        parameterless = (t.name for t in self._tools if not t.schema.get("properties"))
+        if arguments in ("", None) and tool in parameterless:
+            arguments = {}  # how several servers spell the arguments of a tool that takes none
+        raw = arguments if isinstance(arguments, str) else json.dumps(arguments)
+        args = read_args(raw)
+        if isinstance(args, Malformed):
+            return Call(id, tool, {}, raw, args)
+        return Call(id, tool, args, raw)
+
+
+def text_of_blocks(blocks: Any, kind: str = "text") -> str:
+    return "\n".join(block["text"] for block in blocks if block["type"] == kind)
+
+
+def number_at(value: Any, *path: str) -> int:
+    """0 where a server leaves a count out."""
+    for key in path:
+        value = value.get(key) if isinstance(value, dict) else None
+    return max(value, 0) if type(value) is int else 0
