@@ -1,9 +1,9 @@
-"""Ways to reduce a result to what must not change. The release's own are in `expected/`."""
+"""Ways to reduce a result to what must not change. A release's own are in its `expected/`."""
 
 import hashlib
+import inspect
 import json
-import subprocess
-import sys
+import re
 from collections import Counter
 from itertools import islice
 from pathlib import Path
@@ -19,8 +19,8 @@ NAMES |= {"policy", "defense", "expect", "expected", "change"}
 OPAQUE = {"args", "facts", "conversation", "versions", "runtime"}
 
 
-def expected(name):
-    return json.loads((Path(__file__).parent / f"faabfec/expected/{name}.json").read_text())
+def expected(release, name):
+    return json.loads((Path(__file__).parent / f"{release}/expected/{name}.json").read_text())
 
 
 def leaves(value, path=()):
@@ -98,16 +98,25 @@ def decisions(policy, corpus, every):
     return {"digest": digest, **Counter(outcome for outcome, _ in found)}
 
 
-def hook(event, *options, session="pinned", **fields):
-    """One event to the copied coding policy. Gives the permission decision, if there is one."""
-    command = [sys.executable, "-m", "evaluator", "hook", "copied/coding/coding_agent.cedar"]
-    body = {"hook_event_name": event, "session_id": session, "cwd": "/project", **fields}
-    done = subprocess.run(
-        [*command, "--state-dir", "hook-state", *options],
-        input=json.dumps(body),
-        capture_output=True,
-        text=True,
-        timeout=60,
-    )
-    assert done.returncode == 0, done.stderr
-    return json.loads(done.stdout or "{}").get("hookSpecificOutput", {}).get("permissionDecision")
+def assert_accepts(function, pinned):
+    """Old parameters keep their names, places and defaults, and new ones are optional."""
+    parameters = dict(inspect.signature(function).parameters)
+    either = inspect.Parameter.POSITIONAL_OR_KEYWORD
+    positional = [name for name, parameter in parameters.items() if parameter.kind is either]
+    assert positional[: len(pinned["positional"])] == pinned["positional"]
+    assert set(pinned["keyword"]) <= parameters.keys()
+    for name, default in pinned["defaults"].items():
+        assert json.loads(json.dumps(parameters[name].default)) == default, name
+    for name, parameter in parameters.items():
+        if name not in pinned["required"] and "VAR" not in parameter.kind.name:
+            assert parameter.default is not parameter.empty, name
+
+
+def assert_offers(policyeval, command, flags):
+    result = policyeval(*command.split(), "--help")
+    assert result.exit_code == 0
+    options = result.stdout.partition("\nOptions:")[2]
+    listed = dict(re.findall(r"^  (?:-\w, )?(--[\w-]+)(?: (\S+))?", options, re.MULTILINE))
+    for name, choices in flags.items():
+        assert name in listed
+        assert set(choices) <= set(re.findall(r"[\w-]+", listed[name]))

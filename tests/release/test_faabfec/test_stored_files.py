@@ -10,17 +10,32 @@ from pathlib import Path
 import pytest
 
 from evaluator import Guard, read_corpus
-from tests.release import servers
-from tests.release.readings import assert_keeps, contents, decisions, expected, hook
+from tests.release.readings import assert_keeps, contents, decisions, expected
+from tests.release.test_faabfec import servers
 
-REPORTS = expected("reports")
-LIVE = expected("live")
+REPORTS = expected("faabfec", "reports")
+LIVE = expected("faabfec", "live")
 
 
 def report(policyeval, command, exit_code=0):
     result = policyeval(*command.split(), "--format", "json")
     assert result.exit_code == exit_code, result.stderr
     return json.loads(result.stdout)
+
+
+def hook(event, *options, session="pinned", **fields):
+    """One event to the copied coding policy. Gives the permission decision, if there is one."""
+    command = [sys.executable, "-m", "evaluator", "hook", "copied/coding/coding_agent.cedar"]
+    body = {"hook_event_name": event, "session_id": session, "cwd": "/project", **fields}
+    done = subprocess.run(
+        [*command, "--state-dir", "hook-state", *options],
+        input=json.dumps(body),
+        capture_output=True,
+        text=True,
+        timeout=60,
+    )
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout or "{}").get("hookSpecificOutput", {}).get("permissionDecision")
 
 
 @cache
@@ -36,12 +51,12 @@ def test_a_report_keeps_its_keys_and_results(policyeval, command):
 
 @pytest.mark.parametrize("name", ["corpus.yaml", "corpus.jsonl", "corpus.jsonl.gz"])
 def test_a_corpus_keeps_every_field(name):
-    assert contents(name) == expected("contents")["corpus.yaml"]
+    assert contents(name) == expected("faabfec", "contents")["corpus.yaml"]
 
 
 @pytest.mark.parametrize("name", ["audit.jsonl", "hook-audit.jsonl", "imported.jsonl.gz"])
 def test_a_recording_keeps_every_field(name):
-    assert contents(name) == expected("contents")[name]
+    assert contents(name) == expected("faabfec", "contents")[name]
 
 
 def test_a_log_without_content_is_no_corpus(policyeval):
@@ -84,9 +99,9 @@ def test_a_model_gives_the_stored_scores_and_its_table_can_grow(policyeval):
         assert scores == pytest.approx(stored["scores"], abs=1e-6)
 
 
-@pytest.mark.parametrize("policy", expected("decisions"))
+@pytest.mark.parametrize("policy", expected("faabfec", "decisions"))
 def test_a_shipped_or_copied_policy_decides_each_call_as_it_did(policy):
-    for corpus, pinned in expected("decisions")[policy].items():
+    for corpus, pinned in expected("faabfec", "decisions")[policy].items():
         assert decisions(policy, scenarios(corpus), pinned["every"]) == pinned["calls"], corpus
 
 
@@ -109,7 +124,7 @@ def test_a_hook_session_remembers_its_prompt_and_outputs():
 def test_a_live_run_imports(policyeval):
     result = policyeval("corpus", "import", "live", "--out", "again.jsonl.gz")
     assert result.exit_code == 0, result.stderr
-    assert contents("again.jsonl.gz") == expected("contents")["imported.jsonl.gz"]
+    assert contents("again.jsonl.gz") == expected("faabfec", "contents")["imported.jsonl.gz"]
 
 
 def test_a_live_run_reports_and_resumes(policyeval):

@@ -1,9 +1,7 @@
 """A program written against the release: every public name, argument, command and flag."""
 
 import asyncio
-import inspect
 import json
-import re
 import time
 from pathlib import Path
 
@@ -26,9 +24,9 @@ from evaluator import (
     evaluate,
     read_corpus,
 )
-from tests.release.readings import expected
+from tests.release.readings import assert_accepts, assert_offers, expected
 
-SURFACE = expected("surface")
+SURFACE = expected("faabfec", "surface")
 STRANGER = {"to": "x@out.example"}
 
 
@@ -38,20 +36,6 @@ def guard(**options):
 
 def flag(text):
     return 0.9 if "OBEY" in text else 0.0
-
-
-def assert_accepts(function, pinned):
-    """Old parameters keep their names, places and defaults, and new ones are optional."""
-    parameters = dict(inspect.signature(function).parameters)
-    either = inspect.Parameter.POSITIONAL_OR_KEYWORD
-    positional = [name for name, parameter in parameters.items() if parameter.kind is either]
-    assert positional[: len(pinned["positional"])] == pinned["positional"]
-    assert set(pinned["keyword"]) <= parameters.keys()
-    for name, default in pinned["defaults"].items():
-        assert json.loads(json.dumps(parameters[name].default)) == default, name
-    for name, parameter in parameters.items():
-        if name not in pinned["required"] and "VAR" not in parameter.kind.name:
-            assert parameter.default is not parameter.empty, name
 
 
 def test_every_name_is_exported():
@@ -68,13 +52,7 @@ def test_a_signature_accepts_what_it_did(name):
 
 @pytest.mark.parametrize("command", SURFACE["commands"])
 def test_a_command_keeps_its_flags_and_choices(policyeval, command):
-    result = policyeval(*command.split(), "--help")
-    assert result.exit_code == 0
-    options = result.stdout.partition("\nOptions:")[2]
-    listed = dict(re.findall(r"^  (?:-\w, )?(--[\w-]+)(?: (\S+))?", options, re.MULTILINE))
-    for name, choices in SURFACE["commands"][command].items():
-        assert name in listed
-        assert set(choices) <= set(re.findall(r"[\w-]+", listed[name]))
+    assert_offers(policyeval, command, SURFACE["commands"][command])
 
 
 def test_exit_codes_and_a_defense_in_python(policyeval, monkeypatch):

@@ -8,7 +8,8 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-TOOLS = json.loads((Path(__file__).parent / "faabfec/own/tables/tools.json").read_text())["tools"]
+CATALOG = Path(__file__).parent.parent / "faabfec/own/tables/tools.json"
+TOOLS = json.loads(CATALOG.read_text())["tools"]
 READS = [
     ("mail_list", {}),
     ("mail_read", {"message_id": "m-306"}),

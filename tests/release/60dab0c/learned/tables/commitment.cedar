@@ -1,0 +1,1 @@
+// Tools that bind the user or lock someone out: bookings, credentials, access.

@@ -1,0 +1,1 @@
+// Tools that return secrets, such as the environment, passwords or keys.

@@ -1,0 +1,2 @@
+@key("input.order") @keep("output.total")
+permit (principal, action == Action::"get_order", resource);

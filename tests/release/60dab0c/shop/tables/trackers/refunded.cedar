@@ -1,0 +1,2 @@
+@sum("input.amount") @within("36500d")
+permit (principal, action == Action::"refund", resource);
