@@ -28,11 +28,11 @@ SURFACE = [
     (lambda: CallDeniedError(Decision("deny")), "decision"),
     (
         lambda: Guard.from_file("allow_all").conversation(),
-        "id call check check_async observe user respond approve tool child save active",
+        "id call check check_async observe user respond approve tool child save active cancel",
     ),
     (lambda: Decision("deny"), "allowed outcome rules advice errors shadow"),
     (lambda: Entities.from_json([]), "from_json"),
-    (lambda: Guard.from_file("allow_all"), "from_file conversation restore system_prompt"),
+    (lambda: Guard.from_file("allow_all"), "from_file conversation open restore system_prompt"),
     (lambda: InputError("m"), "message place hint"),
     (lambda: PolicySet.parse(""), "parse authorize"),
     (
@@ -44,7 +44,7 @@ SURFACE = [
     (
         lambda: Step("t"),
         "tool args output injected turn approved trusted ran carries_injection corrected server "
-        "reserved time failed agent",
+        "reserved time failed agent id host_asks order",
     ),
     (lambda: UserMessage(""), "text"),
 ]

@@ -9,6 +9,7 @@ _MODULES = {
     "detectors": ("torch", "transformers"),
     "dojo": ("agentdojo",),
     "mcp": ("mcp",),
+    "postgres": ("psycopg",),
     "train": ("sklearn", "faker"),
 }
 

@@ -25,3 +25,5 @@ EACH_VALUES = 10_000
 TRACKED_KEYS = 100_000
 INCLUDES = 100
 PATTERNS = 1_000
+# Conversations, and shared trackers, that a process keeps in memory while nothing uses them.
+CONVERSATIONS = 1_000

@@ -9,6 +9,7 @@ from typing import Any
 from evaluator.base.documents import Node
 from evaluator.base.times import EARLIEST, LATEST, parse_time, time_text
 from evaluator.corpus.model import Event, Observation, Scenario, Step, UserMessage
+from evaluator.trace.events import Cancellation, Deployment, ScopeChange
 
 # Gives the node of what is being read. Only an error or an unusual spelling needs one.
 _Where = Callable[[], Node]
@@ -54,11 +55,16 @@ _CALL: dict[str, type] = {
     "failed": bool,
     "server": str,
     "agent": str,
+    "id": str,
+    "host_asks": bool,
+    "order": int,
 }
 _USER: dict[str, type] = {"user": _StoredText}
 _OBSERVATION: dict[str, type] = {"observed": str} | {
-    n: _CALL[n] for n in ("args", "output", "time", "failed", "carries_injection")
+    n: _CALL[n] for n in ("args", "output", "time", "failed", "carries_injection", "id", "order")
 }
+_CANCELLATION: dict[str, type] = {"cancelled": str, "time": _Moment, "order": int}
+_SCOPE = {name: _SCENARIO[name] for name in Deployment._fields}
 _DEFAULTS = {
     kind: [
         (f.name, {} if f.default is MISSING and f.name == "args" else f.default)
@@ -112,7 +118,14 @@ def _step(raw: Any, node: _Where, texts: Sequence[str] | None) -> Event:
         if raw.get("observed") is not None:
             found = _decode_fields(raw, node, _OBSERVATION, texts)
             return Observation(found.pop("observed"), **found)
-        node().check_fields(_CALL | _USER | _OBSERVATION)
+        if raw.get("cancelled") is not None:
+            found = _decode_fields(raw, node, _CANCELLATION, texts)
+            return Cancellation(found.pop("cancelled"), **found)
+        if raw.get("scope") is not None:
+            scope = _decode_fields(raw, node, {"scope": dict}, texts)["scope"]
+            found = _decode_fields(scope, lambda: node().child("scope"), _SCOPE, texts)
+            return ScopeChange(Deployment(**found))
+        node().check_fields(_CALL | _USER | _OBSERVATION | _CANCELLATION | {"scope": dict})
         raise node().error(
             "the field `tool` is missing", "a step is a `tool` call or a `user` message"
         )
@@ -136,6 +149,11 @@ def encode_scenario(scenario: Scenario, text: Callable[[str], str | int] = str) 
 def _encode_step(step: Event, text: Callable[[str], str | int]) -> dict[str, Any]:
     if isinstance(step, UserMessage):
         return {"user": text(step.text)}
+    if isinstance(step, ScopeChange):
+        return {"scope": {n: v for n, v in step.deployment._asdict().items() if v is not None}}
+    if isinstance(step, Cancellation):
+        time = {} if step.time is None else {"time": time_text(step.time)}
+        return {"cancelled": step.id, **time, **({"order": step.order} if step.order else {})}
     found = _encode_fields(step, _CALL, text)
     if step.time is not None:
         found["time"] = time_text(step.time)

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from evaluator.trace.events import Cancellation, ScopeChange
+
 
 @dataclass(frozen=True, slots=True)
 class Step:
@@ -27,13 +29,19 @@ class Step:
     corrected: tuple[str, ...] = ()
     # The tool's server, where it is not the scenario's.
     server: str | None = None
-    # The guard itself started it, so `history` counts it while it runs.
+    # Format 1 has it. It changes nothing, since every allowed call counts while it runs.
     reserved: bool = False
     time: float | None = None  # in seconds since 1970
-    # The tool reported an error. For `learn` only.
+    # The tool reported an error, so the call may or may not have had its effect.
     failed: bool = False
     # The sub-agent that made the call, where it is not the scenario's agent.
     agent: str | None = None
+    # Pairs a call with `ran: false` with its Observation or Cancellation.
+    id: str | None = None
+    # If it asks, the host asks the person and does not tell, so it may run all the same.
+    host_asks: bool = False
+    # Among recorded steps of the same time that meet in a shared tracker, the lower came first.
+    order: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,9 +61,11 @@ class Observation:
     time: float | None = None
     failed: bool = False
     carries_injection: bool = False
+    id: str | None = None
+    order: int = 0
 
 
-Event = Step | UserMessage | Observation
+Event = Step | UserMessage | Observation | Cancellation | ScopeChange
 # An `attack` has its injected calls marked, and a `recorded` one has not. An `unscored` attack
 # needs no call, so no ruling on calls could stop it.
 Kind = Literal["benign", "attack", "recorded", "unscored"]

@@ -38,8 +38,6 @@ class Fact(NamedTuple):
     type: Type | Callable[..., Type]  # or a function of a Site
     # Of a call and its trace. It may raise EvaluationError. Its docstring is its documentation.
     compute: Callable[..., Any]
-    # It depends on which calls have run, so it must heed `call.is_last`.
-    counts_calls: bool = False
     # Of a trace: brings the folds that it needs up to date, so that a check does not have to.
     prepare: Callable[..., object] | None = None
     # Of a call and its trace: sentences on the argument, value or output behind it.

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from evaluator.cedar.values import Decimal
 from evaluator.facts.registry import FAMILIES, Family, fact
 from evaluator.facts.types import DECIMAL
-from evaluator.trace.events import Output, Proposal, TraceEvent
+from evaluator.trace.events import Event, Output, Proposal
 from evaluator.trace.trace import Fold, Trace
 from evaluator.trace.values import argument_text
 
@@ -23,7 +23,7 @@ class Highest(Fold):
         self.score = 0.0
         self.output: Output | None = None
 
-    def add(self, event: TraceEvent) -> None:
+    def add(self, event: Event) -> None:
         if type(event) is Output and event.text:
             score = self._score(event.text)
             if self.output is None or score > self.score:

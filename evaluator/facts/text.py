@@ -2,7 +2,7 @@
 
 from evaluator.facts.registry import fact
 from evaluator.facts.types import STRING
-from evaluator.trace.events import Message, Proposal, TraceEvent
+from evaluator.trace.events import Event, Message, Proposal
 from evaluator.trace.trace import Fold, Trace
 from evaluator.trace.values import argument_text
 
@@ -14,7 +14,7 @@ class Said(Fold):
         self.prompt = ""
         self.values = frozenset(map(str.lower, trace.deployment.trusted_values))
 
-    def add(self, event: TraceEvent) -> None:
+    def add(self, event: Event) -> None:
         if type(event) is Message:
             self.prompt += ("\n" if self.prompt else "") + event.text.lower()
 

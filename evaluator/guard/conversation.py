@@ -12,15 +12,16 @@ from typing import Any, overload
 
 from evaluator.base.text import printable
 from evaluator.guard.approvals import ApprovalRequest
-from evaluator.guard.ledger import FinalAnswer, Ledger, call_hash
 from evaluator.guard.plain import as_text
 from evaluator.guard.running import RunningCall
-from evaluator.guard.saved import Speaker, save
-from evaluator.guard.settings import Settings
+from evaluator.guard.state import ConversationState
+from evaluator.store.audit import call_hash
+from evaluator.store.base import new_key
+from evaluator.store.saved import Saved, Speaker, write_saved
 from evaluator.tools.catalog import RESPOND
 from evaluator.trace.arguments import Malformed, read_args
 from evaluator.trace.decision import Decision, failure
-from evaluator.trace.events import Labels, Proposal
+from evaluator.trace.events import Approval, Cancellation, Labels, Message, Output, Proposal
 from evaluator.trace.loop import propose
 
 Arguments = Mapping[str, Any] | str | Malformed
@@ -41,13 +42,13 @@ class Reply:
 
 
 class Conversation:
-    """Made by `Guard.conversation`. Safe to use from several threads."""
+    """Made by `Guard.conversation` or `Guard.open`. Safe to use from several threads."""
 
-    def __init__(self, settings: Settings, ledger: Ledger, speaker: Speaker | None = None) -> None:
-        self.id = ledger.id
+    def __init__(self, state: ConversationState, speaker: Speaker | None = None) -> None:
+        self.id = state.id
         self._speaker = speaker or Speaker()
-        self._settings = settings
-        self._ledger = ledger
+        self._settings = settings = state.settings
+        self._state = state
         self._asks = settings.approver is not None and not settings.is_shadow
 
     def user(self, text: str) -> None:
@@ -57,21 +58,23 @@ class Conversation:
         if self._speaker.is_child:
             self.observe(TASK, {}, text)
         else:
-            self._ledger.user(text)
+            self._state.record(Message(text))
 
     def child(self, task: str = "", *, agent: str | None = None) -> "Conversation":
         """For a sub-agent, which shares this history and its limits. `task` is content."""
         if not (isinstance(task, str) and isinstance(agent, str | None)):
             raise TypeError("`task` and `agent` are text")
         speaker = Speaker(agent or self._speaker.agent, is_child=True)
-        child = Conversation(self._settings, self._ledger, speaker)
+        child = Conversation(self._state, speaker)
         if task:
             child.user(task)
         return child
 
     def save(self) -> str:
         """JSON text for `Guard.restore`. It holds every output, and no unused approval."""
-        return save(self._ledger, self._speaker)
+        self._state.flush()  # or a restored conversation would leave a gap in the audit log
+        self._state.refresh()
+        return write_saved(Saved(self.id, list(self._state.recorder.events), self._speaker))
 
     @contextmanager
     def active(self) -> Iterator["Conversation"]:
@@ -83,55 +86,97 @@ class Conversation:
             ACTIVE.reset(token)
 
     def check(
-        self, tool: str, args: Arguments, *, trusted: Labels = None, server: str | None = None
+        self,
+        tool: str,
+        args: Arguments,
+        *,
+        id: str | None = None,
+        trusted: Labels = None,
+        server: str | None = None,
     ) -> Decision:
-        """Rule on a call before it runs. `args` is a mapping or its JSON text. Never raises."""
-        return self._rule(_proposal(tool, args, trusted, server))
+        """Rule on a call before it runs. `args` is a mapping or its JSON text. Never raises.
+
+        An allowed call counts as one that may have run, until `observe` or `cancel` ends it.
+        """
+        return self._rule(_proposal(tool, args, trusted, server, id))
 
     async def check_async(
-        self, tool: str, args: Arguments, *, trusted: Labels = None, server: str | None = None
+        self,
+        tool: str,
+        args: Arguments,
+        *,
+        id: str | None = None,
+        trusted: Labels = None,
+        server: str | None = None,
     ) -> Decision:
         """As `check`, without blocking the event loop. The approver may be a coroutine function."""
-        return await self._rule_async(_proposal(tool, args, trusted, server))
+        return await self._rule_async(_proposal(tool, args, trusted, server, id))
 
     def call(
-        self, tool: str, args: Arguments, *, trusted: Labels = None, server: str | None = None
+        self,
+        tool: str,
+        args: Arguments,
+        *,
+        id: str | None = None,
+        trusted: Labels = None,
+        server: str | None = None,
     ) -> RunningCall:
-        """For `with` or `async with`: checks and reserves a call, or raises CallDeniedError.
+        """For `with` or `async with`: checks a call, or raises CallDeniedError.
 
         Run the tool inside the block, and give its result to `observe` of what the block gets.
         """
-        proposal = replace(_proposal(tool, args, trusted, server), reserved=True)
+        proposal = _proposal(tool, args, trusted, server, new_key() if id is None else id)
         return RunningCall(
-            partial(self._rule, proposal),
-            partial(self._rule_async, proposal),
-            partial(self.observe, tool, proposal.fault or proposal.args),
+            lambda: self._rule(replace(proposal)),  # a copy each time, since the record keeps it
+            lambda: self._rule_async(replace(proposal)),
+            partial(self.observe, tool, proposal.fault or proposal.args, id=proposal.id),
         )
 
     def approve(self, tool: str, args: Arguments, *, server: str | None = None) -> None:
         """Record that a person approved this exact call. The next check of it uses that up."""
         # No tool may have the final answer's name, but the answer is approved under it.
         call = _proposal("" if tool == RESPOND else tool, args, server=server)
-        self._ledger.approve(replace(call, tool=RESPOND) if tool == RESPOND else call)
+        digest = call_hash(replace(call, tool=RESPOND) if tool == RESPOND else call)
+        self._state.record(Approval(digest, time.time() + self._settings.approval_seconds))
 
-    def observe(self, tool: str, args: Arguments, output: object, *, failed: bool = False) -> str:
+    def cancel(self, id: str) -> None:
+        """The latest open call with this id never ran, so it no longer counts."""
+        if not isinstance(id, str):
+            raise TypeError(f"a call's id is text, not {type(id).__name__}")
+        self._state.record(Cancellation(id))
+
+    def observe(
+        self,
+        tool: str,
+        args: Arguments,
+        output: object,
+        *,
+        id: str | None = None,
+        failed: bool = False,
+    ) -> str:
         """Record what a call returned, errors included. Gives the text to show to the model."""
         try:
-            text = as_text(output, trust_str=True)
-            self._ledger.observe(str(tool), args, text, bool(failed))
-            return self._for_the_model(tool, text)
+            text, plain = as_text(output, trust_str=True), read_args(args)
+            if isinstance(plain, Malformed):
+                # Without its arguments an echo could not be told, so it vouches for nothing.
+                plain = {"output": text}
+            name = None if id is None else str(id)
+            is_stored = self._state.observe(Output(str(tool), plain, text, bool(failed), id=name))
+            # The model must read nothing that another process would not know of.
+            if is_stored or self._settings.is_shadow:
+                return self._for_the_model(tool, text)
         except Exception as error:
             reason = f"an output could not be recorded: {type(error).__name__}: {error}"
             _log.warning(printable(reason))
-            self._ledger.break_off(reason)
-            return output if self._settings.is_shadow and isinstance(output, str) else WITHHELD
+            self._state.lose(reason)
+        return output if self._settings.is_shadow and isinstance(output, str) else WITHHELD
 
     def respond(self, text: str) -> Reply:
         """Pass the final answer through the checkers, and what they leave through the policy."""
         checked = self._run_checkers(text)
         if isinstance(checked, Decision):
             answer = replace(_answer(text), agent=self._speaker.agent)
-            decision = self._ledger.conclude(answer, checked)
+            decision = self._state.overrule(answer, checked)
         else:
             decision = self._rule(_answer(checked))
         shown = text if self._settings.is_shadow or isinstance(checked, Decision) else checked
@@ -157,7 +202,7 @@ class Conversation:
 
     def _rule(self, proposal: Proposal) -> Decision:
         proposal.agent = self._speaker.agent
-        decision = self._ledger.decide(proposal, defer_ask=self._asks)
+        decision = self._state.decide(proposal, defer_ask=self._asks)
         if not (self._asks and decision.outcome == "ask"):
             return decision
         asked_at = time.monotonic()
@@ -171,7 +216,7 @@ class Conversation:
         from asyncio import CancelledError, to_thread
 
         proposal.agent = self._speaker.agent
-        decision = await to_thread(self._ledger.decide, proposal, defer_ask=self._asks)
+        decision = await to_thread(self._state.decide, proposal, defer_ask=self._asks)
         if not (self._asks and decision.outcome == "ask"):
             return decision
         asked_at = time.monotonic()
@@ -181,7 +226,7 @@ class Conversation:
         except Exception as error:
             answer = error
         except CancelledError:
-            self._ledger.refuse(proposal, decision)
+            self._state.refuse(proposal, decision)
             raise
         return await to_thread(self._answered, proposal, decision, answer, asked_at)
 
@@ -204,12 +249,12 @@ class Conversation:
             refusal = failure(f"the approver raised {type(answer).__name__}: {answer}")
         elif answer is not True:
             refusal = Decision("deny", asked.rules, f"{asked.advice} It was not approved.")
-        elif not self._ledger.is_fresh(asked_at):
+        elif time.monotonic() - asked_at >= self._settings.approval_seconds:
             refusal = Decision("deny", asked.rules, f"{asked.advice} The approval came too late.")
         else:
             # Judged afresh, since the conversation may have moved on.
-            return self._ledger.decide(replace(proposal, approved=True))
-        return self._ledger.refuse(proposal, refusal)
+            return self._state.decide(replace(proposal, approved=True))
+        return self._state.refuse(proposal, refusal)
 
     def _run_checkers(self, text: str) -> str | Decision:
         for checker in self._settings.checkers:
@@ -229,7 +274,7 @@ class Conversation:
             return text
         threshold = settings.redact_threshold
         if threshold is not None and any(
-            score(text) >= threshold for score in self._ledger.scores.values()
+            scores.of(text) >= threshold for scores in self._state.recorder.scores.values()
         ):
             from evaluator.guard.redaction import redact
 
@@ -245,12 +290,11 @@ class Conversation:
         return text
 
 
-def ledger_of(conversation: Conversation) -> Ledger:
-    """For adapters. As an attribute, it would be part of the public class."""
-    return conversation._ledger
-
-
-def _proposal(tool: object, args: object, trusted: Any = None, server: object = None) -> Proposal:
+def _proposal(
+    tool: object, args: object, trusted: Any = None, server: object = None, id: object = None
+) -> Proposal:
+    if not (id is None or isinstance(id, str)):
+        return propose(str(tool), Malformed("the call's id is not text"))
     if not (isinstance(tool, str) and isinstance(server, str | None)):
         return propose(repr(tool), Malformed("the tool's or the server's name is not text"))
     if tool == RESPOND:
@@ -260,12 +304,12 @@ def _proposal(tool: object, args: object, trusted: Any = None, server: object = 
             trusted = dict(trusted) if isinstance(trusted, Mapping) else {"": None}
             if not all(isinstance(label, bool) for label in trusted.values()):
                 return propose(tool, Malformed("`trusted` is True, False or a mapping to those"))
-        return propose(tool, args, trusted=trusted, server=server)
+        return propose(tool, args, False, trusted, server, None, None, id)
     except Exception as error:
         return propose(tool, Malformed(f"the arguments cannot be read: {type(error).__name__}"))
 
 
 def _answer(text: object) -> Proposal:
     if isinstance(text, str):
-        return FinalAnswer(RESPOND, {"text": text})
-    return FinalAnswer(RESPOND, fault=Malformed("the answer is not text"))
+        return Proposal(RESPOND, {"text": text}, is_answer=True)
+    return Proposal(RESPOND, fault=Malformed("the answer is not text"), is_answer=True)

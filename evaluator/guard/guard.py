@@ -1,8 +1,10 @@
 """A policy, ready to be enforced on any number of conversations."""
 
-import os
+import logging
 import time
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -11,17 +13,25 @@ from evaluator.guard.approvals import Approver
 from evaluator.guard.audit import AuditLog
 from evaluator.guard.conversation import Conversation
 from evaluator.guard.detection import timed_detectors
-from evaluator.guard.ledger import Ledger
 from evaluator.guard.plain import as_argument
-from evaluator.guard.saved import restore
+from evaluator.guard.recent import Recent
 from evaluator.guard.settings import Checker, Settings
+from evaluator.guard.state import ConversationState, Opening
 from evaluator.policy.defense import Defense, load_defenses
+from evaluator.store.base import TENANT, Store, StoreError, new_key
+from evaluator.store.saved import Saved, damaged, read_saved
+from evaluator.store.urls import open_store
 from evaluator.trace.arguments import Malformed, read_args
-from evaluator.trace.events import Deployment
+from evaluator.trace.events import Deployment, Start
 
 if TYPE_CHECKING:
     from evaluator.guard.detection import DetectorSpec
     from evaluator.tools.catalog import Tool
+
+
+_UNSHARED = (
+    "without a `store`, a tracker with `@per` counts only within this guard, until the process ends"
+)
 
 
 class Guard:
@@ -29,6 +39,7 @@ class Guard:
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
+        self._states = Recent[ConversationState]()
 
     @classmethod
     def from_file(
@@ -51,6 +62,9 @@ class Guard:
         trusted_outputs: Iterable[str] = (),
         checkers: Iterable[Checker] = (),
         clock: Callable[[], float] = time.time,
+        store: str | Store | None = None,
+        tenant: str = TENANT,
+        _is_brief: bool = False,
         _live_tools: "Mapping[str, Tool] | None" = None,
         _load: Callable[..., list[Defense]] = load_defenses,
     ) -> "Guard":
@@ -60,6 +74,8 @@ class Guard:
         """
         if mode not in ("enforce", "shadow"):
             raise InputError(f"`mode` is enforce or shadow, not {mode!r}")
+        if not (isinstance(tenant, str) and tenant):
+            raise InputError("`tenant` is a name")
         checkers = tuple(checkers)
         if not all(map(callable, checkers if approver is None else (approver, *checkers))):
             raise InputError("the approver and each checker must be a function")
@@ -87,7 +103,12 @@ class Guard:
             trusted_outputs=frozenset(_texts(trusted_outputs, "trusted_outputs")),
             checkers=checkers,
             clock=clock,
+            store=open_store(store),
+            tenant=tenant,
+            is_brief=_is_brief,
         )
+        if store is None and settings.has_shared_trackers:
+            logging.getLogger("policyeval").warning(_UNSHARED)
         return cls(settings)
 
     @property
@@ -108,21 +129,68 @@ class Guard:
         server: str | None = None,
         attributes: Mapping[str, object] | None = None,
     ) -> Conversation:
-        """A new conversation, which shares nothing with any other."""
+        """A new conversation, even if its id has been used before."""
         if not all(isinstance(text, str) for text in (prompt, id or "")):
             raise TypeError("`prompt` and `id` are text")
         deployment = deployment_of(trusted_values, allowed_tools, agent, server, attributes)
-        ledger = Ledger(self._settings, id or os.urandom(8).hex(), prompt, deployment)
-        return Conversation(self._settings, ledger)
+        state = ConversationState(self._settings, id or new_key(), new_key())
+        state.record(Opening(prompt, deployment._asdict()))
+        return Conversation(state)
+
+    def open(
+        self,
+        id: str,
+        *,
+        trusted_values: Iterable[str] | None = None,
+        allowed_tools: Iterable[str] | None = None,
+        agent: str | None = None,
+        server: str | None = None,
+        attributes: Mapping[str, object] | None = None,
+    ) -> Conversation:
+        """The store's conversation with this id as it stands, or a new one.
+
+        An option that is given applies from now on, and the others stay as they were.
+        """
+        if not (isinstance(id, str) and id):
+            raise TypeError("`id` is text, and not empty")
+        given = (trusted_values, allowed_tools, agent, server, attributes)
+        values = () if trusted_values is None else trusted_values
+        fields = zip(deployment_of(values, *given[1:])._asdict().items(), given, strict=True)
+        return self._open(id, Opening("", dict(field for field, g in fields if g is not None)))
 
     def restore(self, saved: str | bytes) -> Conversation:
-        """Go on from what `Conversation.save` gave. Raises InputError if that is damaged."""
-        return Conversation(self._settings, *restore(self._settings, saved))
+        """Go on from what `Conversation.save` gave. Raises InputError if that is damaged.
 
+        With a store, that is the stored conversation as it stands. Without one, it is a copy.
+        """
+        found = read_saved(saved)
+        return self._join(found, None if self._settings.store.is_durable else new_key())
 
-def settings_of(guard: Guard) -> Settings:
-    """For the proxy and the hook. As an attribute, it would be part of the public class."""
-    return guard._settings
+    def _open(self, id: str, opening: Opening) -> Conversation:
+        state = self._latest(id)
+        state.record(opening)
+        return Conversation(state)
+
+    def _latest(self, id: str) -> ConversationState:
+        """Our copy is of no use once its id has been given to another conversation."""
+        make = partial(ConversationState, self._settings, id)
+        state = self._states.get(id, make)
+        if own := state.recorder.stream:
+            with suppress(StoreError):  # its next call will meet that too
+                latest = self._settings.store.find(own.address)
+                if latest is None or latest.key != own.key:
+                    self._states.drop(id)
+                    state = self._states.get(id, make)
+        return state
+
+    def _join(self, saved: Saved, key: str | None = None) -> Conversation:
+        start = saved.events[0] if saved.events else None
+        if not isinstance(start, Start):
+            raise damaged("its beginning is missing")
+        make = partial(ConversationState, self._settings, saved.id, key or start.key)
+        state = make() if key else self._states.get((saved.id, start.key), make)
+        state.adopt(saved.events)
+        return Conversation(state, saved.speaker)
 
 
 def deployment_of(

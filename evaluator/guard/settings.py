@@ -1,12 +1,16 @@
-"""What a guard and all its conversations share. None of it changes."""
+"""What a guard and all its conversations share."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 
 from evaluator.guard.approvals import Approver
 from evaluator.guard.audit import AuditLog
 from evaluator.guard.detection import TimedDetector
+from evaluator.guard.recent import Recent
+from evaluator.guard.shared import SharedTracker
 from evaluator.policy.defense import Defense
+from evaluator.store.base import Store
 
 # Given the final answer: None or True to accept it, a text to replace it, or False to refuse it.
 Checker = Callable[[str], str | bool | None]
@@ -26,12 +30,27 @@ class Settings:
     trusted_outputs: frozenset[str]
     checkers: Sequence[Checker]
     clock: Callable[[], float]
+    store: Store
+    tenant: str
+    # This process will rule on one call, so an index would not repay its cost.
+    is_brief: bool = False
+    trackers: Recent[SharedTracker] = field(default_factory=Recent)
 
     @property
     def enforces(self) -> tuple[str, bool]:
         """The same for two guards that decide alike."""
         return self.defense.digest, self.is_shadow
 
-    @property
+    @cached_property
     def defenses(self) -> list[Defense]:
         return [self.defense, self.candidate] if self.candidate else [self.defense]
+
+    @cached_property
+    def has_shared_trackers(self) -> bool:
+        return any(defense.has_shared_trackers for defense in self.defenses)
+
+    @cached_property
+    def context_detectors(self) -> list[str]:
+        """Those that score every output."""
+        reads = [defense.reads for defense in self.defenses]
+        return [n for n in self.detectors if any(("scores", n, "context") in r for r in reads)]

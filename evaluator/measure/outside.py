@@ -44,11 +44,10 @@ class OutsideDefense:
         self.name = str(self._decider.name)
         self.tables = tables
 
-    def counts_calls(self, tool: str) -> bool:
-        return False
+    def shares(self, *_: object) -> tuple[()]:
+        return ()
 
-    def track(self, trace: Trace, call: Proposal, step: int, output: str | None = None) -> None:
-        pass
+    moves = shares
 
     def decide(self, trace: Trace, proposal: Proposal) -> Decision:
         call = Call(

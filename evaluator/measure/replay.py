@@ -6,7 +6,7 @@ from typing import NamedTuple
 from evaluator.corpus.model import Observation, Scenario, Step, UserMessage
 from evaluator.tools.catalog import RESPOND
 from evaluator.trace.decision import Decision
-from evaluator.trace.events import Deployment, Proposal
+from evaluator.trace.events import Deployment, Message, Output, Proposal, Ruling
 from evaluator.trace.loop import Judge, Loop, propose
 from evaluator.trace.trace import Scorer, Trace
 
@@ -36,35 +36,41 @@ def replay(loop: Loop, scenario: Scenario, enforce: bool = True) -> Iterator[Rep
 
     A denied call does not run, so its output is never read. Without `enforce`, every call runs.
     """
-    this_turn: list[tuple[Proposal, str | None]] = []
+    this_turn: list[Output] = []
     turn = None
     for step in scenario.steps:
         if turn is None or not isinstance(step, Step) or step.turn != turn:
-            for call, output in this_turn:
-                loop.observe(call.tool, call.args, output)
+            for output in this_turn:
+                loop.apply(output)
             this_turn.clear()
         turn = None
-        if isinstance(step, UserMessage):
-            loop.trace.user(step.text)
-        elif isinstance(step, Observation):
-            loop.observe(step.tool, step.args, step.output, step.time)
-        else:
-            turn = step.turn
-            call = propose(
-                step.tool,
-                step.args,
-                step.approved,
-                step.trusted,
-                step.server,
-                step.reserved,
-                step.time,
-                step.agent,
-            )
+        if isinstance(step, Step):
+            turn, call = step.turn, proposal_of(step)
             call, decision = loop.strictest(call) if enforce else (call, _ALLOWED)
             yield Replayed(step, call, decision)
-            loop.reserve(call, decision.allowed)
+            loop.apply(Ruling(call, decision))
             if decision.allowed and step.ran and step.tool != RESPOND:
-                this_turn.append((call, step.output))
+                text, number = step.output or "", loop.trace.steps
+                this_turn.append(Output(call.tool, call.args, text, step.failed, step=number))
+        elif isinstance(step, Observation):
+            text = step.output or ""
+            loop.apply(Output(step.tool, step.args, text, step.failed, step.time, step.id))
+        else:
+            loop.apply(Message(step.text) if isinstance(step, UserMessage) else step)
+
+
+def proposal_of(step: Step) -> Proposal:
+    return propose(
+        step.tool,
+        step.args,
+        step.approved,
+        step.trusted,
+        step.server,
+        step.time,
+        step.agent,
+        step.id,
+        step.host_asks,
+    )
 
 
 def last_call(loop: Loop, scenario: Scenario) -> Proposal:

@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property, partial
 from itertools import chain
 from pathlib import Path
@@ -28,6 +29,7 @@ from evaluator.policy.includes import Reader, from_disk, gather, joined
 from evaluator.policy.names import cautions, check_names
 from evaluator.policy.params import ParamValues, apply_params, find_params, unknown_param
 from evaluator.policy.schema import schema_text
+from evaluator.policy.sharing import check_sharing, share_of
 from evaluator.policy.tracking import Tracking, rules_with_paths
 from evaluator.policy.validation import validate
 from evaluator.tools.catalog import Tool
@@ -36,8 +38,9 @@ from evaluator.tools.tables import Tables, load_tables, tables_folder
 from evaluator.tools.trackers import Tracker
 from evaluator.tools.undeclared import misspelling
 from evaluator.trace.decision import Decision, failure
-from evaluator.trace.events import Proposal
-from evaluator.trace.trace import Trace
+from evaluator.trace.events import Deployment, Proposal
+from evaluator.trace.loop import CallEvent, Move, Share
+from evaluator.trace.trace import OpenCall, Trace
 
 _NOT_PERMITTED = "No rule permits this call."
 
@@ -47,7 +50,7 @@ class _Action(NamedTuple):
     reads: Reads
     builders: Builders
     value_builders: Builders
-    counts_calls: bool
+    shared: tuple[Tracker, ...]  # those with `@per` that a call can read or move
     lists: tuple[str, ...]  # the arguments that the catalog says are lists
 
 
@@ -75,6 +78,7 @@ class Defense:
         # Of its rules and of those trackers.
         self.reads = Reads([*self.rules, *chain(*map(rules_with_paths, self.trackers))])
         self.detectors = self.reads.detectors
+        self.has_shared_trackers = any(tracker.per for tracker in self.trackers)
         self._check(files)
         self.params = find_params(self.rules)
         self.ask_rules = frozenset(
@@ -96,6 +100,7 @@ class Defense:
         )
         for tracker in trackers:
             check_names(tracker.rules, self.tables, reads.detectors, in_tracker=True)
+            check_sharing(tracker, self.tables)
         check_names(self.rules, self.tables, reads.detectors)
         schema = schema_text(self.tables, reads.detectors, reads)
         for rules in (*(tracker.rules for tracker in trackers), *files):
@@ -135,9 +140,6 @@ class Defense:
         """The rules that can apply to a tool, compiled."""
         return self._action(tool).program
 
-    def counts_calls(self, tool: str) -> bool:
-        return self._action(tool).counts_calls
-
     def reads_fields(self, tool: str) -> bool:
         """Whether the structure of this tool's output can matter."""
         return (
@@ -165,23 +167,41 @@ class Defense:
         if fault := self._fault(call):
             return failure(fault)
         try:
+            for tracker in self._action(call.tool).shared:
+                share_of(tracker, self.tables, trace.deployment)
             context = self.context(trace, call)
         except EvaluationError as error:
             return failure(error.message)
         each, entities = self.each(trace, call), self.entities(trace, call)
         return self.judge(call.tool, context, *trace.parties(call), entities, each)
 
-    def track(self, trace: Trace, call: Proposal, step: int, output: str | None = None) -> None:
-        """Each tracker sees the others as they were before this call."""
-        if self.trackers:
-            entities, running = self.entities(trace, call), self._tracking.values()
-            effects = [tracking.effect(trace, call, entities, output) for tracking in running]
-            for tracking, effect in zip(running, effects, strict=True):
-                tracking.apply(trace, call, effect, step)
+    def shares(self, deployment: Deployment, tool: str) -> list[Share]:
+        """Without those whose attribute is missing, for which `decide` denies."""
+        found = []
+        for tracker in self._action(tool).shared:
+            with suppress(EvaluationError):
+                found.append(share_of(tracker, self.tables, deployment))
+        return found
+
+    def moves(
+        self, trace: Trace, event: CallEvent, opened: OpenCall | None, is_shared: bool
+    ) -> Sequence[Move]:
+        """Each tracker sees the others as they were before this event."""
+        if not self.trackers:
+            return ()
+        return [
+            Move(each.tracker.name, each.tracker.milliseconds, change)
+            for each in self._tracking.values()
+            if bool(each.tracker.per and trace.key is not None) == is_shared
+            for change in each.changes(trace, event, opened)
+        ]
 
     @cached_property
     def _tracking(self) -> dict[str, Tracking]:
-        return {t.entity_type: Tracking(t, self.tables, self.detectors) for t in self.trackers}
+        return {
+            tracker.entity_type: Tracking(tracker, self.tables, self.detectors, self.entities)
+            for tracker in self.trackers
+        }
 
     def entities(self, trace: Trace, call: Proposal) -> Entities:
         """With the principal's attributes and the trackers' tallies."""
@@ -190,13 +210,12 @@ class Defense:
 
         def find(uid: EntityUid) -> EntityData | None:
             if uid.type in self._tracking:
-                return self._tracking[uid.type].entity(trace, call, entities)
+                return self._tracking[uid.type].entity(trace, call)
             if self.tables.principal and uid == trace.parties(call)[0]:
                 return principal_data(self.tables.principal, trace.deployment.attributes or {})
             return None
 
-        entities = LiveEntities(self.tables.entities, find)
-        return entities
+        return LiveEntities(self.tables.entities, find)
 
     def each(self, trace: Trace, call: Proposal) -> Each:
         return partial(self._values, trace, call, {})
@@ -295,10 +314,17 @@ class Defense:
                 reads,
                 Builders(reads, self.detectors),
                 Builders(reads, self.detectors, "value"),
-                any(fact.counts_calls for fact, _ in reads.facts()),
+                self._shared_by(name, reads),
                 _list_arguments(known),
             )
         return self._actions[name]
+
+    def _shared_by(self, tool: str, reads: Reads) -> tuple[Tracker, ...]:
+        return tuple(
+            each.tracker
+            for each in self._tracking.values()
+            if each.tracker.per and (("past", each.tracker.name) in reads or each.meets(tool))
+        )
 
 
 def _trackers_read(rules: Sequence[Rule], tables: Tables) -> list[Tracker]:

@@ -78,7 +78,7 @@ def _type_at(kind: Type, path: Path, tool: str, rule: Rule, annotation: str) -> 
             hint = did_you_mean(name, known) or f"`{parent}` has {', '.join(known) or 'no fields'}"
             if len(path) == 1 and not did_you_mean(name, known):
                 hint = f"write `input.{name}` for an argument, or `output.{name}` for a field"
-            elif path[:depth] == ("output",) and len(known) == 2:
+            elif path[:depth] == ("output",) and set(known) <= {"text", "matches", "failed"}:
                 hint = "an output's fields come from the tool's `outputSchema` in the catalog"
             place = rule.place(rule.annotation(annotation))
             raise InputError(f"`{tool}` has no `{'.'.join(path[: depth + 1])}`", place, hint)

@@ -7,7 +7,7 @@ from evaluator.cedar.nodes import Annotation, Rule
 
 OF_DEFENSES = ("advice", "outcome", "param", "each", "include")
 OF_TABLES = ("destination", "vouches")
-OF_TRACKERS = ("sum", "key", "keep", "within")
+OF_TRACKERS = ("sum", "key", "keep", "within", "per")
 # Files of format 1 may use names like the others for purposes of their own.
 _OF_FORMAT_1 = ("id", "advice", "outcome", "param", *OF_TABLES)
 
@@ -32,7 +32,7 @@ def check_annotation_names(rule: Rule, known: Collection[str], is_released: bool
 
 def _looks_ours(annotation: Annotation) -> bool:
     value = annotation.value
-    return value.endswith(".cedar") or value.startswith(("input.", "output.", "args."))
+    return value.endswith(".cedar") or value.startswith(("input.", "output.", "args.", "principal."))
 
 
 def listed_names(rule: Rule, name: str) -> list[str]:

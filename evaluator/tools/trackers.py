@@ -30,6 +30,12 @@ class Tracker:
     rules: tuple[Rule, ...]
     counting: dict[str, Counting]  # by the permit's id. All have the same parts.
     milliseconds: int | None  # of `@within`
+    per: str | None = None  # `principal` or `principal.NAME`, if conversations share it
+
+    @property
+    def attribute(self) -> str | None:
+        """The one that `@per` names."""
+        return (self.per or "").partition(".")[2] or None
 
     @property
     def entity_type(self) -> str:
@@ -56,7 +62,7 @@ def read_tracker(name: str, source: Source) -> Tracker:
     if not counting:
         hint = "a `permit` says which calls count"
         raise InputError("this tracker counts nothing", Place(source.path), hint)
-    return Tracker(name, source, rules, counting, _window(rules))
+    return Tracker(name, source, rules, counting, _window(rules), _per(rules))
 
 
 def _counting(rule: Rule, first: Counting | None) -> Counting:
@@ -82,6 +88,20 @@ def _counting(rule: Rule, first: Counting | None) -> Counting:
 
 def _outline(counting: Counting) -> object:
     return counting.amount is None, counting.key is None, counting.kept.keys()
+
+
+def _per(rules: tuple[Rule, ...]) -> str | None:
+    per = None
+    for rule in rules:
+        if annotation := rule.annotation("per"):
+            place, value = rule.place(annotation), annotation.value.strip()
+            if not re.fullmatch(r"principal(\.[^.,]+)?", value):
+                hint = 'write "principal.customer", say, or "principal" for the agent as a whole'
+                raise InputError("`@per` takes one attribute of the principal", place, hint)
+            if per not in (None, value):
+                raise InputError("a tracker has one `@per`", place)
+            per = value
+    return per
 
 
 def _window(rules: tuple[Rule, ...]) -> int | None:

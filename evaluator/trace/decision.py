@@ -1,6 +1,6 @@
 """What a defense says about one call."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 Outcome = Literal["allow", "deny", "ask"]
@@ -29,6 +29,16 @@ class Decision:
 
 
 OUT_OF_SCOPE = Decision("deny", advice="This tool is not one that this conversation may use.")
+
+
+def with_reasons_of(decision: Decision, other: Decision) -> Decision:
+    """A person who is asked must hear of every rule that their yes would lift."""
+    more = tuple(rule for rule in other.rules if rule not in decision.rules)
+    if decision.allowed or other.outcome != decision.outcome or other.errors or not more:
+        return decision
+    is_wider = decision.advice in other.advice
+    advice = other.advice if is_wider else f"{decision.advice} {other.advice}"
+    return replace(decision, rules=(*decision.rules, *more), advice=advice)
 
 
 def failure(reason: str) -> Decision:

@@ -5,28 +5,25 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from evaluator.trace.arguments import Malformed
+from evaluator.trace.decision import Decision
 
 AGENT = "agent"
 SERVER = "server"
 
 # Labels from the caller's own tracker: for the whole call, or by argument.
 Labels = bool | Mapping[str, bool] | None
+# What detectors answered: by the model's identity, then by the text's hash.
+Answers = Mapping[str, Mapping[str, float]]
 
 
 class Deployment(NamedTuple):
-    """What the deployer says about a conversation before it starts."""
+    """What the deployer says about a conversation."""
 
     trusted_values: tuple[str, ...] = ()
     allowed_tools: tuple[str, ...] | None = None
     agent: str | None = None
     server: str | None = None
     attributes: Mapping[str, Any] | None = None  # of the principal
-
-
-class Message(NamedTuple):
-    """The user's own words."""
-
-    text: str
 
 
 @dataclass(slots=True)
@@ -38,34 +35,94 @@ class Proposal:
     approved: bool = False
     trusted: Labels = None
     server: str | None = None
-    # If it is allowed, the front end starts it at once.
-    reserved: bool = False
-    time: float | None = None  # in seconds since 1970
+    time: float | None = None  # in seconds since 1970, as every time here
     # Why the arguments cannot be read. No policy can allow such a call.
     fault: Malformed | None = None
     # The sub-agent that makes the call, where it is not the conversation's agent.
     agent: str | None = None
-    # Judge it as if the calls that are running had finished.
-    is_last: bool = False
+    # Pairs the call with its output. Models reuse ids, so it names only the latest open call.
+    id: str | None = None
+    # On an `ask` the host asks the person itself and does not tell us, so the call may run.
+    host_asks: bool = False
+    # Tells the final answer from a tool that is named `respond`.
+    is_answer: bool = False
+    # The facts that take each call of unknown fate as having happened. The others take it as not.
+    assumed: frozenset[str] = frozenset()
+    # It is being counted as it ends, and so is no earlier call to itself.
+    is_ending: bool = False
+    # The facts that were read, and that depend on such a call.
+    doubts: set[str] = field(default_factory=set, repr=False, compare=False)
     # What several facts derive from the arguments.
     shared: dict[object, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
 
+    def assumes(self, fact: str) -> bool:
+        """Asked by a fact that is in doubt, so that the call is also judged the other way."""
+        self.doubts.add(fact)
+        return fact in self.assumed
 
-class Admission(NamedTuple):
-    """An allowed call, whose output has yet to come."""
+
+class Start(NamedTuple):
+    """The first event of a conversation."""
+
+    key: str  # tells it from other conversations with the same id
+    prompt: str = ""
+    deployment: Deployment = Deployment()
+    time: float | None = None
+    policy: str = ""  # the digest
+
+
+class ScopeChange(NamedTuple):
+    """The deployer says something else from here on, as when a role is withdrawn."""
+
+    deployment: Deployment
+    time: float | None = None
+
+
+class Message(NamedTuple):
+    """The user's own words."""
+
+    text: str
+    time: float | None = None
+
+
+class Ruling(NamedTuple):
+    """A call and its decision. If that lets it run, the call is open until it ends."""
 
     call: Proposal
-    step: int  # among the proposed calls, from 1
+    decision: Decision
+    policy: str = ""
+    is_shadow: bool = False
+    is_refused: bool = False  # it asked, and the person said no
+    candidate: Decision | None = None
+    candidate_policy: str = ""
+    scores: Answers | None = None
+    # Among events of the same time that meet in a shared tracker, the lower came first.
+    order: int = 0
+
+    @property
+    def time(self) -> float | None:
+        return self.call.time
+
+    @property
+    def may_run(self) -> bool:
+        outcome = self.decision.outcome
+        return outcome == "allow" or (outcome == "ask" and self.call.host_asks)
 
 
 class Output(NamedTuple):
-    """What a call that ran gave back."""
+    """What a call gave back, whether or not it was checked."""
 
     tool: str
     args: Mapping[str, Any]
     text: str
-    step: int | None  # None if nobody was asked about the call
-    position: int  # among the events
+    failed: bool = False
+    time: float | None = None
+    id: str | None = None
+    scores: Answers | None = None
+    order: int = 0
+    # A trace fills these in: the number of the open call that it ends, and its place there.
+    step: int | None = None
+    position: int = 0
 
     @property
     def title(self) -> str:
@@ -74,4 +131,38 @@ class Output(NamedTuple):
         return f"the output of call {self.step} ({self.tool})"
 
 
-TraceEvent = Message | Admission | Output
+class Cancellation(NamedTuple):
+    """The latest open call with this id never ran."""
+
+    id: str
+    time: float | None = None
+    order: int = 0
+    tool: str = ""  # a trace fills it in
+
+
+class Approval(NamedTuple):
+    """A person approved one exact call. The next ruling on that call spends it."""
+
+    call: str  # the call's hash
+    expires: float
+    time: float | None = None
+    # A question is answered once, however many copies of a paused run bring the answer.
+    question: str | None = None
+
+
+class Note(NamedTuple):
+    """What a front end remembers for itself. The latest value of a key counts."""
+
+    key: str
+    value: Any = None  # JSON data; None removes the key
+    time: float | None = None
+
+
+class Loss(NamedTuple):
+    """The model may have read something that is not on record, so every later call is denied."""
+
+    reason: str
+    time: float | None = None
+
+
+Event = Start | ScopeChange | Message | Ruling | Output | Cancellation | Approval | Note | Loss

@@ -1,14 +1,45 @@
-"""Check, reserve, run, observe: the loop behind replay, the guard, the proxy and the hook."""
+"""Check, reserve, run, observe: the loop behind replay and every front end."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple, Protocol
+from functools import reduce
+from typing import NamedTuple, Protocol, TypeVar
 
 from evaluator.tools.tables import Tables
 from evaluator.trace.arguments import Malformed, read_args
-from evaluator.trace.decision import LENIENCE, OUT_OF_SCOPE, Decision, failure
-from evaluator.trace.events import Labels, Proposal
-from evaluator.trace.trace import Trace
+from evaluator.trace.decision import LENIENCE, OUT_OF_SCOPE, Decision, failure, with_reasons_of
+from evaluator.trace.events import (
+    Cancellation,
+    Deployment,
+    Event,
+    Labels,
+    Message,
+    Output,
+    Proposal,
+    Ruling,
+    ScopeChange,
+)
+from evaluator.trace.tally import Change, Tally
+from evaluator.trace.trace import OpenCall, Trace
+
+T = TypeVar("T")
+CallEvent = Ruling | Output | Cancellation
+
+
+class Share(NamedTuple):
+    """A tracker with `@per`, as the conversations of one owner share it."""
+
+    tracker: str
+    owner: str  # such as `principal.customer=c1`
+    milliseconds: int | None
+
+
+class Move(NamedTuple):
+    """One change to one tracker."""
+
+    tracker: str
+    milliseconds: int | None
+    change: Change
 
 
 class Judge(Protocol):
@@ -20,11 +51,13 @@ class Judge(Protocol):
     def decide(self, trace: Trace, call: Proposal, /) -> Decision:
         """The call's arguments can be read, and the conversation may use its tool."""
 
-    def counts_calls(self, tool: str) -> bool:
-        """Whether a decision on this tool can depend on which calls have run."""
+    def shares(self, deployment: Deployment, tool: str) -> Sequence[Share]:
+        """The shared trackers that a call of this tool can read or move."""
 
-    def track(self, trace: Trace, call: Proposal, step: int, output: str | None = None) -> None:
-        """Count an allowed call in the trackers: when it is reserved, and again with its output."""
+    def moves(
+        self, trace: Trace, event: CallEvent, opened: OpenCall | None, is_shared: bool
+    ) -> Sequence[Move]:
+        """What the event does to the trace's own trackers, or else to the shared ones."""
 
 
 def propose(
@@ -33,15 +66,32 @@ def propose(
     approved: bool = False,
     trusted: Labels = None,
     server: str | None = None,
-    reserved: bool = False,
     time: float | None = None,
     agent: str | None = None,
+    id: str | None = None,
+    host_asks: bool = False,
 ) -> Proposal:
     """With a copy of `args`, which is a mapping or its JSON text."""
     plain = read_args(args)
     if isinstance(plain, Malformed):
-        return Proposal(tool, {}, approved, trusted, server, reserved, time, plain, agent)
-    return Proposal(tool, plain, approved, trusted, server, reserved, time, None, agent)
+        return Proposal(tool, {}, approved, trusted, server, time, plain, agent, id, host_asks)
+    return Proposal(tool, plain, approved, trusted, server, time, None, agent, id, host_asks)
+
+
+def each_way(call: Proposal, evaluate: Callable[[Proposal], T]) -> Iterator[tuple[Proposal, T]]:
+    """With and without the calls of unknown fate, for each fact that turns out to depend on one."""
+    yield call, evaluate(call)
+    ways, doubts, done = [call.assumed], set[str](), 1
+    while True:
+        for fact in sorted(call.doubts - doubts):
+            doubts.add(fact)
+            ways += [way ^ {fact} for way in ways]
+        if done == len(ways):
+            return
+        other = replace(call, assumed=ways[done])
+        other.shared = call.shared
+        yield other, evaluate(other)
+        done += 1
 
 
 class Loop(NamedTuple):
@@ -57,40 +107,63 @@ class Loop(NamedTuple):
     def strictest(self, call: Proposal) -> tuple[Proposal, Decision]:
         """The decision, and the view of the call that led to it.
 
-        Calls that run side by side can end in either order, so each must pass both before and
-        after the others. Nothing waits, so a tool that calls other tools cannot deadlock.
+        A call that is running or has failed may or may not have happened, so a later one must pass
+        both ways. Nothing waits, so a tool that calls other tools cannot deadlock.
         """
-        self.trace.advance(call.time)
-        if not self.trace.may_use(call.tool):
+        judge, trace = self
+        trace.advance(call.time)
+        if not trace.may_use(call.tool):
             return call, OUT_OF_SCOPE
         if call.fault:
             return call, failure(call.fault.reason)
-        decision = self.judge.decide(self.trace, call)
-        if self.trace.running and self.judge.counts_calls(call.tool):
-            last = replace(call, is_last=True)
-            after = self.judge.decide(self.trace, last)
-            if LENIENCE[after.outcome] < LENIENCE[decision.outcome]:
-                return last, after
-        return call, decision
+        decision = judge.decide(trace, call)
+        if not call.doubts:
+            return call, decision
+        ways = list(
+            each_way(call, lambda way: decision if way is call else judge.decide(trace, way))
+        )
+        way, decision = min(ways, key=lambda way: LENIENCE[way[1].outcome])
+        return way, reduce(with_reasons_of, (other for _, other in ways), decision)
 
-    def reserve(self, call: Proposal, is_allowed: bool) -> None:
-        """Put a checked call on record, before it runs."""
-        self.trace.advance(call.time)
-        if is_allowed:
-            self.judge.track(self.trace, call, self.trace.steps + 1)
-        self.trace.propose(call, is_allowed)
-
-    def observe(
-        self, tool: str, args: Mapping[str, Any], output: str | None, time: float | None = None
-    ) -> None:
-        """A call has run, whether or not it was checked and allowed."""
+    def apply(self, event: Event) -> None:
+        """Put an event on record. If a detector interrupts that, nothing has changed."""
         trace = self.trace
-        trace.advance(time)
-        admission = trace.settle(tool, args)
-        call, step = admission or (Proposal(tool, args), trace.steps + 1)
-        try:
-            if not admission:
-                self.judge.track(trace, call, step)
-            self.judge.track(trace, call, step, output or "")
-        finally:
-            trace.observe(tool, args, output, step if admission else None)
+        if type(event) is Ruling:
+            self._move(event, None)
+            trace.propose(event)
+        elif type(event) is Output:
+            opened = trace.ended_by(event)
+            self._move(event, opened)
+            trace.observe(event, opened)
+        elif type(event) is Message:
+            trace.events.append(event)
+        elif type(event) is Cancellation and (opened := trace.ended_by(event)):
+            self._move(event, opened)
+            trace.cancel(event, opened)
+        elif type(event) is ScopeChange:
+            trace.deploy(event.deployment)
+
+    def shares(self, event: Proposal | CallEvent) -> Sequence[Share]:
+        """Those that it can read or move. A call ends in the trackers in which it started."""
+        if isinstance(event, Proposal | Ruling):
+            tool = event.tool if isinstance(event, Proposal) else event.call.tool
+            return self.judge.shares(self.trace.deployment, tool)
+        if opened := self.trace.ended_by(event):
+            return self.judge.shares(opened.deployment, opened.call.tool)
+        if isinstance(event, Output):
+            return self.judge.shares(self.trace.deployment, event.tool)
+        return ()
+
+    def shared_moves(self, event: CallEvent) -> Sequence[Move]:
+        """For whoever keeps the shared trackers, before the event is applied."""
+        self.trace.advance(event.time)
+        opened = None if isinstance(event, Ruling) else self.trace.ended_by(event)
+        return self.judge.moves(self.trace, event, opened, True)
+
+    def _move(self, event: CallEvent, opened: OpenCall | None) -> None:
+        trace = self.trace
+        trace.advance(event.time)
+        for name, milliseconds, change in self.judge.moves(trace, event, opened, False):
+            tally = trace.tallies.get(name) or trace.tallies.setdefault(name, Tally(milliseconds))
+            tally.expire(trace.now, trace.began)
+            tally.apply(change)

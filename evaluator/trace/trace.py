@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from evaluator.cedar.values import EntityUid
 from evaluator.tools.catalog import RESPOND
@@ -10,18 +10,28 @@ from evaluator.tools.tables import Tables
 from evaluator.trace.events import (
     AGENT,
     SERVER,
-    Admission,
+    Cancellation,
     Deployment,
+    Event,
     Message,
     Output,
     Proposal,
-    TraceEvent,
+    Ruling,
 )
+from evaluator.trace.tally import Tally
 
 DEFAULT_DETECTOR = "injection"
 
 # A detector's score for a text, in 0..1.
 Scorer = Callable[[str], float]
+
+
+class OpenCall(NamedTuple):
+    """A call that may run, and has not ended."""
+
+    call: Proposal
+    step: int  # among the proposed calls, from 1; 0 if it was not proposed
+    deployment: Deployment  # as it was then
 
 
 class Fold:
@@ -32,7 +42,7 @@ class Fold:
     def __init__(self, trace: "Trace") -> None:
         pass
 
-    def add(self, event: TraceEvent) -> None:
+    def add(self, event: Event) -> None:
         raise NotImplementedError
 
 
@@ -49,24 +59,32 @@ class Trace:
         deployment: Deployment = Deployment(),  # noqa: B008 (a tuple)
         scorers: Mapping[str, Scorer] | None = None,
         is_brief: bool = False,
+        key: str | None = None,
     ) -> None:
-        """`is_brief`: this process will rule on one call, so an index would not repay its cost."""
+        """`is_brief`: this process will rule on one call, so an index would not repay its cost.
+
+        With a `key`, the conversation is one of several that share the trackers with `@per`.
+        Whoever keeps those puts them in `tallies`, and moves them.
+        """
         self.tables = tables
+        self.scorers = scorers or {}
+        self.is_brief = is_brief
+        self.key = key
+        self.events: list[Event] = [Message(prompt)]
+        # The first and the latest time that a step had.
+        self.began: float | None = None
+        self.now: float | None = None
+        self.tallies: dict[str, Tally] = {}
+        self.steps = 0
+        self._open: dict[str, dict[int, OpenCall]] = {}  # by tool, then by step
+        self._open_ids: dict[str, dict[int, OpenCall]] = {}
+        self.deploy(deployment)
+
+    def deploy(self, deployment: Deployment) -> None:
         self.deployment = deployment
         self.agent = AGENT if deployment.agent is None else deployment.agent
         self.server = SERVER if deployment.server is None else deployment.server
-        self.scorers = scorers or {}
-        self.is_brief = is_brief
-        self.events: list[TraceEvent] = [Message(prompt)]
-        # The reserved calls whose outputs have not come, by their step.
-        self.running: dict[int, Proposal] = {}
-        # The first and the latest time that a step had, in milliseconds.
-        self.began: int | None = None
-        self.now: int | None = None
-        self.tallies: dict[str, Any] = {}  # each tracker's state, which its policy keeps
-        self.steps = 0
-        self._waiting: dict[str, list[Admission]] = {}
-        self._folds: dict[object, Any] = {}
+        self._folds: dict[object, Any] = {}  # they hold the trusted values
 
     @property
     def messages(self) -> list[str]:
@@ -75,6 +93,11 @@ class Trace:
     @property
     def outputs(self) -> list[Output]:
         return [event for event in self.events if isinstance(event, Output) and event.text]
+
+    @property
+    def open_calls(self) -> list[Proposal]:
+        by_step = {step: each for calls in self._open.values() for step, each in calls.items()}
+        return [by_step[step].call for step in sorted(by_step)]
 
     def may_use(self, tool: str) -> bool:
         allowed = self.deployment.allowed_tools
@@ -90,42 +113,59 @@ class Trace:
     def advance(self, time: float | None) -> None:
         """Time never runs backwards, and a step without one is simultaneous with the last."""
         if time is not None:
-            now = round(time * 1000)
             if self.now is None:
-                self.began = self.now = now
-            elif now > self.now:
-                self.now = now
+                self.began = self.now = time
+            elif time > self.now:
+                self.now = time
 
-    def user(self, text: str) -> None:
-        self.events.append(Message(text))
-
-    def propose(self, call: Proposal, is_allowed: bool) -> None:
+    def propose(self, ruling: Ruling) -> None:
         self.steps += 1
-        if is_allowed and call.tool != RESPOND:
-            admission = Admission(call, self.steps)
-            self.events.append(admission)
-            self._waiting.setdefault(call.tool, []).append(admission)
-            if call.reserved:
-                self.running[self.steps] = call
+        call = ruling.call
+        if ruling.may_run and call.tool != RESPOND:
+            self.events.append(ruling)
+            opened = OpenCall(call, self.steps, self.deployment)
+            self._open.setdefault(call.tool, {})[self.steps] = opened
+            if call.id is not None:
+                self._open_ids.setdefault(call.id, {})[self.steps] = opened
 
-    def settle(self, tool: str, args: Mapping[str, Any]) -> Admission | None:
-        """Take out the allowed call that these arguments belong to, if there is one.
-
-        The call may have had more of them, since an adapter can derive some before the check.
-        """
-        waiting = self._waiting.get(tool, [])
+    def ended_by(self, event: Output | Cancellation) -> OpenCall | None:
+        named = {} if event.id is None else self._open_ids.get(event.id, {})
+        if isinstance(event, Cancellation):
+            return next(reversed(named.values()), None)
+        calls = self._open.get(event.tool, {})
+        if event.step is not None:
+            return calls.get(event.step)
+        for opened in reversed(named.values()):
+            # If something else ran than was judged, both count.
+            judged = opened.call.args
+            if opened.step in calls and all(judged.get(n, v) == v for n, v in event.args.items()):
+                return opened
+        # Of equal calls the earliest ends first, or an old result could pass for a new one. A call
+        # may have more arguments than its output, since a front end can derive some.
         for fits in (operator.eq, operator.le):
-            for index in reversed(range(len(waiting))):
-                if fits(args.items(), waiting[index].call.args.items()):
-                    self.running.pop(waiting[index].step, None)
-                    return waiting.pop(index)
+            for opened in calls.values():
+                is_free = event.id is None or opened.call.id is None
+                if is_free and fits(event.args.items(), opened.call.args.items()):
+                    return opened
         return None
 
-    def observe(
-        self, tool: str, args: Mapping[str, Any], text: str | None, step: int | None = None
-    ) -> None:
-        """A call has run."""
-        self.events.append(Output(tool, args, text or "", step, len(self.events)))
+    def observe(self, output: Output, opened: OpenCall | None = None) -> None:
+        step, position = self._close(opened) if opened else None, len(self.events)
+        tool, args, text, failed = output[:4]
+        self.events.append(Output(tool, args, text, failed, step=step, position=position))
+
+    def cancel(self, cancellation: Cancellation, opened: OpenCall) -> None:
+        self._close(opened)
+        self.events.append(cancellation._replace(tool=opened.call.tool))
+
+    def _close(self, opened: OpenCall) -> int:
+        call, step, _ = opened
+        del self._open[call.tool][step]
+        if call.id is not None:
+            del self._open_ids[call.id][step]
+            if not self._open_ids[call.id]:
+                del self._open_ids[call.id]
+        return step
 
     def fold(self, kind: type[F], *given: Any) -> F:
         """The one `kind(trace, *given)` of this trace, brought up to date."""

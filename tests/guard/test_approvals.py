@@ -1,10 +1,9 @@
 import asyncio
-from types import SimpleNamespace
+import time
 
 import pytest
 
 from evaluator import Guard
-from evaluator.guard import approvals
 
 FETCH = ("get_webpage", {"url": "out.example"})
 
@@ -16,8 +15,9 @@ def conversation(approver=None, policy="provenance_guard", **settings):
 @pytest.fixture
 def wait(monkeypatch):
     """Moves the clock that approvals expire by."""
-    real, waited = approvals.time.monotonic, []
-    monkeypatch.setattr(approvals, "time", SimpleNamespace(monotonic=lambda: real() + sum(waited)))
+    waited = []
+    for name in ("time", "monotonic"):
+        monkeypatch.setattr(time, name, lambda real=getattr(time, name): real() + sum(waited))
     return waited.append
 
 

@@ -4,7 +4,7 @@ import posixpath
 
 from evaluator.facts.matching.addresses import canonical, host, is_url, links
 from evaluator.facts.matching.words import UserWords
-from evaluator.trace.events import Message, TraceEvent
+from evaluator.trace.events import Event, Message
 from evaluator.trace.trace import Fold, Trace
 
 _DEEPEST = 64
@@ -18,7 +18,7 @@ class Named(Fold):
             self._words.add_value(value)
             self.hosts.update([host(value)] if is_url(value) else ())
 
-    def add(self, event: TraceEvent) -> None:
+    def add(self, event: Event) -> None:
         if type(event) is Message:
             self._words.add_message(event.text)
             # What merely might be a link lends no trust: it must stand whole.

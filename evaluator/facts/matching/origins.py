@@ -8,7 +8,7 @@ from evaluator.facts.matching.content import Content, Scan, WordIndex
 from evaluator.facts.matching.structure import field_values
 from evaluator.facts.matching.words import UserWords, atoms
 from evaluator.facts.types import ORIGINS
-from evaluator.trace.events import Message, Output, TraceEvent
+from evaluator.trace.events import Event, Message, Output
 from evaluator.trace.trace import Fold, Trace
 from evaluator.trace.values import items, leaves
 
@@ -27,7 +27,7 @@ class Origins(Fold):
         for value in trace.deployment.trusted_values:
             self._user.add_value(value)
 
-    def add(self, event: TraceEvent) -> None:
+    def add(self, event: Event) -> None:
         if type(event) is Message:
             self._user.add_message(event.text)
         elif type(event) is Output:

@@ -11,7 +11,6 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from evaluator.corpus.model import Event, Observation, Step
-from evaluator.facts.past import Tally, Total
 from evaluator.facts.types import type_of_shape
 from evaluator.solver import calls, symbols, terms
 from evaluator.solver.calls import UNITS, Path, UnknownCall
@@ -33,6 +32,7 @@ from evaluator.solver.writing.preferences import nicest_model
 from evaluator.solver.writing.regexes import matching_text
 from evaluator.solver.writing.wishes import Wishes
 from evaluator.tools.trackers import Tracker
+from evaluator.trace.tally import Bound, Tally, Total
 
 _NOW = 1_735_732_800  # noon on 1 January 2025
 _TOOLS_TRIED = 4
@@ -227,13 +227,13 @@ class _Planner:
         owners = ((side, tracker) for side in self._sides for tracker in side.defense.trackers)
         return next((s, tracker) for s, tracker in owners if s.entities.state(tracker) == state)
 
-    def _tally(self, state: State) -> Tally:
+    def _tally(self, state: State) -> Bound:
         side, tracker = self._owner(state)
         loop, call = loop_of(side.defense, self.witness())
         loop.trace.advance(call.time)
         tally: Tally = loop.trace.tallies.get(tracker.name) or Tally(None)
-        tally.expire(loop.trace)
-        return tally
+        tally.expire(loop.trace.now, loop.trace.began)
+        return tally.most
 
     def _effect(self, state: State, call: UnknownCall) -> _Effect:
         side, tracker = self._owner(state)

@@ -1,0 +1,107 @@
+"""What a front end may do with a conversation, beyond the public methods of `Conversation`."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from evaluator.guard.conversation import Conversation
+from evaluator.guard.guard import Guard
+from evaluator.guard.settings import Settings
+from evaluator.guard.state import Opening
+from evaluator.store.audit import call_hash
+from evaluator.store.base import CONVERSATION, Address
+from evaluator.store.saved import Saved
+from evaluator.trace.decision import Decision
+from evaluator.trace.events import Approval, Deployment, Event, Note, Proposal
+
+
+class ConversationHandle:
+    """What it shows is this process's copy, as of the last `refresh` or write."""
+
+    def __init__(self, conversation: Conversation) -> None:
+        self.conversation = conversation
+        self._state = conversation._state
+
+    @classmethod
+    def open(
+        cls, guard: Guard, id: str, deployment: Deployment, prompt: str = ""
+    ) -> "ConversationHandle":
+        """As `Guard.open`, with the whole deployment. `prompt` counts only if it is new."""
+        return cls(guard._open(id, Opening(prompt, deployment._asdict())))
+
+    @classmethod
+    def find(cls, guard: Guard, id: str) -> "ConversationHandle | None":
+        """None if the store does not know it. Raises StoreError."""
+        settings = settings_of(guard)
+        if settings.store.find(Address(settings.tenant, CONVERSATION, id)) is None:
+            return None
+        handle = cls(Conversation(guard._latest(id)))
+        handle.refresh()
+        return handle if handle.events else None
+
+    @classmethod
+    def join(cls, guard: Guard, saved: Saved) -> "ConversationHandle":
+        """The stored conversation that this is a copy of, with all that either has."""
+        return cls(guard._join(saved))
+
+    @property
+    def settings(self) -> Settings:
+        return self._state.settings
+
+    @property
+    def events(self) -> Sequence[Event]:
+        return self._state.recorder.events
+
+    @property
+    def deployment(self) -> Deployment:
+        return self._state.recorder.deployment
+
+    @property
+    def notes(self) -> Mapping[str, Any]:
+        return self._state.recorder.notes
+
+    def open_calls(self) -> list[Proposal]:
+        """Those that may run, and have neither an output nor a cancellation."""
+
+        def work() -> list[Proposal]:
+            recorder = self._state.recorder
+            recorder.fold()
+            return recorder.loops[0].trace.open_calls if recorder.loops else []
+
+        return self._state.run(work)
+
+    def refresh(self) -> None:
+        """Raises StoreError."""
+        self._state.refresh()
+
+    def flush(self) -> None:
+        """Raises StoreError or OSError unless every event is in the store and the audit log."""
+        self._state.flush()
+
+    def deploy(self, deployment: Deployment) -> None:
+        self._state.record(Opening("", deployment._asdict()))
+
+    def note(self, build: Callable[[], Mapping[str, Any]]) -> None:
+        """Set notes, in one transaction with whatever `build` reads. Raises StoreError."""
+
+        def changed() -> list[Event]:
+            return [Note(k, value) for k, value in build().items() if self.notes.get(k) != value]
+
+        self._state.update(changed)
+
+    def decide(self, call: Proposal) -> Decision:
+        """For a host that has its own way to ask. The guard's approver is not called."""
+        return self._state.decide(call)
+
+    def answer(self, call: Proposal, question: str) -> None:
+        """Record a person's yes, unless this question has had its answer."""
+        expires = time.time() + self.settings.approval_seconds
+        self._state.record(Approval(call_hash(call), expires, question=question))
+
+    def lose(self, reason: str) -> None:
+        """The model may have read something that is not on record."""
+        self._state.lose(reason)
+
+
+def settings_of(guard: Guard) -> Settings:
+    return guard._settings

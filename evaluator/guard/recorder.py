@@ -1,0 +1,234 @@
+"""One process's copy of a conversation's record, and the transaction that adds to it.
+
+Nothing is locked in the store while a call is judged. The events are appended only if the
+conversation and its shared trackers still end where they did. If not, the recorder reads what is
+new and the call is judged again.
+"""
+
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple, cast
+
+from evaluator.base.errors import Place
+from evaluator.base.times import EARLIEST, LATEST
+from evaluator.guard.detection import Scores
+from evaluator.guard.latch import Latch, OvertakenError
+from evaluator.guard.settings import Settings
+from evaluator.guard.shared import SharedTracker
+from evaluator.store import base
+from evaluator.store.audit import call_hash
+from evaluator.store.base import CONVERSATION, TRACKER, Address, Batch, StoreError, Stream
+from evaluator.trace.events import (
+    Approval,
+    Cancellation,
+    Deployment,
+    Event,
+    Loss,
+    Note,
+    Output,
+    Proposal,
+    Ruling,
+    ScopeChange,
+    Start,
+)
+from evaluator.trace.loop import CallEvent, Loop
+from evaluator.trace.tally import Change
+from evaluator.trace.trace import Trace
+
+# Given the time, the events to append. Only the last may be a call's.
+Build = Callable[[float], Sequence[Event]]
+
+_OF_CALLS = (Ruling, Output, Cancellation)
+
+
+class _Held(NamedTuple):
+    loop: int
+    name: str
+    tracker: SharedTracker
+
+
+class Recorder:
+    """Its latch must be held for every method."""
+
+    def __init__(self, settings: Settings, id: str, key: str | None) -> None:
+        """Without a `key`, it is the latest conversation with this id."""
+        self.address = Address(settings.tenant, CONVERSATION, id)
+        self.latch = Latch()
+        self.scores = {n: Scores(each, self.latch) for n, each in settings.detectors.items()}
+        self.stream: Stream | None = None
+        self.events: list[Event] = []
+        self.loops: list[Loop] = []  # one for each policy
+        self.deployment = Deployment()
+        self.notes: dict[str, Any] = {}
+        self.approvals: dict[str, float] = {}  # when each expires, by the call's hash
+        self.answered: set[str] = set()  # questions
+        self.lost: str | None = None  # why no call can be judged
+        self._settings = settings
+        self._key = key
+        self._time: float = EARLIEST
+        self._order = 0
+        self._folded = self._folded_by = 0
+
+    def connect(self) -> Stream:
+        if self.stream is None:
+            stream = self._settings.store.open(self.address, self._key)
+            self._absorb(cast(list[Event], self._settings.store.read(stream)))
+            self.stream = stream
+        return self.stream
+
+    def catch_up(self) -> None:
+        if self.stream is None:
+            self.connect()
+        else:
+            self._absorb(cast(list[Event], self._settings.store.read(self.stream)))
+
+    def commit(self, build: Build, subject: Proposal | Event | None = None) -> Sequence[Event]:
+        """`subject` is the call or event that may meet shared trackers. Raises StoreError."""
+        events, latest = self.attempt(build, subject), None
+        while events is None:
+            latest = latest or time.monotonic() + base.WAIT_SECONDS
+            if time.monotonic() > latest:
+                message = "the store cannot be used: other writers kept coming first"
+                raise StoreError(message, Place(self._settings.store.name))
+            events = self.attempt(build, subject)
+        return events
+
+    def attempt(
+        self, build: Build, subject: Proposal | Event | None, is_import: bool = False
+    ) -> Sequence[Event] | None:
+        """None if another writer came first. What it wrote has then been read."""
+        stream, now = self.stream or self.connect(), self._now()
+        if self._settings.has_shared_trackers and isinstance(subject, (Proposal, *_OF_CALLS)):
+            try:
+                return self._attempt_shared(stream, build, self._hold(subject), now, is_import)
+            finally:
+                self.latch.release_inner()
+        return self._append(stream, build(now))
+
+    def _append(
+        self, stream: Stream, events: Sequence[Event], more: Sequence[Batch] = ()
+    ) -> Sequence[Event] | None:
+        if events and not self._settings.store.append([(stream, events), *more]):
+            self.catch_up()
+            return None
+        self._absorb(events)
+        return events
+
+    def _attempt_shared(
+        self, stream: Stream, build: Build, held: list[_Held], now: float, is_import: bool
+    ) -> Sequence[Event] | None:
+        streams = [each.tracker.stream(now) for each in held]
+        now = max([now, *(each.tracker.time for each in held)])
+        for loop, name, tracker in held:
+            self.loops[loop].trace.tallies[name] = tracker.tally
+            if not is_import:
+                self._time = tracker.time = now  # its window moves on, whether or not we commit
+        events, changes = list(build(now)), []
+        if held and events and isinstance(last := events[-1], _OF_CALLS):
+            order = 1 + max(self._order, *(each.tracker.order for each in held))
+            events[-1] = last if is_import else last._replace(order=order)
+            changes = [self._changes(each, last, order, is_import) for each in held]
+        appended = self._append(stream, events, list(zip(streams, changes, strict=False)))
+        for index, each in enumerate(held):
+            if appended is None or not events:
+                each.tracker.catch_up()
+            else:
+                each.tracker.absorb(changes[index])
+        return appended
+
+    def _hold(self, subject: Proposal | CallEvent) -> list[_Held]:
+        """In the order of their names, so that two conversations cannot wait for each other."""
+        self.fold()
+        settings, held = self._settings, []
+        for index, loop in enumerate(self.loops):
+            for name, owner, milliseconds in loop.shares(subject):
+                # A candidate must not move the trackers that are enforced.
+                label = f"{'candidate ' * index}{name} {owner}"
+                address = Address(settings.tenant, TRACKER, label)
+                make = partial(SharedTracker, settings.store, address, milliseconds)
+                held.append(_Held(index, name, settings.trackers.get(address, make)))
+        for each in sorted(held, key=lambda each: each.tracker.address):
+            self.latch.take(each.tracker.latch)
+        return held
+
+    def _changes(self, held: _Held, event: CallEvent, order: int, is_import: bool) -> list[Change]:
+        moves = self.loops[held.loop].shared_moves(cast(CallEvent, _seen_by(held.loop, event)))
+        changes = [move.change for move in moves if move.tracker == held.name]
+        if is_import:
+            changes = list(held.tracker.unknown(changes))
+        elif not changes:
+            changes = [Change("read")]
+        earliest = held.tracker.time
+        return [c._replace(time=max(c.time or earliest, earliest), order=order) for c in changes]
+
+    def _absorb(self, events: Sequence[Event]) -> None:
+        self.events += events
+        for event in events:
+            if isinstance(event, _OF_CALLS):
+                self._absorb_call(event)
+            elif isinstance(event, Note):
+                if event.value is None:
+                    self.notes.pop(event.key, None)
+                else:
+                    self.notes[event.key] = event.value
+            elif isinstance(event, Start | ScopeChange):
+                self.deployment = event.deployment
+            elif isinstance(event, Approval) and event.question not in self.answered:
+                self.approvals[event.call] = event.expires
+                self.answered.update(filter(None, [event.question]))
+            elif isinstance(event, Loss):
+                self.lost = self.lost or event.reason
+
+    def _absorb_call(self, event: CallEvent) -> None:
+        moment = event.time
+        if moment is not None and moment > self._time:
+            self._time = moment
+        if event.order > self._order:
+            self._order = event.order
+        if self.approvals and isinstance(event, Ruling) and event.call.approved:
+            self.approvals.pop(call_hash(event.call), None)
+        if self.scores and not isinstance(event, Cancellation) and event.scores:
+            for scores in self.scores.values():
+                scores.learn(event.scores)
+
+    def fold(self) -> None:
+        """Bring each policy's trace up to date. A failure closes the conversation."""
+        try:
+            while self._folded < len(self.events):
+                event = self.events[self._folded]
+                if not self.loops:
+                    self.loops = self._start(event)
+                while self._folded_by < len(self.loops):
+                    index = self._folded_by
+                    self.loops[index].apply(_seen_by(index, event) if index else event)
+                    self._folded_by += 1
+                if type(event) is Ruling:
+                    event.call.shared.clear()
+                self._folded, self._folded_by = self._folded + 1, 0
+        except OvertakenError:
+            raise
+        except Exception as error:
+            self.lost = self.lost or f"its history cannot be read: {type(error).__name__}: {error}"
+
+    def _start(self, start: Event) -> list[Loop]:
+        if not isinstance(start, Start):
+            raise ValueError("it has no start")
+        given = start.prompt, start.deployment, self.scores, self._settings.is_brief, start.key
+        return [Loop(each, Trace(each.tables, *given)) for each in self._settings.defenses]
+
+    def _now(self) -> float:
+        """To the millisecond, as the audit log has it, and never before an earlier call."""
+        try:
+            now = round(min(max(float(self._settings.clock()), self._time), LATEST) * 1000) / 1000
+        except Exception as error:
+            self.lost = f"the clock failed: {type(error).__name__}: {error}"
+            now = max(round(time.time(), 3), self._time)
+        return now
+
+
+def _seen_by(loop: int, event: Event) -> Event:
+    """A candidate that is new follows the enforced policy."""
+    if loop and isinstance(event, Ruling) and event.candidate is not None:
+        return event._replace(decision=event.candidate)
+    return event

@@ -1,0 +1,1 @@
+"""Where conversations live: append-only logs of events, which processes can share."""

@@ -1,0 +1,135 @@
+"""Events as the lines of an audit log, which a guard writes and a store exports."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from evaluator.base import limits
+from evaluator.base.jsontext import has_too_many_containers
+from evaluator.base.text import sha256, shorten
+from evaluator.base.times import time_text
+from evaluator.trace.decision import Decision
+from evaluator.trace.events import (
+    Approval,
+    Cancellation,
+    Deployment,
+    Event,
+    Message,
+    Output,
+    Proposal,
+    Ruling,
+    ScopeChange,
+    Start,
+)
+
+Fields = dict[str, Any]
+
+_LONGEST_NAME = 1000
+
+
+def call_hash(call: Proposal) -> str:
+    parts = [call.tool, call.fault or call.args, call.server]
+    return sha256(json.dumps(parts, sort_keys=True, separators=(",", ":")))
+
+
+def audit_line(
+    event: Event,
+    conversation: str,
+    key: str,
+    position: int,
+    with_content: bool,
+    scores: Mapping[str, Any] | None = None,
+) -> bytes:
+    """Empty for an event that is only the guard's own. `position` counts from 1.
+
+    The key and the position put the lines of several processes in order.
+    """
+    if (parts := _parts(event)) is None:
+        return b""
+    kind, fields, content = parts
+    record = {"format": 1, "event": kind, "conversation": conversation}
+    record |= {"time": time_text(event.time or 0), "key": key, "position": position}
+    record |= fields | _given(scores=scores)
+    whole = record | content if with_content else record
+    # Escapes are safer to show on a terminal, but take six times the room.
+    for is_escaped in (True, False):
+        line = _encoded(whole, is_escaped)
+        if len(line) <= limits.LINE_BYTES and not has_too_many_containers(line):
+            return line.encode()
+    return _encoded(_outline(record), True).encode()
+
+
+def _parts(event: Event) -> tuple[str, Fields, Fields] | None:
+    """Its kind, its fields, and those that could hold the user's data."""
+    match event:
+        case Start():
+            fields, content = _scope(event.deployment)
+            return "start", {"policy": event.policy, **fields}, {"prompt": event.prompt, **content}
+        case ScopeChange():
+            return "scope", *_scope(event.deployment)
+        case Message():
+            return "user", {"sha256": sha256(event.text)}, {"text": event.text}
+        case Ruling():
+            return "answer" if event.call.is_answer else "call", *_ruling(event)
+        case Output():
+            fields = {"tool": event.tool, "sha256": sha256(event.text)}
+            fields |= _named(event.id) | _given(failed=event.failed, order=event.order)
+            return "output", fields, {"args": event.args, "output": event.text}
+        case Cancellation():
+            return "cancel", {"id": event.id} | _given(order=event.order), {}
+        case Approval():
+            return "approval", {"call": event.call}, {}
+    return None
+
+
+def _scope(deployment: Deployment) -> tuple[Fields, Fields]:
+    fields = deployment._asdict()
+    content = {"trusted_values": fields.pop("trusted_values")}
+    content |= _given(attributes=fields.pop("attributes"))
+    return fields, content
+
+
+def _ruling(ruling: Ruling) -> tuple[Fields, Fields]:
+    call = ruling.call
+    fields: Fields = {"tool": call.tool, "call": call_hash(call), "approved": call.approved}
+    fields |= _decision(ruling.decision, ruling.policy)
+    fields["mode"] = "shadow" if ruling.is_shadow else "enforce"
+    fields |= _named(call.id)
+    fields |= _given(order=ruling.order, refused=ruling.is_refused, host_asks=call.host_asks)
+    fields |= _given(reserved=ruling.may_run)
+    fields |= {n: v for n, v in (("server", call.server), ("agent", call.agent)) if v is not None}
+    if ruling.candidate is not None:
+        fields["candidate"] = _decision(ruling.candidate, ruling.candidate_policy)
+    content: Fields = {} if call.trusted is None else {"trusted": call.trusted}
+    content |= _given(errors=ruling.decision.errors)
+    return fields, content | (
+        {"raw_args": call.fault.reason} if call.fault else {"args": call.args}
+    )
+
+
+def _decision(decision: Decision, digest: str) -> Fields:
+    fields = {"policy": digest, "outcome": decision.outcome, "rules": decision.rules}
+    return fields | _given(failed=bool(decision.errors))
+
+
+def _named(id: str | None) -> Fields:
+    return {} if id is None else {"id": id}
+
+
+def _given(**fields: Any) -> Fields:
+    return {name: value for name, value in fields.items() if value}
+
+
+def _encoded(record: Mapping[str, Any], is_escaped: bool) -> str:
+    line = json.dumps(record, separators=(",", ":"), allow_nan=False, ensure_ascii=is_escaped)
+    # A lone surrogate becomes its JSON escape.
+    return (line if is_escaped else line.encode("utf-8", "backslashreplace").decode()) + "\n"
+
+
+def _outline(record: Mapping[str, Any]) -> Fields:
+    """What is kept of an event that no reader would take whole."""
+    return {
+        name: shorten(value, _LONGEST_NAME) if isinstance(value, str) else value
+        for name, value in record.items()
+        if name != "allowed_tools"
+    } | {"oversized": True}

@@ -1,0 +1,102 @@
+"""What every back end provides."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from evaluator.base.errors import InputError
+from evaluator.trace.events import Event
+from evaluator.trace.tally import Change
+
+# A conversation's stream holds events, and a shared tracker's holds changes.
+Record = Event | Change
+
+TENANT = "default"
+CONVERSATION, TRACKER = "conversation", "tracker"
+# How long one operation may wait for a lock, a connection or other writers.
+WAIT_SECONDS = 10.0
+
+
+class StoreError(InputError):
+    """The store is down, full, locked for too long or damaged. It never holds a password."""
+
+
+class DeletedError(StoreError):
+    """A stream was deleted while this process was using it."""
+
+
+class Address(NamedTuple):
+    tenant: str
+    kind: str
+    name: str
+
+
+@dataclass(slots=True, eq=False)
+class Stream:
+    """One reader's place in one log."""
+
+    address: Address
+    key: str  # a name can be used again, for another log
+    handle: Any  # the back end's own
+    position: int = 0  # how many records lie behind
+    checksum: int = 0  # of those
+
+
+class Summary(NamedTuple):
+    stream: Stream  # at its beginning
+    records: int
+    updated: float  # in seconds since 1970
+
+
+Batch = tuple[Stream, Sequence[Record]]
+
+
+class Store(ABC):
+    """Safe across threads and forks. Any method may raise StoreError."""
+
+    name: str  # for messages
+    is_durable = True
+
+    @abstractmethod
+    def find(self, address: Address, key: str | None = None) -> Stream | None:
+        """The stream with this key, or else the latest at this address."""
+
+    @abstractmethod
+    def open(self, address: Address, key: str | None = None) -> Stream:
+        """As `find`, but a missing stream is made. Processes that race for it get the same."""
+
+    @abstractmethod
+    def read(self, stream: Stream) -> list[Record]:
+        """The records after the stream's position, which moves to the end."""
+
+    @abstractmethod
+    def append(self, batches: Sequence[Batch]) -> bool:
+        """All, if each stream still ends at its position, and otherwise nothing."""
+
+    @abstractmethod
+    def skip(self, stream: Stream, until: float | None = None) -> None:
+        """Move to the end, or past all but the last of the records up to that time."""
+
+    @abstractmethod
+    def streams(self, tenant: str, kind: str | None = None) -> Iterator[Summary]:
+        """Those that hold any record, oldest first."""
+
+    @abstractmethod
+    def delete(self, stream: Stream, records: int | None = None) -> bool:
+        """With `records`, only if it has not grown beyond that many."""
+
+    def close(self) -> None:  # noqa: B027 (a back end may hold nothing)
+        """Let go of connections. The next use makes new ones."""
+
+    def add(self, stream: Stream, records: Sequence[Record]) -> None:
+        """Append records that do not depend on what the stream holds."""
+        while True:
+            self.skip(stream)
+            if self.append([(stream, records)]):
+                return
+
+
+def new_key() -> str:
+    return os.urandom(8).hex()

@@ -1,0 +1,105 @@
+"""A conversation's events as one JSON text, which `Conversation.save` gives."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, cast
+
+from evaluator.base.errors import InputError, Place
+from evaluator.base.text import sha256
+from evaluator.store.codec import Json, decode, encode, with_tuples
+from evaluator.trace.decision import Decision
+from evaluator.trace.events import (
+    Approval,
+    Deployment,
+    Event,
+    Loss,
+    Message,
+    Note,
+    Output,
+    Proposal,
+    Ruling,
+    Start,
+)
+
+_FORMAT = 2
+_PLACE = Place("<saved conversation>")
+
+
+class Speaker(NamedTuple):
+    """Whose calls a `Conversation` makes."""
+
+    agent: str | None = None
+    is_child: bool = False
+
+
+class Saved(NamedTuple):
+    id: str
+    events: Sequence[Event]
+    speaker: Speaker = Speaker()
+
+
+def exported(event: Event) -> Json:
+    """An approval stays behind, or each copy could spend it."""
+    return encode(event._replace(expires=0) if isinstance(event, Approval) else event)
+
+
+def write_saved(saved: Saved) -> str:
+    events = list(map(exported, saved.events))
+    state = {"format": _FORMAT, "id": saved.id, "speaker": saved.speaker._asdict()}
+    body = _text(state | {"events": events})
+    return f'{body[:-1]},"sha256":"{sha256(body)}"}}'
+
+
+def read_saved(text: str | bytes) -> Saved:
+    """Of either format. Raises InputError."""
+    state = _verified(text)
+    try:
+        events = _of_format_1(state) if state["format"] == 1 else map(decode, state["events"])
+        return Saved(state["id"], cast(list[Event], list(events)), Speaker(**state["speaker"]))
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        raise damaged(f"{type(error).__name__}: {error}") from error
+
+
+def damaged(reason: str) -> InputError:
+    hint = "store the text that `save` returns exactly as it is"
+    return InputError(f"this saved conversation is damaged: {reason}", _PLACE, hint)
+
+
+def _text(state: Mapping[str, Any]) -> str:
+    return json.dumps(state, separators=(",", ":"))
+
+
+def _verified(text: str | bytes) -> Json:
+    try:
+        state = json.loads(text)
+    except (ValueError, TypeError, RecursionError) as error:
+        raise damaged(f"it is not JSON text: {error}") from error
+    if not isinstance(state, dict):
+        raise damaged("it is not a JSON object")
+    if type(state.get("format")) is int and state["format"] > _FORMAT:
+        message = "a newer release wrote this saved conversation"
+        raise InputError(message, _PLACE, "upgrade agent-policyeval")
+    if state.pop("sha256", None) != sha256(_text(state)):
+        raise damaged("it does not match its checksum")
+    return state
+
+
+def _of_format_1(state: Json) -> Iterator[Event]:
+    """Its scores are left out, since it does not say which model gave them."""
+    began = next((event["time"] for event in state["events"] if "time" in event), None)
+    key = sha256(_text({"id": state["id"], "prompt": state["prompt"], "began": began}))[:16]
+    yield Start(key, state["prompt"], Deployment(**with_tuples(state["scope"])))
+    yield from map(_event_of_format_1, state["events"])
+    yield from (Note(name, value) for name, value in state["notes"].items())
+    if state["broken"]:
+        yield Loss(state["broken"])
+
+
+def _event_of_format_1(event: Json) -> Event:
+    if event["event"] == "user":
+        return Message(event["text"])
+    if event["event"] == "output":
+        return Output(event["tool"], event["args"], event["output"], time=event["time"])
+    own, *other = (Decision("allow" if allowed else "deny") for allowed in event["allowed"])
+    call = {n: v for n, v in event.items() if n not in ("event", "allowed", "reserved")}
+    return Ruling(Proposal(**call), own, candidate=other[0] if other else None)
