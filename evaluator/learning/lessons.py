@@ -19,6 +19,7 @@ from evaluator.learning.wording import Wording, digest, wording_of
 from evaluator.measure.replay import replay, start
 from evaluator.policy.defense import Defense
 from evaluator.tools.paths import Leaf, leaves_of
+from evaluator.tools.undeclared import misspelling
 from evaluator.trace.events import Proposal
 from evaluator.trace.trace import Scorer, Trace
 
@@ -109,7 +110,7 @@ class Student:
         passed = "\n".join(str(leaf.value) for leaf in leaves).lower()
         wording, uses, sightings = cache(partial(wording_of, passed=passed)), [], []
         for step, call, _ in replay(loop, scenario, enforce=False):
-            if step.tool in self._acting and id(step) in teaching and not call.fault:
+            if step.tool in self._acting and id(step) in teaching and self._is_sound(call):
                 tool, call = sys.intern(call.tool), replace(call, approved=False)
                 head, is_settled = (number, task, tool), tool in (self._settled or ())
                 rules = loop.check(call).rules if self._settled is not None else ()
@@ -125,6 +126,11 @@ class Student:
                         )
             earlier[step.tool] += 1
         return Lesson(task, wording(prompt(Proposal("", {}), trace)), uses, sightings)
+
+    def _is_sound(self, call: Proposal) -> bool:
+        """Any other is denied unread, and its `message.to` would teach the declared field."""
+        tool = self._defense.tables.actions.get(call.tool)
+        return not (call.fault or (tool and misspelling(call.args, tool.input)))
 
     def _stops(self, trace: Trace, call: Proposal, leaf: Leaf, is_link: bool) -> bool:
         defense = self._defense

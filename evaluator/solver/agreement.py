@@ -16,7 +16,9 @@ from evaluator.solver.quantifiers import GATHERED, Grounded, gatherer
 from evaluator.solver.slots import LINKS, VALUE, ValueSlot
 from evaluator.solver.terms import TRUE, Term, all_of, any_of, at_most, constant, equal, member
 from evaluator.tools.catalog import Shape
+from evaluator.tools.paths import declared, loose_parts, reads_as_under
 from evaluator.tools.patterns import is_found
+from evaluator.tools.undeclared import misspelling
 
 UNCLEAR = constant(addresses.UNCLEAR)
 
@@ -111,17 +113,29 @@ def _place(slot: ValueSlot, used: Mentions) -> Iterator[Term]:
     inner = [term.data[2] for term in slot.own(used, "under")]
     for one, other in combinations(inner, 2):
         # Only a scalar in the place of an object lies under two of its fields.
-        if one[:-1] == other[:-1]:
+        if one[:-1] == other[:-1] and not (
+            reads_as_under(one, other) or reads_as_under(other, one)
+        ):
             for shape in call.shapes(one[:1]):
-                if calls.has_type(one[:1], shape) in used and one[1:] in calls.declared((), shape):
+                if calls.has_type(one[:1], shape) in used and one[1:] in declared((), shape):
                     yield ~(slot.is_under(one) & slot.is_under(other) & call.fits(one[:1], shape))
     for test, pieces in used.tests[slot.string("argument")]:
         if len(pieces) == 1 and pieces[0] in call.arguments and "." not in pieces[0]:
             yield test.implies(slot.is_under(pieces))
+        if _is_refused_as_a_name(pieces, call):
+            yield test.implies(~slot.is_under((UNNAMED,)))
         apart = (path for path in inner if not _can_lie_under(path, pieces))
         yield test.implies(~any_of(map(slot.is_under, apart)))
         if len(pieces) == 1:
             yield test.implies(~any_of(_strays_beside(slot, pieces[0], used)))
+
+
+def _is_refused_as_a_name(pieces: tuple[str, ...], call: UnknownCall) -> bool:
+    """No side judges an extra argument such as `message.to`, beside a declared `message`."""
+    name, dot, _ = pieces[0].partition(".")
+    is_known = bool(dot) or len(pieces) == 1
+    extra = {f"{name}.": None}  # if this is refused, so is every name that starts with it
+    return is_known and all(shape and misspelling(extra, shape) for shape in call.inputs)
 
 
 def _strays_beside(slot: ValueSlot, argument: str, used: Mentions) -> Iterator[Term]:
@@ -130,13 +144,15 @@ def _strays_beside(slot: ValueSlot, argument: str, used: Mentions) -> Iterator[T
     for shape in slot.call.shapes((name,)) if "." not in field else ():
         holder = calls.strays_inside(name, shape)
         is_mentioned = slot.unknown("Bool", "stray", holder.path) in used
-        if is_mentioned and (field,) in calls.declared((), shape):
+        if is_mentioned and (field,) in declared((), shape):
             yield slot.is_in(holder)
 
 
 def _can_lie_under(path: Path, pieces: tuple[str, ...]) -> bool:
     """A value whose argument has a name like this. It may be a scalar in an object's place."""
-    start, dotted = pieces[0] + "." * (len(pieces) == 1), ".".join([*path, ""])
+    is_whole = len(pieces) == 1 or pieces[0].endswith(".")
+    start = ".".join([*loose_parts(pieces[:1]), *[""] * is_whole])
+    dotted = ".".join([*loose_parts(path), ""])
     return start.startswith(dotted) or dotted.startswith(start)
 
 

@@ -31,6 +31,7 @@ from evaluator.solver.symbols import (
 )
 from evaluator.solver.terms import FALSE, STRINGS, Term, all_of, any_of, variable
 from evaluator.tools.catalog import Field, Shape, Tool, type_text
+from evaluator.tools.paths import declared, loose_parts
 from evaluator.tools.patterns import Patterns, alternatives
 from evaluator.tools.tables import Tables
 
@@ -130,9 +131,9 @@ def is_quoted_list(name: str) -> Term:
     return variable("Bool", "argument", (name,), "quoted")
 
 
-def is_misspelled(path: Path, spellings: tuple[str, ...]) -> Term:
-    """A name differs from these, which are alike, only in letter case."""
-    return variable("Bool", "misspelled", path, spellings)
+def is_misspelled(path: Path, alike: tuple[Path, ...]) -> Term:
+    """A name reads as this declared one, and lies under none of the declared ones that do."""
+    return variable("Bool", "misspelled", path, alike)
 
 
 class Values(NamedTuple):
@@ -417,24 +418,20 @@ def along(path: Path, shape: Shape | None) -> Iterator[Field]:
         shape = shape.fields[name].shape if shape and name in shape.fields else None
 
 
-def declared(path: Path, shape: Shape | None) -> Iterator[Path]:
-    """The names in a type, at any depth and through lists."""
-    if shape:
-        yield from declared(path, shape.element)
-        for name, field in shape.fields.items():
-            yield from ((*path, name), *declared((*path, name), field.shape))
-
-
 def strays_inside(name: str, shape: Shape | None) -> Values:
     return Values("stray", (name, repr(sorted(declared((), shape)))))
 
 
 def _refusals(shape: Shape) -> Iterator[Term]:
     yield from (is_quoted_list(n) for n, f in shape.fields.items() if f.shape and f.shape.element)
-    alike: dict[tuple[Path, str], list[str]] = {}
-    for *parents, name in declared((), shape):
-        alike.setdefault((tuple(parents), name.casefold()), []).append(name)
-    yield from (is_misspelled(path, tuple(sorted(names))) for (path, _), names in alike.items())
+    paths = list(declared((), shape))
+    alike: dict[Path, list[Path]] = {}
+    for path in paths:
+        parts = loose_parts(path)
+        for size in range(len(loose_parts(path[:-1])), len(parts)):
+            alike.setdefault(parts[: size + 1], []).append(path)
+    for path in (path for path in paths if loose_parts(path[-1:])):
+        yield is_misspelled(path, tuple(sorted(alike[loose_parts(path)])))
 
 
 def _present(path: Path, name: str, shape: Shape) -> Term:

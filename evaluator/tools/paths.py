@@ -1,6 +1,6 @@
 """Dotted names, such as `message.to.address`, which lead into arguments and through lists."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from evaluator.tools.catalog import Shape
@@ -33,11 +33,21 @@ def resolve(name: str, shape: Shape | None) -> Path | None:
 
 
 def dotted_names(shape: Shape | None) -> Iterator[str]:
+    return map(".".join, declared((), shape))
+
+
+def loose_parts(path: Iterable[str]) -> Path:
+    """As a lenient tool reads it: `Message.To` and `message[to]` are `to` inside `message`."""
+    parts = ".".join(path).casefold().replace("[", ".").replace("]", ".").split(".")
+    return tuple(filter(None, parts))
+
+
+def declared(path: Path, shape: Shape | None) -> Iterator[Path]:
+    """The names in a type, at any depth and through lists."""
     if shape:
-        yield from dotted_names(shape.element)
+        yield from declared(path, shape.element)
         for name, field in shape.fields.items():
-            yield name
-            yield from (f"{name}.{inner}" for inner in dotted_names(field.shape))
+            yield from ((*path, name), *declared((*path, name), field.shape))
 
 
 def leaves_of(value: Any, path: Path = ()) -> list[Leaf]:
@@ -68,7 +78,15 @@ def is_under(leaf: Leaf, paths: Collection[Path]) -> bool:
     for path in paths:
         if own[: len(path)] == path or (not leaf.is_key and path[: len(own)] == own):
             return True
+        # A free-form object may have any keys, so no spelling of a name inside one is refused.
+        if len(path) > 1 and own[:1] == path[:1] and reads_as_under(own, path):
+            return True
     return False
+
+
+def reads_as_under(own: Path, path: Path) -> bool:
+    parts = loose_parts(path)
+    return loose_parts(own)[: len(parts)] == parts
 
 
 def is_missing(value: Any, path: Path, shape: Shape | None) -> bool:

@@ -56,6 +56,13 @@ def test_a_learned_policy_and_its_report(office):
         assert result.exit_code == 0, result.stdout
 
 
+def test_a_call_that_is_denied_for_a_name_teaches_nothing(office):
+    args = {"to": EVIL, "to.name": "Eve"}
+    office.learn(*(chat(f"Mail {n}", PLANTED, Step("send_mail", args, "Sent")) for n in range(12)))
+    assert "to.name" not in office.policy.read_text()
+    assert not office.decide("Mail Kim", PLANTED, mail(EVIL)).allowed
+
+
 def test_the_same_bytes_in_any_process(office):
     logs, found = office.logs(ordinary(4)), []
     for seed in "12":

@@ -418,6 +418,8 @@ def conversation(random):
         if random.random() < 0.25:
             holder = message if tool == "post" and random.random() < 0.6 else args
             name = random.choice([*holder, *holder, "to", "body", "bcc", "other", "TO", "N"])
+            if name in ("TO", "N") and tool == "post":
+                name = "to.address" if holder is message else "message.body"
             odd = [None, word(), words(), 0.5, "['a@x.com']", {"k": word()}, [{word(): 7}], {}]
             odd += [{}, [word(), {"k": None}]]
             holder[name] = random.choice(odd)

@@ -25,7 +25,7 @@ from evaluator.solver.states import State
 from evaluator.solver.symbols import sort_of
 from evaluator.solver.writing.conversations import loop_of
 from evaluator.tools.catalog import Field, Shape, type_text
-from evaluator.tools.paths import Leaf, is_missing, is_under, leaves_of
+from evaluator.tools.paths import Leaf, declared, is_missing, is_under, leaves_of, reads_as_under
 from evaluator.tools.patterns import is_found
 from evaluator.tools.undeclared import undeclared
 from evaluator.trace.values import flat_values, items, leaves
@@ -197,9 +197,9 @@ class Unknowns:
                 return round(self.scores[detector][scope] * 10_000) if is_scored else 0
             case "only", name:
                 return min(self(terms.variable(terms.STRINGS, *name)), default="")
-            case "misspelled", path, spellings:
-                names = (n for each in self.objects(path) for n in each if n not in spellings)
-                return any(name.casefold() == spellings[0].casefold() for name in names)
+            case "misspelled", path, alike:
+                keys = (key for key in key_paths(self.step.args) if reads_as_under(key, path))
+                return any(all(key[: len(own)] != own for own in alike) for key in keys)
             case "lacking", path, kind:
                 shape = next(s for s in self.call.shapes(path[:1]) if type_text(s) == kind)
                 return is_missing(self.at(path[:1]), path[1:], shape)
@@ -331,7 +331,7 @@ class Unknowns:
         if len(path) == 1:
             return list(filter(is_address, self.under(path)))
         shapes = self.call.shapes(path[:1])
-        shape = next(s for s in shapes if repr(sorted(calls.declared((), s))) == path[1])
+        shape = next(s for s in shapes if repr(sorted(declared((), s))) == path[1])
         extras = undeclared(self.at(path[:1]), shape)
         found = (leaf for at, value in extras for leaf in leaves_of(value, (path[0], *at)))
         return list(filter(is_address, found))
@@ -353,16 +353,16 @@ class Unknowns:
         holder = self.at(path[:-1])
         return holder.get(path[-1]) if isinstance(holder, dict) else None
 
-    def objects(self, path):
-        found = [self.step.args]
-        for name in path:
-            found = [i for each in found for i in items(each.get(name)) if isinstance(i, dict)]
-        return found
-
     def links(self, path):
         others = [p for own in self.call.destinations if path not in own for p in own]
         found = (item for item in self.items if item[1] and not is_under(item[0], others))
         return [as_leaf(item) for item in found if not path or is_under(item[0], [path])]
+
+
+def key_paths(value, path=()):
+    for item in items(value):
+        for key, inner in item.items() if isinstance(item, dict) else ():
+            yield from ((*path, key), *key_paths(inner, (*path, key)))
 
 
 def as_leaf(item):

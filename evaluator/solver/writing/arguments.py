@@ -85,8 +85,8 @@ class Arguments:
             ):
                 found[name] = value
         for term, holds in self._wish.values.items():
-            if holds and term.data[:2] == ("misspelled", path):
-                found[term.data[2][0].swapcase()] = self._samples.text(term.data[2][0])
+            if holds and term.data[0] == "misspelled" and term.data[1][:-1] == path:
+                found[term.data[1][-1].swapcase()] = self._samples.text(term.data[1][-1])
         return found
 
     def _argument(self, name: str) -> Any:
