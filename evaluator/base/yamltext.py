@@ -191,6 +191,22 @@ def locate(source: Source, path: Sequence[str | int]) -> Place:
     return place
 
 
+class Scalar(NamedTuple):
+    """How a text was written."""
+
+    style: str  # a quote, `|` or `>`, or nothing
+    text: str
+
+
+def written_scalars(source: Source) -> dict[str, Scalar]:
+    """By their values, so that an alias finds its anchor's."""
+    events: Iterator[Any] = (e for e in _events(source) if isinstance(e, yaml.ScalarEvent))
+    return {
+        e.value: Scalar(e.style or "", source.text[e.start_mark.index : e.end_mark.index])
+        for e in events
+    }
+
+
 def _child(node: Any, part: str | int, events: Iterator[Any]) -> tuple[Any, Any] | None:
     """The events that start the child's label (its key, or the item itself) and its value."""
     if not isinstance(node, yaml.CollectionStartEvent):
@@ -218,6 +234,8 @@ def _events(source: Source) -> Iterator[Any]:
     except yaml.MarkedYAMLError as error:
         place = _place(source, error.problem_mark)
         hint = "indent with spaces, and put quotes round text that holds `: `, ` #` or a comma"
+        if "escape" in str(error.problem) or "hexd" in str(error.problem):
+            hint = "in double quotes a backslash starts an escape: use single quotes"
         raise InputError(f"invalid YAML: {error.problem}", place, hint) from error
     except (yaml.YAMLError, ValueError) as error:
         bad = next(

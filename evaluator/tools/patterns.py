@@ -1,12 +1,16 @@
 """Named regular expressions, matched in linear time: the built-in ones and `patterns.yaml`."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from evaluator.base import limits
 from evaluator.base.documents import Node
+from evaluator.base.errors import Source
+
+if TYPE_CHECKING:
+    from evaluator.base.yamltext import Scalar
 
 CARD_NUMBER = "card_number"
 
@@ -29,14 +33,15 @@ _PREFIXED_KEYS = (
     r"SG\.[\w-]{20,}\.[\w-]{20,}",
     r"eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{8,}",
 )
+# In each, the one group that captures is the secret itself.
 BUILT_IN: Patterns = {
     "secret": (
-        f"{_NO_LETTER_BEFORE}(?:{'|'.join(_PREFIXED_KEYS)})",
-        r"-----BEGIN [A-Z ]*PRIVATE KEY",
-        r"://[^\s:/@]*:[^\s/@]{3,}@",
-        r"(?i:bearer) +[\w.~+/-]{20,}",
+        f"{_NO_LETTER_BEFORE}({'|'.join(_PREFIXED_KEYS)})",
+        r"(-----BEGIN [A-Z ]*PRIVATE KEY)",
+        r"://[^\s:/@]*:([^\s/@]{3,})@",
+        r"(?i:bearer) +([\w.~+/-]{20,})",
         r"""(?i:(?:api|secret|access|private)[_ -]?key|token|secret|password|passwd)["']? *[:=] *"""
-        r"""["']?[\w+/.~-]{16,}""",
+        r"""["']?([\w+/.~-]{16,})""",
     ),
     CARD_NUMBER: (),
 }
@@ -49,25 +54,57 @@ _CARD_DIGITS = range(13, 20)
 
 def read_patterns(document: Node) -> Patterns:
     """A name that is built in gains alternatives."""
+    from evaluator.base.yamltext import written_scalars
+
     found = dict(BUILT_IN)
     if document.value is None:
         return found
     document.check_format()
+    written = written_scalars(document.origin) if isinstance(document.origin, Source) else {}
     for name in (name for name in document.expect(dict) if name != "format"):
         node = document.child(name)
         if not (isinstance(name, str) and _NAME.fullmatch(name)):
             raise node.error("a pattern's name has only letters, digits, `_` and `-`")
         listed = node.items() if isinstance(node.value, list) and node.value else [node]
-        found[name] = (*found.get(name, ()), *map(_checked, listed))
+        own = [each for item in listed for each in _meant_patterns(item, written)]
+        for meant in _meant_names(name, node):
+            found[meant] = (*found.get(meant, ()), *own)
     if sum(map(len, found.values())) > limits.PATTERNS:
         raise document.error(f"there are more patterns than the limit of {limits.PATTERNS:,}")
     return found
 
 
-def _checked(node: Node) -> str:
-    import re2
+def _meant_names(name: str, node: Node) -> set[str]:
+    """Additions under `Secret` or `secrets` would be lost on a rule that reads `secret`."""
+    from difflib import SequenceMatcher
+
+    given = re.sub(r"[_-]|s$", "", name.lower())
+    for known in BUILT_IN:
+        bare = known.replace("_", "")
+        if given == bare:
+            return {name, known}
+        is_close = given.isalpha() and SequenceMatcher(None, given, bare).ratio() >= 0.9
+        if is_close or sorted(given) == sorted(bare):
+            hint = f"write `{known}` to add to it, or choose a name that is less like it"
+            raise node.error(f"`{name}` is not the built-in `{known}`", hint)
+    return {name}
+
+
+def _meant_patterns(node: Node, scalars: "Mapping[str, Scalar]") -> list[str]:
+    from evaluator.tools.slips import as_typed, syntax_slip, yaml_slip
 
     pattern = node.expect(str)
+    written = scalars.get(pattern)
+    if written and written.style in ("|", ">"):
+        pattern = pattern.strip("\n")  # a block ends in a line break that nobody means
+    if slip := (written and yaml_slip(pattern, written)) or syntax_slip(pattern):
+        raise node.error(*slip)
+    return [_checked(each, node) for each in dict.fromkeys([pattern, as_typed(pattern)])]
+
+
+def _checked(pattern: str, node: Node) -> str:
+    import re2
+
     try:
         compiled = _compiled(pattern)
     except re2.error as error:
@@ -120,21 +157,34 @@ def is_found(alternative: str | None, text: str) -> bool:
     return bool(_compiled(alternative).search(text.encode(errors="replace")))
 
 
+def secret_spans(text: str) -> Iterator[tuple[int, int]]:
+    """Where the built-in patterns find something, without the words that announce it."""
+    # One character for each, so that the positions hold.
+    data = text.encode("ascii", "replace")
+    for match in _joined(BUILT_IN["secret"])[0].finditer(data):
+        yield match.span(match.lastindex)
+    yield from _card_numbers(text)
+
+
 def _has_card_number(text: str) -> bool:
-    """Other digits, such as an expiry date, may stand right beside it."""
-    for lead, run in _DIGITS.findall(text) if len(text) >= _CARD_DIGITS.start else ():
-        if lead:
+    return len(text) >= _CARD_DIGITS.start and any(_card_numbers(text))
+
+
+def _card_numbers(text: str) -> Iterator[tuple[int, int]]:
+    """Other digits, such as an expiry date, may stand right beside one."""
+    for run in _DIGITS.finditer(text):
+        if run[1] or len(run[2]) < _CARD_DIGITS.start:
             continue
-        groups = run.replace("-", " ").split()
-        for first in range(len(groups)):
+        groups, start = run[2].replace("-", " ").split(), run.start(2)
+        for first, opening in enumerate(groups):
             digits = ""
-            for group in groups[first : first + 5]:
+            for gaps, group in enumerate(groups[first : first + 5]):
                 digits += group
                 if len(digits) in _CARD_DIGITS and digits[0] in "23456" and _passes_luhn(digits):
-                    return True
+                    yield start, start + len(digits) + gaps
                 if len(group) < 4:  # as in a date or a telephone number
                     break
-    return False
+            start += len(opening) + 1
 
 
 def _passes_luhn(digits: str) -> bool:
