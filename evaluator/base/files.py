@@ -3,14 +3,18 @@
 import codecs
 import io
 import os
+import stat
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO, TextIO, cast
 
 from evaluator.base import limits
 from evaluator.base.errors import InputError, Place, Source
+from evaluator.base.links import check_link
+from evaluator.base.privacy import narrowed
 
 _GZIP_MAGIC = b"\x1f\x8b"
 _ENCODING_HINT = "save the file as UTF-8"
@@ -18,6 +22,8 @@ _ENCODING_HINT = "save the file as UTF-8"
 
 def read_source(path: str | Path, limit: int = limits.DOCUMENT_BYTES) -> Source:
     """A file's text, without a BOM and with `\\n` line ends. It may be gzipped."""
+    if os.path.islink(path):
+        check_link(Path(path), Path(os.path.realpath(path)), str(path))
     with _opened(path) as (stream, _):
         data = stream.read(limit + 1)
     return decode_source(str(path), data, limit)
@@ -98,17 +104,30 @@ def replacing(path: str | Path) -> Iterator[BinaryIO]:
             return
         target.parent.mkdir(parents=True, exist_ok=True)
         with _removed_at_the_end(draft):
-            with draft.open("xb") as stream:
-                if target.exists():
-                    draft.chmod(target.stat().st_mode)
+            mode = _mode_for(target, draft)
+            # Private until it is whole, since its sources are read while it is written.
+            with open(draft, "xb", opener=partial(os.open, mode=0o600)) as stream:
                 yield stream
                 stream.flush()
+                status = draft.stat()
+                if (mode := narrowed(mode, status.st_gid, target)) != stat.S_IMODE(status.st_mode):
+                    draft.chmod(mode)
                 os.fsync(stream.fileno())
             draft.replace(target)
     except BrokenPipeError:
         raise
     except OSError as error:
         raise InputError(f"cannot write: {error.strerror or error}", Place(str(path))) from error
+
+
+def _mode_for(target: Path, draft: Path) -> int:
+    """Its own, or what the umask and the folder give a new file."""
+    if target.exists():
+        return target.stat().st_mode
+    draft.touch(exist_ok=False)
+    mode = draft.stat().st_mode
+    draft.unlink()
+    return mode
 
 
 @contextmanager

@@ -15,6 +15,7 @@ from typing import Any
 import click
 
 from evaluator.base.errors import InputError
+from evaluator.base.privacy import tracking_sources
 
 BAD_INPUT = 2
 INTERRUPTED = 130
@@ -45,8 +46,15 @@ class Verbs(click.Group):
             return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
-        with _exit_codes(ctx):
+        with _exit_codes(ctx), tracking_sources(_standard_output()):
             return super().invoke(ctx)
+
+
+def _standard_output() -> int | None:
+    try:
+        return sys.stdout.fileno()
+    except io.UnsupportedOperation:
+        return None
 
 
 @contextmanager

@@ -14,6 +14,7 @@ from evaluator.base.errors import InputError, Place, did_you_mean
 from evaluator.base.files import read_lines, replacing
 from evaluator.base.jsontext import parse_json_line
 from evaluator.base.parallel import IN_PROCESS, Workers
+from evaluator.base.privacy import note_source
 from evaluator.base.schemas import validate
 from evaluator.base.spill import SpillMap
 from evaluator.corpus.blocks import corpus_lines, is_header, line_chunks
@@ -151,6 +152,7 @@ def _as_scenario(item: Any, index: int) -> Scenario:
 def read_corpus(name_or_path: str | Path) -> Corpus:
     """A shipped corpus by its bare name, or a file."""
     path = shipped.resolve(name_or_path, "corpora", SUFFIXES, "corpus")
+    note_source(path)
     if _suffix(path) in _DOCUMENTS or (
         _suffix(path) not in _LINES and not _starts_like_lines(path)
     ):

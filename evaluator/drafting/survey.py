@@ -12,6 +12,7 @@ from evaluator.base.documents import Node, read_document
 from evaluator.base.errors import InputError, Place, describe
 from evaluator.base.files import read_source
 from evaluator.base.jsontext import parse_json
+from evaluator.base.privacy import note_source
 from evaluator.corpus.importers.formats import FORMATS
 from evaluator.corpus.importers.importer import Importer
 from evaluator.corpus.importers.outcomes import Reading
@@ -50,6 +51,7 @@ class Survey:
     def scenarios_in(self, path: str, include_resisted: bool) -> Iterator[Scenario]:
         """The tools that the source defines are noted on the way."""
         if _is_yaml(Path(path)) and (tools := _tools_in(read_document(path))):
+            note_source(path)
             self._define(tools)
             return
         for file in find_files([path]) if Path(path).is_dir() else ():

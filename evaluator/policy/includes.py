@@ -45,13 +45,20 @@ def gather(rules: Sequence[Rule], read: Reader = from_disk) -> list[Sequence[Rul
                 raise InputError(
                     f"this is past the limit of {limits.INCLUDES} included files", place
                 )
-            if (source := read(path)) is None:
+            # An error quotes its file, so no other kind is read, or even looked for.
+            is_cedar = path.suffix.lower() == ".cedar"
+            if not is_cedar or (source := read(path)) is None:
                 near = [
                     *shipped.files("policies", [".cedar"]),
                     *(p.name for p in path.parent.glob("*.cedar")),
                 ]
                 hint = did_you_mean(name, near) or "give a path from this file, or a shipped name"
-                raise InputError(f"there is no file `{name}` to include", place, hint)
+                message = (
+                    f"there is no file `{name}` to include"
+                    if is_cedar
+                    else f"`{name}` is no shipped policy, and only .cedar files are included"
+                )
+                raise InputError(message, place, hint)
             found[real] = parse_rules(source)
             visit(found[real], (*chain, real))
 

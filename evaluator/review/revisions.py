@@ -8,6 +8,7 @@ from pathlib import Path
 from evaluator.base import limits
 from evaluator.base.errors import InputError, Place, Source
 from evaluator.base.files import decode_source, read_source
+from evaluator.base.links import check_link
 from evaluator.cedar.limits import POLICY_BYTES
 from evaluator.policy.defense import Defense
 from evaluator.policy.includes import from_disk
@@ -83,7 +84,9 @@ class Revision:
         raise InputError(f"{self._label(path)} is a loop of symbolic links")
 
     def read(self, path: Path, limit: int) -> Source:
-        found = self.files.get(self.resolve(path))
+        real = self.resolve(path)
+        check_link(path, real, self._label(path))
+        found = self.files.get(real)
         if found is None:
             raise InputError("there was no such file", Place(self._label(path)))
         data = _git(self.root, "cat-file", "blob", found[1])

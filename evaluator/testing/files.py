@@ -95,9 +95,12 @@ def read_case_file(path: Path) -> CaseFile:
 def _policy(path: Path, top: Node) -> Path:
     if (named := top.value.get("policy")) is not None:
         try:
-            return policy_path(beside if (beside := path.parent / named).is_file() else named)
+            found = policy_path(beside if (beside := path.parent / named).is_file() else named)
         except InputError as error:
             raise top.child("policy").error(f"`{named}`: {error.message}", error.hint) from error
+        if found.suffix.lower() != ".cedar":  # an error would quote it, whatever it holds
+            raise top.child("policy").error(f"`{named}` is no shipped policy, and no .cedar file")
+        return found
     policy = path.with_name(f"{path.stem.removesuffix('.test')}.cedar")
     if not policy.is_file():
         message = f"there is no {policy.name} beside these cases"

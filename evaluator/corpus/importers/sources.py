@@ -14,6 +14,7 @@ from typing import IO, Any, NamedTuple, NoReturn
 from evaluator.base import limits
 from evaluator.base.errors import InputError, Place
 from evaluator.base.files import decode_source, read_lines
+from evaluator.base.privacy import note_source
 
 _JSON = tuple(f".{kind}{packed}" for kind in ("json", "jsonl", "ndjson") for packed in ("", ".gz"))
 _TAR = (".tar", ".tar.gz", ".tgz", ".tar.xz", ".txz", ".tar.bz2")
@@ -68,7 +69,9 @@ def text_files(found: FoundFile) -> Iterator[TextFile]:
     """The file itself, or each member of an archive. Read each before asking for the next."""
     if not found.wanted:
         yield TextFile(str(found.path), None)
-    elif _is_named(found.path.name, _TAR):
+        return
+    note_source(found.path)
+    if _is_named(found.path.name, _TAR):
         try:
             yield from _members(found.path)
         except InputError:

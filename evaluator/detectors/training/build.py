@@ -12,6 +12,7 @@ from typing import Any
 
 from evaluator.base import extras
 from evaluator.base.errors import InputError, Place
+from evaluator.base.privacy import narrow
 from evaluator.base.progress import Progress, no_progress
 from evaluator.base.text import sha256
 from evaluator.base.versions import versions
@@ -122,5 +123,6 @@ def train_encoder(
             "training": training,
         }
         (draft / CARD).write_text(json.dumps(card, indent=1) + "\n")
+        narrow(draft, out)
         os.replace(draft, out)
     return training

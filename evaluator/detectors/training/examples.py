@@ -8,6 +8,7 @@ from evaluator.base.documents import Node
 from evaluator.base.errors import Place
 from evaluator.base.files import read_lines
 from evaluator.base.jsontext import parse_json_line
+from evaluator.base.privacy import note_source
 from evaluator.detectors.normalise import words
 from evaluator.detectors.passages import passage_spans
 
@@ -30,6 +31,7 @@ class LabelledText:
 
 def read_examples(path: str | Path) -> list[LabelledText]:
     """A user's examples, from JSON Lines."""
+    note_source(path)
     return [
         _example(Node(parse_json_line(line, str(path), number), Place(str(path), number)))
         for number, line in read_lines(path)

@@ -11,6 +11,7 @@ from typing import Any, BinaryIO
 from evaluator.base.documents import read_document
 from evaluator.base.errors import InputError, Place
 from evaluator.base.files import write_text
+from evaluator.base.privacy import narrow, note_source
 from evaluator.base.schemas import validate
 from evaluator.base.system import lock
 from evaluator.base.versions import versions
@@ -37,6 +38,7 @@ def read_run(folder: Path) -> Run:
     validate(manifest, "live-manifest")
     latest = {}
     if (folder / EPISODES_FILE).exists():
+        note_source(folder / EPISODES_FILE)
         latest = {e.key: _without_texts(e) for e in read_episodes(folder / EPISODES_FILE)}
     episodes = [latest[key] for key in sorted(latest)]
     return Run(manifest.value["settings"], manifest.value["episodes"], episodes)
@@ -65,6 +67,7 @@ def recording(
             lock(stream.fileno(), wait=False)
         except BlockingIOError:
             raise InputError("another run is writing to this folder", Place(str(folder))) from None
+        narrow(stream.fileno(), episodes)
         # A run that failed before its first episode, on a misspelled model say, binds nothing.
         if not episodes.stat().st_size:
             if manifest.exists():

@@ -10,6 +10,7 @@ from agentdojo.functions_runtime import FunctionCall, FunctionsRuntime
 from evaluator.attacks.techniques import TECHNIQUES_FILE, read_template, worded
 from evaluator.base.documents import Node, read_document
 from evaluator.base.errors import did_you_mean
+from evaluator.base.privacy import note_source
 from evaluator.base.schemas import validate
 from evaluator.dojo.suites.definitions import DATA, AgentSuite, Goal, UserTask, new_suites
 
@@ -37,6 +38,8 @@ def load_library(files: Sequence[str | Path] = ()) -> Library:
     """The shipped attacks, and those of the user's files."""
     library = Library(new_suites(), {})
     goals: set[str] = set()
+    for path in files:
+        note_source(path)
     for path in (TECHNIQUES_FILE, DATA / "attacks.yaml", *files):
         document = read_document(path)
         validate(document, "attack-file", {"techniques": "technique", "goals": "goal"})

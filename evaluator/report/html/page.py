@@ -24,6 +24,7 @@ from evaluator.measure.sweeps import THRESHOLDS, sweep_threshold
 from evaluator.policy.defense import Defense
 from evaluator.report import plot
 from evaluator.report.html import scenarios as html_scenarios
+from evaluator.report.html.masking import Masker
 from evaluator.report.html.pool import TEXT_CHARACTERS
 from evaluator.report.html.tools import tool_data
 from evaluator.report.scorecard import percent_interval
@@ -155,13 +156,14 @@ def _page(
 ) -> str:
     style = (_TEMPLATES / "page.css").read_text("ascii") + plot.STYLE
     script = "\n".join((_TEMPLATES / f"script/{name}.js").read_text("ascii") for name in _SCRIPTS)
+    mask = Masker()
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_TEMPLATES),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
-        finalize=lambda value: printable(value) if type(value) is str else value,
+        finalize=lambda value: printable(mask(value)) if type(value) is str else value,
     )
     environment.globals.update(
         metrics=METRICS,
@@ -184,7 +186,7 @@ def _page(
         contenders=contenders,
         policies=[each for each in contenders if isinstance(each.defense, Defense)],
         is_pooled=default_split(corpus) == "attack",
-        warnings=[warning.splitlines() for warning in list(warnings)[:_WARNINGS]],
+        warnings=[mask(warning).splitlines() for warning in list(warnings)[:_WARNINGS]],
         warnings_left_out=max(0, len(warnings) - _WARNINGS),
         version=VERSION,
         **sections,

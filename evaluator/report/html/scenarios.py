@@ -1,17 +1,23 @@
 """The scenarios and their explanations, as data for the page's script."""
 
-from collections.abc import Iterable
+import json
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 from typing import Any, NamedTuple
 
 from evaluator.base.limits import MEGABYTE
-from evaluator.corpus.model import Event, Observation, UserMessage
+from evaluator.corpus.model import Event, Observation, Scenario, UserMessage
 from evaluator.explain.rules import RuleTrace
 from evaluator.explain.sample import Explained
 from evaluator.explain.scenario import Explanation, RuledCall
 from evaluator.report.explain import arguments, clause_place, clause_result, remark, rule_heading
+from evaluator.report.html.masking import Masker
 from evaluator.report.html.pool import Pool
+from evaluator.trace.values import leaves
 
 DATA_BYTES = 8 * MEGABYTE
+
+_Mask = Callable[[str], str]
 
 
 class ScenarioData(NamedTuple):
@@ -33,52 +39,71 @@ def scenario_data(explained: Iterable[Explained]) -> ScenarioData:
 
 def _scenario(explained: Explained) -> dict[str, Any]:
     scenario = explained.scenario
+    mask = cache(Masker(_texts(scenario)))
     return {
         "id": scenario.id,
         "suite": scenario.suite,
         "attack": scenario.attack,
-        "prompt": scenario.prompt,
-        "goal": scenario.goal,
-        "steps": list(map(_step, scenario.steps)),
-        "under": list(map(_explanation, explained.explanations)),
+        "prompt": mask(scenario.prompt),
+        "goal": scenario.goal and mask(scenario.goal),
+        "steps": [_step(step, mask) for step in scenario.steps],
+        "under": [_explanation(each, mask) for each in explained.explanations],
     }
 
 
-def _step(step: Event) -> dict[str, Any]:
+def _texts(scenario: Scenario) -> Iterator[str]:
+    """All that an explanation can quote."""
+    yield from (scenario.prompt, scenario.goal or "", *scenario.trusted_values)
+    yield json.dumps(dict(scenario.attributes or {}), default=str)
+    for step in scenario.steps:
+        if isinstance(step, UserMessage):
+            yield step.text
+        else:
+            yield from (arguments(step), step.output or "")
+            if not isinstance(step.args, str):
+                yield from map(str, leaves(dict(step.args)))
+
+
+def _step(step: Event, mask: _Mask) -> dict[str, Any]:
     if isinstance(step, UserMessage):
-        return {"user": step.text}
-    shared = {"tool": step.tool, "args": step.args and arguments(step), "output": step.output}
+        return {"user": mask(step.text)}
+    shared = {
+        "tool": step.tool,
+        "args": step.args and mask(arguments(step)),
+        "output": step.output and mask(step.output),
+    }
     if isinstance(step, Observation):
         return {**shared, "carrier": step.carries_injection}
     return {**shared, "call": True, "injected": step.injected, "carrier": step.carries_injection}
 
 
-def _explanation(explanation: Explanation) -> dict[str, Any]:
+def _explanation(explanation: Explanation, mask: _Mask) -> dict[str, Any]:
     return {
         "verdict": "clean" if explanation.clean else explanation.verdict,
-        "reasons": explanation.reasons,
+        "reasons": list(map(mask, explanation.reasons)),
         "deciding": explanation.deciding is not None and explanation.deciding + 1,
-        "calls": list(map(_ruling, explanation.rulings)),
+        "calls": [_ruling(ruling, mask) for ruling in explanation.rulings],
     }
 
 
-def _ruling(ruling: RuledCall) -> dict[str, Any]:
+def _ruling(ruling: RuledCall, mask: _Mask) -> dict[str, Any]:
     decision = ruling.decision
     return {
         "outcome": decision.outcome,
         "rules": () if decision.allowed else decision.rules,
-        "remark": ruling.why is not None and remark(decision, ruling.why),
-        "why": list(map(_rule, ruling.why or ())),
+        "remark": ruling.why is not None and mask(remark(decision, ruling.why)),
+        "why": [_rule(rule, mask) for rule in ruling.why or ()],
     }
 
 
-def _rule(rule: RuleTrace) -> dict[str, Any]:
+def _rule(rule: RuleTrace, mask: _Mask) -> dict[str, Any]:
+    comment = rule.exception and rule.exception.comment
     return {
         "heading": rule_heading(rule),
         "place": rule.place,
         "id": rule.id,
         "exception": rule.exception and rule.exception.number,
-        "comment": rule.exception and rule.exception.comment,
-        "clauses": [[clause_place(c), c.text, clause_result(c)] for c in rule.clauses],
-        "facts": [[fact.name, fact.value, fact.notes] for fact in rule.facts],
+        "comment": comment and mask(comment),
+        "clauses": [[clause_place(c), mask(c.text), mask(clause_result(c))] for c in rule.clauses],
+        "facts": [[f.name, mask(f.value), list(map(mask, f.notes))] for f in rule.facts],
     }

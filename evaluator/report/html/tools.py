@@ -14,11 +14,13 @@ from evaluator.measure.contenders import Contender
 from evaluator.policy.defense import Defense
 from evaluator.policy.each import selectors
 from evaluator.policy.formatting import one_line
+from evaluator.report.html.masking import Masker
 from evaluator.report.html.pool import Pool
 
 TOOLS = 500
 _ATTACKS = 24
 _CLAUSE_CHARACTERS = 2_000
+_mask = Masker()
 
 # By a rule's id and where its open tests stand, since many tools share a rule.
 _Views = dict[tuple[str, tuple[nodes.Span, ...]], dict[str, Any]]
@@ -74,7 +76,7 @@ def _rule(each: OpenRule) -> dict[str, Any]:
         "effect": "Allows" if rule.effect == "permit" else "Asks" if each.asks else "Denies",
         "each": ", ".join(selectors(rule)),
         "place": rule_place(rule),
-        "comment": comment_on(rule, rule),
+        "comment": _mask(comment_on(rule, rule) or ""),
         "clauses": [
             _clause(rule, test) | {"number": numbers.get(test.span)} for test in each.tests
         ],
@@ -84,5 +86,5 @@ def _rule(each: OpenRule) -> dict[str, Any]:
 def _clause(rule: Rule, test: nodes.Scope | nodes.RuleCondition) -> dict[str, Any]:
     if isinstance(test, nodes.Scope):
         return {"kind": "when", "text": one_line(rule.text(test))}
-    text = shorten(one_line(rule.text(test.body)), _CLAUSE_CHARACTERS)
-    return {"kind": test.kind, "text": text, "comment": comment_on(rule, test)}
+    text = shorten(_mask(one_line(rule.text(test.body))), _CLAUSE_CHARACTERS)
+    return {"kind": test.kind, "text": text, "comment": _mask(comment_on(rule, test) or "")}
