@@ -10,6 +10,9 @@ from weakref import WeakKeyDictionary
 
 Owner = TypeVar("Owner")
 
+# It may hold a password, so no program that we start gets it.
+STORE_VARIABLE = "POLICYEVAL_STORE"
+
 _FOLDERS = {"cache": ".cache", "state": ".local/state"}
 # Windows keeps readers off a locked byte, so it is one far past the data.
 _LOCKED_BYTE = (1 << 31) - 2
@@ -20,6 +23,10 @@ def user_folder(kind: Literal["cache", "state"]) -> Path:
     """Raises RuntimeError if the user has no home. A relative setting counts as none."""
     given = Path(os.environ.get(f"XDG_{kind.upper()}_HOME") or os.environ.get("LOCALAPPDATA") or "")
     return (given if given.is_absolute() else Path.home() / _FOLDERS[kind]) / "policyeval"
+
+
+def environment_for_others() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name != STORE_VARIABLE}
 
 
 def is_ours(status: os.stat_result, forbidden: int = 0) -> bool:

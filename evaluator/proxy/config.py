@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 from evaluator.base.documents import Node, read_document
 from evaluator.base.errors import InputError
 from evaluator.base.schemas import validate
+from evaluator.base.system import STORE_VARIABLE, environment_for_others
 from evaluator.base.text import printable, shorten
 from evaluator.trace.events import SERVER
 
@@ -63,7 +64,7 @@ class Config:
 def one_server(target: str | Sequence[str]) -> Server:
     """A URL, or a command line, which gets our environment as if it stood in our place."""
     if not isinstance(target, str):
-        return Server(SERVER, tuple(target), dict(os.environ))
+        return Server(SERVER, tuple(target), environment_for_others())
     if not _is_http(target):
         raise InputError("the server's URL must start with http:// or https:// and name a host")
     return Server(SERVER, url=target)
@@ -182,6 +183,8 @@ def _expanded(node: Node, variables: Mapping[str, str]) -> str:
         if name.startswith("input:"):
             hint = "put the value in an environment variable, and write ${NAME}"
             raise node.error(f"the proxy cannot prompt for `{match[0]}`", hint)
+        if name == STORE_VARIABLE:
+            raise node.error(f"no server may have {name}, with which it could rewrite the history")
         if default is not None:
             return variables.get(name) or default
         if name not in variables:

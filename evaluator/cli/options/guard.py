@@ -1,13 +1,14 @@
 """Options that set up a guard, shared by the verbs that enforce a policy.
 
-`@guard` and `@outputs` give keyword arguments of `Guard.from_file`, and `@conversation` gives
-those of `Guard.conversation`, each under its own name.
+`@guard`, `@outputs` and `@store` give keyword arguments of `Guard.from_file`, and `@conversation`
+gives those of `Guard.conversation`, each under its own name.
 """
 
 from collections.abc import Sequence
 
 import click
 
+from evaluator.base.system import STORE_VARIABLE
 from evaluator.cli import options
 from evaluator.cli.options import F
 
@@ -105,6 +106,25 @@ def outputs(function: F) -> F:
             metavar="TOOL",
             multiple=True,
             help="Never redact or wrap this tool's outputs.",
+        ),
+    )(function)
+
+
+def store(function: F) -> F:
+    """store (None without the option and the variable), tenant."""
+    return options.together(
+        click.option(
+            "--store",
+            metavar="URL",
+            envvar=STORE_VARIABLE,
+            help="Keep conversations in this store: sqlite:///FILE or postgresql://HOST/DATABASE. "
+            f"Give a URL that has a password in {STORE_VARIABLE} instead.",
+        ),
+        click.option(
+            "--tenant",
+            metavar="NAME",
+            default="default",
+            help="Keep them apart from those of the store's other tenants.",
         ),
     )(function)
 
