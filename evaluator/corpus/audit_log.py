@@ -38,9 +38,14 @@ def _named(same: str = "", **renamed: str) -> dict[str, str]:
 _FIELDS = {
     "start": ("prompt", _named("prompt trusted_values allowed_tools agent server attributes")),
     "user": ("text", _named(text="user")),
-    "output": ("output", _named("args output time failed", tool="observed")),
-    "call": ("args", _named("tool args raw_args approved trusted server agent reserved time")),
-    "answer": ("args", _named("tool args raw_args approved time agent")),
+    "output": ("output", _named("args output time failed id order", tool="observed")),
+    "cancel": ("id", _named("time order", id="cancelled")),
+    "scope": ("trusted_values", _named("trusted_values allowed_tools agent server attributes")),
+    "call": (
+        "args",
+        _named("tool args raw_args approved trusted server agent reserved time id host_asks order"),
+    ),
+    "answer": ("args", _named("tool args raw_args approved time agent order")),
 }
 
 
@@ -82,6 +87,8 @@ class AuditChunk(NamedTuple):
                 if not _is_torn(line):
                     raise
                 _report_torn(self.path, number)
+                continue
+            if event.value.get("event") == "approval":
                 continue
             if not conversations or event.value.get("event") == "start":
                 conversations.append([])
@@ -199,4 +206,6 @@ def _as_proposed(kind: str, step: dict[str, Any]) -> dict[str, Any]:
     if kind == "call" and step.get("tool") == RESPOND:
         # A tool that took the built-in's name. Unreadable arguments get it denied again.
         return {"tool": RESPOND, "raw_args": "", "ran": False}
+    if kind == "scope":
+        return {"scope": step}
     return step | {"ran": False} if kind in ("call", "answer") else step
