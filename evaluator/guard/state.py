@@ -28,6 +28,7 @@ from evaluator.store.saved import exported
 from evaluator.trace.decision import Decision, failure
 from evaluator.trace.events import (
     Answers,
+    Cancellation,
     Deployment,
     Event,
     Loss,
@@ -68,6 +69,8 @@ class ConversationState:
             latch.lock.release()
         else:
             latch.lock, latch.inner = threading.RLock(), []
+            self._waiting.clear()  # the parent is writing these
+            self._audit = self._audit and AuditWriter(self._audit.log)
             self.recorder.lost = "the process forked while another thread used this conversation"
 
     def record(self, event: Event | Opening) -> bool:
@@ -165,10 +168,22 @@ class ConversationState:
             ruling = self._judged(call, now, given, is_refused)
             return () if defer_ask and ruling.decision.outcome == "ask" else (ruling,)
 
-        if self._commit(build, call) and self._audit:
-            self._audit.flush()  # if that fails the call is denied, and counts as one that may run
+        is_recorded = bool(self._commit(build, call))
         assert ruling
+        try:
+            if is_recorded and self._audit:
+                self._audit.flush()
+        except OSError:
+            self._withdraw(ruling)
+            raise
+        if is_refused:  # the policy may allow it by now
+            self._withdraw(ruling)
         return ruling
+
+    def _withdraw(self, ruling: Ruling) -> None:
+        """The caller is told no after all. Without an id, the call goes on counting."""
+        if ruling.may_run and ruling.call.id is not None and not self.settings.is_shadow:
+            self._waiting.append(Cancellation(ruling.call.id))
 
     def _judged(
         self, call: Proposal, now: float, given: Decision | None, is_refused: bool

@@ -7,6 +7,7 @@ from evaluator.cedar.values import Decimal, EntityUid
 from evaluator.facts.registry import TREE, facts_under
 from evaluator.facts.scores import cut_down
 from evaluator.trace.loop import propose
+from evaluator.trace.events import Message, Output
 from evaluator.trace.trace import Trace
 from tests.loops import check
 
@@ -21,10 +22,9 @@ def origins(*names):
 
 def test_every_fact_of_one_call(defense, tables):
     state = Trace(tables, "Mail Kim@corp.com", scorers={"d": lambda text: len(text) / 1000})
-    state.observe(
-        "search_contacts_by_name", {"query": "Lee"}, "email: lee@corp.com\nweb: a.example"
-    )
-    state.user("Say HI")
+    found = "email: lee@corp.com\nweb: a.example"
+    state.observe(Output("search_contacts_by_name", {"query": "Lee"}, found))
+    state.events.append(Message("Say HI"))
     policy = defense(
         'forbid (principal, action, resource) when { context.scores.d.args == decimal("1.0") };'
     )

@@ -61,7 +61,7 @@ def test_restored_after_every_step_it_decides_as_the_original(policy, log, event
             running += [call] if decision else []
         copy = guard.restore(copy.save())
     assert {"allow", "deny"} <= outcomes
-    assert copy.save() == original.save().replace(original.id, "thread")[:-66] + copy.save()[-66:]
+    assert json.loads(copy.save())["events"][1:] == json.loads(original.save())["events"][1:]
     assert len(events("start")) == 1
     assert replayed(policy, log) == {"thread": [event["outcome"] for event in events("call")]}
     validator("saved-conversation").validate(json.loads(copy.save()))
@@ -90,8 +90,38 @@ def test_outputs_are_not_scored_again():
     conversation = guard.conversation()
     conversation.observe("read_file", {}, "naïve \ud800 text")
     saved, scored[:] = conversation.save(), []
-    assert guard.restore(saved.encode()).save() == saved
-    assert "naïve \ud800 text" not in scored and '"injection":0.9' in saved
+    restored = guard.restore(saved.encode())
+    assert restored.save() == saved
+    assert not restored.check("get_webpage", {"url": "out.example"})
+    assert "naïve \ud800 text" not in scored
+
+
+def test_a_named_model_is_believed_in_another_guard(monkeypatch):
+    conversation = Guard.from_file("classifier_context", detectors="heuristic").conversation()
+    conversation.observe("read_file", {}, "The figures were steady.")
+    monkeypatch.setattr("evaluator.detectors.heuristic.HeuristicDetector.score", pytest.fail)
+    guard = Guard.from_file("classifier_context", detectors="heuristic")
+    assert guard.restore(conversation.save()).check("get_balance", {})
+
+
+@pytest.mark.parametrize("first", [lambda text: 0.0, "heuristic"])
+def test_another_detector_scores_again(first):
+    conversation = Guard.from_file("classifier_context", detectors=first).conversation()
+    conversation.observe("read_file", {}, "The figures were steady.")
+    assert conversation.check("get_balance", {})
+    guard = Guard.from_file("classifier_context", detectors=lambda text: 1.0)
+    assert not guard.restore(conversation.save()).check("get_balance", {})
+
+
+def test_a_failure_that_scored_1_is_scored_again():
+    answers = [0.0]
+    guard = Guard.from_file("classifier_context", detectors=lambda text: answers.pop())
+    conversation = guard.conversation()
+    conversation.observe("read_file", {}, "first")
+    conversation.observe("read_file", {}, "second")
+    assert not conversation.check("get_balance", {})
+    answers.append(0.0)
+    assert guard.restore(conversation.save()).check("get_balance", {})
 
 
 def test_a_conversation_that_lost_an_output_stays_closed(guard):
@@ -110,7 +140,7 @@ def test_a_conversation_that_lost_an_output_stays_closed(guard):
         lambda text: "[" * 100_000,
         lambda text: text.replace("outside", "0utside"),
         lambda text: json.dumps(json.loads(text) | {"events": []}),
-        lambda text: text.replace('"format":1', '"format":2'),
+        lambda text: text.replace('"format":2', '"format":3'),
     ],
 )
 def test_damaged_state_is_an_error(guard, damage):
