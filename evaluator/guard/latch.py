@@ -12,13 +12,18 @@ class OvertakenError(Exception):
     """Another thread came in meanwhile, so the work starts again, with the score at hand."""
 
 
+class UnlockError(OvertakenError):
+    """The work would take too long under the store's lock, so it starts again without that."""
+
+
 class Latch:
-    __slots__ = ("entries", "inner", "lock")
+    __slots__ = ("entries", "inner", "lock", "locks_store")
 
     def __init__(self) -> None:
         self.lock = threading.RLock()
         self.entries = 0
         self.inner: list[Latch] = []  # what its holder has taken since
+        self.locks_store = False
 
     def run(self, work: Callable[..., T], *given: object) -> T:
         """`work` must be fit to start again at any point where it needs a score."""
@@ -41,6 +46,8 @@ class Latch:
 
     @contextmanager
     def released(self) -> Iterator[None]:
+        if self.locks_store:
+            raise UnlockError
         inner, self.inner = self.inner, []
         held = [(latch, latch.entries) for latch in (self, *inner)]
         for latch, _ in reversed(held):

@@ -1,24 +1,33 @@
 """One process's copy of a conversation's record, and the transaction that adds to it.
 
-Nothing is locked in the store while a call is judged. The events are appended only if the
-conversation and its shared trackers still end where they did. If not, the recorder reads what is
-new and the call is judged again.
+At first nothing is locked in the store while a call is judged. The events are appended only if the
+conversation and its shared trackers still end where they did. If not, the recorder locks them, so
+that it cannot lose again, reads what is new, and the call is judged again.
 """
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple, cast
 
 from evaluator.base.errors import Place
 from evaluator.base.times import EARLIEST, LATEST
 from evaluator.guard.detection import Scores
-from evaluator.guard.latch import Latch, OvertakenError
+from evaluator.guard.latch import Latch, OvertakenError, UnlockError
 from evaluator.guard.settings import Settings
 from evaluator.guard.shared import SharedTracker
-from evaluator.store import base
+from evaluator.store import codec
 from evaluator.store.audit import call_hash
-from evaluator.store.base import CONVERSATION, TRACKER, Address, Batch, StoreError, Stream
+from evaluator.store.base import (
+    CONVERSATION,
+    TRACKER,
+    Address,
+    Batch,
+    Read,
+    StoreError,
+    Stream,
+    UnansweredError,
+)
 from evaluator.trace.events import (
     Approval,
     Cancellation,
@@ -40,6 +49,17 @@ from evaluator.trace.trace import Trace
 Build = Callable[[float], Sequence[Event]]
 
 _OF_CALLS = (Ruling, Output, Cancellation)
+_ROUNDS = 20
+# With more news than this, folding them would keep the other writers waiting.
+_FEW = 50
+
+
+class Sent(NamedTuple):
+    """An append whose answer was lost."""
+
+    subject: Proposal | Event | None
+    position: int
+    bodies: list[bytes]
 
 
 class _Held(NamedTuple):
@@ -59,16 +79,23 @@ class Recorder:
         self.stream: Stream | None = None
         self.events: list[Event] = []
         self.loops: list[Loop] = []  # one for each policy
-        self.deployment = Deployment()
+        self.scope = ScopeChange(Deployment())  # the record's latest
+        self.pinned: ScopeChange | None = None  # this process's, whatever others put on record
         self.notes: dict[str, Any] = {}
         self.approvals: dict[str, float] = {}  # when each expires, by the call's hash
         self.answered: set[str] = set()  # questions
         self.lost: str | None = None  # why no call can be judged
+        self.unanswered: Sent | None = None
         self._settings = settings
         self._key = key
         self._time: float = EARLIEST
         self._order = 0
         self._folded = self._folded_by = 0
+        self._set_aside: ScopeChange | None = None  # while the traces have the pinned scope early
+
+    @property
+    def deployment(self) -> Deployment:
+        return self.scope.deployment
 
     def connect(self) -> Stream:
         if self.stream is None:
@@ -83,42 +110,103 @@ class Recorder:
         else:
             self._absorb(cast(list[Event], self._settings.store.read(self.stream)))
 
+    def settle(self) -> range:
+        """Where the unanswered append stands, if it was stored. The lock waits for its end."""
+        assert self.stream and self.unanswered
+        stream, (_, position, bodies) = self.stream, self.unanswered
+
+        def read_only(read: Read) -> list[Batch]:
+            self._absorb(cast(list[Event], read(stream)))
+            return []
+
+        self._settings.store.append_locked([stream], read_only)
+        self.unanswered, end = None, position + len(bodies)
+        is_stored = [codec.to_bytes(event) for event in self.events[position:end]] == bodies
+        return range(position, end if is_stored else position)
+
     def commit(self, build: Build, subject: Proposal | Event | None = None) -> Sequence[Event]:
         """`subject` is the call or event that may meet shared trackers. Raises StoreError."""
-        events, latest = self.attempt(build, subject), None
+        events, rounds = self.attempt(build, subject), 1
         while events is None:
-            latest = latest or time.monotonic() + base.WAIT_SECONDS
-            if time.monotonic() > latest:
+            if rounds == _ROUNDS:
                 message = "the store cannot be used: other writers kept coming first"
                 raise StoreError(message, Place(self._settings.store.name))
-            events = self.attempt(build, subject)
+            events = self._attempt_shared(build, subject, is_locked=rounds % 2 == 1)
+            rounds += 1
         return events
 
     def attempt(
         self, build: Build, subject: Proposal | Event | None, is_import: bool = False
     ) -> Sequence[Event] | None:
-        """None if another writer came first. What it wrote has then been read."""
-        stream, now = self.stream or self.connect(), self._now()
-        if self._settings.has_shared_trackers and isinstance(subject, (Proposal, *_OF_CALLS)):
-            try:
-                return self._attempt_shared(stream, build, self._hold(subject), now, is_import)
-            finally:
-                self.latch.release_inner()
-        return self._append(stream, build(now))
-
-    def _append(
-        self, stream: Stream, events: Sequence[Event], more: Sequence[Batch] = ()
-    ) -> Sequence[Event] | None:
-        if events and not self._settings.store.append([(stream, events), *more]):
-            self.catch_up()
-            return None
+        """None if another writer came first. For an import, what it wrote has then been read."""
+        stream = self.stream or self.connect()
+        if is_import or self._settings.has_shared_trackers:
+            return self._attempt_shared(build, subject, is_import)
+        events = build(self._now())
+        try:
+            if events and not self._settings.store.append(((stream, events),)):
+                return None
+        except UnansweredError:
+            self._remember(subject, events)
+            raise
         self._absorb(events)
         return events
 
+    def _remember(self, subject: Proposal | Event | None, events: Sequence[Event]) -> None:
+        self.unanswered = Sent(subject, len(self.events), [codec.to_bytes(e) for e in events])
+
     def _attempt_shared(
-        self, stream: Stream, build: Build, held: list[_Held], now: float, is_import: bool
+        self,
+        build: Build,
+        subject: Proposal | Event | None,
+        is_import: bool = False,
+        is_locked: bool = False,
     ) -> Sequence[Event] | None:
-        streams = [each.tracker.stream(now) for each in held]
+        store, now, planned = self._settings.store, self._now(), list[Any]()
+
+        def plan(read: Read | None = None) -> list[Batch]:
+            if read and not self._catch_up_with(read, held, subject):
+                raise UnlockError
+            planned.extend(self._plan(build, held, max(now, self._time), is_import))
+            return list(zip(streams, planned, strict=False))
+
+        try:
+            held = self._hold(subject)
+            streams = [self.connect(), *(each.tracker.stream(now) for each in held)]
+            if is_locked:
+                self.latch.locks_store = True
+                is_stored = store.append_locked(streams, plan)
+            else:
+                is_stored = not (batches := plan()) or store.append(batches)
+            if is_import and not is_stored:
+                self._catch_up_with(store.read, held, subject)
+            return self._absorb_plan(planned, held) if is_stored else None
+        except UnlockError:
+            return None
+        except UnansweredError:
+            self._remember(subject, planned[0])
+            raise
+        finally:
+            if is_locked:
+                self.latch.locks_store = False
+            self.latch.release_inner()
+
+    def _catch_up_with(
+        self, read: Read, held: list[_Held], subject: Proposal | Event | None
+    ) -> bool:
+        """False if there is too much to fold, or the subject now meets other trackers."""
+        news = cast(list[Event], read(self.connect()))
+        self._absorb(news)
+        exist = [each.tracker.catch_up(read) for each in held]
+        if len(news) > _FEW or not all(exist):
+            return False
+        addresses = [address for _, _, address, _ in self._shares(subject)]
+        return addresses == [each.tracker.address for each in held]
+
+    def _plan(
+        self, build: Build, held: list[_Held], now: float, is_import: bool
+    ) -> list[Sequence[Event] | Sequence[Change]]:
+        """The events, if there are any, and then what they do to each tracker."""
         now = max([now, *(each.tracker.time for each in held)])
         for loop, name, tracker in held:
             self.loops[loop].trace.tallies[name] = tracker.tally
@@ -129,25 +217,32 @@ class Recorder:
             order = 1 + max(self._order, *(each.tracker.order for each in held))
             events[-1] = last if is_import else last._replace(order=order)
             changes = [self._changes(each, last, order, is_import) for each in held]
-        appended = self._append(stream, events, list(zip(streams, changes, strict=False)))
-        for index, each in enumerate(held):
-            if appended is None or not events:
-                each.tracker.catch_up()
-            else:
-                each.tracker.absorb(changes[index])
-        return appended
+        return [events, *changes] if events else []
 
-    def _hold(self, subject: Proposal | CallEvent) -> list[_Held]:
+    def _absorb_plan(self, planned: list[Any], held: list[_Held]) -> Sequence[Event]:
+        events, *changes = planned or [()]
+        self._absorb(events)
+        for each, own in zip(held, changes, strict=False):
+            each.tracker.absorb(own)
+        return cast(Sequence[Event], events)
+
+    def _shares(
+        self, subject: Proposal | Event | None
+    ) -> Iterator[tuple[int, str, Address, int | None]]:
+        if self._settings.has_shared_trackers and isinstance(subject, (Proposal, *_OF_CALLS)):
+            self.fold()
+            for index, loop in enumerate(self.loops):
+                for name, owner, milliseconds in loop.shares(subject):
+                    # A candidate must not move the trackers that are enforced.
+                    label = f"{'candidate ' * index}{name} {owner}"
+                    yield index, name, Address(self._settings.tenant, TRACKER, label), milliseconds
+
+    def _hold(self, subject: Proposal | Event | None) -> list[_Held]:
         """In the order of their names, so that two conversations cannot wait for each other."""
-        self.fold()
         settings, held = self._settings, []
-        for index, loop in enumerate(self.loops):
-            for name, owner, milliseconds in loop.shares(subject):
-                # A candidate must not move the trackers that are enforced.
-                label = f"{'candidate ' * index}{name} {owner}"
-                address = Address(settings.tenant, TRACKER, label)
-                make = partial(SharedTracker, settings.store, address, milliseconds)
-                held.append(_Held(index, name, settings.trackers.get(address, make)))
+        for index, name, address, milliseconds in self._shares(subject):
+            make = partial(SharedTracker, settings.store, address, milliseconds)
+            held.append(_Held(index, name, settings.trackers.get(address, make)))
         for each in sorted(held, key=lambda each: each.tracker.address):
             self.latch.take(each.tracker.latch)
         return held
@@ -172,8 +267,10 @@ class Recorder:
                     self.notes.pop(event.key, None)
                 else:
                     self.notes[event.key] = event.value
-            elif isinstance(event, Start | ScopeChange):
-                self.deployment = event.deployment
+            elif isinstance(event, Start):
+                self.scope = ScopeChange(event.deployment)
+            elif isinstance(event, ScopeChange):
+                self.scope = event._replace(time=None)
             elif isinstance(event, Approval) and event.question not in self.answered:
                 self.approvals[event.call] = event.expires
                 self.answered.update(filter(None, [event.question]))
@@ -197,6 +294,10 @@ class Recorder:
         try:
             while self._folded < len(self.events):
                 event = self.events[self._folded]
+                if self._set_aside and type(event) is not ScopeChange:
+                    for loop in self.loops:
+                        loop.apply(self._set_aside)
+                self._set_aside = None
                 if not self.loops:
                     self.loops = self._start(event)
                 while self._folded_by < len(self.loops):

@@ -5,8 +5,8 @@ from typing import cast
 
 from evaluator.base.times import EARLIEST
 from evaluator.guard.latch import Latch
-from evaluator.store.base import Address, DeletedError, Store, Stream
-from evaluator.trace.tally import Change, Tally
+from evaluator.store.base import Address, DeletedError, Read, Store, Stream
+from evaluator.trace.tally import Change, Tally, patience
 
 
 class SharedTracker:
@@ -23,22 +23,24 @@ class SharedTracker:
         self._stream: Stream | None = None
 
     def stream(self, now: float) -> Stream:
-        """A process that is new to it reads only what is within the window."""
+        """A process that is new to it reads only what can still count."""
         if self._stream is None:
             stream = self._store.open(self.address)
             if self._milliseconds:
-                self._store.skip(stream, now - self._milliseconds / 1000 - 1)
+                self._store.skip(stream, now - patience(self._milliseconds) / 1000 - 1)
             changes = self._store.read(stream)
             self._stream, self.tally = stream, Tally(self._milliseconds)
             self.absorb(cast(list[Change], changes))
         return self._stream
 
-    def catch_up(self) -> None:
+    def catch_up(self, read: Read) -> bool:
+        """False if it has been deleted, which is how a person resets a limit."""
         try:
             if self._stream:
-                self.absorb(cast(list[Change], self._store.read(self._stream)))
-        except DeletedError:  # which is how a person resets a limit
+                self.absorb(cast(list[Change], read(self._stream)))
+        except DeletedError:
             self._stream = None
+        return self._stream is not None
 
     def absorb(self, changes: Iterable[Change]) -> None:
         for change in changes:
@@ -51,14 +53,9 @@ class SharedTracker:
 
         Its place among the others is not known, so it can make a decision only stricter.
         """
-        started = set()
         for change in changes:
             age = (self.time - (change.time or self.time)) * 1000
             is_recent = not self._milliseconds or age < self._milliseconds
-            if change.phase == "start" and is_recent and change.call not in self.tally.calls:
-                started.add(change.call)
-                yield change._replace(is_sure=False)
-            elif change.phase != "start" and (
-                change.call in started or self.tally.is_running(change.call)
-            ):
+            is_open = change.phase != "start" and change.call in self.tally.running
+            if is_open or (is_recent and change.call not in self.tally.calls):
                 yield change._replace(is_sure=False)

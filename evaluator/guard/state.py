@@ -20,7 +20,7 @@ from evaluator.base.text import printable, shorten
 from evaluator.facts.scores import highest
 from evaluator.guard.audit import AuditWriter
 from evaluator.guard.latch import OvertakenError
-from evaluator.guard.recorder import Build, Recorder
+from evaluator.guard.recorder import Build, Recorder, Sent
 from evaluator.guard.settings import Settings
 from evaluator.store.audit import audit_line, call_hash
 from evaluator.store.base import StoreError
@@ -243,7 +243,17 @@ class ConversationState:
         if self._audit:
             self._audit.flush()
 
+    def _settle(self, sent: Sent) -> None:
+        """An event that was stored after all waits no longer. A call of which that is true was
+        denied, and counts as one that may have run."""
+        if places := self.recorder.settle():
+            self._write_audit(places)
+            if self._waiting and self._waiting[0] is sent.subject:
+                self._waiting.popleft()
+
     def _store_waiting(self) -> None:
+        if self.recorder.unanswered:
+            self._settle(self.recorder.unanswered)
         while self._waiting:
             event = self._waiting[0]
             if isinstance(event, Opening):
@@ -275,12 +285,17 @@ class ConversationState:
     def _commit(self, build: Build, subject: Proposal | Event | None = None) -> Sequence[Event]:
         events = self.recorder.commit(build, subject)
         if self._audit:
-            record = self.recorder.events
-            for position, event in enumerate(events, len(record) - len(events) + 1):
-                key = record[0].key if isinstance(record[0], Start) else ""
-                content, scores = self._audit.log.record_content, self._logged_scores(event)
-                self._audit.write(audit_line(event, self.id, key, position, content, scores))
+            end = len(self.recorder.events)
+            self._write_audit(range(end - len(events), end))
         return events
+
+    def _write_audit(self, places: range) -> None:
+        if self._audit:
+            record = self.recorder.events
+            for at in places:
+                key = record[0].key if isinstance(record[0], Start) else ""
+                content, scores = self._audit.log.record_content, self._logged_scores(record[at])
+                self._audit.write(audit_line(record[at], self.id, key, at + 1, content, scores))
 
     def _logged_scores(self, event: Event) -> dict[str, Any]:
         """Those that were needed, and so computed."""

@@ -2,8 +2,9 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from hashlib import sha256
 from typing import Any, NamedTuple
 
 from evaluator.base.errors import InputError
@@ -15,7 +16,7 @@ Record = Event | Change
 
 TENANT = "default"
 CONVERSATION, TRACKER = "conversation", "tracker"
-# How long one operation may wait for a lock, a connection or other writers.
+# How long one operation may wait for a lock or a connection.
 WAIT_SECONDS = 10.0
 
 
@@ -25,6 +26,10 @@ class StoreError(InputError):
 
 class DeletedError(StoreError):
     """A stream was deleted while this process was using it."""
+
+
+class UnansweredError(StoreError):
+    """An append was sent, and may have been stored. No earlier one at that position was."""
 
 
 class Address(NamedTuple):
@@ -51,6 +56,7 @@ class Summary(NamedTuple):
 
 
 Batch = tuple[Stream, Sequence[Record]]
+Read = Callable[[Stream], list[Record]]
 
 
 class Store(ABC):
@@ -76,6 +82,16 @@ class Store(ABC):
         """All, if each stream still ends at its position, and otherwise nothing."""
 
     @abstractmethod
+    def append_locked(
+        self, streams: Sequence[Stream], build: Callable[[Read], Sequence[Batch]]
+    ) -> bool:
+        """As `append`, and no other writer can come first.
+
+        Others wait while `build` runs, so it must be quick. It may use the store only through
+        the `read` that it is given.
+        """
+
+    @abstractmethod
     def skip(self, stream: Stream, until: float | None = None) -> None:
         """Move to the end, or past all but the last of the records up to that time."""
 
@@ -92,11 +108,23 @@ class Store(ABC):
 
     def add(self, stream: Stream, records: Sequence[Record]) -> None:
         """Append records that do not depend on what the stream holds."""
-        while True:
-            self.skip(stream)
-            if self.append([(stream, records)]):
-                return
+
+        def build(read: Read) -> list[Batch]:
+            read(stream)
+            return [(stream, records)]
+
+        self.skip(stream)
+        self.append_locked([stream], build)
 
 
 def new_key() -> str:
     return os.urandom(8).hex()
+
+
+def to_bytes(text: str) -> bytes:
+    """Any text, so that no two ids or tenants are taken for one."""
+    return text.encode("utf-8", "surrogatepass")
+
+
+def digest(*texts: str) -> bytes:
+    return sha256(b"\xff".join(map(to_bytes, texts))).digest()  # UTF-8 never has that byte

@@ -3,8 +3,7 @@
 import threading
 import time
 from collections import OrderedDict
-from collections.abc import Iterator, Sequence
-from hashlib import blake2b
+from collections.abc import Callable, Iterator, Sequence
 from itertools import count
 from weakref import WeakValueDictionary
 
@@ -15,11 +14,13 @@ from evaluator.store.base import (
     Address,
     Batch,
     DeletedError,
+    Read,
     Record,
     Store,
     StoreError,
     Stream,
     Summary,
+    digest,
     new_key,
 )
 
@@ -51,8 +52,8 @@ class _Forgotten:
         return bool(self._bits) and all(self._bits[at] & bit for at, bit in self._places(address))
 
     def _places(self, address: Address) -> list[tuple[int, int]]:
-        digest = blake2b(ascii(address).encode(), digest_size=24).digest()
-        return [(n // 8 % len(self._bits), 1 << n % 8) for n in memoryview(digest).cast("I")]
+        numbers = memoryview(digest(*address)).cast("I")
+        return [(n // 8 % len(self._bits), 1 << n % 8) for n in numbers]
 
 
 class MemoryStore(Store):
@@ -61,8 +62,9 @@ class MemoryStore(Store):
 
     def __init__(self) -> None:
         self._latest = WeakValueDictionary[Address, _Log]()
-        self._recent = OrderedDict[Address, _Log]()
-        self._trackers: dict[Address, _Log] = {}  # never dropped, or a limit would start again
+        self._by_key = WeakValueDictionary[tuple[Address, str], _Log]()
+        self._recent = OrderedDict[int, _Log]()  # by number
+        self._trackers: dict[int, _Log] = {}  # never dropped, or a limit would start again
         self._forgotten = _Forgotten()
         self._numbers = count()
         self._new_lock()
@@ -73,8 +75,8 @@ class MemoryStore(Store):
 
     def find(self, address: Address, key: str | None = None) -> Stream | None:
         with self._lock:
-            log = self._latest.get(address)
-            if log is not None and key in (None, log.key):
+            log = self._latest.get(address) if key is None else self._by_key.get((address, key))
+            if log is not None:
                 self._keep(log)
                 return log.stream()
             if key is None and address in self._forgotten:
@@ -87,18 +89,19 @@ class MemoryStore(Store):
         with self._lock:
             if found := self.find(address, key):
                 return found
-            log = self._latest[address] = _Log(address, key or new_key(), next(self._numbers))
+            log = _Log(address, key or new_key(), next(self._numbers))
+            self._latest[address] = self._by_key[address, log.key] = log
             self._keep(log)
             return log.stream()
 
     def _keep(self, log: _Log) -> None:
         if log.address.kind == TRACKER:
-            self._trackers[log.address] = log
+            self._trackers[log.number] = log
             return
-        self._recent[log.address] = log
-        self._recent.move_to_end(log.address)
+        self._recent[log.number] = log
+        self._recent.move_to_end(log.number)
         if len(self._recent) > limits.CONVERSATIONS:
-            self._forgotten.add(self._recent.popitem(last=False)[0])
+            self._forgotten.add(self._recent.popitem(last=False)[1].address)
 
     def read(self, stream: Stream) -> list[Record]:
         if stream.handle.is_deleted:
@@ -118,6 +121,12 @@ class MemoryStore(Store):
                 stream.handle.updated = time.time()
         return True
 
+    def append_locked(
+        self, streams: Sequence[Stream], build: Callable[[Read], Sequence[Batch]]
+    ) -> bool:
+        with self._lock:
+            return self.append(build(self.read))
+
     def skip(self, stream: Stream, until: float | None = None) -> None:
         start, records = stream.position, self.read(stream)
         if until is not None:
@@ -125,9 +134,7 @@ class MemoryStore(Store):
             stream.position = start + max(old - 1, 0)
 
     def streams(self, tenant: str, kind: str | None = None) -> Iterator[Summary]:
-        with self._lock:
-            logs = sorted(self._latest.values(), key=lambda log: log.number)
-        for log in logs:
+        for log in self._logs():
             if log and log.address.tenant == tenant and kind in (None, log.address.kind):
                 yield Summary(log.stream(), len(log), log.updated)
 
@@ -137,7 +144,16 @@ class MemoryStore(Store):
             if log.is_deleted or records not in (None, len(log)):
                 return False
             log.is_deleted = True
-            for kept in (self._latest, self._recent, self._trackers):
-                if kept.get(log.address) is log:
-                    del kept[log.address]
+            del self._by_key[log.address, log.key]
+            self._recent.pop(log.number, None)
+            self._trackers.pop(log.number, None)
+            if self._latest.get(log.address) is log:
+                del self._latest[log.address]
+                self._latest.update(
+                    (o.address, o) for o in self._logs() if o.address == log.address
+                )
             return True
+
+    def _logs(self) -> list[_Log]:
+        with self._lock:
+            return sorted(self._by_key.values(), key=lambda log: log.number)

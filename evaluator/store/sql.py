@@ -4,35 +4,40 @@ Each record's checksum continues that of the one before, and a stream's row has 
 record that was changed, lost or moved shows, also at the end.
 """
 
-import json
 import time
 import zlib
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager
-from typing import Any, ClassVar, Protocol
+from contextlib import AbstractContextManager, contextmanager
+from functools import partial
+from typing import Any, ClassVar, NamedTuple
 
 from evaluator.base.errors import Place
-from evaluator.base.text import sha256
-from evaluator.store import codec
+from evaluator.base.text import shorten
+from evaluator.store import base, codec
 from evaluator.store.base import (
     Address,
     Batch,
     DeletedError,
+    Read,
     Record,
     Store,
     StoreError,
     Stream,
     Summary,
+    UnansweredError,
+    digest,
     new_key,
+    to_bytes,
 )
 
 # The statements that lead to each version of the tables. A released step never changes.
+# A text column cannot hold every text, nor an index a long one: `address` and `slot` are digests.
 MIGRATIONS = (
     (
         """CREATE TABLE policyeval_streams (
-            id {serial}, address TEXT NOT NULL, slot TEXT NOT NULL, key TEXT NOT NULL,
-            tenant TEXT NOT NULL, kind TEXT NOT NULL, name TEXT NOT NULL,
+            id {serial}, address {bytes} NOT NULL, slot {bytes} NOT NULL, key {bytes} NOT NULL,
+            tenant {bytes} NOT NULL, kind {bytes} NOT NULL, name {bytes} NOT NULL,
             position BIGINT NOT NULL, checksum BIGINT NOT NULL, updated DOUBLE PRECISION NOT NULL,
             UNIQUE (address, slot))""",
         """CREATE TABLE policyeval_events (
@@ -43,17 +48,13 @@ MIGRATIONS = (
 _PAGE = 1000
 
 
-class Rows(Protocol):
-    @property
-    def rowcount(self) -> int: ...
-
-    def fetchone(self) -> Any: ...
-
-    def fetchall(self) -> list[Any]: ...
+class Result(NamedTuple):
+    rows: list[Any]
+    changed: int
 
 
-# Runs one statement, with `?` for each of the values that follow it.
-Execute = Callable[..., Rows]
+# Runs one statement, with `?` for each of the values that follow it. Raises StoreError.
+Execute = Callable[..., Result]
 
 
 class _ConflictError(Exception):
@@ -62,10 +63,12 @@ class _ConflictError(Exception):
 
 class SqlStore(Store):
     types: ClassVar[dict[str, str]]
+    _key: str  # tells this store from one that is made in its place
+    _impatient_until = 0.0
 
     @abstractmethod
-    def _transaction(self, writes: bool = False) -> AbstractContextManager[Execute]:
-        """Commits if the block ends well. The driver's errors become StoreError."""
+    def _begun(self, writes: bool, seconds: float) -> AbstractContextManager[Execute]:
+        """A transaction that waits no longer than that, and commits if the block ends well."""
 
     @abstractmethod
     def _has_version(self, execute: Execute) -> bool:
@@ -74,58 +77,100 @@ class SqlStore(Store):
     def _lock_tables(self, execute: Execute) -> None:
         """Until this transaction ends, nobody else migrates."""
 
-    def _migrate(self) -> None:
-        with self._transaction() as execute:
-            if self._version(execute) == len(MIGRATIONS):
-                return
-        with self._transaction(writes=True) as execute:
+    def _lock_streams(self, execute: Execute, ids: Sequence[int]) -> None:
+        """Until this transaction ends, nobody else appends to these."""
+
+    def _migrate(self, must_exist: bool = False) -> None:
+        with self._begun(False, base.WAIT_SECONDS) as execute:
+            if self._has_version(execute):
+                version, self._key = self._version(execute)
+                if version == len(MIGRATIONS):
+                    return
+            elif must_exist:
+                raise self._error("there is no such store")
+        with self._begun(True, base.WAIT_SECONDS) as execute:
             self._lock_tables(execute)
-            if not (version := self._version(execute)):
-                execute("CREATE TABLE policyeval_version (version BIGINT NOT NULL)")
-                execute("INSERT INTO policyeval_version VALUES (0)")
+            if self._has_version(execute):
+                version, self._key = self._version(execute)
+            else:
+                version, self._key = 0, new_key()
+                execute("CREATE TABLE policyeval_version (version BIGINT, key TEXT)")
+                execute("INSERT INTO policyeval_version VALUES (0, ?)", self._key)
             for step in MIGRATIONS[version:]:
                 for statement in step:
                     execute(statement.format_map(self.types))
             execute("UPDATE policyeval_version SET version = ?", len(MIGRATIONS))
 
-    def _version(self, execute: Execute) -> int:
-        if not self._has_version(execute):
-            return 0
-        row = execute("SELECT version FROM policyeval_version").fetchone()
-        if row is None or type(row[0]) is not int or row[0] < 1:
-            raise self._error("the store is damaged: it has no version")
-        if row[0] > len(MIGRATIONS):
-            raise self._error("a newer release wrote this store", "upgrade agent-policyeval")
-        return row[0]
+    def _version(self, execute: Execute) -> tuple[int, str]:
+        match execute("SELECT version, key FROM policyeval_version").rows:
+            case [(int(version), _)] if version > len(MIGRATIONS):
+                raise self._error("a newer release wrote this store", "upgrade agent-policyeval")
+            case [(int(version), str(key))] if version > 0:
+                return version, key
+        raise self._error("the store is damaged: it has no version")
+
+    @contextmanager
+    def _transaction(self, writes: bool = False) -> Iterator[Execute]:
+        """After a long wait in vain the next are short, or each call in line adds its own."""
+        start, seconds = time.monotonic(), base.WAIT_SECONDS
+        try:
+            is_impatient = start < self._impatient_until
+            with self._begun(writes, seconds / 10 if is_impatient else seconds) as execute:
+                if self._version(execute)[1] != self._key:
+                    raise self._error("the store has been replaced by another")
+                yield execute
+        except StoreError:
+            if time.monotonic() - start >= seconds / 2:
+                self._impatient_until = time.monotonic() + seconds
+            raise
 
     def find(self, address: Address, key: str | None = None) -> Stream | None:
         with self._transaction() as execute:
-            return _find(execute, address, key)
+            return self._find(execute, address, key)
 
     def open(self, address: Address, key: str | None = None) -> Stream:
-        found = self.find(address, key)
-        while not found:
-            with self._transaction(writes=True) as execute:
-                # Those who ask for no key race for the one empty slot.
-                execute(
-                    "INSERT INTO policyeval_streams"
-                    " (address, slot, key, tenant, kind, name, position, checksum, updated)"
-                    " VALUES (?, ?, ?, ?, ?, ?, 0, 0, ?) ON CONFLICT DO NOTHING",
-                    *(_digest(address), key or "", key or new_key()),
-                    *map(json.dumps, address),  # a column cannot hold every text
-                    time.time(),
-                )
-                found = _find(execute, address, key)
-        return found
+        if found := self.find(address, key):
+            return found
+        with self._transaction(writes=True) as execute:
+            # Those who ask for no key race for the one empty slot.
+            execute(
+                "INSERT INTO policyeval_streams"
+                " (address, slot, key, tenant, kind, name, position, checksum, updated)"
+                " VALUES (?, ?, ?, ?, ?, ?, 0, 0, ?) ON CONFLICT DO NOTHING",
+                *(digest(*address), digest(key) if key else b""),
+                *map(to_bytes, (key or new_key(), *address)),
+                time.time(),
+            )
+            if found := self._find(execute, address, key):
+                return found
+        raise DeletedError(f"this {address.kind} has been deleted", Place(self.name))
+
+    def _find(self, execute: Execute, address: Address, key: str | None) -> Stream | None:
+        rows = execute(
+            "SELECT key, id FROM policyeval_streams"
+            f" WHERE address = ?{' AND key = ?' if key else ''} ORDER BY id DESC LIMIT 1",
+            *(digest(*address), *([to_bytes(key)] if key else [])),
+        ).rows
+        return Stream(address, self._text(rows[0][0]), rows[0][1]) if rows else None
 
     def read(self, stream: Stream) -> list[Record]:
-        with self._transaction() as execute:
-            end = self._end(execute, stream)
-            rows = execute(
-                "SELECT time, checksum, body FROM policyeval_events"
-                " WHERE stream = ? AND position > ? AND position <= ? ORDER BY position",
-                *(stream.handle, stream.position, end[0]),
-            ).fetchall()
+        place = stream.position, stream.checksum
+        try:
+            with self._transaction() as execute:
+                return self._read(execute, stream)
+        except BaseException:  # also of the commit, after which the caller has no records
+            stream.position, stream.checksum = place
+            raise
+
+    def _read(self, execute: Execute, stream: Stream) -> list[Record]:
+        end = self._end(execute, stream)
+        if end == (stream.position, stream.checksum):
+            return []
+        rows = execute(
+            "SELECT time, checksum, body FROM policyeval_events"
+            " WHERE stream = ? AND position > ? AND position <= ? ORDER BY position",
+            *(stream.handle, stream.position, end[0]),
+        ).rows
         records, checksum = [], stream.checksum
         for number, (moment, stored, body) in enumerate(rows, stream.position + 1):
             try:
@@ -135,37 +180,47 @@ class SqlStore(Store):
             except (AttributeError, LookupError, TypeError, ValueError) as error:
                 raise self._damaged(stream, f"event {number}: {error}") from error
         if (stream.position + len(rows), checksum) != end:
+            self._end(execute, stream)  # it may have been deleted just now
             raise self._damaged(stream, "some of its events are missing")
         stream.position, stream.checksum = end
         return records
 
     def append(self, batches: Sequence[Batch]) -> bool:
-        # In one order everywhere, so that two writers cannot wait for each other.
-        ordered = sorted(batches, key=lambda batch: batch[0].handle)
-        prepared = [(stream, list(_rows(stream, records))) for stream, records in ordered]
+        return self.append_locked([], lambda read: batches)
+
+    def append_locked(
+        self, streams: Sequence[Stream], build: Callable[[Read], Sequence[Batch]]
+    ) -> bool:
+        ends = []
         try:
             with self._transaction(writes=True) as execute:
-                for stream, rows in prepared:
-                    _advance(execute, stream, rows)
-                for _, rows in prepared:
-                    for row in rows:
-                        execute("INSERT INTO policyeval_events VALUES (?, ?, ?, ?, ?)", *row)
+                if streams:
+                    self._lock_streams(execute, [stream.handle for stream in streams])
+                batches = build(partial(self._read, execute))
+                # In one order everywhere, so that two writers cannot wait for each other.
+                ordered = sorted(batches, key=lambda batch: batch[0].handle)
+                ends = [(stream, _insert(execute, stream, records)) for stream, records in ordered]
         except _ConflictError:
             return False
-        for stream, rows in prepared:
-            stream.position, stream.checksum = _end_after(stream, rows)
+        except StoreError as error:
+            if ends:  # only the commit was left
+                raise UnansweredError(*error.args) from None
+            raise
+        for stream, end in ends:
+            stream.position, stream.checksum = end
         return True
 
     def skip(self, stream: Stream, until: float | None = None) -> None:
         with self._transaction() as execute:
             if until is None:
                 stream.position, stream.checksum = self._end(execute, stream)
-            elif row := execute(
+            # The last old record is left to be read, so that its checksum vouches for its time.
+            elif rows := execute(
                 "SELECT position, checksum FROM policyeval_events WHERE stream = ? AND time <= ?"
                 " AND position > ? ORDER BY position DESC LIMIT 1 OFFSET 1",
                 *(stream.handle, until, stream.position),
-            ).fetchone():
-                stream.position, stream.checksum = row
+            ).rows:
+                stream.position, stream.checksum = rows[0]
 
     def streams(self, tenant: str, kind: str | None = None) -> Iterator[Summary]:
         after = 0
@@ -174,75 +229,66 @@ class SqlStore(Store):
                 rows = execute(
                     "SELECT id, kind, name, key, position, updated FROM policyeval_streams"
                     f" WHERE id > ? AND tenant = ? AND position > 0 ORDER BY id LIMIT {_PAGE}",
-                    *(after, json.dumps(tenant)),
-                ).fetchall()
+                    *(after, to_bytes(tenant)),
+                ).rows
             for id, own_kind, name, key, position, updated in rows:
-                address = Address(tenant, json.loads(own_kind), json.loads(name))
+                address = Address(tenant, self._text(own_kind), self._text(name))
                 if kind in (None, address.kind):
-                    yield Summary(Stream(address, key, id), position, updated)
+                    yield Summary(Stream(address, self._text(key), id), position, updated)
             if len(rows) < _PAGE:
                 return
             after = rows[-1][0]
 
     def delete(self, stream: Stream, records: int | None = None) -> bool:
         with self._transaction(writes=True) as execute:
-            statement = "DELETE FROM policyeval_streams WHERE id = ? AND position <= ?"
+            statement = "DELETE FROM policyeval_streams WHERE id = ? AND key = ? AND position <= ?"
             most = 1 << 62 if records is None else records
-            if not execute(statement, stream.handle, most).rowcount:
+            if not execute(statement, stream.handle, to_bytes(stream.key), most).changed:
                 return False
             execute("DELETE FROM policyeval_events WHERE stream = ?", stream.handle)
         return True
 
     def _end(self, execute: Execute, stream: Stream) -> tuple[int, int]:
         statement = "SELECT position, checksum FROM policyeval_streams WHERE id = ? AND key = ?"
-        if (row := execute(statement, stream.handle, stream.key).fetchone()) is None:
+        if not (rows := execute(statement, stream.handle, to_bytes(stream.key)).rows):
             raise DeletedError(f"this {stream.address.kind} has been deleted", Place(self.name))
-        return row[0], row[1]
+        return rows[0][0], rows[0][1]
+
+    def _text(self, stored: bytes) -> str:
+        try:
+            return stored.decode("utf-8", "surrogatepass")
+        except (AttributeError, ValueError) as error:
+            raise self._error("the store is damaged: a name cannot be read") from error
 
     def _damaged(self, stream: Stream, reason: str) -> StoreError:
         _, kind, name = stream.address
-        return self._error(f"the store is damaged: the {kind} `{name}`: {reason}")
+        return self._error(f"the store is damaged: the {kind} `{shorten(name, 60)}`: {reason}")
+
+    def _unusable(self, cause: object) -> StoreError:
+        return self._error(f"the store cannot be used: {cause}")
 
     def _error(self, message: str, hint: str | None = None) -> StoreError:
         return StoreError(message, Place(self.name), hint)
-
-
-def _digest(address: Address) -> str:
-    """An index cannot hold a long name."""
-    return sha256(json.dumps(address))[:32]
-
-
-def _find(execute: Execute, address: Address, key: str | None) -> Stream | None:
-    row = execute(
-        "SELECT key, id FROM policyeval_streams WHERE address = ? AND (? = '' OR key = ?)"
-        " ORDER BY id DESC LIMIT 1",
-        *(_digest(address), key or "", key or ""),
-    ).fetchone()
-    return Stream(address, *row) if row else None
 
 
 def _continued(checksum: int, moment: float | None, body: bytes) -> int:
     return zlib.crc32(body, zlib.crc32(b"%.3f" % (moment or 0), checksum))
 
 
-def _rows(stream: Stream, records: Sequence[Record]) -> Iterator[tuple[Any, ...]]:
-    checksum = stream.checksum
-    for position, record in enumerate(records, stream.position + 1):
+def _insert(execute: Execute, stream: Stream, records: Sequence[Record]) -> tuple[int, int]:
+    """Gives the stream's new position and checksum."""
+    position, checksum, rows = stream.position, stream.checksum, []
+    for record in records:
         body = codec.to_bytes(record)
-        checksum = _continued(checksum, record.time, body)
-        yield stream.handle, position, record.time, checksum, body
-
-
-def _end_after(stream: Stream, rows: list[tuple[Any, ...]]) -> tuple[int, int]:
-    return (rows[-1][1], rows[-1][3]) if rows else (stream.position, stream.checksum)
-
-
-def _advance(execute: Execute, stream: Stream, rows: list[tuple[Any, ...]]) -> None:
-    moved = execute(
+        position, checksum = position + 1, _continued(checksum, record.time, body)
+        rows.append((stream.handle, position, record.time, checksum, body))
+    if not execute(
         "UPDATE policyeval_streams SET position = ?, checksum = ?, updated = ?"
         " WHERE id = ? AND key = ? AND position = ? AND checksum = ?",
-        *(*_end_after(stream, rows), time.time()),
-        *(stream.handle, stream.key, stream.position, stream.checksum),
-    )
-    if not moved.rowcount:
+        *(position, checksum, time.time()),
+        *(stream.handle, to_bytes(stream.key), stream.position, stream.checksum),
+    ).changed:
         raise _ConflictError
+    for row in rows:
+        execute("INSERT INTO policyeval_events VALUES (?, ?, ?, ?, ?)", *row)
+    return position, checksum

@@ -7,14 +7,22 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from typing import Any, ClassVar
+from contextlib import closing, contextmanager, suppress
+from functools import partial
+from pathlib import Path
+from typing import ClassVar
 from weakref import WeakSet
 
-from evaluator.store import base
-from evaluator.store.sql import Execute, SqlStore
+from evaluator.store.base import new_key
+from evaluator.store.sql import Execute, Result, SqlStore
 
 _PRIVATE = 0o600
+_SETTINGS = (
+    "journal_mode = WAL",
+    "synchronous = FULL",  # not even a power cut loses a call that was allowed
+    "secure_delete = ON",
+    "journal_size_limit = 8000000",
+)
 _STORES: "WeakSet[SqliteStore]" = WeakSet()
 # Reentrant, since one thread may hold it for a fork.
 _FORKING = threading.RLock()
@@ -24,17 +32,18 @@ _held_for_fork: "list[SqliteStore]" = []
 class SqliteStore(SqlStore):
     types: ClassVar = {"serial": "INTEGER PRIMARY KEY AUTOINCREMENT", "bytes": "BLOB"}
 
-    def __init__(self, path: str | os.PathLike[str]) -> None:
+    def __init__(self, path: str | os.PathLike[str], must_exist: bool = False) -> None:
         self.name = self.path = os.path.abspath(path)
         self._lock = threading.RLock()
         self._connection: sqlite3.Connection | None = None
         with _FORKING:
             _STORES.add(self)
         try:
-            self._file = self._make_private()
-        except OSError as error:
-            raise self._error(f"the store cannot be opened: {error.strerror}") from error
-        self._migrate()
+            self._real_path = os.path.realpath(path)
+            self._file = self._make_private(must_exist)
+        except (OSError, ValueError, sqlite3.Error) as error:
+            raise self._unusable(getattr(error, "strerror", error)) from error
+        self._migrate(must_exist)
 
     def close(self) -> None:
         with self._lock:
@@ -43,62 +52,94 @@ class SqliteStore(SqlStore):
             self._connection = None
 
     @contextmanager
-    def _transaction(self, writes: bool = False) -> Iterator[Execute]:
-        if not self._lock.acquire(timeout=base.WAIT_SECONDS):
-            raise self._error("the store cannot be used: it was busy for too long")
+    def _begun(self, writes: bool, seconds: float) -> Iterator[Execute]:
+        execute = partial(self._execute, time.monotonic() + seconds)
+        if not self._lock.acquire(timeout=seconds):
+            raise self._unusable("it was busy for too long")
         try:
             self._require_same_file()
-            connection = self._connection = self._connection or self._connect()
-            with connection:
-                connection.execute("BEGIN IMMEDIATE" if writes else "BEGIN")
-                yield lambda statement, *values: connection.execute(statement, values)
-        except (sqlite3.Error, OverflowError) as error:
+            with self._connection or self._connect(execute):
+                execute("BEGIN IMMEDIATE" if writes else "BEGIN")
+                yield execute
+        except sqlite3.Error as error:
             self.close()
-            raise self._error(f"the store cannot be used: {error}") from error
+            raise self._unusable(error) from error
         finally:
             self._lock.release()
 
-    def _has_version(self, execute: Execute) -> bool:
-        query = "SELECT 1 FROM sqlite_master WHERE name = 'policyeval_version'"
-        return execute(query).fetchone() is not None
-
-    def _connect(self) -> sqlite3.Connection:
-        connection = sqlite3.connect(
-            self.path, base.WAIT_SECONDS, isolation_level=None, check_same_thread=False
-        )
-        latest = time.monotonic() + base.WAIT_SECONDS
+    def _execute(self, latest: float, statement: str, *values: object) -> Result:
+        """SQLite's own waiting tries ever more rarely, so that a busy writer starves the others."""
+        assert self._connection
         while True:
             try:
-                # FULL, so that not even a power cut loses a call that was allowed.
-                for setting in ("journal_mode = WAL", "synchronous = FULL", "secure_delete = ON"):
-                    connection.execute(f"PRAGMA {setting}")
-                return connection
-            except sqlite3.Error as error:
-                # SQLite does not wait by itself while another process turns a new file to WAL.
-                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > latest:
-                    connection.close()
+                cursor = self._connection.execute(statement, values)
+                return Result(cursor.fetchall(), cursor.rowcount)
+            except OverflowError as error:
+                raise self._unusable(error) from error
+            except sqlite3.OperationalError as error:
+                is_busy = getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY
+                if not is_busy or time.monotonic() > latest:
                     raise
-                time.sleep(0.01)
+            time.sleep(0.001)
 
-    def _make_private(self) -> Any:
+    def _has_version(self, execute: Execute) -> bool:
+        return bool(execute("SELECT 1 FROM sqlite_master WHERE name = 'policyeval_version'").rows)
+
+    def _connect(self, execute: Execute) -> sqlite3.Connection:
+        url = f"{Path(self._real_path).as_uri()}?mode=rw"  # never makes a file
+        self._connection = sqlite3.connect(
+            url, timeout=0, isolation_level=None, check_same_thread=False, uri=True
+        )
+        for setting in _SETTINGS:
+            execute(f"PRAGMA {setting}")
+        return self._connection
+
+    def _make_private(self, must_exist: bool) -> tuple[int, int]:
         """An existing file is never opened here: closing it would drop SQLite's own locks."""
-        os.makedirs(os.path.dirname(self.path), 0o700, exist_ok=True)
-        with _FORKING, suppress(FileExistsError):
-            os.close(os.open(os.path.realpath(self.path), os.O_CREAT | os.O_EXCL, _PRIVATE))
-        status = os.stat(self.path)
+        path = self._real_path
+        has_log = os.path.exists(f"{path}-wal")  # first, since another process may make both
+        if not os.path.exists(path):
+            if has_log:
+                hint = "put it back, or delete the -wal and -shm files too, to start afresh"
+                raise self._error("the store's file has been removed", hint)
+            if must_exist:
+                raise self._error("there is no such store")
+            _create(path)
+        status = os.stat(path)
         if not stat.S_ISREG(status.st_mode):
             raise self._error("the store must be an ordinary file")
-        if status.st_mode & 0o077:
-            os.chmod(self.path, _PRIVATE)
+        for each in (path, f"{path}-wal", f"{path}-shm"):
+            with suppress(FileNotFoundError):
+                if os.stat(each).st_mode & 0o077:
+                    os.chmod(each, _PRIVATE)
         return status.st_dev, status.st_ino
 
     def _require_same_file(self) -> None:
         """Or we would write to a file that no other process sees."""
-        with suppress(OSError):
-            status = os.stat(self.path)
-            if (status.st_dev, status.st_ino) == self._file:
-                return
-        raise self._error("the store's file has been removed or replaced")
+        try:
+            status = os.stat(self._real_path)
+        except OSError as error:
+            raise self._error(f"the store's file is gone: {error.strerror}") from error
+        if (status.st_dev, status.st_ino) != self._file:
+            raise self._error("the store has been replaced by another")
+        if status.st_size < 512:  # the smallest page; SQLite would take it for a new store
+            hint = "restore it, or delete it to start afresh"
+            raise self._error("the store is damaged: its file is empty or cut short", hint)
+
+
+def _create(path: str) -> None:
+    """It gets its name only as a database, so an empty file is always a damaged one."""
+    os.makedirs(os.path.dirname(path), 0o700, exist_ok=True)
+    draft = f"{path}.{new_key()}"
+    with _FORKING:
+        os.close(os.open(draft, os.O_CREAT | os.O_EXCL, _PRIVATE))
+        try:
+            with closing(sqlite3.connect(draft)) as connection:
+                connection.execute("PRAGMA journal_mode = WAL")
+            with suppress(FileExistsError):
+                os.link(draft, path)
+        finally:
+            os.unlink(draft)
 
 
 def _before_fork() -> None:

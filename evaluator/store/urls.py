@@ -1,25 +1,31 @@
 """From what a user names to a store. Each back end is imported only when it is asked for."""
 
 import os
+import re
 from urllib.parse import unquote
 
 from evaluator.base import extras
-from evaluator.base.errors import InputError, Place
+from evaluator.base.errors import InputError
 from evaluator.store.base import Store
 
 _SQLITE = "sqlite:///"
 _POSTGRES = ("postgresql://", "postgres://")
+# Also a URL that has lost a slash, as in a path, and libpq's other way to give a password.
+_LIKE_URL = re.compile(r"://|^\s*(sqlite|postgres)[\w+]*:|\bpassword\s*=", re.IGNORECASE)
 
 
 def is_store_url(text: object) -> bool:
     """Also true of a URL that `open_store` refuses, which must not be quoted as a file's name."""
-    return isinstance(text, str) and ("://" in text or text.startswith("sqlite:"))
+    return isinstance(text, str) and bool(_LIKE_URL.search(text))
 
 
 def sqlite_path(url: str) -> str | None:
     """As in SQLAlchemy, three slashes come before a relative path and four before an absolute."""
     path = url.removeprefix(_SQLITE) if url.startswith(_SQLITE) else ""
-    return os.path.expanduser(unquote(path)) if path not in ("", ":memory:") else None
+    # Options would become part of the name, and so lead to another, empty store.
+    if path in ("", ":memory:") or "?" in path or "://" in path:
+        return None
+    return os.path.expanduser(unquote(path, errors="surrogateescape"))
 
 
 def open_store(url: "str | Store | None", must_exist: bool = False) -> Store:
@@ -34,12 +40,10 @@ def open_store(url: "str | Store | None", must_exist: bool = False) -> Store:
         extras.require("postgres")
         from evaluator.store.postgres import PostgresStore
 
-        return PostgresStore(url)
+        return PostgresStore(url, must_exist)
     if isinstance(url, str) and (path := sqlite_path(url)):
         from evaluator.store.sqlite import SqliteStore
 
-        if must_exist and not os.path.exists(path):
-            raise InputError("there is no such store", Place(path))
-        return SqliteStore(path)
+        return SqliteStore(path, must_exist)
     hint = "write sqlite:///state.db, sqlite:////absolute/state.db or postgresql://HOST/DATABASE"
     raise InputError("this is not the URL of a store", hint=hint)
