@@ -26,7 +26,7 @@ _BEGIN = """BEGIN ISOLATION LEVEL READ COMMITTED;
     SELECT set_config('synchronous_commit', 'on', true)
     WHERE current_setting('synchronous_commit') = 'off'"""
 # With another `@`, or a query before it, part of a password could be taken for something else.
-_UNAMBIGUOUS = re.compile(r"\w+://((?![^@]*\?[^@]*=)[^@/\0]*@)?[^@\0]*")
+_UNAMBIGUOUS = re.compile(r"\w+://((?![^@]*(\?[^@]*|password)=)[^@/\0]*@)?[^@\0]*")
 # What messages quote. Anything else there is most likely a password that has slipped.
 _QUOTED = {"host": r"[^@=]*", "port": r"[\d,]*", "dbname": r"[^@=]*", "user": r"[^:=]*"}
 
@@ -46,8 +46,12 @@ class PostgresStore(SqlStore):
     }
 
     def __init__(self, url: str, must_exist: bool = False) -> None:
-        self._settings = _read_url(url)
-        host, port, database = (self._settings.get(n, "") for n in ("host", "port", "dbname"))
+        settings = _read_url(url)
+        # In a closure, which no dump of an object or of a traceback's variables shows.
+        self._connect = lambda seconds: _Connection.connect(
+            autocommit=True, **{"connect_timeout": seconds, **settings}
+        )
+        host, port, database = (settings.get(n, "") for n in ("host", "port", "dbname"))
         self.name = f"postgresql://{host}{f':{port}' if port else ''}/{database}"
         self._idle: list[_Connection] = []
         self._forget_connections()
@@ -96,8 +100,7 @@ class PostgresStore(SqlStore):
             if time.monotonic() > latest:
                 raise
         # libpq waits this long for each address of the host.
-        settings = {"connect_timeout": max(2, round((latest - time.monotonic()) / 2))}
-        connect = partial(_Connection.connect, autocommit=True, **settings | self._settings)
+        connect = partial(self._connect, max(2, round((latest - time.monotonic()) / 2)))
         return self._begin_on(self._drive(connect), latest)
 
     def _begin_on(self, connection: _Connection, latest: float) -> _Connection:

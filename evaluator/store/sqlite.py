@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import ClassVar
 from weakref import WeakSet
 
-from evaluator.store.base import new_key
+from evaluator.store.base import StoreError, new_key
 from evaluator.store.sql import Execute, Result, SqlStore
 
 _PRIVATE = 0o600
@@ -40,10 +40,13 @@ class SqliteStore(SqlStore):
             _STORES.add(self)
         try:
             self._real_path = os.path.realpath(path)
-            self._file = self._make_private(must_exist)
+            self._file = self._find_file(must_exist)
+            self._migrate(must_exist)
+            self._make_private()  # only now, in case it is some other file
+        except StoreError:
+            raise
         except (OSError, ValueError, sqlite3.Error) as error:
             raise self._unusable(getattr(error, "strerror", error)) from error
-        self._migrate(must_exist)
 
     def close(self) -> None:
         with self._lock:
@@ -94,7 +97,7 @@ class SqliteStore(SqlStore):
             execute(f"PRAGMA {setting}")
         return self._connection
 
-    def _make_private(self, must_exist: bool) -> tuple[int, int]:
+    def _find_file(self, must_exist: bool) -> tuple[int, int]:
         """An existing file is never opened here: closing it would drop SQLite's own locks."""
         path = self._real_path
         has_log = os.path.exists(f"{path}-wal")  # first, since another process may make both
@@ -108,11 +111,13 @@ class SqliteStore(SqlStore):
         status = os.stat(path)
         if not stat.S_ISREG(status.st_mode):
             raise self._error("the store must be an ordinary file")
-        for each in (path, f"{path}-wal", f"{path}-shm"):
-            with suppress(FileNotFoundError):
-                if os.stat(each).st_mode & 0o077:
-                    os.chmod(each, _PRIVATE)
         return status.st_dev, status.st_ino
+
+    def _make_private(self) -> None:
+        for path in (self._real_path + suffix for suffix in ("", "-wal", "-shm")):
+            with suppress(FileNotFoundError):
+                if os.stat(path).st_mode & 0o077:
+                    os.chmod(path, _PRIVATE)
 
     def _require_same_file(self) -> None:
         """Or we would write to a file that no other process sees."""
