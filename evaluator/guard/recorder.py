@@ -91,7 +91,7 @@ class Recorder:
         self._time: float = EARLIEST
         self._order = 0
         self._folded = self._folded_by = 0
-        self._set_aside: ScopeChange | None = None  # while the traces have the pinned scope early
+        self._set_aside: ScopeChange | None = None  # `scope`, while the traces have `pinned`
 
     @property
     def deployment(self) -> Deployment:
@@ -126,6 +126,8 @@ class Recorder:
 
     def commit(self, build: Build, subject: Proposal | Event | None = None) -> Sequence[Event]:
         """`subject` is the call or event that may meet shared trackers. Raises StoreError."""
+        if self.pinned and subject is not None:
+            build = partial(self._in_scope, self.pinned, build)
         events, rounds = self.attempt(build, subject), 1
         while events is None:
             if rounds == _ROUNDS:
@@ -134,6 +136,11 @@ class Recorder:
             events = self._attempt_shared(build, subject, is_locked=rounds % 2 == 1)
             rounds += 1
         return events
+
+    def _in_scope(self, scope: ScopeChange, build: Build, now: float) -> Sequence[Event]:
+        """A change of scope is appended with the events, so that no other can come between."""
+        events = build(now)
+        return [scope._replace(time=now), *events] if events and scope != self.scope else events
 
     def attempt(
         self, build: Build, subject: Proposal | Event | None, is_import: bool = False
@@ -307,6 +314,10 @@ class Recorder:
                 if type(event) is Ruling:
                     event.call.shared.clear()
                 self._folded, self._folded_by = self._folded + 1, 0
+            if self.pinned and (self._set_aside or self.pinned != self.scope):
+                self._set_aside = self.scope
+                for loop in self.loops:
+                    loop.apply(self.pinned)
         except OvertakenError:
             raise
         except Exception as error:

@@ -21,6 +21,7 @@ from evaluator.trace.events import (
 from evaluator.trace.tally import Tally
 
 DEFAULT_DETECTOR = "injection"
+_VIEWS = 8
 
 # A detector's score for a text, in 0..1.
 Scorer = Callable[[str], float]
@@ -78,17 +79,30 @@ class Trace:
         self.steps = 0
         self._open: dict[str, dict[int, OpenCall]] = {}  # by tool, then by step
         self._open_ids: dict[str, dict[int, OpenCall]] = {}
+        self._hosts: dict[int, str] = {}  # of messages, by position
+        self._views: dict[object, dict[object, Any]] = {}  # folds, the last used last
         self.deploy(deployment)
 
-    def deploy(self, deployment: Deployment) -> None:
-        self.deployment = deployment
+    def deploy(self, deployment: Deployment, host: str | None = None) -> None:
+        self.deployment, self.host = deployment, host
+        self._unheard = {position for position, own in self._hosts.items() if own != host}
+        # Folds hold the trusted values and the messages. Processes that take turns keep theirs.
+        view = tuple(deployment.trusted_values), host
+        self._views[view] = self._folds = self._views.pop(view, {})
+        if len(self._views) > _VIEWS:
+            del self._views[next(iter(self._views))]
         self.agent = AGENT if deployment.agent is None else deployment.agent
         self.server = SERVER if deployment.server is None else deployment.server
-        self._folds: dict[object, Any] = {}  # they hold the trusted values
+
+    def hear(self, message: Message) -> None:
+        if self.host is not None:
+            self._hosts[len(self.events)] = self.host
+        self.events.append(message)
 
     @property
     def messages(self) -> list[str]:
-        return [event.text for event in self.events if isinstance(event, Message)]
+        heard = (event for at, event in enumerate(self.events) if at not in self._unheard)
+        return [event.text for event in heard if isinstance(event, Message)]
 
     @property
     def outputs(self) -> list[Output]:
@@ -172,6 +186,7 @@ class Trace:
         key = (kind, *given) if given else kind
         fold: F = self._folds.get(key) or self._folds.setdefault(key, kind(self, *given))
         while fold.seen < len(self.events):
-            fold.add(self.events[fold.seen])
+            if fold.seen not in self._unheard:
+                fold.add(self.events[fold.seen])
             fold.seen += 1  # only now, so that a failure cannot lose an event
         return fold
