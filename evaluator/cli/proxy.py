@@ -1,9 +1,25 @@
+from contextlib import suppress
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from evaluator.cli import options
 from evaluator.cli.options import guard as guard_options
+
+_NOT_WITH_STATE = ("store", "tenant", "conversation")
+
+
+def _seconds(context: click.Context, parameter: click.Parameter, given: str | None) -> float | None:
+    from evaluator.cedar.extensions import parse_duration
+    from evaluator.cedar.values import EvaluationError
+
+    if given is None:
+        return None
+    with suppress(EvaluationError):
+        if (milliseconds := parse_duration(given).milliseconds) > 0:
+            return milliseconds / 1000
+    raise click.BadParameter(f"{given!r} is not a length of time, such as 12h or 7d")
 
 
 @click.command()
@@ -16,11 +32,24 @@ from evaluator.cli.options import guard as guard_options
     type=click.Path(),
     help="Front every server in this JSON or YAML file, such as a host's `mcpServers`.",
 )
+@guard_options.store
+@click.option(
+    "--conversation",
+    metavar="NAME",
+    help="Go on with the conversation of this name. Default: the one of this policy and servers.",
+)
 @click.option(
     "--state",
     metavar="FILE",
     type=click.Path(),
-    help="Keep the conversation in this file, and go on with it when the proxy is started again.",
+    help="Keep the conversation in a file of its own, until that is deleted.",
+)
+@click.option("--forget", is_flag=True, help="End the conversation, and begin a new one.")
+@click.option(
+    "--forget-after",
+    metavar="TIME",
+    callback=_seconds,
+    help="Do so if it has been idle this long. Default: 30d, and never if it has a name or a file.",
 )
 @guard_options.conversation
 @guard_options.guard
@@ -30,7 +59,12 @@ def command(
     server: tuple[str, ...],
     url: str | None,
     config: str | None,
+    store: str | None,
+    tenant: str,
+    conversation: str | None,
     state: str | None,
+    forget: bool,
+    forget_after: float | None,
     trusted_values: tuple[str, ...],
     allowed_tools: tuple[str, ...] | None,
     agent: str | None,
@@ -41,6 +75,7 @@ def command(
 
     Give this command to your MCP host in place of the servers. It speaks MCP on standard input
     and output. It does not see the user's prompt, so name what may be trusted with --trust.
+    After a restart it goes on with its conversation.
 
     \b
     Examples:
@@ -52,14 +87,24 @@ def command(
 
     if [bool(server), url is not None, config is not None].count(True) != 1:
         raise click.UsageError("give one of: a server's command after --, --url or --config")
+    source = click.get_current_context().get_parameter_source
+    if state is not None and ParameterSource.COMMANDLINE in map(source, _NOT_WITH_STATE):
+        raise click.UsageError("--state takes the place of --store, --tenant and --conversation")
+    if "" in (tenant, conversation, state):
+        raise click.UsageError("--tenant, --conversation and --state cannot be empty")
     servers = Config((one_server(server or url or ""),)) if config is None else read_config(config)
     extras.require("mcp")
+    from evaluator.proxy.history import History, HistoryOptions
+    from evaluator.proxy.identity import Identity
     from evaluator.proxy.serve import serve
     from evaluator.proxy.startup import ProxyPlan
-    from evaluator.proxy.state import StateFile
     from evaluator.trace.events import Deployment
 
     trusted = (*servers.trusted_values, *trusted_values)
     deployment = Deployment(trusted, allowed_tools, agent, attributes=attributes)
-    state_file = None if state is None else StateFile(state)
-    serve(ProxyPlan(policy, servers, settings, deployment, state_file))
+    history = History(
+        HistoryOptions(store, tenant, conversation, state, forget, forget_after),
+        Identity(policy, servers, deployment, is_shadow=settings["mode"] == "shadow"),
+        lambda news: click.echo(f"note: {news}", err=True),
+    )
+    serve(ProxyPlan(policy, servers, settings, deployment, history))

@@ -24,6 +24,7 @@ class Caller:
         self.progress_token = meta(params).get("progressToken")
         self.early_answers: Json = {}  # to questions that the server has yet to ask
         self.could_not_approve = False
+        self.times_sent = 0  # how often a server may have acted on the request
         self._host = host
 
     @property

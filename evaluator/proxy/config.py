@@ -59,6 +59,7 @@ class Server:
 class Config:
     servers: tuple[Server, ...]
     trusted_values: tuple[str, ...] = ()
+    path: str | None = None  # of its file, absolute
 
 
 def one_server(target: str | Sequence[str]) -> Server:
@@ -91,7 +92,8 @@ def read_config(path: str | Path) -> Config:
     if ignored:
         names = ", ".join(f"`{shorten(name, 40)}`" for name in dict.fromkeys(ignored))
         _log.warning(printable(f"{path}: these fields mean nothing to the proxy: {names}"))
-    return Config(tuple(servers.values()), document.texts("trusted_values") or ())
+    trusted = document.texts("trusted_values") or ()
+    return Config(tuple(servers.values()), trusted, os.path.abspath(path))
 
 
 def _entries(document: Node, holders: list[Node]) -> Iterator[Node]:

@@ -3,134 +3,116 @@
 import logging
 from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import anyio
 from mcp import MCPError
 from mcp.shared.exceptions import ConnectionClosedError
 from mcp.types import INTERNAL_ERROR
 
-from evaluator.base.errors import InputError
 from evaluator.base.text import printable, shorten
-from evaluator.guard.conversation import Conversation, ledger_of
-from evaluator.guard.running import CallDeniedError
-from evaluator.guard.settings import Settings
+from evaluator.guard.conversation import WITHHELD
+from evaluator.guard.denial import denial
+from evaluator.guard.handle import ConversationHandle
 from evaluator.proxy import approval, outputs
 from evaluator.proxy.caller import Caller
 from evaluator.proxy.directory import Directory
 from evaluator.proxy.host import CALL
 from evaluator.proxy.peer import OUR_META, Json, meta
-from evaluator.proxy.state import StateFile
+from evaluator.proxy.startup import ProxyPlan
 from evaluator.proxy.toolbox import Offer, Toolbox, departure
-from evaluator.proxy.upstream import Upstream
+from evaluator.proxy.upstream import TOOL_CHANGED, Upstream
+from evaluator.store.base import new_key
 from evaluator.tools.undeclared import misspelling
 from evaluator.trace.arguments import Malformed
-from evaluator.trace.decision import Decision, failure
+from evaluator.trace.decision import failure
 from evaluator.trace.events import Message
 
 T = TypeVar("T")
+Record = Callable[[Json, outputs.Observe], Json]
 
 PROMPT = f"{OUR_META}prompt"
-_CANNOT_ASK = "It needs a person's approval, and this client cannot ask for one."
+_UNRECORDED = "The server has answered, but the proxy cannot record the answer, and withholds it."
 
 _log = logging.getLogger("policyeval")
 
 
+class _Call(NamedTuple):
+    name: str
+    args: Json
+    server: Upstream
+    caller: Caller
+    id: str | None = None  # if it is judged. Ours, since two hosts may use the same one
+
+
 class Gate:
     def __init__(
-        self,
-        settings: Settings,
-        conversation: Conversation,
-        state: StateFile | None,
-        toolbox: Toolbox,
-        directory: Directory,
+        self, handle: ConversationHandle, plan: ProxyPlan, toolbox: Toolbox, directory: Directory
     ) -> None:
-        self._settings = settings
-        self._conversation = conversation
-        self._state = state
-        ledger = ledger_of(conversation)
-        self._allowed_tools = ledger.deployment.allowed_tools
+        self._handle = handle
+        self._settings = handle.settings
+        self._conversation = handle.conversation
+        self._deployment = plan.deployment
         self._toolbox = toolbox
         self._directory = directory
         self._hearing = anyio.Lock()
-        prompts = (event.text for event in reversed(ledger.events) if isinstance(event, Message))
-        self._last_prompt = next(prompts, "")
+        # Hosts that share a conversation only by chance must not speak for each other's users.
+        self._host = None if plan.history.is_named else new_key()
+        shared = reversed(() if self._host else handle.events)
+        self._last_prompt = next((e.text for e in shared if isinstance(e, Message)), "")
 
     async def hear(self, params: Json) -> None:
         """Take the user's message from a request of the host. Nothing else may come here."""
         prompt = meta(params).get(PROMPT)
         async with self._hearing:
             if isinstance(prompt, str) and prompt != self._last_prompt:
+                await _to_the_end(self._handle.pin, self._deployment, self._host)
                 await _to_the_end(self._conversation.user, prompt)
                 self._last_prompt = prompt
-                await self._save()
 
     async def list_tools(self) -> Json:
         offers = await self._toolbox.current()
         return {"tools": [self._shown(offer) for offer in offers if self._is_listed(offer)]}
 
     async def call(self, params: Json, caller: Caller) -> Json:
-        try:
-            return await self._call(params, caller)
-        finally:
-            await self._save()
-
-    async def read(
-        self,
-        name: str,
-        server: Upstream,
-        method: str,
-        params: Json,
-        caller: Caller,
-        record: Callable[[Json, outputs.Observe], Json],
-    ) -> Json:
-        """Pass on a request that is not a call. Its answer is content, recorded under `name`."""
-        args = {key: value for key, value in params.items() if key != "_meta"}
-        observe = partial(self._conversation.observe, name, args)
-        try:
-            result = await server.request(method, params, caller)
-            return await _to_the_end(record, result, observe)
-        except ConnectionClosedError:
-            raise
-        except MCPError as error:
-            raise await _to_the_end(outputs.failed, error, observe) from None
-        finally:
-            await self._save()
-
-    async def _call(self, params: Json, caller: Caller) -> Json:
         name, args = params.get("name"), params.get("arguments")
         offer = await self._toolbox.find(name) if isinstance(name, str) else None
         args = {} if args is None else args
         if offer is None or not isinstance(args, dict):
             return await self._refuse(name, args, offer)
-        approval.CALLER.set(caller)
+        call = _Call(offer.tool.name, args, offer.upstream, caller, new_key())
         fault = self._departure(offer) or self._undeclared(offer, args)
+        if refusal := await self._judge(call, fault):
+            return _tool_error(refusal)
         # Built afresh: a server that ignores letter case must not find a second `Name`.
         sent = {"name": offer.own_name, "arguments": args}
-        judged, server = Malformed(fault) if fault else args, offer.upstream.server.name
-        if offer.upstream.is_closed:  # it cannot run, so it is not reserved
-            decision = await self._conversation.check_async(offer.tool.name, judged, server=server)
-            closed = f"The connection to {offer.upstream.title} is closed, so nothing was sent."
-            return _tool_error(closed) if decision.allowed else _denial(decision)
+        sent |= {"_meta": meta(params)} if meta(params) else {}
         try:
-            async with self._conversation.call(offer.tool.name, judged, server=server) as running:
-                await self._save()  # it counts even if we are killed while it runs
-                sent |= {"_meta": meta(params)} if meta(params) else {}
-                return await self._run(offer, caller, sent, running.observe)
-        except CallDeniedError as denial:
-            return _denial(denial.decision, caller.could_not_approve)
+            result = await self._send(call, CALL, sent, offer.definition.get("inputSchema"))
+        except ConnectionClosedError:
+            closed = f"The connection to {call.server.title} has closed"
+            if caller.times_sent:
+                return _tool_error(f"{closed}. The call may or may not have taken effect.")
+            return _tool_error(f"{closed}, so nothing was sent.")
+        for uri in outputs.linked_uris(result):
+            self._directory.link(uri, offer.upstream)
+        record = partial(outputs.tool_result, layout=self._layout(call.name))
+        return await _to_the_end(self._record, call, result, record)
 
-    async def _save(self) -> None:
-        """The host must get nothing that the next proxy would not know of."""
-        if self._state is None:
-            return
-        try:
-            await _to_the_end(self._state.write, self._conversation)
-        except (InputError, OSError) as error:
-            _log.warning(printable(f"the conversation cannot be saved: {error}"))
-            if not self._settings.is_shadow:
-                reason = "The proxy cannot save its state, so it runs no call and shows no result."
-                raise MCPError(INTERNAL_ERROR, reason) from error
+    async def read(
+        self, name: str, server: Upstream, method: str, params: Json, caller: Caller, record: Record
+    ) -> Json:
+        """Pass on a request that is not a call. Its answer is content, recorded under `name`."""
+        args = {key: value for key, value in params.items() if key != "_meta"}
+        call = _Call(name, args, server, caller)
+        return await _to_the_end(self._record, call, await self._send(call, method, params), record)
+
+    async def _judge(self, call: _Call, fault: str | None) -> str | None:
+        """The denial, if any. A call that is allowed is in the store, and open until it ends."""
+        approval.CALLER.set(call.caller)
+        args, server = Malformed(fault) if fault else call.args, call.server.server.name
+        decision = await self._conversation.check_async(call.name, args, id=call.id, server=server)
+        return None if decision.allowed else denial(decision, call.caller.could_not_approve)
 
     async def _refuse(self, name: Any, args: object, offer: Offer | None) -> Json:
         """A call that cannot be passed on as it was written, not even in shadow mode."""
@@ -139,26 +121,41 @@ class Gate:
             args = Malformed("the arguments are not a JSON object" if offer else unknown)
         server = offer.upstream.server.name if offer else None
         await self._conversation.check_async(name, args, server=server)
-        return _denial(failure(args.reason))
+        return _tool_error(denial(failure(args.reason)))
 
-    async def _run(
-        self, offer: Offer, caller: Caller, params: Json, observe: outputs.Observe
-    ) -> Json:
-        name, server = offer.tool.name, offer.upstream
+    async def _send(self, call: _Call, method: str, params: Json, schema: object = None) -> Json:
+        """The result. On any other outcome, the call has ended."""
         try:
-            result = await server.request(CALL, params, caller, offer.definition.get("inputSchema"))
-        except (ConnectionClosedError, anyio.get_cancelled_exc_class()) as error:
-            # It may have run, so it counts in the history.
-            await _to_the_end(partial(observe, failed=True), "")
-            if isinstance(error, ConnectionClosedError):
-                closed = f"The connection to {server.title} has closed."
-                return _tool_error(f"{closed} The call may or may not have taken effect.")
-            raise
-        except MCPError as error:
-            raise await _to_the_end(outputs.failed, error, observe) from None
-        for uri in outputs.linked_uris(result):
-            self._directory.link(uri, offer.upstream)
-        return await _to_the_end(outputs.tool_result, result, observe, self._layout(name))
+            return await call.server.request(method, params, call.caller, schema)
+        except BaseException as error:
+            if not isinstance(error, MCPError) or isinstance(error, ConnectionClosedError):
+                await _to_the_end(self._abandon, call)
+                raise
+            if call.caller.times_sent:
+                raise await _to_the_end(outputs.failed, error, self._observer(call)) from None
+            await _to_the_end(self._abandon, call)
+            raise _not_sent(call.server, error) from None
+
+    def _abandon(self, call: _Call) -> None:
+        """Nothing came back. If it was sent it may have run, and so it counts."""
+        if call.id and call.caller.times_sent:
+            self._conversation.observe(call.name, call.args, "", id=call.id, failed=True)
+        elif call.id:
+            self._conversation.cancel(call.id)
+
+    def _record(self, call: _Call, result: Json, record: Record) -> Json:
+        return record(result, self._observer(call))
+
+    def _observer(self, call: _Call) -> outputs.Observe:
+        def observe(text: str, /, *, failed: bool = False) -> str:
+            shown = self._conversation.observe(
+                call.name, call.args, text, id=call.id, failed=failed
+            )
+            if shown is WITHHELD:  # nor may the host get an image, or a part that is not rewritten
+                raise MCPError(INTERNAL_ERROR, _UNRECORDED)
+            return shown
+
+        return observe
 
     def _layout(self, tool: str) -> outputs.Layout:
         """A tracker reads fields at the top level. So does `@vouches("*")`, which wants a list."""
@@ -183,8 +180,8 @@ class Gate:
         return None
 
     def _is_listed(self, offer: Offer) -> bool:
-        is_allowed = self._allowed_tools is None or offer.tool.name in self._allowed_tools
-        may_run = not self._departure(offer) and is_allowed
+        allowed = self._deployment.allowed_tools
+        may_run = not self._departure(offer) and (allowed is None or offer.tool.name in allowed)
         return (may_run or self._settings.is_shadow) and not offer.upstream.is_closed
 
     def _shown(self, offer: Offer) -> Json:
@@ -196,10 +193,12 @@ class Gate:
         return offer.definition
 
 
-def _denial(decision: Decision, could_not_ask: bool = False) -> Json:
-    rules = f" ({', '.join(decision.rules)})" if decision.rules else ""
-    ending = f" {_CANNOT_ASK}" if could_not_ask or decision.outcome == "ask" else ""
-    return _tool_error(f"Denied by policy{rules}: {decision.advice}{ending}")
+def _not_sent(server: Upstream, error: MCPError) -> MCPError:
+    """A server's own words about a failed restart are on no record, so the model gets ours."""
+    if error.message == TOOL_CHANGED:
+        return error
+    _log.warning(printable(f"{server.title} cannot be reached: {shorten(error.message, 300)}"))
+    return MCPError(error.code, f"The proxy cannot reach {server.title}, so nothing was sent.")
 
 
 def _tool_error(text: str) -> Json:

@@ -13,8 +13,7 @@ from mcp.types import (
     RequestId,
 )
 
-from evaluator.guard.conversation import Conversation
-from evaluator.guard.guard import Guard, settings_of
+from evaluator.guard.guard import Guard
 from evaluator.proxy import approval, outputs
 from evaluator.proxy.audience import Audience
 from evaluator.proxy.caller import Caller
@@ -51,23 +50,21 @@ class Relay:
         ]
         self._directory = Directory(self._upstreams)
 
-    async def load(self, hello: Hello) -> tuple[Guard, Toolbox, Conversation | None]:
+    async def load(self, hello: Hello) -> tuple[Guard, Toolbox]:
         """Everything that can go wrong at the start. Raises InputError."""
         plan = self._plan
         toolbox = Toolbox(await start_all(self._upstreams, hello))
         may_ask = hello.is_stateless or approval.can_ask(hello.capabilities)
         approver = approval.ask if may_ask else None
         guard = await anyio.to_thread.run_sync(load_guard, plan, toolbox.tools, approver)
-        if plan.state is None:
-            return guard, toolbox, None
-        restored = await anyio.to_thread.run_sync(plan.state.restore, guard, plan.deployment)
-        return guard, toolbox, restored
+        await anyio.to_thread.run_sync(plan.history.prepare, guard)
+        return guard, toolbox
 
     async def open(self, hello: Hello) -> None:
-        """Begin the conversation, or go on with the one in the state file."""
-        plan, (guard, toolbox, restored) = self._plan, await self.load(hello)
-        conversation = restored or guard.conversation(**plan.deployment._asdict())
-        self.gate = Gate(settings_of(guard), conversation, plan.state, toolbox, self._directory)
+        """Go on with the conversation, or begin it."""
+        plan, (guard, toolbox) = self._plan, await self.load(hello)
+        handle = await anyio.to_thread.run_sync(plan.history.open, guard)
+        self.gate = Gate(handle, plan, toolbox, self._directory)
         self.greeting = greeting(self._upstreams, guard.system_prompt)
 
     async def host_request(self, method: str, params: Json, caller: Caller) -> Json:

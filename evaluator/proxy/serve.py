@@ -3,7 +3,7 @@
 import signal
 import sys
 import threading
-from contextlib import nullcontext
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 
@@ -37,7 +37,7 @@ def serve(plan: ProxyPlan) -> None:
     """Until standard input ends. Raises InputError if the proxy cannot start."""
     check_syntax(plan.policy)
     wire = standard_wire()
-    with plan.state.held() if plan.state else nullcontext():
+    with closing(plan.history.store):  # so that SQLite leaves all of it in the one file
         anyio.run(_serve, plan, wire)
 
 

@@ -13,13 +13,14 @@ from evaluator.base.text import counted, printable, shorten
 from evaluator.cedar.limits import POLICY_BYTES
 from evaluator.cedar.parser import parse_rules
 from evaluator.guard.approvals import Approver
-from evaluator.guard.guard import Guard, settings_of
+from evaluator.guard.guard import Guard
+from evaluator.guard.handle import settings_of
 from evaluator.policy.defense import policy_path
 from evaluator.proxy.approval import APPROVAL_SECONDS
 from evaluator.proxy.config import Config
+from evaluator.proxy.history import History
 from evaluator.proxy.peer import Json, member
 from evaluator.proxy.revisions import Hello
-from evaluator.proxy.state import StateFile
 from evaluator.proxy.tasks import group
 from evaluator.proxy.toolbox import GET, PREFIX_HINT, READ
 from evaluator.proxy.upstream import Upstream
@@ -43,7 +44,7 @@ class ProxyPlan:
     config: Config
     guard_options: Mapping[str, Any]  # for Guard.from_file
     deployment: Deployment
-    state: StateFile | None
+    history: History
 
 
 def check_syntax(policy: str) -> None:
@@ -72,6 +73,8 @@ def load_guard(plan: ProxyPlan, tools: Mapping[str, Tool], approver: Approver | 
         guard = Guard.from_file(
             plan.policy,
             **plan.guard_options,
+            store=plan.history.store,
+            tenant=plan.history.tenant,
             approver=approver,
             approval_seconds=APPROVAL_SECONDS,
             _live_tools=tools,

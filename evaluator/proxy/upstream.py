@@ -11,7 +11,12 @@ from anyio.abc import TaskGroup
 from mcp import MCPError
 from mcp.shared.dispatcher import CallOptions
 from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
-from mcp.types import INTERNAL_ERROR, METHOD_NOT_FOUND, MISSING_REQUIRED_CLIENT_CAPABILITY
+from mcp.types import (
+    CONNECTION_CLOSED,
+    INTERNAL_ERROR,
+    METHOD_NOT_FOUND,
+    MISSING_REQUIRED_CLIENT_CAPABILITY,
+)
 from mcp.types.methods import INPUT_REQUIRED_METHODS, is_input_required
 
 from evaluator.base.errors import InputError
@@ -31,6 +36,7 @@ T = TypeVar("T")
 ROUNDS = 100
 # How often a server is started again without answering a request of the host in between.
 RESTARTS = 3
+TOOL_CHANGED = "The tool has changed since this call was judged, so it was not sent."
 
 _log = logging.getLogger("policyeval")
 
@@ -101,13 +107,19 @@ class Upstream:
 
         async def send(connection: Connection) -> Json:
             if method == CALL and connection.input_schemas.get(params["name"]) != schema:
-                reason = "The tool has changed since this call was judged, so it was not sent."
-                raise MCPError(INTERNAL_ERROR, reason)
+                raise MCPError(INTERNAL_ERROR, TOOL_CHANGED)
+            if connection.is_closed:
+                raise ConnectionClosedError(CONNECTION_CLOSED, "Connection closed")
             options = CallOptions()
             if "progressToken" in meta(params) or caller.progress_token is not None:
                 options["on_progress"] = caller.report
             sent = params | retry if connection.is_stateless else params
-            return await connection.request(method, sent, caller.hello, options)
+            caller.times_sent += 1
+            try:
+                return await connection.request(method, sent, caller.hello, options)
+            except SessionNotFoundError:
+                caller.times_sent -= 1
+                raise
 
         self.callers.append(caller)
         try:

@@ -59,7 +59,7 @@ def test_the_question_shows_every_argument_whole_as_inert_text(rig):
 def test_without_elicitation_ask_denies(rig):
     server = rig.server()
     host = rig.start(server, policy=rig.policy(ASK))
-    assert "this client cannot ask" in said(host.call("send", to="kim"))
+    assert "nobody can be asked" in said(host.call("send", to="kim"))
     assert (server.calls, host.unread) == ([], [])
 
 

@@ -31,6 +31,7 @@ def test_a_server_that_dies_in_mid_call(rig, caplog):
     assert response["result"]["isError"] and "may or may not have taken effect" in said(response)
     assert "nothing was sent" in said(host.call("send", to="kim"))
     assert [event["tool"] for event in rig.events("output")] == ["send"]
+    assert [event["id"] for event in rig.events("cancel")] == [rig.events("call")[1]["id"]]
     assert said(host.call("read")) == "done"
     assert host.tools() == ["read"]
     assert "`mail` has stopped" in caplog.text
@@ -71,7 +72,7 @@ def test_a_full_disk_denies_until_there_is_room(rig, monkeypatch):
         assert "No space left" in said(host.call("send", to="kim"))
         assert server.calls == []
     assert said(host.call("send", to="kim")) == "done"
-    assert len(rig.events("call")) == 1
+    assert len(rig.events("call")) - len(rig.events("cancel")) == 1
 
 
 @pytest.mark.parametrize(
@@ -141,13 +142,13 @@ def test_a_real_process_with_no_room_for_its_log_writes_only_protocol(rig, monke
     rig.log.write_text("\n" * 100_000)
     no_room = ["sh", "-c", 'ulimit -f 64 && exec "$@"', "sh"]
     monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
-    args = no_room + command(rig, server, "--audit-log", rig.log)
+    args = no_room + command(rig, server, "--audit-log", rig.log, "--store", "memory")
     run = subprocess.run(args, input=requests, capture_output=True, text=True, timeout=PATIENCE)
     greeting, denial = map(json.loads, run.stdout.splitlines())
     assert greeting["result"]["protocolVersion"] == "2025-06-18"
     assert "the audit log cannot be written" in said(denial)
     assert run.returncode == 0
-    assert all(line.startswith("warning: ") for line in run.stderr.splitlines())
+    assert all(line.startswith(("warning: ", "note: ")) for line in run.stderr.splitlines())
     assert "`stray`" in run.stderr
 
 

@@ -128,7 +128,7 @@ def test_a_tool_that_changes_during_the_approval_is_not_called(rig):
 def test_each_request_says_whether_it_can_ask(asking):
     host, _ = asking
     unable = host.request("tools/call", **KIM, _meta={f"{MCP}clientCapabilities": {}})
-    assert is_denied(unable) and "this client cannot ask" in said(unable)
+    assert is_denied(unable) and "nobody can be asked" in said(unable)
     assert said(retry(host, host.request("tools/call", **KIM), YES)) == "done"
 
 
