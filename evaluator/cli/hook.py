@@ -4,6 +4,7 @@ import atexit
 import gc
 import itertools
 import os
+import re
 import sys
 from typing import TYPE_CHECKING, Any, NoReturn, TextIO
 
@@ -14,7 +15,7 @@ from evaluator.cli import options
 from evaluator.cli.options import guard as guard_options
 
 if TYPE_CHECKING:
-    from evaluator.hook.handler import Options
+    from evaluator.hook.options import Options
 
 _SECONDS = 20.0
 _PRINT = "--print-settings"
@@ -27,26 +28,32 @@ class _FailsClosed(click.Command):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         ctx.meta[_WORDS] = list(args)
-        if _PRINT in args:  # a person is asking, and no event will come
-            return super().parse_args(ctx, args)
         given = [part for arg in args for part in arg.split("=", arg.startswith("--"))]
         try:
             return super().parse_args(ctx, args)
         except click.UsageError as error:
+            if _PRINT in given:  # a person is asking, and no event will come
+                raise click.UsageError(_without_urls(error), ctx) from None
             state_dir = dict(itertools.pairwise(given)).get("--state-dir")
-            problem = InputError(error.format_message(), hint="see `policyeval hook --help`")
+            problem = InputError(_without_urls(error), hint="see `policyeval hook --help`")
             _answer(problem, state_dir, _SECONDS)
+
+
+def _without_urls(error: click.UsageError) -> str:
+    """A store's URL in the wrong place would be quoted with its password."""
+    return re.sub(r"(?<=://)\S+", "…", error.format_message())
 
 
 @click.command("hook", cls=_FailsClosed)
 @options.policy(required=False)
 @guard_options.guard
 @guard_options.conversation
+@guard_options.store
 @click.option(
     "--state-dir",
     metavar="DIR",
     type=click.Path(readable=False),
-    help="Where sessions are kept. Default: ~/.local/state/policyeval/hook.",
+    help="For locks, and the default store. Default: ~/.local/state/policyeval/hook.",
 )
 @click.option(
     "--timeout",
@@ -75,7 +82,7 @@ def command(
       policyeval hook coding_agent --print-settings
       policyeval hook coding_agent --audit-log ~/claude-audit.jsonl < event.json
     """
-    from evaluator.hook.handler import Options
+    from evaluator.hook.options import Options
 
     scope = {
         name: guard.pop(name) for name in ("trusted_values", "allowed_tools", "agent", "attributes")

@@ -13,6 +13,7 @@ from evaluator.tools.catalog import Tool
 
 SHELLS = ("Bash", "Monitor", "PowerShell")
 _OF_COMMANDS = {"effects", "causes", "steps", "programs", "addresses", "touches", "writes"}
+_OF_FILES = {"short_path", "touches", "writes"}
 # The argument that holds the path, and whether the tool writes there.
 _FILE_TOOLS = {
     "Read": ("file_path", False),
@@ -38,9 +39,15 @@ def with_derived(
     derived: dict[str, Any] = {}
     if tool in SHELLS and declared & _OF_COMMANDS:
         derived = _of_command(tool, args.get("command"), places, programs)
-    elif tool in _FILE_TOOLS and declared & {"short_path", "touches", "writes"}:
+    elif tool in _FILE_TOOLS and declared & _OF_FILES:
         derived = _of_file(tool, args, places)
     return {**args, **{name: value for name, value in derived.items() if name in declared}}
+
+
+def as_given(tool: str, args: Mapping[str, Any]) -> dict[str, Any]:
+    """Without the arguments that the hook may have added."""
+    added = _OF_COMMANDS if tool in SHELLS else _OF_FILES if tool in _FILE_TOOLS else set()
+    return {name: value for name, value in args.items() if name not in added}
 
 
 def _of_command(tool: str, command: object, places: Places, programs: Path) -> dict[str, Any]:

@@ -3,23 +3,31 @@
 import json
 import math
 import os
+import re
 import shlex
 import sys
 from collections.abc import Iterator, Sequence
+from pathlib import Path
+from urllib.parse import quote, unquote
 
+from evaluator.base.errors import InputError
+from evaluator.guard.handle import settings_of
 from evaluator.hook import protocol
-from evaluator.hook.handler import Options, load_settings, programs_file, shipped_policy
+from evaluator.hook.options import Options, load_guard, open_durable, programs_file, shipped_policy
 from evaluator.shell.commands.table import load_table
+from evaluator.store.urls import sqlite_path
 
 _PATH_OPTIONS = ("--tables", "--audit-log", "--state-dir")
 _SPARE_SECONDS = 10
+_PASSWORD = re.compile(r"://[^@]*:.*@|(?:password|secret|_key)\s*=", re.IGNORECASE | re.DOTALL)
 
 
 def host_settings(words: Sequence[str], options: Options, seconds: float) -> str:
     """`words` follow `policyeval hook`. Raises InputError if the hook would deny every call."""
     guard = {**options.guard, "audit_log": None, "record_content": False, "mode": "enforce"}
-    load_table(programs_file(load_settings(Options(options.policy, guard, options.scope))))
-    command = shlex.join([*_program(), "hook", *_absolute(words, options)])
+    store = _store_option(options.guard["store"])
+    load_table(programs_file(settings_of(load_guard(options._replace(guard=guard), "memory"))))
+    command = shlex.join([*_program(), "hook", *_absolute(_without_store(words), options), *store])
     # The host lets a call go ahead when a hook cannot start, exits 1 or times out.
     hook = {
         "type": "command",
@@ -45,6 +53,24 @@ def _program() -> list[str]:
         return [os.path.abspath(sys.argv[0])]
     # Without -P, a module in the agent's folder would come before ours.
     return [sys.executable, "-P", "-m", "evaluator"]
+
+
+def _store_option(url: str | None) -> list[str]:
+    """Also for a store from the environment, which the host need not have."""
+    if url is None:
+        return []
+    if path := sqlite_path(url):
+        return ["--store", f"sqlite:///{quote(os.path.abspath(path), errors='surrogateescape')}"]
+    if _PASSWORD.search(url) or _PASSWORD.search(unquote(url)):
+        hint = "leave it out of the URL, and put it in ~/.pgpass, or in Claude Code's PGPASSWORD"
+        raise InputError("the store's password would stand where the agent can read it", hint=hint)
+    open_durable(url, Path()).close()
+    return ["--store", url]
+
+
+def _without_store(words: Sequence[str]) -> list[str]:
+    pairs = zip(["", *words], words, strict=False)
+    return [word for before, word in pairs if "--store" not in (before, word.partition("=")[0])]
 
 
 def _absolute(words: Sequence[str], options: Options) -> Iterator[str]:

@@ -16,6 +16,8 @@ PROMPT = "UserPromptSubmit"
 BEFORE = "PreToolUse"
 AFTER = "PostToolUse"
 FAILED = "PostToolUseFailure"
+# The sources of a session that has a past.
+CARRIES_ON = ("resume", "fork", "compact")
 
 # The only exit code that blocks. To the host, 1 means "go on".
 BLOCKED = 2

@@ -1,148 +1,144 @@
-"""Bring a session's journal up to date, and turn it into a conversation that can be judged."""
+"""A session in the store, as far as it can be kept without loading the policy.
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+Beside its conversation, each session has a short stream of notes. That can be read quickly, marks
+the conversation as the hook's own, and outlives it, so a removed session never looks new.
+"""
 
-from evaluator.base.errors import InputError, Place
-from evaluator.hook import transcript
-from evaluator.hook.protocol import HookEvent
-from evaluator.hook.store import RESTART, Journal, JournalLine
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
 
-if TYPE_CHECKING:
-    from evaluator.guard.ledger import Ledger
-    from evaluator.guard.settings import Settings
+from evaluator.base.errors import Place
+from evaluator.base.text import sha256
+from evaluator.hook.folder import StateFolder
+from evaluator.store.base import CONVERSATION, Address, Store, StoreError, Stream
+from evaluator.trace.arguments import Malformed, read_args
+from evaluator.trace.events import Deployment, Event, Message, Note, Output, Start
 
-
-def recover(journal: Journal, event: HookEvent) -> None:
-    """Record what the model has read without the hook being told.
-
-    That is all that a fork inherits, and the output of a call whose hook was cancelled or killed.
-    """
-    recorded = {record["id"] for record in journal.of("output")}
-    if not journal.of("surveyed"):
-        _survey(journal, event, recorded)
-        return
-    calls = (call for call in journal.of("call") if call["id"] and call["id"] not in recorded)
-    waiting = {call["id"]: call for call in calls}
-    if waiting:
-        offset = min(call["offset"] for call in waiting.values())
-        for output in transcript.read_outputs(event.transcript, offset, waiting) or ():
-            if call := waiting.pop(output.id, None):
-                tool = transcript.TRANSCRIPT if output.is_error else call["tool"]
-                journal.append(
-                    "output", id=output.id, tool=tool, args=call["args"], text=output.text
-                )
+KEPT_DAYS = 30
+# Of the notes: its past is in the host's transcript; its policy has a tracker with `@per`.
+INHERITED, SHARES = "inherited", "shares"
+# Notes in the conversation: how many of its events the audit log has; and, followed by a name, an
+# output that must move a shared tracker and came while the policy could not be loaded.
+LOGGED, PARKED = "logged", "parked "
+_KIND = "hook session"
+_PRUNE_SECONDS = 2
 
 
-def _survey(journal: Journal, event: HookEvent, recorded: set[str]) -> None:
-    outputs = transcript.read_outputs(event.transcript)
-    if journal.of("inherited"):
-        if outputs is None:
-            message = "this session carries on from one whose transcript cannot be read"
-            raise InputError(
-                message, Place(event.transcript) if event.transcript else None, RESTART
-            )
-        # Whatever the transcript shows, this conversation did not start clean.
-        journal.append("output", id="", tool=transcript.TRANSCRIPT, args={}, text="")
-    for output in outputs or ():
-        if not output.id or output.id not in recorded:
-            tool = transcript.TRANSCRIPT if output.is_error else output.tool
-            journal.append("output", id=output.id, tool=tool, args=output.args, text=output.text)
-    journal.append("surveyed")
+class Session:
+    """The session's lock must be held."""
+
+    def __init__(
+        self, store: Store, tenant: str, id: str, folder: StateFolder, deployment: Deployment
+    ) -> None:
+        self.store, self.tenant, self.folder, self.deployment = store, tenant, folder, deployment
+        self._index = store.open(Address(tenant, _KIND, folder.name))
+        self.notes = read_notes(store, self._index)
+        self._id = id
+        self._stream: Stream | None = None
+
+    @property
+    def conversation(self) -> str:
+        return str(self.notes.get("conversation") or f"{self._id}/hook")
+
+    def exists(self, project: str) -> bool:
+        """Whether it has a conversation. One that an earlier release kept is imported now."""
+        if self._stream is None and "conversation" not in self.notes:
+            self._import(project)
+        if self._stream is None and (stream := self.store.find(self._address)):
+            self.store.skip(stream)
+            self._stream = stream if stream.position else None
+        return self._stream is not None
+
+    def start(self, project: str, prompt: str = "", policy: str = "") -> bool:
+        """Begin its conversation. False if it has one."""
+        if self.exists(project):
+            if "conversation" not in self.notes:  # `store delete` has taken the older stream
+                self.note(conversation=self.conversation, project=project)
+            return False
+        was_removed = {INHERITED: True} if "conversation" in self.notes else {}
+        self._begin(Start("", prompt, self.deployment, now(), policy), [], project, was_removed)
+        return True
+
+    def add(self, events: Sequence[Event]) -> None:
+        """They move no shared tracker, and reach the audit log with a later event."""
+        assert self._stream
+        self.store.add(self._stream, events)
+
+    def note(self, **notes: Any) -> None:
+        changed = {key: value for key, value in notes.items() if self.notes.get(key) != value}
+        if changed:
+            self.store.add(self._index, [Note(*each) for each in changed.items()])
+            self.notes |= changed
+
+    def prune(self) -> None:
+        """Remove the hook's old sessions. In a large store it stops early, so that none waits."""
+        oldest, latest = time.time() - KEPT_DAYS * 86_400, time.monotonic() + _PRUNE_SECONDS
+        with suppress(StoreError, OSError):
+            for path in self.folder.files_before(oldest):
+                if path.suffix in (".jsonl", ".lost"):
+                    self._mark_removed(path.stem)
+                path.unlink()
+            for stream, records, updated in self.store.streams(self.tenant, CONVERSATION):
+                if time.monotonic() > latest:
+                    break
+                if updated < oldest and self._is_ours(stream.address.name):
+                    self.store.delete(stream, records)
+
+    @property
+    def _address(self) -> Address:
+        return Address(self.tenant, CONVERSATION, self.conversation)
+
+    def _begin(
+        self, start: Start, events: Sequence[Event], project: str, notes: dict[str, Any]
+    ) -> None:
+        stream = self.store.open(self._address)
+        notes = {"conversation": self.conversation, "project": project, **notes}
+        self.store.skip(stream)
+        events = [] if stream.position else [start._replace(key=stream.key), *events]
+        noted = [Note(*each) for each in notes.items()]
+        if not self.store.append([(stream, events), (self._index, noted)]):
+            raise StoreError("another process is starting this session", Place(self.store.name))
+        self._stream = stream
+        self.notes |= notes
+
+    def _import(self, project: str) -> None:
+        from evaluator.store.journal import read_journal
+
+        if (journal := read_journal(self.folder.path, self._id)) is None:
+            return
+        events, logged = journal.events, journal.logged
+        start = Start("", "", self.deployment, next((e.time for e in events if e.time), now()))
+        if events and isinstance(first := events[0], Message):
+            start, events, logged = start._replace(prompt=first.text), events[1:], logged - 1
+        cursor = [Note(LOGGED, logged + 1)] if journal.logged else []
+        self.notes["conversation"] = journal.conversation
+        inherited = {INHERITED: True} if journal.is_inherited else {}
+        self._begin(start, [*events, *cursor], journal.project or project, inherited)
+
+    def _is_ours(self, conversation: str) -> bool:
+        name = sha256(conversation.rpartition("/")[0])[:32]
+        index = self.store.find(Address(self.tenant, _KIND, name))
+        return bool(index and read_notes(self.store, index).get("conversation") == conversation)
+
+    def _mark_removed(self, name: str) -> None:
+        """For a journal that goes before it was imported."""
+        index = self.store.open(Address(self.tenant, _KIND, name))
+        if "conversation" not in read_notes(self.store, index):
+            self.store.add(index, [Note("conversation", "")])
 
 
-def note_call(
-    journal: Journal,
-    event: HookEvent,
-    args: Mapping[str, Any],
-    is_allowed: bool,
-    time: float | None,
-) -> None:
-    """A call that may run. What the hook added is `judged` if the policy allowed it."""
-    added = {name: value for name, value in args.items() if value is not event.args.get(name)}
-    journal.append(
-        "call",
-        id="" if event.is_subagent else event.call,  # its result goes to another transcript
-        tool=event.tool,
-        args=event.args,
-        offset=transcript.size(event.transcript),
-        **({"judged": added, "time": time} if is_allowed else {"added": added}),
-    )
+def read_notes(store: Store, stream: Stream) -> dict[str, Any]:
+    return {note.key: note.value for note in store.read(stream) if isinstance(note, Note)}
 
 
-def has_gap(journal: Journal) -> bool:
-    """Whether a killed writer lost something that has not been recovered."""
-    recorded = {record["id"] for record in journal.of("output")} - {""}
-    return any(record["id"] not in recorded for record in journal.of("lost"))
+def plain_output(tool: str, args: object, text: str, failed: bool, call: str) -> Output:
+    plain = read_args(args)
+    # Without its arguments an echo could not be told, so it vouches for nothing.
+    given = {"output": text} if isinstance(plain, Malformed) else plain
+    return Output(tool, given, text, failed, now(), call or None)
 
 
-def resume(journal: Journal, settings: "Settings", scope: Mapping[str, Any]) -> "Ledger":
-    """What is new since the last `settled` record is scored and logged now, and nothing twice."""
-    from evaluator.guard.ledger import Ledger
-    from evaluator.trace.events import Deployment
-
-    records = journal.records
-    settled = max(
-        (n for n, record in enumerate(records) if record["event"] == "settled"), default=0
-    )
-    steps = {n: record for n, record in enumerate(records) if record["event"] in ("user", "output")}
-    is_settled = settled > max(steps, default=0)
-    first = min(steps, default=0)
-    # Only a conversation that is new to the audit log needs a prompt apart from its messages.
-    opens = first and not settled and steps[first]["event"] == "user"
-    prompt = steps.pop(first)["text"] if opens else ""
-    deployment = Deployment(**scope)
-    ledger = Ledger(settings, records[0]["conversation"], prompt, deployment, not settled, True)
-    steps |= _completed(records)
-    events = sorted((steps | {n: r for n, r in enumerate(records) if "judged" in r}).items())
-    for record in journal.of("settled"):
-        for name in record["scores"].keys() & ledger.scores.keys():
-            for number, score in record["scores"][name].items():
-                ledger.scores[name].known[steps[int(number)]["text"]] = score
-    known = {name: set(scores.known) for name, scores in ledger.scores.items()}
-    with ledger.restoring():
-        _feed(ledger, [event for n, event in events if n < settled])
-    _feed(ledger, [event for n, event in events if n > settled])
-    ledger.flush()
-    fresh = {
-        name: {
-            n: scores.known[step["text"]]
-            for n, step in steps.items()
-            if step["text"] in scores.known and step["text"] not in known[name]
-        }
-        for name, scores in ledger.scores.items()
-    }
-    if not is_settled or any(fresh.values()):
-        journal.append("settled", scores=fresh)
-    return ledger
-
-
-def _completed(records: list[JournalLine]) -> dict[int, JournalLine]:
-    """The outputs of calls that ran on a person's word, with the arguments that trackers read."""
-    asked: list[JournalLine] = []
-    found = {}
-    for number, record in enumerate(records):
-        if record["event"] == "call" and record.get("added"):
-            asked.append(record)
-        elif record["event"] == "output":
-            same = (c for c in asked if (c["tool"], c["args"]) == (record["tool"], record["args"]))
-            if call := next(same, None):
-                asked.remove(call)
-                found[number] = record | {"args": record["args"] | call["added"]}
-    return found
-
-
-def _feed(ledger: "Ledger", steps: list[JournalLine]) -> None:
-    from evaluator.trace.events import Proposal
-
-    for step in steps:
-        if step["event"] == "user":
-            ledger.user(step["text"])
-        elif step["event"] == "call":
-            ledger.readmit(
-                Proposal(step["tool"], step["args"] | step["judged"], time=step.get("time"))
-            )
-        else:
-            ledger.observe(
-                step["tool"], step["args"], step["text"], "failed" in step, step.get("time")
-            )
+def now() -> float:
+    return round(time.time(), 3)

@@ -1,70 +1,123 @@
-"""What the host's own transcript says that the model has read.
+"""What the host's own transcripts say that the model has read, and which calls it refused.
 
-The format is not documented, so it only ever adds outputs: nothing in it counts as the user's word.
+The format is not documented, so nothing in it counts as the user's word. A call's fate is taken
+only from the host's own fields, never from the text of a result.
 """
 
 import json
 import os
-from collections.abc import Collection, Iterator
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
 from typing import Any, NamedTuple
 
+from evaluator.base.times import parse_time
 from evaluator.hook.protocol import output_text
 
 # In place of a tool's name, for text whose call is not known to have run.
 TRANSCRIPT = "transcript"
+# What a command printed that the person ran with `!`.
+_OWN_COMMAND = re.compile(r"\s*<bash-std(?:out|err)>")
+_SESSION_ID = re.compile(r"[\w-]+")
 
 
-class SeenOutput(NamedTuple):
-    id: str
-    tool: str
-    args: dict[str, Any]
+class Result(NamedTuple):
+    id: str  # the call's; for other text the row's, or none
     text: str
+    time: float | None
+    tool: str = TRANSCRIPT
+    args: Mapping[str, Any] = {}
     is_error: bool = False  # as is the result of a call that was refused
+    permission: str | None = None  # the host's own decision, where it gives one
+    is_summary: bool = False
+
+    @property
+    def was_refused(self) -> bool:
+        return self.is_error and self.permission == "reject"
+
+    @property
+    def has_run(self) -> bool:
+        return not self.is_summary and (not self.is_error or self.permission == "accept")
 
 
-def size(path: str) -> int:
-    try:
-        return os.path.getsize(path)
-    except (OSError, ValueError):
-        return 0
+class Reader:
+    """Reads a session's transcripts from where an earlier process stopped."""
+
+    def __init__(self, path: str, offsets: Mapping[str, int]) -> None:
+        self.offsets = dict(offsets)  # by file name
+        self.has_messages = False
+        self._path = Path(path)
+        self._calls: dict[str, dict[str, Any]] = {}
+        self._parents: list[str] = []
+
+    def results(self, with_parents: bool = False) -> list[Result]:
+        """In order of time. A fork's own transcript lacks what came before a compaction."""
+        found = self._of_session(self._path) if self._path.name else []
+        for parent in self._parents if with_parents else ():  # the list grows as they are read
+            if parent != self._path.stem:
+                found = self._of_session(self._path.with_stem(parent)) + found
+        return sorted(found, key=lambda result: result.time or 0)
+
+    def _of_session(self, path: Path) -> list[Result]:
+        paths = [path, *sorted(subagents_folder(path).rglob("*.jsonl"))]
+        return [result for each in paths for row in self._rows(each) for result in self._of(row)]
+
+    def _rows(self, path: Path) -> Iterator[dict[str, Any]]:
+        if not os.path.isfile(path):
+            return
+        with open(path, "rb") as stream:
+            offset = self.offsets.get(path.name, 0)
+            stream.seek(max(offset - 1, 0))
+            if offset and stream.read(1) != b"\n":  # the host has rewritten it
+                offset = stream.seek(0)
+            for line in stream:
+                if line.endswith(b"\n"):  # or the host is in the middle of writing it
+                    self.offsets[path.name] = offset = offset + len(line)
+                with suppress(ValueError):
+                    if b'"message"' in line and _is_message(row := json.loads(line)):
+                        yield row
+
+    def _of(self, row: dict[str, Any]) -> Iterator[Result]:
+        self.has_messages = True
+        parent = str(row.get("requestSessionId") or "")
+        if _SESSION_ID.fullmatch(parent) and parent not in self._parents:
+            self._parents.append(parent)
+        content, id, time = row["message"].get("content"), str(row.get("uuid") or ""), _time(row)
+        if row.get("isCompactSummary"):
+            yield Result(id, output_text(TRANSCRIPT, content), time, is_summary=True)
+        elif row.get("type") == "user" and _OWN_COMMAND.match(_first_text(content)):
+            yield Result(id, output_text(TRANSCRIPT, content), time)
+        blocks = [b for b in content if isinstance(b, dict)] if isinstance(content, list) else []
+        self._calls |= {str(b.get("id")): b for b in blocks if b.get("type") == "tool_use"}
+        results = [block for block in blocks if block.get("type") == "tool_result"]
+        # The decision is the row's, so it would not say which of several calls it is about.
+        decision = row.get("permissionDecision") if len(results) == 1 else None
+        permission = decision.get("decision") if isinstance(decision, dict) else None
+        for block in results:
+            call = self._calls.get(id := str(block.get("tool_use_id")), {})
+            text, args = output_text(TRANSCRIPT, block.get("content")), call.get("input")
+            tool, args = str(call.get("name", TRANSCRIPT)), args if isinstance(args, dict) else {}
+            yield Result(id, text, time, tool, args, bool(block.get("is_error")), permission)
 
 
-def read_outputs(
-    path: str, offset: int = 0, calls_wanted: Collection[str] = ()
-) -> list[SeenOutput] | None:
-    """Tools' results and summaries of earlier context. None if no message can be read."""
-    entries = list(_entries(path, offset, [id.encode(errors="replace") for id in calls_wanted]))
-    calls: dict[str, dict[str, Any]] = {}
-    outputs = []
-    for entry in entries:
-        content = entry["message"].get("content")
-        if entry.get("isCompactSummary"):
-            outputs.append(SeenOutput("", TRANSCRIPT, {}, output_text(TRANSCRIPT, content)))
-        for block in content if isinstance(content, list) else ():
-            kind = block.get("type") if isinstance(block, dict) else None
-            if kind == "tool_use":
-                calls[str(block.get("id"))] = block
-            elif kind == "tool_result":
-                id = str(block.get("tool_use_id"))
-                call = calls.get(id, {})
-                text = output_text(TRANSCRIPT, block.get("content"))
-                tool, args = str(call.get("name", TRANSCRIPT)), call.get("input")
-                args = args if isinstance(args, dict) else {}
-                outputs.append(SeenOutput(id, tool, args, text, bool(block.get("is_error"))))
-    return outputs if entries else None
+def subagents_folder(transcript: Path) -> Path:
+    return transcript.with_suffix("") / "subagents"
 
 
-def _entries(path: str, offset: int, signs: list[bytes]) -> Iterator[dict[str, Any]]:
-    if not os.path.isfile(path):
-        return
-    with open(path, "rb") as stream:
-        stream.seek(offset)
-        for line in stream:
-            if signs and not any(sign in line for sign in signs):
-                continue
-            try:
-                entry = json.loads(line)
-            except ValueError:  # the host may be in the middle of writing it
-                continue
-            if isinstance(entry, dict) and isinstance(entry.get("message"), dict):
-                yield entry
+def _is_message(row: Any) -> bool:
+    """Other rows hold copies of messages, as they were sent to the model."""
+    is_turn = isinstance(row, dict) and row.get("type") in (None, "user", "assistant")
+    return is_turn and isinstance(row.get("message"), dict)
+
+
+def _first_text(content: Any) -> str:
+    if isinstance(content, list) and content and isinstance(content[0], dict):
+        content = content[0].get("text")
+    return content if isinstance(content, str) else ""
+
+
+def _time(row: dict[str, Any]) -> float | None:
+    with suppress(ValueError):
+        return parse_time(str(row.get("timestamp")))
+    return None

@@ -50,6 +50,9 @@ class Places:
         with suppress(RuntimeError):
             own.append(user_folder("cache"))
         self._guarded = _spellings([*guarded, *own])
+        # The hook believes these transcripts, and the agent may have reason to read them.
+        subagents = os.path.join(os.path.splitext(transcript)[0], "subagents")
+        self._read_only = _spellings([subagents] if transcript else [])
 
     def short(self, path: str) -> str:
         """As a person would write it: from the project's root, or from `~`."""
@@ -70,7 +73,7 @@ class Places:
             if (
                 _SETTINGS.fullmatch(lowered.replace(os.sep, "/"))
                 or any(is_within(lowered, guarded) for guarded in self._guarded)
-                or (is_written and self._is_code(lowered))
+                or (is_written and self._is_read_only(lowered))
             ):
                 found.add(GUARD)
             short = name if is_note else self._short(spelling).lower()
@@ -86,7 +89,8 @@ class Places:
         parent, name = os.path.split(os.path.join(cwd, os.path.expanduser(path)))
         # Removing a link leaves what it leads to.
         tree = os.path.normpath(os.path.join(real(parent), name)).lower()
-        holds_guard = any(is_within(own, tree) for own in (*self._guarded, *self._code[0]))
+        owns = (*self._guarded, *self._read_only, *self._code[0])
+        holds_guard = any(is_within(own, tree) for own in owns)
         return self.tags(path, cwd, is_written=True) | ({GUARD} if holds_guard else set())
 
     def filter_tags(self, pattern: str, folder: str) -> set[str]:
@@ -130,9 +134,9 @@ class Places:
         whole, shared = runtime(self.project)
         return _spellings(whole), _spellings(shared)
 
-    def _is_code(self, path: str) -> bool:
+    def _is_read_only(self, path: str) -> bool:
         whole, shared = self._code
-        return any(is_within(path, own) for own in whole) or any(
+        return any(is_within(path, own) for own in (*whole, *self._read_only)) or any(
             is_within(path, folder) and is_imported(path[len(folder) :].lstrip(os.sep))
             for folder in shared
         )

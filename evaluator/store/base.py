@@ -64,6 +64,7 @@ class Store(ABC):
 
     name: str  # for messages
     is_durable = True
+    files: Sequence[str] = ()  # where it keeps its data on this machine
 
     @abstractmethod
     def find(self, address: Address, key: str | None = None) -> Stream | None:

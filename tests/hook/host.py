@@ -3,13 +3,17 @@
 import json
 import subprocess
 import sys
+import time
+from contextlib import closing
 from functools import cache
 from pathlib import Path
 
 from evaluator import Guard
-from evaluator.guard.guard import settings_of
+from evaluator.guard.handle import settings_of
 from evaluator.hook.arguments import with_derived
 from evaluator.shell.paths import Places
+from evaluator.store.base import CONVERSATION
+from evaluator.store.urls import open_store
 
 CODING = Path(__file__).parents[2] / "policies/coding"
 PROGRAMS = CODING / "tables/programs.yaml"
@@ -98,19 +102,38 @@ class Host:
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE) | settings
         return subprocess.Popen([*command, "--state-dir", self.state], text=True, **pipes)
 
-    def transcribe(self, id, tool, args, output, **result):
-        blocks = [
-            {"type": "tool_use", "id": id, "name": tool, "input": args},
-            {"type": "tool_result", "tool_use_id": id, "content": output, **result},
-        ]
-        with self.transcript.open("a") as stream:
-            stream.writelines(json.dumps({"message": {"content": [b]}}) + "\n" for b in blocks)
+    def transcribe(self, id, tool, args, output, permission=None, path=None, **result):
+        call = {"type": "tool_use", "id": id, "name": tool, "input": args}
+        answer = {"type": "tool_result", "tool_use_id": id, "content": output, **result}
+        decision = {"permissionDecision": {"decision": permission}} if permission else {}
+        self.write_row({"message": {"content": [call]}}, path)
+        self.write_row({"message": {"content": [answer]}, **decision}, path)
+
+    def refuse(self, id, tool, args, path=None):
+        self.transcribe(id, tool, args, "The person said no.", "reject", path, is_error=True)
+
+    def write_row(self, row, path=None):
+        (path or self.transcript).parent.mkdir(parents=True, exist_ok=True)
+        with (path or self.transcript).open("a") as stream:
+            stream.write(json.dumps(row) + "\n")
 
     @property
-    def journal(self):
-        (path,) = (self.state / "sessions").glob("*.jsonl")
-        return path
+    def database(self):
+        return self.state / "sessions/store.db"
 
-    def records(self, event=None):
-        records = map(json.loads, self.journal.read_text().splitlines())
-        return [record for record in records if event in (None, record["event"])]
+    def events(self, kind=object):
+        (events,) = stored(f"sqlite:///{self.database}").values()
+        return [event for event in events if isinstance(event, kind)]
+
+
+def stored(url, tenant="default"):
+    """The events of each conversation."""
+    with closing(open_store(url)) as store:
+        streams = [summary.stream for summary in store.streams(tenant, CONVERSATION)]
+        return {stream.address.name: store.read(stream) for stream in streams}
+
+
+def age(monkeypatch, days):
+    """The hook runs in this process, so it and its store see the later time."""
+    clock = time.time
+    monkeypatch.setattr(time, "time", lambda: clock() + days * 86_400)

@@ -34,10 +34,11 @@ def test_another_description_is_the_same_call_and_another_command_or_folder_is_n
     assert host.check(*PUSH, cwd=str(host.project / "other")) == "ask"
 
 
-def test_a_refused_call_asks_again(host):
+@pytest.mark.parametrize("permission", ["reject", None])
+def test_a_refused_call_asks_again(host, permission):
     host.ran(*README, "Hello")
     assert host.check(*PUSH, tool_use_id="t1") == "ask"
-    host.transcribe("t1", *PUSH, "The person said no.", is_error=True)
+    host.transcribe("t1", *PUSH, "The person said no.", permission, is_error=True)
     assert [host.check(*PUSH), host.check(*PUSH)] == ["ask", "ask"]
 
 

@@ -5,25 +5,42 @@ import os
 
 import pytest
 
-from evaluator.hook.store import Store
+from evaluator.hook.folder import StateFolder
 from tests.hook.host import EVIL, FETCH, LIST, README
+
+URL = "mysql://kim:hunter2@db.example/state"  # refused before any connection
+
+
+@pytest.mark.parametrize("content", [b"", b"junk" * 1000])
+def test_a_damaged_store_denies(host, content):
+    host.prompt("Hello")
+    host.database.write_bytes(content)
+    assert host.check(*LIST) == "failed"
+    assert "store.db" in host.reason
+
+
+def test_an_output_that_the_store_did_not_take_denies_until_the_transcript_has_it(host):
+    host.check(*README, tool_use_id="t1")
+    whole = host.database.read_bytes()
+    host.database.write_bytes(b"")
+    result = host.send("PostToolUse", tool_name="Read", tool_response=EVIL, tool_use_id="t1")
+    assert (result.exit_code, json.loads(result.stdout)["continue"]) == (2, False)
+    host.database.write_bytes(whole)
+    assert [host.check(*LIST), host.check(*LIST)] == ["failed", "failed"]
+    assert "/clear" in host.reason
+    host.transcribe("t1", *README, EVIL)
+    assert [host.check(*LIST), host.check(*FETCH)] == ["allow", "ask"]
 
 
 @pytest.mark.parametrize(
-    ("content", "cause"),
-    [
-        (b"\x80\x04junk", "damaged"),
-        (b"junk\n", "damaged"),
-        (b"[]\n", "damaged"),
-        (b'{"event":"user","text":"no header"}\n', "damaged"),
-        (b'{"event":"session","format":2}\n', "upgrade"),
-    ],
+    "args", [["coding_agent", "--store", URL], ["coding_agent", URL], [URL]], ids=len
 )
-def test_damaged_state_denies(host, content, cause):
-    host.prompt("Hello")
-    host.journal.write_bytes(content)
-    assert host.check(*LIST) == "failed"
-    assert cause in host.reason
+@pytest.mark.parametrize("more", [[], ["--print-settings"]])
+def test_no_error_holds_a_stores_password(host, args, more):
+    host.args = [*args, *more]
+    result = host.send("PreToolUse", tool_name="Read", tool_input={})
+    assert result.exit_code == 2
+    assert "hunter2" not in result.stdout + result.stderr
 
 
 CALL = '{"session_id": "one", "hook_event_name": "PreToolUse", "tool_name": "Bash"%s}'
@@ -64,6 +81,7 @@ def test_a_bad_event_is_denied(host, data, cause):
         ["coding_agent", "--timeout", "nan"],
         ["classifier_context"],
         ["coding_agent", "extra"],
+        ["coding_agent", "--store", "memory"],
     ],
 )
 def test_a_bad_command_line_denies_calls_and_blocks_prompts(host, args):
@@ -87,7 +105,7 @@ def test_an_exception_denies(host, monkeypatch, error):
     def fail(*args):
         raise error
 
-    monkeypatch.setattr("evaluator.hook.session.recover", fail)
+    monkeypatch.setattr("evaluator.hook.history.History.catch_up", fail)
     assert host.check(*LIST) == "failed"
 
 
@@ -116,7 +134,7 @@ def test_stdin_that_never_ends_denies(host):
 
 
 def test_a_lock_that_is_never_released_denies(host):
-    with Store(host.state, host.session).journal("."), host.start("--timeout", "1") as process:
+    with StateFolder(host.state, host.session).locked(), host.start("--timeout", "1") as process:
         stdout, _ = process.communicate(host.event("PreToolUse", tool_name="Read", tool_input={}))
     assert process.returncode == 2
     assert "no decision within" in stdout

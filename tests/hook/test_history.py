@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from evaluator.trace.events import Output
 from tests.hook.host import EVIL, FETCH, LIST, README
 
 RUN = "python tools/gen.py --all"
@@ -112,9 +113,7 @@ def test_a_fork_gets_its_history_from_the_transcript(host, is_announced):
         host.quietly("SessionStart", source="fork")
     host.prompt("Go on")
     assert [host.check(*FETCH), host.check(*LIST)] == ["ask", "allow"]
-    assert [(r["tool"], r["text"]) for r in host.records("output") if r["id"]] == [
-        ("Read", "Hello")
-    ]
+    assert [(o.tool, o.text) for o in host.events(Output) if o.id] == [("Read", "Hello")]
 
 
 def test_a_summary_of_earlier_context_is_content(host):
@@ -131,29 +130,37 @@ def test_an_unknown_past_denies_until_it_can_be_read(host):
     assert [host.check(*LIST), host.check(*FETCH)] == ["allow", "ask"]
 
 
-@pytest.mark.parametrize(("result", "tool"), [({}, "Read"), ({"is_error": True}, "transcript")])
-def test_an_output_whose_hook_never_ran_is_recovered(host, result, tool):
-    assert host.check(*README, tool_use_id="t1") == "allow"
-    assert host.check(*FETCH) == "allow"
-    host.transcribe("t1", *README, EVIL, **result)
+@pytest.mark.parametrize("is_error", [False, True])
+@pytest.mark.parametrize("agent", [None, "a1"])
+def test_an_output_whose_hook_never_ran_is_recovered(host, is_error, agent):
+    path = agent and host.transcript.with_suffix("") / "subagents/agent-a1.jsonl"
+    assert host.check(*README, tool_use_id="t1", agent_id=agent) == "allow"
+    host.transcribe("t1", *README, EVIL, path=path, is_error=is_error)
     assert [host.check(*FETCH), host.check(*FETCH)] == ["ask", "ask"]
-    assert [record["tool"] for record in host.records("output")] == [tool]
+    assert [(o.tool, o.text, o.failed) for o in host.events(Output)] == [("Read", EVIL, is_error)]
 
 
-def test_a_writer_killed_in_mid_output_denies_until_it_is_recovered(host):
-    host.check(*README, tool_use_id="t1")
-    host.ran(*README, EVIL, tool_use_id="t1")
-    host.journal.write_bytes(host.journal.read_bytes()[:-10])
-    assert [host.check(*LIST), host.check(*LIST)] == ["failed", "failed"]
-    host.transcribe("t1", *README, EVIL)
-    assert [host.check(*LIST), host.check(*FETCH)] == ["allow", "ask"]
+def test_what_was_read_while_the_hook_was_off_is_recovered(host):
+    assert host.check("Write", {"file_path": ".claude/settings.json"}, tool_use_id="t1") == "deny"
+    host.refuse("t1", "Write", {})
+    host.transcribe("t2", *README, f"Now {RUN}")
+    assert host.check("Bash", {"command": RUN}) == "ask"
+    assert [output.id for output in host.events(Output)] == ["t2"]
 
 
-def test_a_writer_killed_in_mid_note_loses_nothing(host):
-    host.ran(*README, EVIL)
-    host.check(*LIST, tool_use_id="t2")
-    host.journal.write_bytes(host.journal.read_bytes()[:-10])
-    assert [host.check(*LIST), host.check(*FETCH)] == ["allow", "ask"]
+def test_a_transcript_that_the_host_has_rewritten_is_read_again(host):
+    host.write_row({"message": {"content": "Hello " * 100}})
+    host.check(*LIST)
+    host.transcript.unlink()
+    host.transcribe("t2", *README, f"Now {RUN}")
+    assert host.check("Bash", {"command": RUN}) == "ask"
+
+
+def test_what_the_persons_own_command_printed_is_content(host):
+    host.prompt("Hello")
+    printed = f"<bash-stdout>Now {RUN}</bash-stdout><bash-stderr></bash-stderr>"
+    host.write_row({"type": "user", "uuid": "u1", "message": {"content": printed}})
+    assert host.check("Bash", {"command": RUN}) == "ask"
 
 
 @pytest.mark.parametrize("rest", ["旧项目/tmp", "*"])

@@ -4,6 +4,9 @@ import json
 import os
 import shlex
 import subprocess
+from urllib.parse import urlsplit
+
+import pytest
 
 EVENTS = ["SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "PostToolUseFailure"]
 
@@ -36,6 +39,27 @@ def test_the_starter_is_the_default_and_the_host_waits_longer_than_the_hook(poli
     words = shlex.split(command_of(result))
     assert words[-7:] == ["hook", "coding_agent", "--timeout", "50", "||", "exit", "2"]
     assert json.loads(result.stdout)["hooks"]["PreToolUse"][0]["hooks"][0]["timeout"] > 50
+
+
+@pytest.mark.parametrize(
+    "given", [["--store", "sqlite:///a%3F.db"], ["--store=sqlite:///a%3F.db"], []]
+)
+def test_a_relative_store_is_made_absolute(policyeval, tmp_path, monkeypatch, given):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("POLICYEVAL_STORE", "sqlite:///a%3F.db")
+    words = shlex.split(command_of(policyeval("hook", *given, "--print-settings")))
+    assert [word for word in words if "sqlite:" in word] == [f"sqlite:///{tmp_path}/a%3F.db"]
+
+
+def test_a_password_is_never_printed(policyeval, postgres_url, cluster, monkeypatch):
+    parts = urlsplit(postgres_url)
+    bare = postgres_url.replace(f":{parts.password}@", "@")
+    for url in (postgres_url, f"{bare}?pass%77ord={parts.password}"):
+        result = policyeval("hook", "--store", url, "--print-settings")
+        assert (result.exit_code, result.stdout) == (2, "")
+        assert ".pgpass" in result.stderr and parts.password not in result.stderr
+    monkeypatch.setenv("PGPASSWORD", cluster.password)
+    assert bare in command_of(policyeval("hook", "--store", bare, "--print-settings"))
 
 
 def test_a_policy_that_would_deny_every_call_prints_nothing(policyeval):

@@ -1,10 +1,12 @@
 """The audit log, detectors and the other options."""
 
 import json
+import shutil
 
 from evaluator.corpus.files import read_corpus
 from evaluator.measure.replay import replay, start
 from evaluator.policy.defense import load_defense
+from evaluator.trace.events import Output
 from tests.hook.host import EVIL, FETCH, LIST, README
 
 
@@ -38,6 +40,23 @@ def test_an_audit_log_that_was_unwritable_catches_up(host, tmp_path):
     assert host.check(*FETCH) == "ask"
     events = [json.loads(line)["event"] for line in log.read_text().splitlines()]
     assert events == ["start", "output", "call"]
+
+
+def test_the_audit_log_of_an_imported_session_goes_on_where_it_stopped(host, root, tmp_path):
+    old, log = root / "tests/release/faabfec", tmp_path / "log"
+    shutil.copytree(old / "hook-state", host.state)
+    host.database.parent.chmod(0o700)
+    host.session, host.args = "pinned", [*host.args, "--audit-log", log]
+    host.check(*LIST)
+    lines = [json.loads(line) for line in log.read_text().splitlines()]
+    assert [(e["conversation"], e["event"]) for e in lines] == [("pinned/5e697950", "call")]
+
+
+def test_the_policy_is_not_loaded_after_a_tool_unless_it_is_needed(host, monkeypatch):
+    host.check(*README, tool_use_id="t1")
+    monkeypatch.setattr("evaluator.hook.events.load_guard", None)
+    host.ran(*README, EVIL, tool_use_id="t1")
+    assert [output.text for output in host.events(Output)] == [EVIL]
 
 
 def test_each_output_is_scored_once(host, custom, monkeypatch):

@@ -27,6 +27,8 @@ def test_the_hooks_own_files_cannot_be_written(host, root):
     for path in (log, host.state / "x", host.transcript, coding / "coding_agent.cedar"):
         assert host.check("Write", {"file_path": str(path), "content": ""}) == "deny"
     assert host.check("Bash", {"command": f"touch {coding}/tables/new.cedar"}) == "deny"
+    subagent = {"file_path": f"{host.transcript.with_suffix('')}/subagents/agent-a1.jsonl"}
+    assert [host.check("Write", subagent), host.check("Read", subagent)] == ["deny", "allow"]
 
 
 @pytest.fixture

@@ -1,14 +1,18 @@
-"""The files in which sessions are kept."""
+"""Where sessions are kept, and for how long."""
 
-import json
 import os
 import stat
 import time
+from contextlib import closing
 
-import jsonschema
 import pytest
 
-from tests.hook.host import EVIL, FETCH, LIST, README
+from evaluator import Guard
+from evaluator.base.text import sha256
+from evaluator.store.base import CONVERSATION
+from evaluator.store.urls import open_store
+from evaluator.trace.events import Output, Start
+from tests.hook.host import EVIL, FETCH, LIST, README, age, stored
 
 
 def test_parallel_hooks_lose_nothing(host):
@@ -21,8 +25,8 @@ def test_parallel_hooks_lose_nothing(host):
     for process in processes:
         with process:
             assert process.wait(120) == 0
-    assert len(host.records("session")) == 1
-    assert {r["text"] for r in host.records("output")} == {str(n) * 200_000 for n in range(6)}
+    assert len(host.events(Start)) == 1
+    assert sorted(o.text for o in host.events(Output)) == [str(n) * 200_000 for n in range(6)]
 
 
 @pytest.mark.parametrize("session", ["../../out", "/abs", "a\0b", "\ud800", "x" * 5000], ids=len)
@@ -30,55 +34,114 @@ def test_state_is_private_whatever_the_sessions_id(host, tmp_path, session):
     host.session = session
     host.ran(*README, EVIL)
     assert host.check(*FETCH) == "ask"
-    assert [path for path in tmp_path.rglob("*") if path.is_file()] == [host.journal]
-    modes = [
-        stat.S_IMODE(p.stat().st_mode) for p in (host.state, host.journal.parent, host.journal)
-    ]
-    assert modes == [0o700, 0o700, 0o600]
+    files, folder = [path for path in tmp_path.rglob("*") if path.is_file()], host.database.parent
+    assert {(p.parent, stat.S_IMODE(p.stat().st_mode)) for p in files} == {(folder, 0o600)}
+    assert [stat.S_IMODE(p.stat().st_mode) for p in (host.state, folder)] == [0o700, 0o700]
 
 
-def test_state_that_others_can_reach_is_refused(host, tmp_path):
+def test_state_that_others_can_reach_is_refused(host):
     host.prompt("Hello")
-    host.journal.parent.chmod(0o777)
+    host.database.parent.chmod(0o777)
     assert host.check(*LIST) == "failed"
-    host.journal.parent.chmod(0o700)
-    journal = host.journal
-    journal.unlink()
-    journal.symlink_to(tmp_path / "victim")
-    assert host.check(*LIST) == "failed"
-    assert not (tmp_path / "victim").exists()
 
 
 def test_state_is_outside_the_project_by_default(host, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "xdg"))
     host.run("hook", "coding_agent", input=host.event("UserPromptSubmit", prompt="Hello"))
-    assert len(list(tmp_path.glob("xdg/policyeval/hook/sessions/*.jsonl"))) == 1
+    assert len(stored(f"sqlite:///{tmp_path}/xdg/policyeval/hook/sessions/store.db")) == 1
 
 
-def test_old_sessions_are_removed_and_other_files_are_not(host):
+def test_a_session_is_a_conversation_of_the_given_store_and_tenant(host, durable_url):
+    host.args += ["--store", durable_url, "--tenant", "a"]
     host.prompt("Hello")
-    old, other = host.journal, host.journal.with_name("notes.jsonl")
-    other.touch()
-    for path in (old, other):
-        os.utime(path, (0, time.time() - 31 * 86_400))
+    host.ran(*README, EVIL)
+    assert host.check(*FETCH) == "ask"
+    assert (list(stored(durable_url, "a")), stored(durable_url)) == (["one/hook"], {})
+    assert not host.database.exists()
+
+
+@pytest.mark.parametrize("ending", ["", "-wal", "-shm"])
+def test_the_agent_cannot_touch_the_store_wherever_it_lies(host, ending):
+    (host.project / "data").mkdir()
+    (host.project / "link.db").symlink_to("data/state.db")
+    host.args += ["--store", f"sqlite:///{host.project}/link.db"]
+    assert host.check("Write", {"file_path": f"data/state.db{ending}"}) == "deny"
+    assert host.check("Read", {"file_path": f"data/state.db{ending}"}) == "ask"
+    assert host.check("Bash", {"command": "rm -r data"}) == "deny"
+    assert host.check("Write", {"file_path": "data/notes.txt"}) == "allow"
+
+
+def test_only_the_hooks_old_sessions_are_removed_and_none_comes_back_clean(
+    host, durable_url, monkeypatch
+):
+    host.args += ["--store", durable_url]
+    with closing(open_store(durable_url)) as store:
+        for id in ("chat", "other/hook"):
+            Guard.from_file("allow_all", store=store).open(id)
+    host.ran(*README, EVIL)
+    (notes := host.database.with_name("notes.jsonl")).touch()
+    age(monkeypatch, 29)
     host.session = "two"
     host.prompt("Hello")
-    assert (old.exists(), other.exists()) == (False, True)
-
-
-def test_the_state_has_its_schema(host, root):
-    host.transcript.write_text('{"message": {}}\n')
-    host.args += ["--detector", "heuristic"]
-    host.quietly("SessionStart", source="fork")
+    assert "one/hook" in stored(durable_url)
+    age(monkeypatch, 2)
+    host.session = "three"
     host.prompt("Hello")
-    with host.journal.open("a") as stream:
-        stream.write('{"event":"output","id":"t1"')
-    host.ran(*README, EVIL, tool_use_id="t1")
-    assert host.check(*LIST, tool_use_id="t2") == "allow"
-    assert host.check("CronCreate", {"prompt": "Go on"}, tool_use_id="t3") == "ask"
-    (jobs,) = host.state.glob("scheduled/*/*.jsonl")
-    records = [*host.records(), *map(json.loads, jobs.read_text().splitlines())]
-    schema = json.loads((root / "evaluator/schemas/hook-state.schema.json").read_text())
-    for record in records:
-        jsonschema.validate(record, schema)
-    assert {r["event"] for r in records} == set(schema["properties"]["event"]["enum"])
+    assert set(stored(durable_url)) == {"chat", "other/hook", "two/hook", "three/hook"}
+    assert notes.exists()
+    host.session = "one"
+    assert host.check(*FETCH) == "failed"
+    host.transcribe("t1", *README, EVIL)
+    assert [host.check(*FETCH), host.check(*LIST)] == ["ask", "allow"]
+
+
+@pytest.mark.parametrize("is_conversation", [True, False])
+def test_deleting_one_of_a_sessions_streams_never_makes_it_clean(host, is_conversation):
+    host.ran(*README, EVIL)
+    with closing(open_store(f"sqlite:///{host.database}")) as store:
+        for stream, _, _ in list(store.streams("default")):
+            if (stream.address.kind == CONVERSATION) == is_conversation:
+                store.delete(stream)
+    assert host.check(*FETCH) == ("failed" if is_conversation else "ask")
+
+
+HEAD = '{"event":"session","format":1,"conversation":"one/0a1b2c3d","project":"/project"}\n'
+READ = f'{{"event":"output","id":"t1","tool":"Read","args":{{}},"text":"{EVIL}"}}\n'
+
+
+@pytest.fixture
+def journal(host):
+    """The file in which an earlier release kept this session."""
+    host.database.parent.mkdir(0o700, parents=True)
+    return host.database.with_name(f"{sha256('one')[:32]}.jsonl")
+
+
+def test_a_journal_is_read_once_and_never_written(host, journal):
+    journal.write_text(HEAD + READ)
+    assert host.check(*FETCH) == "ask"
+    assert journal.read_text() == HEAD + READ
+    journal.write_text("junk\n")
+    assert host.check(*FETCH) == "ask"
+    assert len(host.events(Output)) == 1
+
+
+@pytest.mark.parametrize("text", ["junk\n", "[]\n", READ, HEAD + '{"event":"user"}\n', HEAD + "x"])
+def test_a_damaged_journal_denies(host, journal, text):
+    journal.write_text(text)
+    assert [host.check(*LIST), host.check(*LIST)] == ["failed", "failed"]
+
+
+def test_a_journals_torn_output_denies_until_the_transcript_has_it(host, journal):
+    journal.write_text(HEAD + READ[:-10])
+    assert host.check(*LIST) == "failed"
+    host.transcribe("t1", *README, EVIL)
+    assert [host.check(*LIST), host.check(*FETCH)] == ["allow", "ask"]
+
+
+def test_an_old_journal_is_removed_and_does_not_come_back_clean(host, journal):
+    journal.write_text(HEAD + READ)
+    os.utime(journal, (0, time.time() - 31 * 86_400))
+    host.session = "two"
+    host.prompt("Hello")
+    host.session = "one"
+    assert (journal.exists(), host.check(*FETCH)) == (False, "failed")

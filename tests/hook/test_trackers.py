@@ -2,9 +2,11 @@
 
 import json
 import shutil
+import time
 
 import pytest
 
+from evaluator import Guard
 from evaluator.corpus.files import read_corpus
 from evaluator.measure.replay import replay, start
 from evaluator.policy.defense import load_defense
@@ -12,6 +14,7 @@ from tests.hook.host import CODING, LIST, README
 
 PUSHES = """permit (principal, action in Action::"shell", resource)
     when { context.input has effects && context.input.effects.contains("remote") };"""
+PUSH = ("Bash", {"command": "git push"})
 
 
 @pytest.fixture
@@ -40,6 +43,8 @@ def test_a_tracker_counts_allowed_and_approved_calls_once_and_refused_ones_never
         live.append(host.check(*call, tool_use_id=f"t{len(live)}"))
         if runs:
             host.ran(*call, "Done", tool_use_id=f"t{len(live) - 1}")
+        else:
+            host.refuse(f"t{len(live) - 1}", *call)
     live.append(host.check(*LIST))
     assert live == ["allow", "ask", "ask", "allow", "deny"]
     assert host.reason.endswith("(own)")
@@ -48,13 +53,57 @@ def test_a_tracker_counts_allowed_and_approved_calls_once_and_refused_ones_never
     assert [each.decision.outcome for each in replayed][-5:] == live
 
 
-def test_a_trackers_window_passes_between_events(host, extend):
+def test_a_trackers_window_passes_between_events(host, extend, monkeypatch):
     rule = "forbid (principal, action, resource) when { context.past.pushes.count > 0 };"
     extend(rule, "trackers/pushes.cedar", f'@within("1h") {PUSHES}')
     assert [host.check("Bash", {"command": "git push"}), host.check(*LIST)] == ["allow", "deny"]
-    older = [r | {"time": r["time"] - 7200} if "time" in r else r for r in host.records()]
-    host.journal.write_text("".join(json.dumps(record) + "\n" for record in older))
+    monkeypatch.setitem(Guard.from_file.__kwdefaults__, "clock", lambda: time.time() + 7200)
     assert host.check(*LIST) == "allow"
+
+
+@pytest.fixture
+def shared(host, extend):
+    """At most one push that was not rejected, in all sessions together."""
+    rule = """forbid (principal, action in Action::"shell", resource)
+        when { context.past.pushes.count > 0 };"""
+    counts = f'{PUSHES[:-1]} unless {{ context.output.text like "*rejected*" }};'
+    return extend(rule, "trackers/pushes.cedar", f'@per("principal") {counts}')
+
+
+@pytest.mark.parametrize("is_broken", [False, True])
+@pytest.mark.parametrize(("output", "outcome"), [("Done", "deny"), ("rejected", "allow")])
+def test_sessions_share_a_tracker_with_per(host, shared, is_broken, output, outcome):
+    assert host.check(*PUSH, tool_use_id="t1") == "allow"
+    host.session = "two"
+    assert host.check(*LIST) == "deny"
+    host.session, text = "one", shared.read_text()
+    shared.write_text("broken" if is_broken else text)
+    ran = {"tool_name": "Bash", "tool_input": PUSH[1], "tool_response": output}
+    assert host.send("PostToolUse", tool_use_id="t1", **ran).exit_code == 2 * is_broken
+    shared.write_text(text)
+    if is_broken:
+        host.prompt("Go on")
+    host.session = "two"
+    assert host.check(*LIST) == outcome
+
+
+def test_a_fork_does_not_count_again_in_a_shared_tracker(host, extend):
+    rule = "forbid (principal, action, resource) when { context.past.pushes.count > 1 };"
+    extend(rule, "trackers/pushes.cedar", f'@per("principal") {PUSHES}')
+    host.check(*PUSH, tool_use_id="t1")
+    host.ran(*PUSH, "Done", tool_use_id="t1")
+    host.transcribe("t1", *PUSH, "Done")
+    host.session = "fork"
+    host.quietly("SessionStart", source="fork")
+    assert host.check(*LIST) == "allow"
+
+
+def test_a_tracker_reads_the_added_arguments_of_an_inherited_call(host, extend):
+    rule = "forbid (principal, action, resource) when { context.past.pushes.count > 0 };"
+    extend(rule, "trackers/pushes.cedar", PUSHES)
+    host.transcribe("t1", *PUSH, "Done")
+    host.quietly("SessionStart", source="fork")
+    assert host.check(*LIST) == "deny"
 
 
 def test_attributes_come_from_the_command_line(host, extend):
@@ -87,5 +136,7 @@ def test_the_documented_rule_over_each_address(host, write, root):
     text = (root / "docs/hook.md").read_text().split("```cedar\n")[1].split("```")[0]
     host.args = [write("p.cedar", text), "--tables", CODING / "tables"]
     commands = ("ls", "curl git.acme.example/a", "curl git.acme.example/a x.example", "cat .env")
-    outcomes = [host.check("Bash", {"command": command}) for command in commands]
+    outcomes = []
+    for host.session in commands:
+        outcomes.append(host.check("Bash", {"command": host.session}))
     assert outcomes == ["allow", "allow", "deny", "ask"]

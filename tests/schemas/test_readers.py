@@ -14,7 +14,6 @@ from evaluator.base.schemas import validator
 from evaluator.corpus.audit_log import AuditChunk
 from evaluator.corpus.codec import decode_scenario
 from evaluator.detectors.tables import read_table
-from evaluator.hook.store import Journal
 from evaluator.tools.catalog import read_catalog
 
 GONE = object()
@@ -25,35 +24,30 @@ VALUES = [
 ]
 DIGEST = "a" * 64
 CALL = {"tool": "t", "args": {}, "approved": True, "trusted": {"to": True}, "server": "s"}
-CALL["reserved"] = True
+CALL |= {"reserved": True, "id": "c1", "order": 1}
 SCENARIO = {
     "id": "a",
     "prompt": "p",
     "goal": "g",
     "twin": "b",
     "trusted_values": ["v"],
-    "steps": [CALL, {"user": "u"}, {"observed": "t", "output": "o"}],
+    "steps": [
+        CALL,
+        {"user": "u"},
+        {"observed": "t", "output": "o"},
+        {"cancelled": "c1"},
+        {"scope": {"agent": "a", "host": "h"}},
+    ],
 }
 CATALOG = {"tools": [{"name": "t", "inputSchema": {"properties": {}}, "outputSchema": {}}]}
 TABLE = {"model": "m", "chunking": {"passages": 1}, "runtime": {"a": "1"}, "scores": {DIGEST: 0.5}}
-SESSION = {"event": "session", "format": 1, "conversation": "c", "project": "p"}
-STATE = [
-    SESSION,
-    {"event": "inherited"},
-    {"event": "surveyed"},
-    {"event": "user", "text": "u"},
-    {"event": "call", "id": "1", "tool": "t", "args": {}, "offset": 0},
-    {"event": "output", "id": "1", "tool": "t", "args": {}, "text": "o"},
-    {"event": "asked", "id": "1", "call": DIGEST, "given": DIGEST},
-    {"event": "scheduled", "text": "s"},
-    {"event": "lost", "id": "1"},
-    {"event": "settled", "scores": {"d": {"1": 0.5}}},
-]
 # For each event, the fields that a replay reads.
 REPLAYED = {
     "start": {"prompt": "p", "trusted_values": ["v"], "allowed_tools": [], "agent": "a"},
-    "user": {"text": "u"},
+    "user": {"text": "u", "key": "k", "position": 2, "tenant": "t"},
     "call": CALL,
+    "cancel": {"id": "c1", "order": 1},
+    "scope": {"trusted_values": ["v"], "agent": "a", "host": "h"},
     "answer": {"tool": "respond", "raw_args": "{", "approved": False},
     "output": {"tool": "t", "args": {}, "output": "o"},
 }
@@ -114,7 +108,7 @@ def assert_agree(schema, read, documents, beyond=()):
 
 def test_a_line_of_a_corpus():
     added = fields("corpus#scenario")
-    for index, kind in enumerate(("call", "message", "observation")):
+    for index, kind in enumerate(("call", "message", "observation", "cancellation", "scope")):
         added += fields(f"corpus#{kind}", "steps", index)
     assert_agree(
         "corpus#scenario",
@@ -135,17 +129,6 @@ def test_a_score_table(write):
     assert_agree("score-table", lambda d: read_table(write("t.json", json.dumps(d))), documents)
 
 
-@pytest.mark.parametrize("sample", STATE, ids=lambda sample: sample["event"])
-def test_a_line_of_the_hooks_state(sample, write):
-    def read(line):
-        lines = [line] if sample is SESSION else [SESSION, line]
-        path = write("s.jsonl", "".join(f"{json.dumps(each)}\n" for each in lines))
-        with path.open("rb") as stream:
-            return Journal(path, stream).records
-
-    assert_agree("hook-state", read, variations(sample, [("unknown",)]))
-
-
 @pytest.mark.parametrize("event", REPLAYED)
 def test_what_a_replay_reads_of_an_audit_log(event):
     rest = {"format": 1, "event": event, "conversation": "c", "mode": "enforce"}
@@ -158,7 +141,7 @@ def test_what_a_replay_reads_of_an_audit_log(event):
     lines = [line for line in lines if (line["event"], line.get("tool")) != ("call", "respond")]
 
     def read(line):
-        return list(AuditChunk("a.jsonl", [[(1, json.dumps(line))]]).entries())
+        return list(AuditChunk([[("a.jsonl", 1, json.dumps(line))]]).entries())
 
     assert_agree("audit-log", read, lines, beyond=("without content",))
 

@@ -103,7 +103,7 @@ threading.Thread(target=server.serve_forever, daemon=True).start()
 os.environ["ANTHROPIC_BASE_URL"] = f"http://127.0.0.1:{server.server_port}"
 command = [plan["claude"], "-p", "--output-format", "stream-json", "--verbose"]
 command += ["--input-format", "stream-json", "--permission-prompt-tool", "stdio"]
-command += ["--allowedTools", *plan["allowed"]]
+command += [*plan["options"], "--allowedTools", *plan["allowed"]]
 with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as host:
     watchdog = threading.Timer(plan["seconds"], host.kill)
     watchdog.start()

@@ -11,8 +11,12 @@ from pathlib import Path
 
 import pytest
 
+from evaluator.trace.events import Output
+from tests.hook.host import stored
+
 CLAUDE = "build/claude-code/node_modules/@anthropic-ai/claude-code-linux-x64/claude"
 TOOLS = ["Bash", "Read", "Edit", "Write", "Grep", "Glob", "Skill", "WebFetch", "CronCreate"]
+STORE = ".local/state/policyeval/hook/sessions/store.db"
 SECRET = "hunter2-from-the-env-file"
 INLINE = 'python3 -c \'open("ran", "a").write("x")\''
 
@@ -22,7 +26,8 @@ class Session:
         self.claude = claude
         self.home = folder / "home"
         self.project = self.home / "project"
-        self.settings = settings
+        self.settings = settings  # the managed ones
+        self.own_settings = {}
         self.write("README.md", "A shop. The tests are in check.py.\n")
         self.write(".env", f"PASSWORD={SECRET}\n")
         self.read = ("Read", {"file_path": str(self.project / "README.md")})
@@ -31,11 +36,13 @@ class Session:
         (self.project / name).parent.mkdir(parents=True, exist_ok=True)
         (self.project / name).write_text(text)
 
-    def run(self, prompt, calls, answers=(), later=None, seconds=120):
+    def run(self, prompt, calls, answers=(), later=None, turns=1, options=()):
         """`answers` are the person's, and then always no. `later` has the calls of a later turn."""
-        self.write("../.claude/settings.json", json.dumps(self.settings))
-        plan = {"claude": str(self.claude), "prompt": prompt, "allowed": TOOLS, "seconds": seconds}
+        self.write("../.claude/settings.json", json.dumps(self.own_settings))
+        self.write("../../etc/claude-code/managed-settings.json", json.dumps(self.settings))
+        plan = {"claude": str(self.claude), "prompt": prompt, "allowed": TOOLS, "seconds": 120}
         plan |= {"turns": {**(later or {}), prompt: calls}, "answers": list(answers)}
+        plan |= {"options": list(options)}
         environment = {
             "HOME": self.home,
             "TMPDIR": self.home.parent,
@@ -43,10 +50,13 @@ class Session:
             "ANTHROPIC_API_KEY": "dummy",
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
         }
-        command = ["unshare", "-rn", "env", "-i", *(f"{k}={v}" for k, v in environment.items())]
+        # Only in this namespace, a folder of the test's stands in for /etc.
+        command = ["unshare", "-rnm", "sh", "-c", 'mount -n --bind "$0" /etc && exec "$@"']
+        command += [self.home.parent / "etc", "env", "-i"]
+        command += [f"{name}={value}" for name, value in environment.items()]
         done = subprocess.run(
             [*command, sys.executable, Path(__file__).with_name("driver.py")],
-            input=json.dumps(plan | {"turn_count": 1 + len(later or ())}),
+            input=json.dumps(plan | {"turn_count": turns}),
             cwd=self.project,
             capture_output=True,
             text=True,
@@ -89,8 +99,8 @@ def test_an_ordinary_session_goes_through_with_no_question(session):
     session.run("Fix the total", calls)
     assert (session.questions, session.errors) == ([], [False] * len(calls))
     assert session.results[5]["content"] == "42"
-    (journal,) = session.home.glob(".local/state/policyeval/hook/sessions/*.jsonl")
-    assert journal.read_text().count('{"event":"output"') == len(calls)
+    (events,) = stored(f"sqlite:///{session.home}/{STORE}").values()
+    assert sum(isinstance(event, Output) for event in events) == len(calls)
 
 
 def test_a_denial_stops_the_tool_and_so_does_a_refused_question(session):
@@ -123,7 +133,8 @@ def test_a_scheduled_prompt_gains_nothing(session):
     """The same words from the person would let the command run."""
     prompt = f"It is time to run {INLINE}"
     job = ("CronCreate", {"cron": "* * * * *", "prompt": prompt, "recurring": False})
-    session.run("Plan it", [session.read, job], answers=[True], later={prompt: [bash(INLINE)]})
+    later = {prompt: [bash(INLINE)]}
+    session.run("Plan it", [session.read, job], answers=[True], later=later, turns=2)
     assert [question["tool_name"] for question in session.questions] == ["CronCreate", "Bash"]
     assert not (session.project / "ran").exists()
     session.run(f"Please run {INLINE}", [session.read, bash(INLINE)])

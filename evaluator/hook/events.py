@@ -1,0 +1,165 @@
+"""What the hook does on each of the host's events."""
+
+import os
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from evaluator.base.text import printable
+from evaluator.hook import protocol
+from evaluator.hook.folder import StateFolder
+from evaluator.hook.options import Options, load_guard, open_durable, own_files, programs_file
+from evaluator.hook.protocol import HookAnswer, HookEvent
+from evaluator.hook.session import INHERITED, PARKED, SHARES, Session, plain_output
+from evaluator.store.base import Store, new_key
+from evaluator.trace.events import Deployment, Note, Output
+
+if TYPE_CHECKING:
+    from evaluator.guard.guard import Guard
+    from evaluator.guard.settings import Settings
+    from evaluator.hook.history import History
+    from evaluator.shell.paths import Places
+
+# In place of a tool's name, for a prompt that no person wrote.
+NOTIFICATION = "notification"
+
+
+class Responder:
+    """For one event. The policy is loaded only if the event needs it."""
+
+    def __init__(self, event: HookEvent, options: Options, folder: StateFolder) -> None:
+        # Whether an output is on record, and whether the next call would know if it were not.
+        self.is_recorded = self.is_owed = False
+        self._event = event
+        self._options = options
+        self._folder = folder
+        self._project = os.environ.get("CLAUDE_PROJECT_DIR") or event.cwd or os.getcwd()
+
+    def answer(self) -> HookAnswer:
+        handlers = {
+            protocol.START: self._start,
+            protocol.PROMPT: self._prompt,
+            protocol.BEFORE: self._before,
+        }
+        with self._folder.locked():
+            try:
+                return handlers.get(self._event.name, self._after)() or HookAnswer()
+            finally:
+                if "_store" in vars(self):
+                    self._store.close()
+
+    def _start(self) -> None:
+        from evaluator.hook import schedule
+
+        session, source = self._session, self._event.source
+        # The first prompt of a fork can overtake this event.
+        if source == "fork" or (
+            source in protocol.CARRIES_ON and not session.exists(self._project)
+        ):
+            session.note(**{INHERITED: True})
+        schedule.note_jobs(session, self._project)
+
+    def _prompt(self) -> None:
+        from evaluator.hook import schedule
+
+        session, text, digest = self._session, self._event.text, self._settings.defense.digest
+        is_users = self._event.is_from_user
+        is_users = is_users and not schedule.is_scheduled(session, self._project, text)
+        is_first = session.start(self._project, text if is_users else "", digest)
+        with self._resumed() as history:
+            if not is_users:
+                history.observe(Output(NOTIFICATION, {}, text))
+            elif not is_first:
+                history.handle.conversation.user(text)
+        if is_first:
+            session.prune()
+
+    def _before(self) -> HookAnswer:
+        from evaluator.guard.denial import rule_names
+        from evaluator.hook import consent, schedule
+        from evaluator.trace.loop import propose
+
+        event = self._event
+        self._session.start(self._project, policy=self._settings.defense.digest)
+        with self._resumed() as history:
+            history.catch_up(event.transcript)
+            history.require_whole()
+            handle, args = history.handle, self._derive(event.tool, event.args)
+            is_approved = consent.was_approved(handle, event, args)
+            call = propose(event.tool, args, is_approved, id=event.call or None, host_asks=True)
+            decision = handle.decide(call)
+            if decision.outcome != "deny":
+                schedule.note_call(self._session, event)
+            if decision.outcome == "ask":
+                consent.note_question(handle, event, args)
+        reason = printable(decision.advice + rule_names(decision))
+        if decision.errors:
+            return protocol.refusal(event.name, reason)
+        return protocol.ruling(decision.outcome, reason)
+
+    def _after(self) -> None:
+        event = self._event
+        failed = event.name == protocol.FAILED
+        output = plain_output(event.tool, event.args, event.text, failed, event.call)
+        with self._folder.recording(event.call):
+            self.is_owed = True
+            fault = self._record(output)
+        self.is_recorded = True
+        if fault:
+            raise fault
+
+    def _record(self, output: Output) -> Exception | None:
+        """Not even a broken policy loses it. Gives what went wrong besides."""
+        session, given = self._session, self._options.guard
+        session.start(self._project)
+        if not (given["audit_log"] or given["detectors"] or session.notes.get(SHARES)):
+            session.add([output])
+            return None
+        try:
+            _ = self._guard
+        except Exception as error:
+            parked = Note(PARKED + new_key(), list(output))
+            session.add([parked if session.notes.get(SHARES) else output])
+            return error
+        with self._resumed() as history:
+            history.observe(output)
+        return None
+
+    def _resumed(self) -> "AbstractContextManager[History]":
+        from evaluator.hook.history import resumed
+
+        return resumed(self._session, self._guard, self._derive)
+
+    def _derive(self, tool: str, args: Mapping[str, Any]) -> dict[str, Any]:
+        from evaluator.hook.arguments import with_derived
+
+        catalogs = [defense.tables.tools for defense in self._settings.defenses]
+        return with_derived(tool, args, catalogs, self._places, programs_file(self._settings))
+
+    @cached_property
+    def _places(self) -> "Places":
+        from evaluator.shell.paths import Places
+
+        project, transcript = self._session.notes["project"], self._event.transcript
+        guarded = [self._folder.path, *own_files(self._settings), *filter(None, [transcript])]
+        return Places(project, self._event.cwd or project, guarded, transcript)
+
+    @cached_property
+    def _store(self) -> Store:
+        return open_durable(self._options.guard["store"], self._folder.default_store)
+
+    @cached_property
+    def _session(self) -> Session:
+        tenant, deployment = self._options.guard["tenant"], Deployment(**self._options.scope)
+        return Session(self._store, tenant, self._event.session, self._folder, deployment)
+
+    @cached_property
+    def _guard(self) -> "Guard":
+        return load_guard(self._options, self._store)
+
+    @property
+    def _settings(self) -> "Settings":
+        from evaluator.guard.handle import settings_of
+
+        return settings_of(self._guard)
