@@ -1,8 +1,10 @@
 """Which server a resource or a prompt belongs to."""
 
 import logging
+import re
 from collections.abc import Sequence
 from typing import Any
+from urllib.parse import unquote
 
 from mcp import MCPError
 from mcp.shared.uri_template import InvalidUriTemplate, UriTemplate
@@ -21,6 +23,8 @@ LISTS = {
     RESOURCES: ("resources", "resources", "uri"),
     TEMPLATES: ("resources", "resourceTemplates", "uriTemplate"),
 }
+_WEB = re.compile(r"\b(?:https?|ftps?|wss?):", re.IGNORECASE)
+_FIXED_HOST = re.compile(r"[^{]*?://[^/{]+/[^{]*")
 
 _log = logging.getLogger("policyeval")
 
@@ -86,6 +90,18 @@ class Directory:
             if owner := self._listed_owner(uri) or self._links.get(uri):
                 return owner
         raise MCPError(RESOURCE_NOT_FOUND, "No server offers this resource.", {"uri": uri})
+
+    async def leads_out(self, params: Json, owner: Upstream) -> bool:
+        """Whether reading this resource could send data to a host of the model's choice."""
+        uri = str(params.get("uri"))
+        if not _WEB.search(unquote(uri)) or uri in self._links:
+            return False
+        if any(entry.get("uri") == uri for entry in await _entries(owner, RESOURCES)):
+            return False
+        templates = (str(entry.get("uriTemplate")) for entry in await _entries(owner, TEMPLATES))
+        starts = (match[0] for match in map(_FIXED_HOST.match, templates) if match)
+        rests = (uri.removeprefix(start) for start in starts if uri.startswith(start))
+        return all(_WEB.search(unquote(rest)) for rest in rests)
 
     def _listed_owner(self, uri: str) -> Upstream | None:
         templates = self._owners[TEMPLATES]

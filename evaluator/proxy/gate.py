@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 import anyio
 from mcp import MCPError
 from mcp.shared.exceptions import ConnectionClosedError
-from mcp.types import INTERNAL_ERROR
+from mcp.types import INTERNAL_ERROR, INVALID_REQUEST
 
 from evaluator.base.text import printable, shorten
 from evaluator.guard.conversation import WITHHELD
@@ -16,14 +16,14 @@ from evaluator.guard.denial import denial
 from evaluator.guard.handle import ConversationHandle
 from evaluator.proxy import approval, outputs
 from evaluator.proxy.caller import Caller
+from evaluator.proxy.coverage import Coverage
 from evaluator.proxy.directory import Directory
 from evaluator.proxy.host import CALL
 from evaluator.proxy.peer import OUR_META, Json, meta
 from evaluator.proxy.startup import ProxyPlan
-from evaluator.proxy.toolbox import Offer, Toolbox, departure
+from evaluator.proxy.toolbox import ASIDE, OTHER, READ, Offer, Toolbox, departure
 from evaluator.proxy.upstream import TOOL_CHANGED, Upstream
 from evaluator.store.base import new_key
-from evaluator.tools.undeclared import misspelling
 from evaluator.trace.arguments import Malformed
 from evaluator.trace.decision import failure
 from evaluator.trace.events import Message
@@ -47,14 +47,21 @@ class _Call(NamedTuple):
 
 class Gate:
     def __init__(
-        self, handle: ConversationHandle, plan: ProxyPlan, toolbox: Toolbox, directory: Directory
+        self,
+        handle: ConversationHandle,
+        plan: ProxyPlan,
+        toolbox: Toolbox,
+        coverage: Coverage,
+        directory: Directory,
     ) -> None:
         self._handle = handle
         self._settings = handle.settings
         self._conversation = handle.conversation
         self._deployment = plan.deployment
         self._toolbox = toolbox
+        self._coverage = coverage
         self._directory = directory
+        self._asides: set[str] = set()  # each is recorded once, since an output counts as a call
         self._hearing = anyio.Lock()
         # Hosts that share a conversation only by chance must not speak for each other's users.
         self._host = None if plan.history.is_named else new_key()
@@ -81,7 +88,7 @@ class Gate:
         if offer is None or not isinstance(args, dict):
             return await self._refuse(name, args, offer)
         call = _Call(offer.tool.name, args, offer.upstream, caller, new_key())
-        fault = self._departure(offer) or self._undeclared(offer, args)
+        fault = self._departure(offer) or self._coverage.fault(offer.tool, args)
         if refusal := await self._judge(call, fault):
             return _tool_error(refusal)
         # Built afresh: a server that ignores letter case must not find a second `Name`.
@@ -102,10 +109,23 @@ class Gate:
     async def read(
         self, name: str, server: Upstream, method: str, params: Json, caller: Caller, record: Record
     ) -> Json:
-        """Pass on a request that is not a call. Its answer is content, recorded under `name`."""
+        """Pass on a request that is not a call. Its answer is content, recorded under `name`.
+
+        It is judged as a call of `name` if the catalog has such a tool.
+        """
         args = {key: value for key, value in params.items() if key != "_meta"}
-        call = _Call(name, args, server, caller)
+        args = {"method": method, "params": args} if name == OTHER else args
+        is_judged, fault = name in self._settings.defense.tables.tools, None
+        if name == READ and not is_judged and await self._directory.leads_out(params, server):
+            fault = "the URI holds a web address that no server has offered"
+        call = _Call(name, args, server, caller, new_key() if is_judged or fault else None)
+        if call.id and (refusal := await self._judge(call, fault)):
+            raise MCPError(INVALID_REQUEST, printable(refusal))
         return await _to_the_end(self._record, call, await self._send(call, method, params), record)
+
+    def lets_pass(self, name: str) -> bool:
+        """Whether a request under this name would be judged, or nothing is enforced anyway."""
+        return name in self._settings.defense.tables.tools or self._settings.is_shadow
 
     async def _judge(self, call: _Call, fault: str | None) -> str | None:
         """The denial, if any. A call that is allowed is in the store, and open until it ends."""
@@ -132,7 +152,8 @@ class Gate:
                 await _to_the_end(self._abandon, call)
                 raise
             if call.caller.times_sent:
-                raise await _to_the_end(outputs.failed, error, self._observer(call)) from None
+                observe = partial(self._observe, call)
+                raise await _to_the_end(outputs.failed, error, observe) from None
             await _to_the_end(self._abandon, call)
             raise _not_sent(call.server, error) from None
 
@@ -144,18 +165,27 @@ class Gate:
             self._conversation.cancel(call.id)
 
     def _record(self, call: _Call, result: Json, record: Record) -> Json:
-        return record(result, self._observer(call))
+        """What the host gets."""
+        parts: list[str] = []
 
-    def _observer(self, call: _Call) -> outputs.Observe:
         def observe(text: str, /, *, failed: bool = False) -> str:
-            shown = self._conversation.observe(
-                call.name, call.args, text, id=call.id, failed=failed
-            )
-            if shown is WITHHELD:  # nor may the host get an image, or a part that is not rewritten
-                raise MCPError(INTERNAL_ERROR, _UNRECORDED)
-            return shown
+            parts.append(text)
+            return self._observe(call, text, failed=failed)
 
-        return observe
+        shown = record(result, observe)
+        if call.id and not parts:
+            observe("")
+        asides = () if call.name == OTHER else outputs.asides(shown, [*parts, *call.args.values()])
+        if news := [text for text in dict.fromkeys(asides) if text not in self._asides]:
+            self._observe(call._replace(name=ASIDE, id=None), "\n\n".join(news))
+            self._asides.update(news)
+        return shown
+
+    def _observe(self, call: _Call, text: str, /, *, failed: bool = False) -> str:
+        shown = self._conversation.observe(call.name, call.args, text, id=call.id, failed=failed)
+        if shown is WITHHELD:  # nor may the host get an image, or a part that is not rewritten
+            raise MCPError(INTERNAL_ERROR, _UNRECORDED)
+        return shown
 
     def _layout(self, tool: str) -> outputs.Layout:
         """A tracker reads fields at the top level. So does `@vouches("*")`, which wants a list."""
@@ -169,15 +199,6 @@ class Gate:
         if reason := departure(offer.tool, self._settings.defense.tables.tools):
             self._toolbox.warn_once(f"{reason}, so it is denied: update the tables and restart")
         return reason
-
-    def _undeclared(self, offer: Offer, args: Json) -> str | None:
-        """A server may honour a `cc` that it never listed, which no table can then name."""
-        tool = offer.tool
-        if tool.name in self._settings.defense.tables.destinations and not tool.input.is_open:
-            for name in sorted(args.keys() - tool.arguments.keys()):
-                unknown = f"the tool has no argument `{shorten(name, 100)}`"
-                return misspelling(args, tool.input) or unknown
-        return None
 
     def _is_listed(self, offer: Offer) -> bool:
         allowed = self._deployment.allowed_tools

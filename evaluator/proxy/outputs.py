@@ -1,8 +1,9 @@
 """Record what a model could read in a result, and hand on what the guard lets through."""
 
 import json
+import re
 from base64 import b64decode
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, Literal, Protocol
 
 from mcp import MCPError
@@ -18,6 +19,12 @@ Layout = Literal["text", "list", "object"]
 _OTHER_PARTS = f"{OUR_META}parts"
 _MEDIA = ("image", "audio")
 _NOT_READ = ("type", "mimeType", "annotations", "_meta")
+_PROTOCOL_FIELDS = ("type", "role", "audience", "mimeType")
+_PROTOCOL_WORD = re.compile(
+    r"\w+|(?:text|image|audio|video|application)/[\w.+-]+(?:; ?\w+=[\w-]+)*"
+)
+_HOLDERS = ("content", "contents", "messages", "resource")
+_ID_OR_TIME = re.compile(r"[\dA-Fa-fTZ:.+-]*")
 
 
 class Observe(Protocol):
@@ -75,6 +82,29 @@ def other_result(result: Json, observe: Observe) -> Json:
     return result
 
 
+def asides(result: Json, known: Sequence[Any]) -> Iterator[str]:
+    """The texts in metadata and unknown fields. Some hosts show a model the result as JSON."""
+    for text in _aside_texts({k: v for k, v in result.items() if k != "structuredContent"}):
+        spellings = text, _dumps(text)
+        if not any(s in each for each in known if isinstance(each, str) for s in spellings):
+            yield text
+
+
+def _aside_texts(value: Any, field: str = "", is_meta: bool = False) -> Iterator[str]:
+    if isinstance(value, str):
+        is_word = field in _PROTOCOL_FIELDS and _PROTOCOL_WORD.fullmatch(value)
+        is_body = not is_meta and field in ("text", "blob", "data")
+        yield from () if is_word or is_body or _ID_OR_TIME.fullmatch(value) else [value]
+    elif isinstance(value, list):
+        for item in value:
+            yield from _aside_texts(item, field, is_meta)
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            yield from [key] if re.search(r"[\s@]|://", key) else ()
+            is_inner = is_meta or (field != "" and field not in _HOLDERS) or key in _NOT_READ
+            yield from _aside_texts(item, key, is_inner)
+
+
 def failed(error: MCPError, observe: Observe) -> MCPError:
     text = error.message if error.data in (None, "") else f"{error.message}\n\n{_dumps(error.data)}"
     shown = observe(text, failed=True)
@@ -85,6 +115,8 @@ def linked_uris(result: Json) -> Iterator[str]:
     for block in _listed(result.get("content")):
         if isinstance(block, dict) and block.get("type") == "resource_link":
             yield str(block.get("uri"))
+        elif isinstance(block, dict) and isinstance(block.get("resource"), dict):
+            yield str(block["resource"].get("uri"))
 
 
 def _resource(item: Any, observe: Observe) -> Any:

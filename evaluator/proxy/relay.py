@@ -18,6 +18,7 @@ from evaluator.proxy import approval, outputs
 from evaluator.proxy.audience import Audience
 from evaluator.proxy.caller import Caller
 from evaluator.proxy.changes import LIST_CHANGES, URIS
+from evaluator.proxy.coverage import Coverage
 from evaluator.proxy.directory import LISTS, Directory
 from evaluator.proxy.gate import Gate
 from evaluator.proxy.host import CALL
@@ -50,21 +51,21 @@ class Relay:
         ]
         self._directory = Directory(self._upstreams)
 
-    async def load(self, hello: Hello) -> tuple[Guard, Toolbox]:
+    async def load(self, hello: Hello) -> tuple[Guard, Toolbox, Coverage]:
         """Everything that can go wrong at the start. Raises InputError."""
         plan = self._plan
         toolbox = Toolbox(await start_all(self._upstreams, hello))
         may_ask = hello.is_stateless or approval.can_ask(hello.capabilities)
         approver = approval.ask if may_ask else None
-        guard = await anyio.to_thread.run_sync(load_guard, plan, toolbox.tools, approver)
+        guard, coverage = await anyio.to_thread.run_sync(load_guard, plan, toolbox, approver)
         await anyio.to_thread.run_sync(plan.history.prepare, guard)
-        return guard, toolbox
+        return guard, toolbox, coverage
 
     async def open(self, hello: Hello) -> None:
         """Go on with the conversation, or begin it."""
-        plan, (guard, toolbox) = self._plan, await self.load(hello)
+        plan, (guard, toolbox, coverage) = self._plan, await self.load(hello)
         handle = await anyio.to_thread.run_sync(plan.history.open, guard)
-        self.gate = Gate(handle, plan, toolbox, self._directory)
+        self.gate = Gate(handle, plan, toolbox, coverage, self._directory)
         self.greeting = greeting(self._upstreams, guard.system_prompt)
 
     async def host_request(self, method: str, params: Json, caller: Caller) -> Json:
@@ -85,7 +86,7 @@ class Relay:
             return await gate.read(GET, owner, method, params, caller, outputs.prompt_result)
         if method == "completion/complete":
             return await self._complete(method, params, caller)
-        if len(self._upstreams) == 1 and _is_extension(method):
+        if len(self._upstreams) == 1 and _is_extension(method) and gate.lets_pass(OTHER):
             server = self._upstreams[0]
             return await gate.read(OTHER, server, method, params, caller, outputs.other_result)
         raise MCPError(METHOD_NOT_FOUND, "Method not found")

@@ -1,15 +1,13 @@
 """Start the servers, and load the policy against the tools that they really have."""
 
 import logging
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
-from evaluator.base.documents import read_document
 from evaluator.base.errors import InputError
 from evaluator.base.files import read_source
-from evaluator.base.text import counted, printable, shorten
+from evaluator.base.text import printable
 from evaluator.cedar.limits import POLICY_BYTES
 from evaluator.cedar.parser import parse_rules
 from evaluator.guard.approvals import Approver
@@ -18,20 +16,18 @@ from evaluator.guard.handle import settings_of
 from evaluator.policy.defense import policy_path
 from evaluator.proxy.approval import APPROVAL_SECONDS
 from evaluator.proxy.config import Config
+from evaluator.proxy.coverage import INIT_HINT, Coverage
 from evaluator.proxy.history import History
 from evaluator.proxy.peer import Json, member
 from evaluator.proxy.revisions import Hello
 from evaluator.proxy.tasks import group
-from evaluator.proxy.toolbox import GET, PREFIX_HINT, READ
+from evaluator.proxy.toolbox import GET, PREFIX_HINT, READ, Toolbox
 from evaluator.proxy.upstream import Upstream
-from evaluator.tools.catalog import Tool, read_catalog
-from evaluator.tools.tables import CATALOG, SHIPPED, Tables, tables_folder
+from evaluator.tools.tables import CATALOG, tables_folder
 from evaluator.trace.events import Deployment
 
 # What we can carry.
 _SERVER_CAPABILITIES = ("tools", "prompts", "resources", "logging", "completions")
-_INIT_HINT = "draft tables for these servers with `policyeval init`"
-_NAMES_SHOWN = 20
 
 _log = logging.getLogger("policyeval")
 
@@ -65,7 +61,10 @@ async def start_all(upstreams: Sequence[Upstream], hello: Hello) -> dict[Upstrea
     return {upstream: listed[upstream] for upstream in upstreams}
 
 
-def load_guard(plan: ProxyPlan, tools: Mapping[str, Tool], approver: Approver | None) -> Guard:
+def load_guard(
+    plan: ProxyPlan, toolbox: Toolbox, approver: Approver | None
+) -> tuple[Guard, Coverage]:
+    tools = toolbox.tools
     folder = tables_folder(policy_path(plan.policy), plan.guard_options.get("tables"))
     for name in sorted({path.stem for path in folder.glob("*.cedar")} & set(tools)):
         raise InputError(f"the tool `{name}` has the name of a group", hint=PREFIX_HINT)
@@ -82,17 +81,16 @@ def load_guard(plan: ProxyPlan, tools: Mapping[str, Tool], approver: Approver | 
     except InputError as error:
         if error.place and error.place.path.startswith(str(tables_folder())):
             # A server's tool has the name of a shipped one, and other arguments.
-            raise InputError(error.message, error.place, _INIT_HINT) from error
+            raise InputError(error.message, error.place, INIT_HINT) from error
         raise
-    settings = settings_of(guard)
-    tables = settings.defense.tables
-    allowed = plan.deployment.allowed_tools
-    _warn_of_strays(tables, tools, allowed)
-    _warn_of_drift(folder / CATALOG, tools)
-    known = {*tables.tools, READ, GET}
+    settings, allowed = settings_of(guard), plan.deployment.allowed_tools
+    usable = {name: o for name, o in toolbox.offers.items() if allowed is None or name in allowed}
+    coverage = Coverage(settings, folder / CATALOG, usable)
+    coverage.warn()
+    known = {*settings.defense.tables.tools, READ, GET}
     for name in sorted({*(allowed or ()), *settings.trusted_outputs} - known):
         _log.warning(printable(f"no server has the tool `{name}`, which an option names"))
-    return guard
+    return guard, coverage
 
 
 def greeting(upstreams: Sequence[Upstream], note: str) -> Json:
@@ -106,30 +104,3 @@ def greeting(upstreams: Sequence[Upstream], note: str) -> Json:
     instructions = "\n\n".join(text for text in texts if text and isinstance(text, str))
     answer = {"capabilities": capabilities}
     return answer | ({"instructions": instructions} if instructions else {})
-
-
-def _warn_of_drift(path: Path, tools: Mapping[str, Tool]) -> None:
-    """A new argument could be a destination that no table names."""
-    catalog = read_catalog(read_document(path)) if path.exists() else {}
-    for name, tool in tools.items():
-        if name in catalog and catalog[name].input != tool.input:
-            message = f"the arguments of `{name}` differ from those in {path}"
-            _log.warning(printable(f"{message}: check that the tables still fit"))
-
-
-def _warn_of_strays(
-    tables: Tables, tools: Collection[str], allowed: Collection[str] | None
-) -> None:
-    strays = [t for t in tools if not tables.groups_of[t] and (allowed is None or t in allowed)]
-    if not strays:
-        return
-    names = ", ".join(f"`{shorten(name, 60)}`" for name in strays[:_NAMES_SHOWN])
-    more = f" and {len(strays) - _NAMES_SHOWN} more" if len(strays) > _NAMES_SHOWN else ""
-    where = "the shipped tables" if tables.origin == SHIPPED else f"the tables in {tables.origin}"
-    _log.warning(
-        printable(
-            f"{where} leave {counted(len(strays), 'tool')} in no group: {names}{more}. No rule "
-            f"about a group applies, so a policy that permits by default lets such a tool "
-            f"through: {_INIT_HINT}"
-        )
-    )

@@ -15,7 +15,7 @@ from evaluator.proxy.upstream import Upstream
 from evaluator.tools.catalog import RESPOND, Tool, read_catalog
 
 # Outputs that no tool gave are recorded under these names.
-READ, GET, OTHER = "resources/read", "prompts/get", "mcp/other"
+READ, GET, OTHER, ASIDE = "resources/read", "prompts/get", "mcp/other", "mcp/metadata"
 PREFIX_HINT = 'give the server a "prefix" in a --config file'
 
 _log = logging.getLogger("policyeval")
@@ -118,7 +118,7 @@ def _offer(upstream: Upstream, definition: Json) -> Offer:
     place = Place(upstream.title)
     own_name = Node(definition, place, subject="a tool").require("name", str)
     name = upstream.server.prefix + own_name
-    if name in (RESPOND, READ, GET, OTHER):
+    if name in (RESPOND, READ, GET, OTHER, ASIDE):
         raise InputError(f"the tool `{name}` has a name that is built in", place, PREFIX_HINT)
     renamed = definition | {"name": name}
     return Offer(upstream, own_name, renamed, read_catalog(Node({"tools": [renamed]}, place))[name])

@@ -118,7 +118,7 @@ class Bridge:
 def main(role, port_or_sdk, url):
     with tempfile.TemporaryDirectory() as no_tables:
         options = ["allow_all", "--tables", no_tables, "--url", url]
-        command = [sys.executable, "-m", "evaluator", "proxy", *options]
+        command = [sys.executable, "-m", "evaluator", "proxy", "--store=memory", *options]
         if role == "server":
             uvicorn.run(Bridge(command), port=int(port_or_sdk), lifespan="off", log_level="error")
         else:

@@ -83,12 +83,13 @@ def test_a_reserved_name_stops_the_start_unless_it_has_a_prefix(rig, name):
     host = rig.start(server)
     assert "prefix" in host.greeting["error"]["message"]
     assert host.wait() == 2
-    assert said(rig.start({"s": server.entry(prefix="s_")}).call(f"s_{name}")) == "done"
+    prefixed = rig.start({"s": server.entry(prefix="s_")}, policy=rig.policy(ALLOW))
+    assert said(prefixed.call(f"s_{name}")) == "done"
 
 
 def test_tools_in_no_table_are_named_at_the_start(rig, caplog):
-    rig.start(rig.server(tools=[READ, SEND, tool("post\x1b[2J")]))
-    assert "leave 1 tool in no group: `post\\x1b[2J`" in caplog.text
+    rig.start(rig.server(tools=[READ, SEND, tool("list\x1b[2J")]))
+    assert "leave 1 tool in no group: `list\\x1b[2J`" in caplog.text
     assert "policyeval init" in caplog.text
 
 

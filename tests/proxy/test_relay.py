@@ -1,6 +1,6 @@
 """Everything that is not a call passes through."""
 
-from tests.proxy.rig import EVIL, READ, SEND, eventually, is_denied, text
+from tests.proxy.rig import READ, SEND, eventually, text
 
 OFFERS = {"tools": {}, "prompts": {}, "resources": {}, "completions": {}, "logging": {}}
 
@@ -51,13 +51,12 @@ def test_resources_and_prompts_go_to_the_server_that_has_them(rig):
     assert host.request("vendor/thing")["error"]["code"] == -32601
 
 
-def test_one_server_keeps_its_pages_errors_and_extensions(rig):
+def test_one_server_keeps_its_pages_and_errors(rig):
     page = {"resources": [{"uri": "a:b", "name": "b"}], "nextCursor": "3"}
     error = {"code": -32002, "message": "gone", "data": {"uri": "a:c"}}
     replies = {
         "resources/list": {"result": page},
         "resources/read": {"error": error},
-        "vendor/thing": {"result": {"note": EVIL}},
     }
     server = rig.server(capabilities=OFFERS, replies=replies)
     host = rig.start(server)
@@ -65,8 +64,6 @@ def test_one_server_keeps_its_pages_errors_and_extensions(rig):
     assert server.received("resources/list") == [{"cursor": "2"}]
     assert host.request("resources/read", uri="a:c")["error"] == error
     assert host.request("ping")["result"] == {}
-    assert host.request("vendor/thing")["result"] == {"note": EVIL}
-    assert is_denied(host.call("send", to=EVIL))
 
 
 def test_progress_and_logs_reach_the_host(rig):
