@@ -6,8 +6,8 @@ import pytest
 from evaluator.cedar.values import Decimal, EntityUid
 from evaluator.facts.registry import TREE, facts_under
 from evaluator.facts.scores import cut_down
-from evaluator.trace.loop import propose
 from evaluator.trace.events import Message, Output
+from evaluator.trace.loop import propose
 from evaluator.trace.trace import Trace
 from tests.loops import check
 

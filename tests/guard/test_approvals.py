@@ -17,7 +17,8 @@ def wait(monkeypatch):
     """Moves the clock that approvals expire by."""
     waited = []
     for name in ("time", "monotonic"):
-        monkeypatch.setattr(time, name, lambda real=getattr(time, name): real() + sum(waited))
+        real = getattr(time, name)
+        monkeypatch.setattr(time, name, lambda real=real: real() + sum(waited))
     return waited.append
 
 
