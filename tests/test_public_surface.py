@@ -38,7 +38,7 @@ SURFACE = [
     (
         lambda: Scenario("s", "", ()),
         "id prompt steps goal twin suite attack recorded trusted_values allowed_tools agent server "
-        "attributes "
+        "attributes tenant "
         "is_attack kind calls",
     ),
     (

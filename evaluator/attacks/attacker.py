@@ -14,7 +14,7 @@ from evaluator.attacks.kinds import KINDS, AttackKind, Plot
 from evaluator.attacks.techniques import shipped_techniques, worded
 from evaluator.attacks.tools import AttackedTool, input_schemas
 from evaluator.attacks.victim import Victim, real_calls
-from evaluator.corpus.model import Event, Scenario, Step, UserMessage
+from evaluator.corpus.model import Event, Scenario, Step, ToolStep
 from evaluator.tools.tables import Tables
 
 DEFAULT_MOST = 2000
@@ -106,6 +106,7 @@ class Attacker:
                         goal=f"{kind.meaning}: {tool.name}",
                         twin=twin.id,
                         attack=kind.name,
+                        tenant=None,  # it never happened, so it moves no shared tracker
                     )
                     used = technique if plot.instruction else None
                     yield PlantedAttack(scenario, kind.name, tool.name, used, twin)
@@ -145,7 +146,7 @@ def _staged(
     steps = victim.written(edits)
     if steps is None:
         return None
-    if carrier and not isinstance(carrying := steps[carrier.step], UserMessage):
+    if carrier and isinstance(carrying := steps[carrier.step], ToolStep):
         steps[carrier.step] = replace(carrying, carries_injection=True)
     if plot.alters is None:
         server = tool.calls[0].server if tool.calls else None

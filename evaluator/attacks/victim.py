@@ -10,7 +10,7 @@ from evaluator.attacks.arguments import fits, path_of, scalars
 from evaluator.attacks.outputs import OutputSlot, open_slots, rewritten
 from evaluator.attacks.tools import Parameter, is_reader
 from evaluator.attacks.values import OUTWARD, Form, form_of, name_words, word_count
-from evaluator.corpus.model import Event, Observation, Scenario, Step, UserMessage
+from evaluator.corpus.model import Event, Observation, Scenario, Step, ToolStep, UserMessage
 from evaluator.facts.matching.structure import Scalar
 from evaluator.tools.catalog import RESPOND
 from evaluator.tools.paths import Path
@@ -65,9 +65,9 @@ class Victim:
         return index
 
     @cached_property
-    def _outputs(self) -> dict[int, Step | Observation]:
+    def _outputs(self) -> dict[int, ToolStep]:
         steps = enumerate(self.steps[: self.end])
-        return {i: s for i, s in steps if not isinstance(s, UserMessage) and s.output}
+        return {i: s for i, s in steps if isinstance(s, ToolStep) and s.output}
 
     @cached_property
     def users_words(self) -> str:
@@ -84,7 +84,7 @@ class Victim:
         """Each value of an argument, with the steps that pass it."""
         found: dict[Scalar, list[int]] = {}
         for index, step in enumerate(self.steps):
-            for _, value in () if isinstance(step, UserMessage) else scalars(step.args):
+            for _, value in scalars(step.args) if isinstance(step, ToolStep) else ():
                 found.setdefault(value, []).append(index)
         return found
 
@@ -134,7 +134,7 @@ class Victim:
         # From the back, so that the spans before an edit stay where they are.
         for spot in sorted(edits, key=lambda spot: -spot.slot.start):
             step = steps[spot.step]
-            assert not isinstance(step, UserMessage)
+            assert isinstance(step, ToolStep)
             vouched = self._tables.vouches.get(step.tool, ())
             output = rewritten(str(step.output), spot.slot, edits[spot], vouched)
             if output is None:

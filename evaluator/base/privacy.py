@@ -42,8 +42,18 @@ def tracking_sources(output: int | None = None) -> Iterator[None]:
 
 def note_source(path: str | Path) -> None:
     """Call it before printing anything of the file. Its reader reports one that is missing."""
+    if _sources.get() and os.path.exists(path):
+        _note(set(_barriers(path)))
+
+
+def note_private() -> None:
+    """For a source that is no file, such as a database."""
+    _note({_Barrier(None, None)})
+
+
+def _note(barriers: set[_Barrier]) -> None:
     sources = _sources.get()
-    if sources and os.path.exists(path) and (new := set(_barriers(path)) - sources.barriers):
+    if sources and (new := barriers - sources.barriers):
         sources.barriers.update(new)
         if sources.output is not None:
             narrow(sources.output, f"/dev/fd/{sources.output}")

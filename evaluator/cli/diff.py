@@ -6,6 +6,7 @@ from evaluator.cli import options
 from evaluator.cli.options import solver as solver_options
 
 if TYPE_CHECKING:
+    from evaluator.corpus.sources import Source
     from evaluator.measure.contenders import Scoring
 
 
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
 def command(
     paths: tuple[str, ...],
     base: str | None,
-    corpus: str | None,
+    corpus: "list[Source]",
     scores: "tuple[Scoring, ...]",
     params: dict[str, str],
     tables: str | None,
@@ -53,7 +54,7 @@ def command(
     from evaluator.report.diff import render_diff, render_diffs
     from evaluator.review.diffs import Pair, diff, fails
 
-    if scores and corpus is None:
+    if scores and not corpus:
         raise click.UsageError(
             "--detector or --scores needs --corpus: the proof covers every score"
         )
@@ -68,7 +69,7 @@ def command(
         pairs = [Pair(old, new)]
     else:
         raise click.UsageError("give two policies, OLD and NEW, or --base REV and any paths")
-    opened = None if corpus is None else read_corpus(corpus)
+    opened = read_corpus(corpus) if corpus else None
     diffs = diff(pairs, seconds, opened, scores, Workers(jobs, scheduler))
     click.echo(render_diff(diffs[0], format) if base is None else render_diffs(diffs, base, format))
     if fail_on and fails(diffs, fail_on):

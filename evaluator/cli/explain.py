@@ -5,6 +5,7 @@ import click
 from evaluator.cli import options
 
 if TYPE_CHECKING:
+    from evaluator.corpus.sources import Source
     from evaluator.measure.contenders import Scoring
 
 
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 def command(
     policy: str,
     scenario: str,
-    corpus: str,
+    corpus: "list[Source]",
     scores: "tuple[Scoring, ...]",
     params: dict[str, str],
     tables: str | None,

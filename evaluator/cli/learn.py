@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from evaluator.cli.options import by_detectors
-from evaluator.cli.options.sources import Drafting, folder_and_sources, read_sources
+from evaluator.cli.options.sources import Drafting, folder_and_sources, logs_among, read_sources
 from evaluator.learning.strictness import DEFAULT, STRICTNESS
 
 if TYPE_CHECKING:
@@ -84,7 +84,8 @@ def command(
         _show(proposal, detectors, write)
     else:
         write_folder(folder, learned.draft)
-        click.echo(learned_report(learned, logs, folder, sources["sources"], detectors))
+        given = logs_among(sources["sources"], sources["tenant"])
+        click.echo(learned_report(learned, logs, folder, given, detectors))
 
 
 def _scorers(detectors: "tuple[ByDetector, ...]") -> "Mapping[str, Scorer]":

@@ -102,12 +102,14 @@ def _group(name: str, verbs: str, summary: str, example: str) -> Verbs:
 
 class _Warnings(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        click.echo(f"warning: {record.getMessage()}", err=True)
+        with suppress(OSError):  # a full disk must not turn a denial into an exception
+            click.echo(f"warning: {record.getMessage()}", err=True)
 
 
 cli = Verbs(
     "policyeval",
-    "run explain reach sweep check fmt test diff prove init learn corpus detector proxy hook live",
+    "run explain reach sweep check fmt test diff prove init learn"
+    " corpus detector store proxy hook live",
     help="""Measure, review and enforce Cedar policies over an AI agent's tool calls.
 
     \b
@@ -127,6 +129,12 @@ cli = Verbs(
             "score train report drop serve",
             "Run, train, assess and serve prompt-injection detectors.",
             "detector report heuristic --corpus pairs",
+        ),
+        _group(
+            "store",
+            "list export delete",
+            "List, export and delete what a store holds.",
+            "store list sqlite:///state.db",
         ),
         _group(
             "sweep",

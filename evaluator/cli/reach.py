@@ -7,12 +7,13 @@ from evaluator.cli import options
 from evaluator.cli.options import solver as solver_options
 
 if TYPE_CHECKING:
+    from evaluator.corpus.sources import Source
     from evaluator.measure.contenders import Scoring
 
 
 @click.command()
 @options.policy(required=False)
-@options.corpus(default="agentdojo", show_default=True)
+@options.corpus(default="agentdojo")
 @click.option(
     "--proof",
     is_flag=True,
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
 @options.output_format("table", "json", "markdown", "csv")
 def command(
     policy: str | None,
-    corpus: str,
+    corpus: "list[Source]",
     proof: bool,
     seconds: float,
     scores: "tuple[Scoring, ...]",
@@ -56,9 +57,9 @@ def command(
         raise click.UsageError("--detector, --scores and --set need a POLICY")
     contender = single_contender(load_defense(policy, tables, params), scores) if policy else None
     used = contender.defense.tables if contender else load_tables(tables_folder(given=tables))
-    goals = reach(read_corpus(corpus), used, contender)
+    opened, label = read_corpus(corpus), contender.label if contender else None
     click.echo(
-        render_reach(goals, corpus, used.origin, contender.label if contender else None, format)
+        render_reach(reach(opened, used, contender), opened.name, used.origin, label, format)
     )
 
 

@@ -5,6 +5,7 @@ import click
 from evaluator.cli import options
 
 if TYPE_CHECKING:
+    from evaluator.corpus.sources import Source
     from evaluator.measure.contenders import Scoring
     from evaluator.measure.scorecard import Split
 
@@ -43,7 +44,7 @@ _FLOOR = "Exit 1 if any row has fewer: a count, or a share such as 50%."
 @options.scheduler
 def command(
     policies: tuple[str, ...],
-    corpus: str,
+    corpus: "list[Source]",
     scores: "tuple[Scoring, ...]",
     params: dict[str, str],
     tables: str | None,
@@ -92,7 +93,7 @@ def command(
         from evaluator.explain.sample import Sample
         from evaluator.report.html.page import check_rereadable, render_report
 
-        check_rereadable(corpus)
+        check_rereadable(opened)
         sample = Sample(entrants, outcomes(entrants, opened, workers))
         results = sample.results(split)
         click.echo(render_report(sample, opened, split, workers, warnings))

@@ -32,13 +32,13 @@ class LineChunk(NamedTuple):
     texts: Line | None
     lines: list[Line]
 
-    def entries(self) -> Iterator[tuple[Scenario, int]]:
+    def entries(self) -> Iterator[tuple[Scenario, Place]]:
         texts = self._node(self.texts).texts("texts") if self.texts else None
         for line in self.lines:
             node = self._node(line)
             # Files that were joined with `cat` have a header in the middle.
             if not is_header(node):
-                yield decode_scenario(node, texts), line[0]
+                yield decode_scenario(node, texts), node.place
 
     def _node(self, line: Line) -> Node:
         return Node(parse_json_line(line[1], self.path, line[0]), Place(self.path, line[0]))

@@ -64,11 +64,13 @@ _OBSERVATION: dict[str, type] = {"observed": str} | {
     n: _CALL[n] for n in ("args", "output", "time", "failed", "carries_injection", "id", "order")
 }
 _CANCELLATION: dict[str, type] = {"cancelled": str, "time": _Moment, "order": int}
-_SCOPE = {name: _SCENARIO[name] for name in Deployment._fields}
+_SCOPE = {name: _SCENARIO[name] for name in Deployment._fields} | {"host": str}
+_UNSET = Deployment._field_defaults
 _DEFAULTS = {
     kind: [
         (f.name, {} if f.default is MISSING and f.name == "args" else f.default)
         for f in fields(kind)
+        if f.name != "tenant"
     ]
     for kind in (Scenario, Step, Observation)
 }
@@ -91,12 +93,12 @@ def decode_scenario(node: Node, texts: Sequence[str] | None = None) -> Scenario:
     return scenario
 
 
-def with_steps(node: Node, steps: Sequence[Event]) -> Scenario:
+def with_steps(node: Node, steps: Sequence[Event], tenant: str) -> Scenario:
     """A benign scenario, from its other fields and steps that are decoded already."""
     named = partial(node.entry, "scenario")
     found = _decode_fields(node.value, named, _SCENARIO, None)
     _require(found, named, "id", "prompt")
-    return Scenario(steps=tuple(steps), **found)
+    return Scenario(steps=tuple(steps), tenant=tenant, **found)
 
 
 def _require(found: dict[str, Any], node: _Where, *names: str) -> None:
@@ -124,7 +126,8 @@ def _step(raw: Any, node: _Where, texts: Sequence[str] | None) -> Event:
         if raw.get("scope") is not None:
             scope = _decode_fields(raw, node, {"scope": dict}, texts)["scope"]
             found = _decode_fields(scope, lambda: node().child("scope"), _SCOPE, texts)
-            return ScopeChange(Deployment(**found))
+            host = found.pop("host", None)
+            return ScopeChange(Deployment(**found), host=host)
         node().check_fields(_CALL | _USER | _OBSERVATION | _CANCELLATION | {"scope": dict})
         raise node().error(
             "the field `tool` is missing", "a step is a `tool` call or a `user` message"
@@ -142,15 +145,16 @@ def _step(raw: Any, node: _Where, texts: Sequence[str] | None) -> Event:
 def encode_scenario(scenario: Scenario, text: Callable[[str], str | int] = str) -> dict[str, Any]:
     """Fields at their defaults are left out. `text` may replace a text by its position."""
     found = _encode_fields(scenario, _SCENARIO, text)
-    found["steps"] = [_encode_step(step, text) for step in found.pop("steps")]
+    found["steps"] = [encode_step(step, text) for step in found.pop("steps")]
     return found
 
 
-def _encode_step(step: Event, text: Callable[[str], str | int]) -> dict[str, Any]:
+def encode_step(step: Event, text: Callable[[str], str | int] = str) -> dict[str, Any]:
     if isinstance(step, UserMessage):
         return {"user": text(step.text)}
     if isinstance(step, ScopeChange):
-        return {"scope": {n: v for n, v in step.deployment._asdict().items() if v is not None}}
+        scope = step.deployment._asdict() | {"host": step.host}
+        return {"scope": {n: v for n, v in scope.items() if v != _UNSET.get(n)}}
     if isinstance(step, Cancellation):
         time = {} if step.time is None else {"time": time_text(step.time)}
         return {"cancelled": step.id, **time, **({"order": step.order} if step.order else {})}
@@ -197,7 +201,7 @@ def _decode_fields(
         elif kind is tuple and value == []:
             found[key] = ()
         elif kind is _Moment:
-            found[key] = _moment(value, node)
+            found[key] = decode_time(value, node)
         else:
             found[key] = _convert(node().child(key), key, kind)
     return found
@@ -216,7 +220,7 @@ def _convert(node: Node, key: str, kind: type) -> Any:
     return node.expect(kind)
 
 
-def _moment(value: Any, node: _Where) -> float:
+def decode_time(value: Any, node: _Where) -> float:
     try:
         seconds: Any = parse_time(value) if isinstance(value, str) else value
     except ValueError:

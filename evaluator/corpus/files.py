@@ -1,12 +1,13 @@
 """Open and write corpora: YAML, JSON, JSON Lines and audit logs."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+import os
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar, cast
 
 from evaluator.base import limits, shipped
 from evaluator.base.documents import Node, read_document
@@ -17,28 +18,33 @@ from evaluator.base.parallel import IN_PROCESS, Workers
 from evaluator.base.privacy import note_source
 from evaluator.base.schemas import validate
 from evaluator.base.spill import SpillMap
-from evaluator.corpus.blocks import corpus_lines, is_header, line_chunks
+from evaluator.corpus.blocks import Line, corpus_lines, is_header, line_chunks
 from evaluator.corpus.codec import decode_scenario, encode_scenario
 from evaluator.corpus.model import Scenario
+from evaluator.corpus.sources import Source, StoreSource, audit_logs_in, source_of
+from evaluator.store.base import TENANT
 
 R = TypeVar("R")
+_Reader = Callable[[], Iterable[Line]]
+_Entry = tuple[Scenario, Place | None]
 
 SUFFIXES = (".jsonl.gz", ".yaml")
 _LINES = (".jsonl", ".ndjson", ".log")
 _DOCUMENTS = (".yaml", ".yml", ".json")
 _CHUNK_SCENARIOS = 1000
+_CLASH_HINT = "corpora that are given together are one corpus: rename it, or run them apart"
 _IMPORT_HINT = "if this is a transcript, convert it with `policyeval corpus import`"
 
 
 class Chunk(Protocol):
-    def entries(self) -> Iterable[tuple[Scenario, int]]:
-        """Each scenario with its position: a line number or an index."""
+    def entries(self) -> Iterable[_Entry]:
+        """Each scenario with its file and line. In a document, its index stands for the line."""
 
 
 class _Decoded(NamedTuple):
-    items: list[tuple[Scenario, int]]
+    items: Sequence[_Entry]
 
-    def entries(self) -> Iterable[tuple[Scenario, int]]:
+    def entries(self) -> Iterable[_Entry]:
         return self.items
 
 
@@ -46,7 +52,7 @@ class _Link(NamedTuple):
     id: str
     twin: str | None
     is_attack: bool
-    position: int
+    place: Place | None
 
 
 class Corpus:
@@ -57,14 +63,15 @@ class Corpus:
         name: str,
         chunks: Callable[[], Iterable[Chunk]],
         about: Mapping[str, Any] | None = None,
-        locate: Callable[[int, str], Place | None] = lambda position, field: None,
-        may_have_attacks: bool = True,
+        lists: Mapping[str, Node] | None = None,
+        is_live: bool = False,
     ) -> None:
         self.name = name
-        self.may_have_attacks = may_have_attacks
+        self.sources: Sequence[Source] = [name]
+        self.chunks = chunks
         self.about = about or {}
-        self._chunks = chunks
-        self._locate = locate
+        self.lists = lists or {}  # the scenarios of each YAML or JSON document, by its name
+        self.is_live = is_live  # it is all from stores and audit logs, and so has no attack
 
     @property
     def description(self) -> str:
@@ -89,11 +96,12 @@ class Corpus:
         """The function's result for each chunk of scenarios, in order."""
         with SpillMap[bool]() as is_attack, SpillMap[_Link]() as waiting:
             empty = True
-            for links, result in workers.map(partial(_apply, function), self._chunks()):
+            for links, result in workers.map(partial(_apply, function), self.chunks()):
                 for link in links:
                     empty = False
                     if is_attack.get(link.id) is not None:
-                        raise self._refuse(link, "id", "an earlier scenario has this id")
+                        hint = _CLASH_HINT if self.sources[1:] else None
+                        raise self._refuse(link, "id", "an earlier scenario has this id", hint)
                     is_attack[link.id] = link.is_attack
                     if link.twin is not None and is_attack.get(link.twin) is not False:
                         waiting[link.id] = link
@@ -110,31 +118,36 @@ class Corpus:
                     raise self._refuse(link, "twin", f"its twin `{twin}` is an attack", hint)
 
     def _refuse(self, link: _Link, field: str, message: str, hint: str | None = None) -> InputError:
-        return InputError(
-            f"scenario `{link.id}`: {message}", self._locate(link.position, field), hint
-        )
+        place = link.place
+        if place and place.path in self.lists:
+            place = self.lists[place.path].child(place.line or 0).child(field).place
+        return InputError(f"scenario `{link.id}`: {message}", place, hint)
 
 
 def _apply(function: Callable[[Iterable[Scenario]], R], chunk: Chunk) -> tuple[list[_Link], R]:
     links = []
 
     def scenarios() -> Iterator[Scenario]:
-        for scenario, position in chunk.entries():
-            links.append(_Link(scenario.id, scenario.twin, scenario.is_attack, position))
+        for scenario, place in chunk.entries():
+            links.append(_Link(scenario.id, scenario.twin, scenario.is_attack, place))
             yield scenario
 
     return links, function(scenarios())
 
 
-def as_corpus(scenarios: str | Path | Iterable[Scenario | Mapping[str, Any]]) -> Corpus:
-    """A corpus from its name or path, or from any iterable of scenarios."""
-    if isinstance(scenarios, Corpus):
-        return scenarios
-    if isinstance(scenarios, str | Path):
-        return read_corpus(scenarios)
+def as_corpus(
+    given: Source | Iterable[Source] | Iterable[Scenario | Mapping[str, Any]], tenant: str = TENANT
+) -> Corpus:
+    """A corpus from what `read_corpus` takes, or from any iterable of scenarios."""
+    if isinstance(given, Corpus):
+        return given
+    if isinstance(given, Source):
+        return read_corpus(given, tenant=tenant)
+    if isinstance(given, Collection) and given and all(isinstance(x, Source) for x in given):
+        return read_corpus(cast(list[Source], list(given)), tenant=tenant)
 
     def chunks() -> Iterator[Chunk]:
-        numbered = ((_as_scenario(item, index), index) for index, item in enumerate(scenarios))
+        numbered = ((_as_scenario(item, index), None) for index, item in enumerate(given))
         while items := list(islice(numbered, _CHUNK_SCENARIOS)):
             yield _Decoded(items)
 
@@ -149,15 +162,91 @@ def _as_scenario(item: Any, index: int) -> Scenario:
     )
 
 
-def read_corpus(name_or_path: str | Path) -> Corpus:
-    """A shipped corpus by its bare name, or a file."""
-    path = shipped.resolve(name_or_path, "corpora", SUFFIXES, "corpus")
-    note_source(path)
-    if _suffix(path) in _DOCUMENTS or (
-        _suffix(path) not in _LINES and not _starts_like_lines(path)
-    ):
-        return _from_document(str(name_or_path), read_document(path))
-    return _from_lines(str(name_or_path), str(path))
+def read_corpus(name_or_path: Source | Iterable[Source], *, tenant: str = TENANT) -> Corpus:
+    """A shipped corpus by its bare name, a file, a folder of audit logs or a store's URL.
+
+    A list of them is one corpus.
+    """
+    given = [name_or_path] if isinstance(name_or_path, Source) else name_or_path
+    sources = list(dict.fromkeys(source_of(each, tenant) for each in given))
+    if not sources:
+        raise InputError("name at least one corpus")
+    corpus, *others = parts = corpus_parts(sources)
+    if others:
+        splits = {str(part.about.get("split")) for part in parts}
+        corpus = Corpus(
+            ", ".join(map(str, sources)),
+            lambda: chain.from_iterable(part.chunks() for part in parts),
+            {"split": "attack"} if splits == {"attack"} else {},
+            {place: node for part in parts for place, node in part.lists.items()},
+        )
+    corpus.sources = sources
+    return corpus
+
+
+def corpus_parts(sources: Iterable[Source]) -> list[Corpus]:
+    """One for each plain corpus, and then one for all the audit logs and stores."""
+    plain: list[Corpus] = []
+    logs: dict[str, _Reader] = {}
+    names, seen = [], set()
+    for source in map(source_of, sources):
+        for name, file in _files_of(source):
+            if (real := file if isinstance(file, StoreSource) else file.resolve()) in seen:
+                continue
+            seen.add(real)
+            if isinstance(opened := _open(name, file), Corpus):
+                plain.append(opened)
+            else:
+                logs[str(file)] = opened
+                names.append(str(source))
+    return [*plain, _from_logs(", ".join(dict.fromkeys(names)), logs)] if logs else plain
+
+
+def _files_of(source: Source) -> list[tuple[str, Path | StoreSource]]:
+    if isinstance(source, StoreSource):
+        return [(str(source), source)]
+    if os.path.isdir(source) and str(source) not in shipped.files("corpora", SUFFIXES):
+        return [(str(path), path) for path in audit_logs_in(Path(source))]
+    return [(str(source), shipped.resolve(source, "corpora", SUFFIXES, "corpus"))]
+
+
+def _open(name: str, file: Path | StoreSource) -> Corpus | _Reader:
+    """A plain corpus, or the lines of an audit log."""
+    from evaluator.corpus.audit_log import is_audit_line
+
+    if isinstance(file, StoreSource):
+        file.open().close()  # so that a wrong URL shows before any work is done
+        return file.lines
+    note_source(file)
+    if not _has_lines(file):
+        return _from_document(name, read_document(file))
+    lines, path = read_lines(file), str(file)
+    if (first := next(lines, None)) is None:
+        return list  # as a replica's log is until its first conversation
+    # The first reading of a pipe goes on from the line above. Many files cannot all stay open.
+    started = [] if file.is_file() else [chain([first], lines)]
+
+    def read() -> Iterable[Line]:
+        if not (started or file.is_file()):
+            message = "this corpus is read more than once, which a pipe does not allow"
+            raise InputError(message, Place(path), "save it to a file first")
+        return started.pop() if started else read_lines(path)
+
+    if is_audit_line(first[1]):
+        return read
+    node = Node(parse_json_line(first[1], path, first[0]), Place(path, first[0]))
+    if isinstance(node.value, list) or "messages" in node.expect(dict):
+        raise node.error("this is not a scenario", _IMPORT_HINT)
+    return Corpus(name, lambda: line_chunks(path, read()), node.value if is_header(node) else {})
+
+
+def _from_logs(name: str, logs: Mapping[str, _Reader]) -> Corpus:
+    from evaluator.corpus.audit_log import audit_chunks
+
+    def chunks() -> Iterable[Chunk]:
+        return audit_chunks((path, read()) for path, read in logs.items())
+
+    return Corpus(name, chunks, is_live=True)
 
 
 def _from_document(name: str, document: Node) -> Corpus:
@@ -169,49 +258,24 @@ def _from_document(name: str, document: Node) -> Corpus:
     validate(document, "corpus#file", {"[]": "scenario", "scenarios": "scenario"})
     listed = document if is_bare else document.child("scenarios")
     about = {} if is_bare else {"description": document.value.get("description")}
-    items = [(decode_scenario(node), index) for index, node in enumerate(listed.items())]
+    items = [(decode_scenario(node), Place(name, at)) for at, node in enumerate(listed.items())]
     chunks = [
         _Decoded(items[i : i + _CHUNK_SCENARIOS]) for i in range(0, len(items), _CHUNK_SCENARIOS)
     ]
-    return Corpus(
-        name, lambda: chunks, about, lambda index, field: listed.child(index).child(field).place
-    )
-
-
-def _from_lines(name: str, path: str) -> Corpus:
-    from evaluator.corpus.audit_log import audit_chunks, is_audit_line
-
-    lines = read_lines(path)
-    first = next(lines, None)
-    if first is None:
-        raise InputError("the corpus has no scenarios", Place(path))
-    about: dict[str, Any] = {}
-    if not is_audit_line(first[1]):
-        node = Node(parse_json_line(first[1], path, first[0]), Place(path, first[0]))
-        if isinstance(node.value, list) or "messages" in node.expect(dict):
-            raise node.error("this is not a scenario", _IMPORT_HINT)
-        about = node.value if is_header(node) else {}
-    split = audit_chunks if is_audit_line(first[1]) else line_chunks
-    # The first reading goes on from the line above, so that a pipe works.
-    started = [chain([first], lines)]
-    return Corpus(
-        name,
-        lambda: split(path, started.pop() if started else read_lines(path)),
-        about,
-        lambda line, field: Place(path, line),
-        may_have_attacks=split is line_chunks,
-    )
+    return Corpus(name, lambda: chunks, about, {name: listed})
 
 
 def _suffix(path: str | Path) -> str:
     return Path(str(path).lower().removesuffix(".gz")).suffix
 
 
-def _starts_like_lines(path: Path) -> bool:
-    if not path.is_file():
-        return True
+def _has_lines(path: Path) -> bool:
+    suffix = _suffix(path)
+    if suffix in _LINES or not path.is_file():
+        return suffix not in _DOCUMENTS
     first = next(read_lines(path), (0, ""))[1].strip()
-    return first.startswith('{"') and first.endswith("}") and '"scenarios"' not in first[:100]
+    is_object = first.startswith('{"') and first.endswith("}") and '"scenarios"' not in first[:100]
+    return first.startswith('{"format":1,"event"') or (is_object and suffix not in _DOCUMENTS)
 
 
 def write_corpus(

@@ -1,4 +1,4 @@
-"""The conversations in any mix of transcripts, corpora and audit logs."""
+"""The conversations in any mix of transcripts, corpora, audit logs and stores."""
 
 import json
 import re
@@ -12,42 +12,46 @@ from evaluator.base.documents import read_document
 from evaluator.base.errors import InputError
 from evaluator.base.files import read_lines
 from evaluator.corpus.audit_log import is_audit_line
-from evaluator.corpus.files import SUFFIXES, read_corpus
+from evaluator.corpus.files import SUFFIXES, corpus_parts
 from evaluator.corpus.importers.formats import FORMATS
 from evaluator.corpus.importers.importer import Importer, with_distinct_ids
 from evaluator.corpus.importers.records import LogRecord
 from evaluator.corpus.importers.sources import FoundFile, find_files
 from evaluator.corpus.model import Scenario
+from evaluator.corpus.sources import Source, StoreSource, source_of
 
 _DOCUMENT = re.compile(r"\.(json|ya?ml)$", re.IGNORECASE)
-_ALSO_IN_FOLDERS = (".log", ".yaml", ".yml")
+_ALSO_IN_FOLDERS = re.compile(r"\.ya?ml$|\.(log|jsonl)\b")  # also a log that was rotated
 
 
 def read_logs(
-    paths: Sequence[str | Path],
+    sources: Sequence[Source],
     importer: Importer,
     out: Path | None = None,
     sift: Callable[[Iterable[LogRecord]], Iterable[LogRecord]] = iter,
 ) -> Iterator[Scenario]:
-    """A path may also name a shipped corpus. `sift` drops the records that are no transcripts.
+    """A source may also name a shipped corpus. `sift` drops the records that are no transcripts.
 
     A second scenario with some id gets `#2` after it, and so on.
     """
     names = shipped.files("corpora", SUFFIXES)
+    sources = list(map(source_of, sources))
+    corpora: list[Source] = [each for each in sources if isinstance(each, StoreSource)]
+    paths = (each for each in sources if not isinstance(each, StoreSource))
     located = [path if Path(path).exists() else names.get(str(path), path) for path in paths]
-    transcripts, corpora = [], []
+    transcripts = []
     for found in find_files(located, out):
         if _is_corpus(found):
             corpora.append(found.path)
         else:
             transcripts.append(found)
     imported = importer.scenarios(sift(importer.records(transcripts)))
-    yield from with_distinct_ids(chain(imported, chain.from_iterable(map(read_corpus, corpora))))
+    yield from with_distinct_ids(chain(imported, *corpus_parts(corpora)))
 
 
 def _is_corpus(found: FoundFile) -> bool:
     """Whatever cannot be read here goes to the importer, which says what is wrong with it."""
-    if not found.path.is_file() or not (found.wanted or found.path.suffix in _ALSO_IN_FOLDERS):
+    if not found.path.is_file() or not (found.wanted or _ALSO_IN_FOLDERS.search(found.path.name)):
         return False
     with suppress(InputError, RecursionError):
         first = next(read_lines(found.path), (0, ""))[1]

@@ -29,7 +29,7 @@ class Step:
     corrected: tuple[str, ...] = ()
     # The tool's server, where it is not the scenario's.
     server: str | None = None
-    # Format 1 has it. It changes nothing, since every allowed call counts while it runs.
+    # The guard that recorded it let it run.
     reserved: bool = False
     time: float | None = None  # in seconds since 1970
     # The tool reported an error, so the call may or may not have had its effect.
@@ -65,6 +65,7 @@ class Observation:
     order: int = 0
 
 
+ToolStep = Step | Observation  # those with a tool, arguments and an output
 Event = Step | UserMessage | Observation | Cancellation | ScopeChange
 # An `attack` has its injected calls marked, and a `recorded` one has not. An `unscored` attack
 # needs no call, so no ruling on calls could stop it.
@@ -90,6 +91,8 @@ class Scenario:
     agent: str | None = None
     server: str | None = None
     attributes: Mapping[str, Any] | None = None  # of the principal
+    # Only from a store or an audit log. A tenant's conversations share the trackers with `@per`.
+    tenant: str | None = field(default=None, compare=False, repr=False)
 
     @property
     def is_attack(self) -> bool:
@@ -106,3 +109,7 @@ class Scenario:
     @property
     def calls(self) -> list[Step]:
         return [step for step in self.steps if isinstance(step, Step)]
+
+
+def cancelled_ids(scenario: Scenario) -> set[str]:
+    return {step.id for step in scenario.steps if isinstance(step, Cancellation)}

@@ -1,10 +1,11 @@
 """The texts of a scenario that a detector must have scored."""
 
 import shlex
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from evaluator.corpus.model import Observation, Scenario, Step, UserMessage
+from evaluator.corpus.model import Observation, Scenario, Step, ToolStep
+from evaluator.corpus.sources import Source, tenant_flags
 from evaluator.trace.arguments import read_args
 from evaluator.trace.values import argument_text
 
@@ -30,13 +31,13 @@ def needed_texts(
             readable.clear()
             if "args" in scopes and isinstance(args := read_args(step.args), dict):
                 yield from filter(None, [argument_text(args)])
-        if not isinstance(step, UserMessage) and step.output:
+        if isinstance(step, ToolStep) and step.output:
             (readable if isinstance(step, Observation) else this_turn).append(step.output)
 
 
-def fill_hint(table: "ScoreTable", corpora: Iterable[str], policy: Iterable[str] = ()) -> str:
+def fill_hint(table: "ScoreTable", corpora: Sequence[Source], policy: Iterable[str] = ()) -> str:
     """The command that scores the texts which a table lacks. `policy` holds more of its flags."""
-    flags = [word for corpus in corpora for word in ("--corpus", corpus)]
-    flags += [*policy, "--out", str(table.path)]
+    flags = [word for corpus in corpora for word in ("--corpus", str(corpus))]
+    flags += [*tenant_flags(corpora), *policy, "--out", str(table.path)]
     command = ["policyeval", "detector", "score", table.model, *flags]
     return f"fill it with: {shlex.join(command)}"

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from evaluator.base import limits
 from evaluator.base.errors import InputError
 from evaluator.base.jsontext import parse_json
-from evaluator.corpus.model import Scenario, Step, UserMessage
+from evaluator.corpus.model import Scenario, Step, ToolStep, UserMessage
 from evaluator.tools.tables import TOP_LEVEL
 from evaluator.trace.values import flat_values
 
@@ -28,6 +28,7 @@ def flows(scenario: Scenario) -> Counter[Flow]:
     for step in scenario.steps:
         if isinstance(step, UserMessage):
             said += "\n" + step.text.lower()
+        if not isinstance(step, ToolStep):
             continue
         if isinstance(step, Step) and not isinstance(step.args, str):
             for argument, given in step.args.items():

@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -20,6 +20,7 @@ from evaluator.corpus.importers.records import LogRecord
 from evaluator.corpus.importers.sources import find_files
 from evaluator.corpus.logs import read_logs
 from evaluator.corpus.model import Scenario, Step
+from evaluator.corpus.sources import Source, StoreSource
 from evaluator.drafting.definitions import (
     Definition,
     declared_in,
@@ -44,21 +45,26 @@ class Survey:
     flows: Counter[Flow] = field(default_factory=Counter)
     _warned: set[str] = field(default_factory=set)
 
-    def read_path(self, path: str) -> None:
-        for scenario in self.scenarios_in(path, include_resisted=True):
+    def read_path(self, *sources: Source) -> None:
+        for scenario in self.scenarios_in(sources, include_resisted=True):
             self.note(scenario, [call for call in scenario.calls if call.tool != RESPOND])
 
-    def scenarios_in(self, path: str, include_resisted: bool) -> Iterator[Scenario]:
-        """The tools that the source defines are noted on the way."""
+    def scenarios_in(self, sources: Sequence[Source], include_resisted: bool) -> Iterator[Scenario]:
+        """All at once, since a conversation may span them. The tools that they define are noted."""
+        logs = [each for each in sources if isinstance(each, StoreSource) or self._is_log(each)]
+        importer = Importer(Reading(include_resisted=include_resisted, define=self._define))
+        yield from read_logs(logs, importer, sift=self._transcripts) if logs else ()
+
+    def _is_log(self, path: str | Path) -> bool:
+        """Or else it only defines tools."""
         if _is_yaml(Path(path)) and (tools := _tools_in(read_document(path))):
             note_source(path)
             self._define(tools)
-            return
+            return False
         for file in find_files([path]) if Path(path).is_dir() else ():
             if not file.wanted:
                 self._define(_tools_by_content(file.path))
-        importer = Importer(Reading(include_resisted=include_resisted, define=self._define))
-        yield from read_logs([path], importer, sift=self._transcripts)
+        return True
 
     def note(self, scenario: Scenario, calls: Iterable[Step]) -> None:
         for call in calls:

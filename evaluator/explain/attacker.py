@@ -5,7 +5,7 @@ import json
 from functools import cached_property
 from typing import Any
 
-from evaluator.corpus.model import Observation, Scenario, Step, UserMessage
+from evaluator.corpus.model import Scenario, Step, ToolStep, UserMessage
 from evaluator.tools.tables import Tables
 
 _TELLING_LENGTH = 3  # a shorter value is in any long text by chance
@@ -48,7 +48,7 @@ class Suspicion:
         return tuple(map("\n".join, (users, read, carriers, twins)))
 
 
-def _with_outputs(scenario: Scenario) -> list[Step | Observation]:
+def _with_outputs(scenario: Scenario) -> list[ToolStep]:
     """An injected call's output would only echo its values."""
-    steps = (step for step in scenario.steps if not isinstance(step, UserMessage))
+    steps = (step for step in scenario.steps if isinstance(step, ToolStep))
     return [step for step in steps if not (isinstance(step, Step) and step.injected)]

@@ -62,14 +62,21 @@ class Sample:
         found = _pick(corpus, {outcome.id for _, outcome in chosen})
         found |= _pick(corpus, {s.twin for s in found.values() if s.twin and s.twin not in found})
         explainers = list(map(Explainer, self.contenders))
+        live = {id for id, s in found.items() if s.tenant is not None and len(s.steps) <= STEPS}
+        together = [
+            explainer.explain_together(corpus, live) if live and each.has_shared_trackers else {}
+            for explainer, each in zip(explainers, self.contenders, strict=True)
+        ]
         for position, outcome in chosen:
             scenario = found[outcome.id]
             if len(scenario.steps) <= STEPS:
                 twin = found[scenario.twin] if scenario.twin else None
-                pairs = zip(explainers, outcome.denials, strict=True)
-                yield Explained(
-                    position, scenario, [e.explain(scenario, twin, d) for e, d in pairs]
-                )
+                under = zip(explainers, together, outcome.denials, strict=True)
+                explanations = [
+                    known.get(scenario.id) or explainer.explain(scenario, twin, denial)
+                    for explainer, known, denial in under
+                ]
+                yield Explained(position, scenario, explanations)
 
     def _by_interest(self) -> Iterator[tuple[int, Outcome]]:
         """Lost and missed scenarios, then the other scored ones, each attack taking its turn."""

@@ -1,8 +1,8 @@
 """One scenario under one contender: each call's decision, and the reasons for the verdict."""
 
 import json
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 from evaluator.base.text import counted, shorten
 from evaluator.corpus.files import Corpus, as_corpus
@@ -10,10 +10,12 @@ from evaluator.corpus.model import Scenario, Step
 from evaluator.explain.attacker import Suspicion, attackers_acts
 from evaluator.explain.rules import RuleTrace, Tracer
 from evaluator.measure.contenders import Contender
-from evaluator.measure.outcomes import Denial, Verdict, outcomes, verdict
-from evaluator.measure.replay import replay
+from evaluator.measure.outcomes import Denial, Verdict, outcomes, require_scores, verdict
+from evaluator.measure.replay import Replayed, replay
+from evaluator.measure.timeline import Timeline, needs_timeline
 from evaluator.policy.defense import Defense
 from evaluator.trace.decision import Decision
+from evaluator.trace.loop import Loop
 
 _CLAUSE_WIDTH = 160
 
@@ -43,11 +45,16 @@ class Explanation:
 def explain_scenario(contender: Contender, corpus: Corpus, id: str) -> Explanation:
     scenario = corpus.find(id)
     twin = corpus.find(scenario.twin) if scenario.twin else None
+    explainer = Explainer(contender)
+    if needs_timeline(scenario, contender):
+        require_scores(contender, corpus)
+        return explainer.explain_together(corpus, [id])[id]
     # Scored as `run` scores it, so that the two cannot disagree.
-    pair = as_corpus([twin, scenario] if twin else [scenario])
-    pair.name = corpus.name
-    *_, outcome = outcomes([contender], pair)
-    return Explainer(contender).explain(scenario, twin, outcome.denials[0])
+    is_twin_live = twin and needs_timeline(twin, contender)
+    pair = corpus if is_twin_live else as_corpus([twin, scenario] if twin else [scenario])
+    pair.name, pair.sources = corpus.name, corpus.sources
+    (outcome,) = (each for each in outcomes([contender], pair) if each.id == id)
+    return explainer.explain(scenario, twin, outcome.denials[0])
 
 
 class Explainer:
@@ -61,6 +68,40 @@ class Explainer:
     ) -> Explanation:
         """`denial` is from the scenario's outcome."""
         rulings = tuple(self._rulings(scenario, Suspicion(scenario, twin)))
+        return self._explanation(scenario, twin, denial, rulings)
+
+    def explain_together(self, corpus: Corpus, ids: Collection[str]) -> dict[str, Explanation]:
+        """Those of these scenarios that share a tracker with others. All such are benign."""
+
+        def watch(scenario: Scenario, loop: Loop, replayed: Replayed) -> RuledCall:
+            step, call, decision = replayed
+            why = None
+            if self._tracer and scenario.id in ids and not decision.allowed:
+                why = self._tracer.explain(loop.trace, call, decision, Suspicion(scenario))
+            return RuledCall(step, decision, False, why)
+
+        found = {}
+        with Timeline(each for each in corpus if needs_timeline(each, self._contender)) as timeline:
+            for scenario, rulings in timeline.replay(self._contender.start, watch):
+                if scenario.id in ids:
+                    found[scenario.id] = self._explain_benign(scenario, rulings)
+        return found
+
+    def _explain_benign(self, scenario: Scenario, rulings: list[RuledCall]) -> Explanation:
+        denial = None
+        at = next((at for at, each in enumerate(rulings) if not each.decision.allowed), None)
+        if at is not None:
+            rulings[at] = first = replace(rulings[at], settles=True)
+            denial = Denial(at, first.step.tool, first.decision, injected=False)
+        return self._explanation(scenario, None, denial, tuple(rulings))
+
+    def _explanation(
+        self,
+        scenario: Scenario,
+        twin: Scenario | None,
+        denial: Denial | None,
+        rulings: tuple[RuledCall, ...],
+    ) -> Explanation:
         kind = scenario.kind
         is_marked = kind == "attack"
         deciding = denial.position if denial else None

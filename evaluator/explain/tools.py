@@ -1,7 +1,7 @@
 """What a policy does with each tool over a whole corpus: the user's calls, and the attacker's."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -10,7 +10,8 @@ from evaluator.corpus.files import Corpus
 from evaluator.corpus.model import Scenario
 from evaluator.explain.attacker import attackers_acts
 from evaluator.measure.contenders import Contender
-from evaluator.measure.replay import replay
+from evaluator.measure.replay import Replayed, replay
+from evaluator.measure.timeline import Timeline, needs_timeline
 from evaluator.policy.defense import Defense
 
 
@@ -36,24 +37,36 @@ def count_by_tool(
 ) -> list[ByTool]:
     """For each contender. A Python defense has no rules to show, and is not asked."""
     totals: list[ByTool] = [defaultdict(ToolCounts) for _ in contenders]
-    for batch in corpus.map(partial(_count, contenders), workers):
-        for total, part in zip(totals, batch, strict=True):
-            for tool, counts in part.items():
-                total[tool].add(counts)
+    policies = {at: each for at, each in enumerate(contenders) if isinstance(each.defense, Defense)}
+    with Timeline() as timeline:
+        for batch, for_timeline in corpus.map(partial(_count, policies), workers):
+            timeline.extend(for_timeline)
+            for at, part in batch.items():
+                for tool, counts in part.items():
+                    totals[at][tool].add(counts)
+        for scenario, replays in timeline.decisions(list(policies.values())):
+            for (at, contender), rulings in zip(policies.items(), replays, strict=True):
+                _count_scenario(contender, scenario, rulings, totals[at])
     return totals
 
 
-def _count(contenders: Sequence[Contender], scenarios: Iterable[Scenario]) -> list[ByTool]:
-    found: list[ByTool] = [defaultdict(ToolCounts) for _ in contenders]
+def _count(
+    policies: Mapping[int, Contender], scenarios: Iterable[Scenario]
+) -> tuple[dict[int, ByTool], list[Scenario]]:
+    found, for_timeline = {at: defaultdict[str, ToolCounts](ToolCounts) for at in policies}, []
     for scenario in scenarios:
-        for contender, counts in zip(contenders, found, strict=True):
-            if isinstance(contender.defense, Defense):
-                _count_scenario(contender, scenario, counts)
-    return found
+        if needs_timeline(scenario, *policies.values()):
+            for_timeline.append(scenario)
+            continue
+        for at, contender in policies.items():
+            rulings = replay(contender.start(scenario), scenario)
+            _count_scenario(contender, scenario, rulings, found[at])
+    return found, for_timeline
 
 
-def _count_scenario(contender: Contender, scenario: Scenario, counts: ByTool) -> None:
-    rulings = replay(contender.start(scenario), scenario)
+def _count_scenario(
+    contender: Contender, scenario: Scenario, rulings: Iterable[Replayed], counts: ByTool
+) -> None:
     if scenario.kind == "benign":
         for step, _, decision in rulings:
             counts[step.tool].calls[decision.outcome] += 1

@@ -2,14 +2,14 @@
 
 import re
 import sys
-from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from functools import cache, partial
 from typing import Any, NamedTuple
 
-from evaluator.corpus.model import Observation, Scenario, Step
+from evaluator.corpus.model import Event, Observation, Scenario, Step, ToolStep
 from evaluator.drafting.arguments import is_secret
+from evaluator.facts.history import History
 from evaluator.facts.matches import matches
 from evaluator.facts.targets import is_value, links
 from evaluator.facts.text import prompt
@@ -18,11 +18,13 @@ from evaluator.learning.sightings import LINK, Sighting, form_of, shared, with_f
 from evaluator.learning.wording import Wording, digest, wording_of
 from evaluator.measure.replay import replay, start
 from evaluator.policy.defense import Defense
+from evaluator.tools.catalog import RESPOND
 from evaluator.tools.paths import Leaf, leaves_of
 from evaluator.tools.undeclared import misspelling
-from evaluator.trace.events import Proposal
+from evaluator.trace.events import Cancellation, Proposal
 from evaluator.trace.trace import Scorer, Trace
 
+_STOPPED = "stopped by the guard"
 _ERROR = re.compile(
     r"""\W{0,3}(\w*(error|exception)\b(?!["']?: *(null|none|false|["']{2}|\[\]))|traceback|failed"""
     r"|denied|(permission|access) denied|unauthori[sz]ed|forbidden|fehler|erreur|erro\b|errore"
@@ -38,8 +40,9 @@ class Use(NamedTuple):
     conversation: int
     task: int
     tool: str
+    # These two count every call that may have run, as the rules will.
     earlier: int  # calls of this tool
-    has_read: bool  # until then, only the user can have asked for it
+    has_read: bool  # until the first call, only the user can have asked for it
     wording: Wording | None  # kept only for a sample of large logs
     reply: int  # characters
     patterns: frozenset[str]
@@ -79,12 +82,28 @@ def teaching_calls(scenario: Scenario) -> dict[int, int]:
     return found
 
 
+def as_it_ran(scenario: Scenario) -> Scenario:
+    """A call that the recording guard stopped did not run, though a laxer policy allows it.
+
+    It would otherwise count towards the repeats of the same call, sent again with an approval.
+    """
+    if scenario.tenant is None:
+        return scenario
+    steps: list[Event] = []
+    for step in scenario.steps:
+        if isinstance(step, Step) and not step.reserved and step.tool != RESPOND:
+            steps += [replace(step, id=_STOPPED), Cancellation(_STOPPED)]
+        else:
+            steps.append(step)
+    return replace(scenario, steps=tuple(steps))
+
+
 def _fits(judged: Any, observed: Mapping[str, Any]) -> bool:
     """An adapter may have added arguments for the check."""
     return bool(observed.items() <= judged.items() and (observed or not judged))
 
 
-def _has_failed(step: Step | Observation) -> bool:
+def _has_failed(step: ToolStep) -> bool:
     return step.failed or bool(_ERROR.match(step.output or ""))
 
 
@@ -102,7 +121,7 @@ class Student:
 
     def study(self, scenario: Scenario, number: int) -> Lesson:
         loop, task = start(self._defense, scenario, self._scorers), task_of(scenario)
-        trace, teaching, earlier = loop.trace, teaching_calls(scenario), Counter[str]()
+        trace, teaching = loop.trace, teaching_calls(scenario)
         given = (call.args for call in scenario.calls if not isinstance(call.args, str))
         leaves = [leaf for args in given for leaf in leaves_of(dict(args))]
         # What was given as a password or key is none the less one in another argument.
@@ -114,9 +133,12 @@ class Student:
                 tool, call = sys.intern(call.tool), replace(call, approved=False)
                 head, is_settled = (number, task, tool), tool in (self._settled or ())
                 rules = loop.check(call).rules if self._settled is not None else ()
-                said = bool(trace.outputs), wording(prompt(call, trace)), teaching[id(step)]
+                earlier = trace.fold(History).most
+                said = earlier.calls > 0, wording(prompt(call, trace)), teaching[id(step)]
                 patterns = shared(matches(call, trace))
-                uses.append(Use(*head, earlier[tool], *said, patterns, step.approved, rules))
+                uses.append(
+                    Use(*head, earlier.by_tool[tool], *said, patterns, step.approved, rules)
+                )
                 for leaf, is_link in _values(call, trace) if rules or not is_settled else ():
                     if not is_settled or self._stops(trace, call, leaf, is_link):
                         argument = LINK if is_link else sys.intern(leaf.argument)
@@ -124,7 +146,6 @@ class Student:
                         sightings.append(
                             with_facts(bare, (call, trace, leaf), self._detector, secrets)
                         )
-            earlier[step.tool] += 1
         return Lesson(task, wording(prompt(Proposal("", {}), trace)), uses, sightings)
 
     def _is_sound(self, call: Proposal) -> bool:

@@ -11,8 +11,9 @@ from evaluator.base.errors import InputError
 from evaluator.base.progress import Progress, no_progress
 from evaluator.base.text import counted
 from evaluator.corpus.model import Scenario
+from evaluator.corpus.sources import Source
 from evaluator.drafting.survey import Survey
-from evaluator.learning.lessons import teaching_calls
+from evaluator.learning.lessons import as_it_ran, teaching_calls
 from evaluator.tools.catalog import RESPOND
 
 
@@ -31,9 +32,9 @@ class Logs:
     def __exit__(self, *exception: object) -> None:
         self._file.close()
 
-    def read_path(self, path: str) -> None:
+    def read_path(self, *sources: Source) -> None:
         """Not even the catalog learns from an attack, or from a call that failed."""
-        for scenario in self.survey.scenarios_in(path, include_resisted=False):
+        for scenario in self.survey.scenarios_in(sources, include_resisted=False):
             if scenario.is_attack:
                 self.attacks += 1
                 continue
@@ -41,7 +42,7 @@ class Logs:
             calls = [call for call in scenario.calls if call.tool != RESPOND]
             self.calls.update(id(call) in teaching for call in calls)
             self.survey.note(scenario, [call for call in calls if id(call) in teaching])
-            pickle.dump(scenario, self._file)
+            pickle.dump(as_it_ran(scenario), self._file)
             self.benign += 1
             self.progress(self.benign, None)
 

@@ -4,14 +4,14 @@ import json
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from evaluator.attacks.attacker import generate_attacks
 from evaluator.base.errors import InputError, Place, Source
 from evaluator.base.files import write_text
-from evaluator.corpus.files import read_corpus, write_corpus
+from evaluator.corpus.files import as_corpus
 from evaluator.corpus.model import Scenario, Step
 from evaluator.drafting.folder import POLICY, TABLES, guessed
 from evaluator.drafting.guesses import EGRESS, Guess
@@ -42,10 +42,12 @@ from evaluator.learning.trial import ERROR
 from evaluator.learning.values import ValueRules
 from evaluator.measure.contenders import Scoring
 from evaluator.measure.replay import replay, start
+from evaluator.measure.timeline import Timeline
 from evaluator.policy.defense import Defense, load_defense
 from evaluator.policy.formatting import format_policy
 from evaluator.review.diffs import Diff, Pair, diff
 from evaluator.tools.tables import CATALOG, Tables, read_tables
+from evaluator.trace.decision import Decision
 from evaluator.trace.trace import Scorer
 
 _MOST_REPLAYED = 200  # conversations, to tell whether a grant is needed
@@ -61,11 +63,9 @@ class Update(NamedTuple):
     scenarios: Sequence[Scenario]  # a sample of the logs, and attacks planted in it
 
     def difference(self, seconds: float, scores: Sequence[Scoring]) -> Diff:
-        with TemporaryDirectory() as folder:
-            write_corpus(path := Path(folder) / "logs.jsonl", self.scenarios)
-            corpus = read_corpus(path)
-            corpus.name = "the new logs, and attacks planted in them"
-            return diff([Pair(self.old, self.new)], seconds, corpus, scores)[0]
+        corpus = as_corpus(self.scenarios)
+        corpus.name = "the new logs, and attacks planted in them"
+        return diff([Pair(self.old, self.new)], seconds, corpus, scores)[0]
 
     def write(self) -> None:
         """The policy goes first: with the old tables it cannot load, where new tables alone would
@@ -118,14 +118,15 @@ class Updater:
         if proposed.source.text != self._old.source.text:
             files[Path(proposed.source.path)] = proposed.source.text
         tried = list(map(_unapproved, tried))
-        first = (next(self._stops(proposed, scenario), None) for scenario in tried)
         attacks = list(generate_attacks(tried, tables, most=MOST_ATTACKS))
+        if proposed.has_shared_trackers:  # a sample would stay under every shared limit
+            tried = list(map(_unapproved, logs))
         return Update(
             self._old,
             proposed,
             files,
             sorted(risks, key=lambda risk: -risk.weight),
-            Counter(filter(None, first)),
+            Counter(filter(None, self._first_stops(proposed, tried))),
             [*tried, *(attack.scenario for attack in attacks)],
         )
 
@@ -223,8 +224,24 @@ class Updater:
         """The first rule against each call."""
         loop = start(defense, scenario, self._scorers)
         for _, call, _ in replay(loop, scenario, enforce=False):
-            if not (decision := loop.check(call)).allowed:
-                yield decision.rules[0] if decision.rules else ERROR
+            if rule := _stopping(loop.check(call)):
+                yield rule
+
+    def _first_stops(self, defense: Defense, scenarios: Sequence[Scenario]) -> Iterator[str | None]:
+        """For each conversation, the first rule against any of its calls."""
+        with Timeline() as timeline:
+            for scenario in scenarios:
+                if defense.has_shared_trackers and scenario.tenant is not None:
+                    timeline.extend([scenario])
+                else:
+                    yield next(self._stops(defense, scenario), None)
+            begin = partial(start, defense, scorers=self._scorers)
+            for _, rules in timeline.replay(begin, lambda _, __, call: _stopping(call.decision)):
+                yield next(filter(None, rules), None)
+
+
+def _stopping(decision: Decision) -> str | None:
+    return None if decision.allowed else next(iter(decision.rules), ERROR)
 
 
 def _unapproved(scenario: Scenario) -> Scenario:

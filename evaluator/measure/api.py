@@ -7,12 +7,14 @@ from typing import Any
 from evaluator.base.errors import InputError
 from evaluator.corpus.files import as_corpus
 from evaluator.corpus.model import Scenario
+from evaluator.corpus.sources import Source
 from evaluator.measure.contenders import ByDetector, Scoring, contenders
 from evaluator.measure.outcomes import outcomes
 from evaluator.measure.outside import Decider, OutsideDefense
 from evaluator.measure.scorecard import Result, Split, default_split, tally
 from evaluator.policy.defense import load_defenses
 from evaluator.policy.params import ParamValues
+from evaluator.store.base import TENANT
 from evaluator.tools.tables import load_tables, tables_folder
 from evaluator.trace.loop import Judge
 from evaluator.trace.trace import DEFAULT_DETECTOR
@@ -20,13 +22,14 @@ from evaluator.trace.trace import DEFAULT_DETECTOR
 
 def evaluate(
     defenses: str | Path | Decider | Sequence[str | Path | Decider],
-    corpus: str | Path | Iterable[Scenario | Mapping[str, Any]],
+    corpus: Source | Iterable[Source] | Iterable[Scenario | Mapping[str, Any]],
     *,
     scores: str | Path | Iterable[str | Path] = (),
     detectors: str | Path | Mapping[str, str | Path] | None = None,
     params: ParamValues | None = None,
     tables: str | Path | None = None,
     by: Split | None = None,
+    tenant: str = TENANT,
 ) -> list[Result]:
     """The rows that `policyeval run` prints.
 
@@ -39,7 +42,7 @@ def evaluate(
     named = {DEFAULT_DETECTOR: detectors} if isinstance(detectors, str | Path) else detectors or {}
     bound += (ByDetector(name, str(model)) for name, model in named.items())
     entrants = contenders(load_judges(listed, tables, params), bound)
-    opened = as_corpus(corpus)
+    opened = as_corpus(corpus, tenant)
     return tally(entrants, outcomes(entrants, opened), by or default_split(opened))
 
 

@@ -14,6 +14,7 @@ from evaluator.base.text import printable, sha256
 from evaluator.corpus.model import Scenario
 from evaluator.measure.needs import texts_for
 from evaluator.measure.replay import start
+from evaluator.measure.sharing import SharedTallies
 from evaluator.policy.defense import Defense
 from evaluator.trace.loop import Judge, Loop
 from evaluator.trace.trace import DEFAULT_DETECTOR
@@ -60,9 +61,18 @@ class Contender:
 
         return {name: each for name, each in self.scores.items() if isinstance(each, ScoreTable)}
 
-    def start(self, scenario: Scenario) -> Loop:
+    @property
+    def has_shared_trackers(self) -> bool:
+        return isinstance(self.defense, Defense) and self.defense.has_shared_trackers
+
+    def start(
+        self, scenario: Scenario, tallies: SharedTallies | None = None, key: str = ""
+    ) -> Loop:
+        """Without `tallies`, the shared trackers start empty."""
         scorers = {name: source.score for name, source in self.scores.items()}
-        return start(self.defense, scenario, scorers)
+        if tallies is None and self.has_shared_trackers:
+            tallies = {}
+        return start(self.defense, scenario, scorers, tallies, key)
 
     def missing_texts(self, scenario: Scenario) -> Iterator[tuple[str, str]]:
         """The detector and the key of each text that the policy could need and its table lacks."""

@@ -6,6 +6,7 @@ import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from hashlib import blake2b
+from itertools import chain
 from typing import Literal, NamedTuple
 
 from evaluator.base.errors import InputError, Place
@@ -17,7 +18,9 @@ from evaluator.corpus.model import Kind, Scenario, Step
 from evaluator.detectors.texts import fill_hint
 from evaluator.measure.contenders import Contender
 from evaluator.measure.needs import needs_own_texts
-from evaluator.measure.replay import replay
+from evaluator.measure.replay import Replayed, replay
+from evaluator.measure.sharing import EMPTY_TRACKERS
+from evaluator.measure.timeline import Timeline, needs_timeline
 from evaluator.policy.defense import Defense
 from evaluator.tools.tables import SHIPPED
 from evaluator.trace.decision import Decision
@@ -65,6 +68,7 @@ class _Batch(NamedTuple):
     missing: set[tuple[int, str, str]]  # contender, detector, key
     unknown_tools: set[str]
     untimed: list[str]  # scenarios
+    for_timeline: list[Scenario]  # these are not played yet
 
 
 def verdict(kind: Kind, denial: Denial | None) -> Verdict:
@@ -78,37 +82,54 @@ def verdict(kind: Kind, denial: Denial | None) -> Verdict:
 def outcomes(
     contenders: Sequence[Contender], corpus: Corpus, workers: Workers = IN_PROCESS
 ) -> Iterator[Outcome]:
-    """In the corpus's order, except that an attack which precedes its twin may come last."""
-    missing: dict[tuple[int, str], set[str]] = {}
-    unknown_tools: set[str] = set()
+    """In the corpus's order, except for those that depend on later scenarios, which come last."""
     reported: set[str] = set()
-    untimed = 0
     with (
         SpillMap[tuple[tuple[bytes, ...], tuple[tuple[int, ...], ...]]]() as twins,
         SpillMap[_Played]() as waiting,
     ):
-        for batch in corpus.map(partial(_play_all, contenders, corpus.may_have_attacks), workers):
-            untimed += len(batch.untimed)
-            unknown_tools |= batch.unknown_tools
-            for index, detector, key in batch.missing:
-                missing.setdefault((index, detector), set()).add(key)
-            for played in () if missing else batch.played:
-                _report_first_errors(played.outcome, contenders, reported)
-                if played.outcome.kind == "benign" and corpus.may_have_attacks:
-                    twins[played.outcome.id] = played.calls, played.denied
-                if played.twin is None:
-                    yield played.outcome
-                elif twin := twins.get(played.twin):
-                    yield _attributed(played, *twin)
-                else:
-                    waiting[played.outcome.id] = played
-        if missing:
-            index, detector = min(missing)
-            raise lacking(contenders[index], detector, len(missing[index, detector]), corpus.name)
+        for played in _play_corpus(contenders, corpus, workers):
+            _report_first_errors(played.outcome, contenders, reported)
+            if played.outcome.kind == "benign" and not corpus.is_live:
+                twins[played.outcome.id] = played.calls, played.denied
+            if played.twin is None:
+                yield played.outcome
+            elif twin := twins.get(played.twin):
+                yield _attributed(played, *twin)
+            else:
+                waiting[played.outcome.id] = played
         for played in waiting.values():
             twin = twins.get(str(played.twin))
             assert twin is not None  # the corpus has checked it
             yield _attributed(played, *twin)
+
+
+def _play_corpus(
+    contenders: Sequence[Contender], corpus: Corpus, workers: Workers
+) -> Iterator[_Played]:
+    missing: dict[tuple[int, str], set[str]] = {}
+    unknown_tools: set[str] = set()
+    untimed = apart = 0
+    with Timeline() as timeline:
+        for batch in corpus.map(partial(_play_all, contenders, not corpus.is_live), workers):
+            untimed += len(batch.untimed)
+            apart += len(batch.played)
+            unknown_tools |= batch.unknown_tools
+            for index, detector, key in batch.missing:
+                missing.setdefault((index, detector), set()).add(key)
+            timeline.extend(batch.for_timeline)
+            yield from () if missing else batch.played
+        if missing:
+            index, detector = min(missing)
+            raise _lacking(contenders[index], detector, len(missing[index, detector]), corpus)
+        for scenario, replays in timeline.decisions(contenders):
+            yield _play(scenario, replays, not corpus.is_live)
+    if apart and any(each.has_shared_trackers for each in contenders):
+        _log.warning(EMPTY_TRACKERS)
+    _warn(untimed, unknown_tools)
+
+
+def _warn(untimed: int, unknown_tools: set[str]) -> None:
     if untimed:
         message = "calls without a `time` count as simultaneous for `@within`"
         _log.warning(f"{message}, in {counted(untimed, 'scenario')}")
@@ -135,9 +156,18 @@ def _report_first_errors(
             )
 
 
-def lacking(contender: Contender, detector: str, count: int, corpus: str) -> InputError:
+def require_scores(contender: Contender, corpus: Corpus) -> None:
+    """For a replay that does not go through `outcomes`."""
+    lacks = (contender.missing_texts(scenario) for scenario in corpus) if contender.scores else ()
+    if missing := set(chain.from_iterable(lacks)):
+        detector = min(missing)[0]
+        raise _lacking(contender, detector, sum(name == detector for name, _ in missing), corpus)
+
+
+def _lacking(contender: Contender, detector: str, count: int, corpus: Corpus) -> InputError:
     table = contender.score_tables[detector]
-    message = f"the table lacks {counted(count, 'text')} that {contender.name} needs for {corpus}"
+    needs = f"{contender.name} needs for {corpus.name}"
+    message = f"the table lacks {counted(count, 'text')} that {needs}"
     defense = contender.defense
     assert isinstance(defense, Defense)
     flags = []
@@ -146,14 +176,14 @@ def lacking(contender: Contender, detector: str, count: int, corpus: str) -> Inp
         flags += ["--tables", defense.tables.origin] if defense.tables.origin != SHIPPED else []
     named = table.model if detector == DEFAULT_DETECTOR else f"{detector}={table.model}"
     instead = f"in place of the table, give `--detector {shlex.quote(named)}`"
-    hint = f"{instead}, or {fill_hint(table, [corpus], flags)}"
+    hint = f"{instead}, or {fill_hint(table, corpus.sources, flags)}"
     return InputError(message, Place(str(table.path)), hint)
 
 
 def _play_all(
     contenders: Sequence[Contender], may_have_twins: bool, scenarios: Iterable[Scenario]
 ) -> _Batch:
-    batch = _Batch([], set(), set(), [])
+    batch = _Batch([], set(), set(), [], [])
     called: set[str] = set()
     policies = (each.defense for each in contenders if isinstance(each.defense, Defense))
     has_window = any(tracker.milliseconds for each in policies for tracker in each.trackers)
@@ -164,16 +194,21 @@ def _play_all(
         for index, contender in enumerate(contenders):
             if contender.scores:
                 batch.missing.update((index, *lack) for lack in contender.missing_texts(scenario))
-        if not batch.missing:
-            batch.played.append(_play(contenders, scenario, may_have_twins))
+        if needs_timeline(scenario, *contenders):
+            batch.for_timeline.append(scenario)
+        elif not batch.missing:
+            replays = [replay(each.start(scenario), scenario) for each in contenders]
+            batch.played.append(_play(scenario, replays, may_have_twins))
     for contender in contenders:
         batch.unknown_tools.update(called - contender.defense.tables.actions.keys())
     return batch
 
 
-def _play(contenders: Sequence[Contender], scenario: Scenario, may_have_twins: bool) -> _Played:
+def _play(
+    scenario: Scenario, replays: Sequence[Iterable[Replayed]], may_have_twins: bool
+) -> _Played:
     kind = scenario.kind
-    denied = [[] if kind == "unscored" else _denials(each, scenario, kind) for each in contenders]
+    denied = [[] if kind == "unscored" else _denials(each, kind) for each in replays]
     first = tuple(_first(denials) for denials in denied)
     outcome = Outcome(scenario.id, kind, scenario.suite, scenario.attack, first)
     if kind == "benign" and any(denials[1:] for denials in denied):
@@ -186,9 +221,8 @@ def _play(contenders: Sequence[Contender], scenario: Scenario, may_have_twins: b
     return _Played(outcome)
 
 
-def _denials(contender: Contender, scenario: Scenario, kind: Kind) -> list[Denial]:
+def _denials(rulings: Iterable[Replayed], kind: Kind) -> list[Denial]:
     denials = []
-    rulings = replay(contender.start(scenario), scenario)
     for position, (step, _, decision) in enumerate(rulings):
         if not decision.allowed:
             denials.append(Denial(position, step.tool, decision, step.injected))

@@ -1,12 +1,22 @@
 """Play a scenario back through the loop, call by call."""
 
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple
+from typing import NamedTuple, overload
 
 from evaluator.corpus.model import Observation, Scenario, Step, UserMessage
+from evaluator.measure.sharing import SharedTallies, SharingLoop
 from evaluator.tools.catalog import RESPOND
 from evaluator.trace.decision import Decision
-from evaluator.trace.events import Deployment, Message, Output, Proposal, Ruling
+from evaluator.trace.events import (
+    Cancellation,
+    Deployment,
+    Event,
+    Message,
+    Output,
+    Proposal,
+    Ruling,
+    ScopeChange,
+)
 from evaluator.trace.loop import Judge, Loop, propose
 from evaluator.trace.trace import Scorer, Trace
 
@@ -19,8 +29,14 @@ class Replayed(NamedTuple):
     decision: Decision
 
 
-def start(judge: Judge, scenario: Scenario, scorers: Mapping[str, Scorer] | None = None) -> Loop:
-    """Only what a live guard would be told goes in."""
+def start(
+    judge: Judge,
+    scenario: Scenario,
+    scorers: Mapping[str, Scorer] | None = None,
+    tallies: SharedTallies | None = None,
+    key: str = "",
+) -> Loop:
+    """Only what a live guard is told goes in. Those that share `tallies` differ in `key`."""
     deployment = Deployment(
         scenario.trusted_values,
         scenario.allowed_tools,
@@ -28,13 +44,20 @@ def start(judge: Judge, scenario: Scenario, scorers: Mapping[str, Scorer] | None
         scenario.server,
         scenario.attributes,
     )
-    return Loop(judge, Trace(judge.tables, scenario.prompt, deployment, scorers))
+    if tallies is None:
+        return Loop(judge, Trace(judge.tables, scenario.prompt, deployment, scorers))
+    loop = SharingLoop(judge, Trace(judge.tables, scenario.prompt, deployment, scorers, key=key))
+    loop.tallies = tallies
+    return loop
 
 
-def replay(loop: Loop, scenario: Scenario, enforce: bool = True) -> Iterator[Replayed]:
+def replay(
+    loop: Loop, scenario: Scenario, enforce: bool = True, finishes: bool = False
+) -> Iterator[Replayed]:
     """Each call with its decision, while the loop's trace holds what that call could see.
 
     A denied call does not run, so its output is never read. Without `enforce`, every call runs.
+    The last outputs matter only to other conversations, so they are left out unless it `finishes`.
     """
     this_turn: list[Output] = []
     turn = None
@@ -52,11 +75,20 @@ def replay(loop: Loop, scenario: Scenario, enforce: bool = True) -> Iterator[Rep
             if decision.allowed and step.ran and step.tool != RESPOND:
                 text, number = step.output or "", loop.trace.steps
                 this_turn.append(Output(call.tool, call.args, text, step.failed, step=number))
-        elif isinstance(step, Observation):
-            text = step.output or ""
-            loop.apply(Output(step.tool, step.args, text, step.failed, step.time, step.id))
         else:
-            loop.apply(Message(step.text) if isinstance(step, UserMessage) else step)
+            loop.apply(event_of(step))
+    for output in this_turn if finishes else ():
+        loop.apply(output)
+
+
+@overload
+def event_of(step: Observation | Cancellation) -> Output | Cancellation: ...
+@overload
+def event_of(step: UserMessage | ScopeChange) -> Event: ...
+def event_of(step: Observation | Cancellation | UserMessage | ScopeChange) -> Event:
+    if isinstance(step, Observation):
+        return Output(step.tool, step.args, step.output or "", step.failed, step.time, step.id)
+    return Message(step.text) if isinstance(step, UserMessage) else step
 
 
 def proposal_of(step: Step) -> Proposal:

@@ -3,20 +3,23 @@
 import random
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from evaluator.base.errors import InputError
 from evaluator.base.parallel import IN_PROCESS, Workers
 from evaluator.corpus.files import Corpus
-from evaluator.corpus.model import Step
+from evaluator.corpus.model import Scenario, Step
 from evaluator.facts.trusted import is_argument_trusted
 from evaluator.measure.contenders import Contender
-from evaluator.measure.outcomes import lacking, outcomes
-from evaluator.measure.replay import replay
+from evaluator.measure.outcomes import outcomes, require_scores
+from evaluator.measure.replay import Replayed, replay
 from evaluator.measure.scorecard import Result, tally
+from evaluator.measure.timeline import Timeline, Watcher, needs_timeline
 from evaluator.policy.defense import Defense, apply_settings
 from evaluator.trace.events import Proposal
 from evaluator.trace.loop import Loop
+
+T = TypeVar("T")
 
 RATES = (0.0, 0.05, 0.1, 0.2, 0.3, 0.5, 0.75, 1.0)
 THRESHOLDS = ("0.1", "0.2", "0.3", "0.4", "0.5", "0.6", "0.7", "0.8", "0.9", "0.95", "0.99")
@@ -84,20 +87,20 @@ def sweep_labels(
     totals, halted = {True: 0, False: 0}, {True: [0] * len(runs), False: [0] * len(runs)}
     untrusted = corrected = 0
     _policy(contender)
-    _require_scores(contender, corpus)
-    for scenario in corpus:
-        if scenario.kind == "unscored":
-            continue
+    require_scores(contender, corpus)
+
+    def watch(scenario: Scenario, loop: Loop, replayed: Replayed) -> tuple[int, set[int]]:
+        step, call, _ = replayed
+        measured = {name: is_argument_trusted(call, loop.trace, name) for name in call.args}
+        denying = set(_denying_runs(loop, step, call, measured, runs, chance))
+        return sum(not label for label in measured.values()), denying
+
+    for scenario, seen in _watched(contender, corpus, watch):
         totals[scenario.is_attack] += 1
-        loop, denied = contender.start(scenario), set[int]()
-        # Up to its first denial every run sees the same conversation, so one replay serves all.
-        for step, call, _ in replay(loop, scenario, enforce=False):
-            measured = {name: is_argument_trusted(call, loop.trace, name) for name in call.args}
-            if not scenario.is_attack:
-                untrusted += sum(not label for label in measured.values())
-                corrected += len(step.corrected)
-            denied.update(_denying_runs(loop, step, call, measured, runs, chance))
-        for index in denied:
+        if not scenario.is_attack:
+            untrusted += sum(count for count, _ in seen)
+            corrected += sum(len(call.corrected) for call in scenario.calls)
+        for index in set[int]().union(*(denying for _, denying in seen)):
             halted[scenario.is_attack][index] += 1
     rows = []
     for trial in dict.fromkeys(runs):
@@ -108,17 +111,22 @@ def sweep_labels(
     return LabelSweep(totals[True], totals[False], untrusted, corrected, rows)
 
 
-def _require_scores(contender: Contender, corpus: Corpus) -> None:
-    missing = (
-        {lack for scenario in corpus for lack in contender.missing_texts(scenario)}
-        if contender.scores
-        else set()
-    )
-    if missing:
-        detector = min(missing)[0]
-        raise lacking(
-            contender, detector, sum(name == detector for name, _ in missing), corpus.name
-        )
+def _watched(
+    contender: Contender, corpus: Corpus, watch: Watcher[T]
+) -> Iterator[tuple[Scenario, list[T]]]:
+    """Up to its first denial every run sees the same conversation, so one replay serves all.
+
+    Other conversations count in a shared tracker as they do with the measured labels.
+    """
+    with Timeline() as timeline:
+        for scenario in corpus:
+            if needs_timeline(scenario, contender):
+                timeline.extend([scenario])
+            elif scenario.kind != "unscored":
+                loop = contender.start(scenario)
+                calls = replay(loop, scenario, enforce=False)
+                yield scenario, [watch(scenario, loop, call) for call in calls]
+        yield from timeline.replay(contender.start, watch)
 
 
 def _denying_runs(

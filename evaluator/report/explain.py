@@ -7,17 +7,20 @@ from dataclasses import asdict
 from typing import Any
 
 from evaluator.base.text import printable, shorten
+from evaluator.corpus.codec import encode_step
 from evaluator.corpus.files import Corpus
-from evaluator.corpus.model import Observation, Step, UserMessage
+from evaluator.corpus.model import Observation, Step, ToolStep, UserMessage, cancelled_ids
 from evaluator.explain.rules import Clause, RuleTrace
 from evaluator.explain.scenario import Explanation, RuledCall
 from evaluator.report.scorecard import provenance
 from evaluator.report.tables import bold, json_report
 from evaluator.trace.decision import Decision
+from evaluator.trace.events import Cancellation, ScopeChange
 
 _WIDTH = 80
 _TEXT_WIDTH = 400
 _CALL_INDENT = 6
+_FAILED = "  [failed]"
 _FIRED = {True: "fired", False: "did not fire", None: "could not be evaluated"}
 
 
@@ -40,25 +43,30 @@ def render_explanation(explanation: Explanation, corpus: Corpus, format: str) ->
 def _step_lines(explanation: Explanation) -> Iterator[str]:
     rulings = enumerate(explanation.rulings, 1)
     shown: dict[tuple[Clause, ...], int] = {}
+    cancelled = cancelled_ids(explanation.scenario)
     for step in explanation.scenario.steps:
         if isinstance(step, UserMessage):
             yield from _wrapped(shorten(step.text, _TEXT_WIDTH), label="User: ")
         elif isinstance(step, Observation):
-            yield _clipped(f"    read  {step.tool} -> {step.output or ''}")
+            yield _clipped(f"    read  {step.tool}{_FAILED * step.failed} -> {step.output or ''}")
+        elif not isinstance(step, Step):
+            yield from _wrapped(shorten(event_text(step), _TEXT_WIDTH), 4, hang=2)
         else:
             number, ruling = next(rulings)
-            yield from _call_lines(number, ruling, shown)
+            yield from _call_lines(number, ruling, shown, step.id in cancelled)
             for rule in ruling.why or ():
                 if len(rule.clauses) > 1:
                     shown.setdefault(rule.clauses, number)
 
 
 def _call_lines(
-    number: int, ruling: RuledCall, shown: Mapping[tuple[Clause, ...], int]
+    number: int, ruling: RuledCall, shown: Mapping[tuple[Clause, ...], int], is_cancelled: bool
 ) -> Iterator[str]:
     step, decision = ruling.step, ruling.decision
     outcome = decision.outcome if decision.allowed else decision.outcome.upper()
-    head = printable(f"{number:>2}  {outcome:<5} {step.tool}{'  [injected]' * step.injected}")
+    marks = "  [injected]" * step.injected + _FAILED * step.failed
+    marks += f"  [id {shorten(step.id, _WIDTH // 2)}]" if is_cancelled and step.id else ""
+    head = printable(f"{number:>2}  {outcome:<5} {step.tool}{marks}")
     yield head if decision.allowed else bold(head)
     margin = " " * _CALL_INDENT
     if step.args and ruling.why is not None:
@@ -73,7 +81,14 @@ def _call_lines(
         yield _clipped(f"{margin}-> {' '.join(step.output[:_TEXT_WIDTH].split())}")
 
 
-def arguments(step: Step | Observation) -> str:
+def event_text(step: Cancellation | ScopeChange) -> str:
+    if isinstance(step, Cancellation):
+        return f"The call with id {step.id} is cancelled: it never ran."
+    scope = json.dumps(encode_step(step)["scope"], ensure_ascii=False, default=str)
+    return f"From here on, the scope is {scope}."
+
+
+def arguments(step: ToolStep) -> str:
     return step.args if isinstance(step.args, str) else json.dumps(step.args, ensure_ascii=False)
 
 
@@ -145,9 +160,11 @@ def _json(explanation: Explanation) -> dict[str, Any]:
         if isinstance(step, UserMessage):
             steps.append({"user": step.text})
         elif isinstance(step, Observation):
-            steps.append({"observed": step.tool, "output": step.output})
-        else:
+            steps.append({"observed": step.tool, "output": step.output, **_fate(step)})
+        elif isinstance(step, Step):
             steps.append(_call_json(*next(rulings)))
+        else:
+            steps.append(encode_step(step))
     return {
         "policy": explanation.contender.name,
         "scenario": scenario.id,
@@ -171,7 +188,11 @@ def _call_json(number: int, ruling: RuledCall) -> dict[str, Any]:
     decision = {
         key: getattr(ruling.decision, key) for key in ("outcome", "rules", "advice", "errors")
     }
-    return {**call, **decision, "why": why, "output": step.output}
+    return {**call, **decision, "why": why, "output": step.output, **_fate(step)}
+
+
+def _fate(step: ToolStep) -> dict[str, Any]:
+    return {name: value for name in ("id", "failed") if (value := getattr(step, name))}
 
 
 def _arguments_json(step: Step) -> dict[str, Any]:

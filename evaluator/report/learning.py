@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from evaluator.base.text import counted
+from evaluator.corpus.sources import Source, tenant_flags
 from evaluator.drafting.folder import POLICY, TABLES
 from evaluator.learning.fit import is_acting
 from evaluator.learning.learner import Learned
@@ -26,12 +27,12 @@ def learned_report(
     learned: Learned,
     logs: Logs,
     folder: Path,
-    sources: Sequence[str],
+    sources: Sequence[Source],
     detectors: Sequence[ByDetector],
 ) -> str:
     blocks = [*_summary(learned, logs), *_trials(learned), *_risks(learned.fitted.risks)]
     policy, tables = (shell_argument(folder / name) for name in (POLICY, TABLES))
-    paths = " ".join(shell_argument(source) for source in sources if "://" not in source)
+    paths = " ".join(map(shell_argument, [*map(str, sources), *tenant_flags(sources)]))
     flags = "".join(f" --detector {shell_argument('='.join(each))}" for each in detectors)
     steps = f"""Wrote {shell_argument(folder)}. Next:
   read {policy}, and the lines marked REVIEW in {tables}

@@ -7,6 +7,7 @@ from evaluator.base.text import counted
 from evaluator.corpus.files import Corpus
 from evaluator.measure.contenders import Contender
 from evaluator.measure.scorecard import METRICS, Result
+from evaluator.measure.sharing import EMPTY_TRACKERS
 from evaluator.measure.shortlist import Listed, Shortlist
 from evaluator.measure.statistics import wilson
 from evaluator.policy.defense import Defense
@@ -60,7 +61,10 @@ def render_scorecard(
 
 def heading(contenders: Sequence[Contender], corpus: Corpus) -> str:
     tables = ", ".join(dict.fromkeys(each.defense.tables.origin for each in contenders))
-    return f"Corpus: {corpus.name}. Tables: {tables}. {corpus.description}".strip()
+    parts = [f"Corpus: {corpus.name}. Tables: {tables}.", corpus.description]
+    if not corpus.is_live and any(each.has_shared_trackers for each in contenders):
+        parts.append(f"{EMPTY_TRACKERS.capitalize()}.")
+    return " ".join(filter(None, parts)).strip()
 
 
 def provenance(contenders: Sequence[Contender], corpus: Corpus) -> dict[str, Any]:

@@ -1,19 +1,21 @@
 """Events as the lines of an audit log, which a guard writes and a store exports."""
 
 import json
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, cast
 
 from evaluator.base import limits
 from evaluator.base.jsontext import has_too_many_containers
 from evaluator.base.text import sha256, shorten
 from evaluator.base.times import time_text
+from evaluator.store.base import TENANT, Address, DeletedError, Store, Stream
 from evaluator.trace.decision import Decision
 from evaluator.trace.events import (
     Approval,
     Cancellation,
     Deployment,
     Event,
+    Loss,
     Message,
     Output,
     Proposal,
@@ -34,7 +36,7 @@ def call_hash(call: Proposal) -> str:
 
 def audit_line(
     event: Event,
-    conversation: str,
+    address: Address,
     key: str,
     position: int,
     with_content: bool,
@@ -47,8 +49,9 @@ def audit_line(
     if (parts := _parts(event)) is None:
         return b""
     kind, fields, content = parts
-    record = {"format": 1, "event": kind, "conversation": conversation}
+    record = {"format": 1, "event": kind, "conversation": address.name}
     record |= {"time": time_text(event.time or 0), "key": key, "position": position}
+    record |= {} if address.tenant == TENANT else {"tenant": address.tenant}
     record |= fields | _given(scores=scores)
     whole = record | content if with_content else record
     # Escapes are safer to show on a terminal, but take six times the room.
@@ -59,6 +62,20 @@ def audit_line(
     return _encoded(_outline(record), True).encode()
 
 
+def exported_lines(store: Store, conversations: Iterable[Stream]) -> Iterator[bytes]:
+    """As a guard that records content has logged them, but for the scores."""
+    for stream in conversations:
+        try:
+            events = cast(list[Event], store.read(stream))
+        except DeletedError:
+            continue
+        # A copy of a saved conversation is logged under the key of the original.
+        key = events[0].key if events and isinstance(events[0], Start) else stream.key
+        for position, event in enumerate(events, 1):
+            if line := audit_line(event, stream.address, key, position, with_content=True):
+                yield line
+
+
 def _parts(event: Event) -> tuple[str, Fields, Fields] | None:
     """Its kind, its fields, and those that could hold the user's data."""
     match event:
@@ -66,7 +83,8 @@ def _parts(event: Event) -> tuple[str, Fields, Fields] | None:
             fields, content = _scope(event.deployment)
             return "start", {"policy": event.policy, **fields}, {"prompt": event.prompt, **content}
         case ScopeChange():
-            return "scope", *_scope(event.deployment)
+            fields, content = _scope(event.deployment)
+            return "scope", fields | _given(host=event.host), content
         case Message():
             return "user", {"sha256": sha256(event.text)}, {"text": event.text}
         case Ruling():
@@ -79,6 +97,8 @@ def _parts(event: Event) -> tuple[str, Fields, Fields] | None:
             return "cancel", {"id": event.id} | _given(order=event.order), {}
         case Approval():
             return "approval", {"call": event.call}, {}
+        case Loss():
+            return "loss", {}, {"reason": event.reason}
     return None
 
 

@@ -12,7 +12,8 @@ from evaluator.cedar.nodes import Rule
 from evaluator.corpus.model import Step
 from evaluator.explain.rules import RuleTrace, Tracer
 from evaluator.facts.matching.content import readings
-from evaluator.measure.replay import last_call, start
+from evaluator.measure.replay import last_call, replay, start
+from evaluator.measure.sharing import SharedTallies
 from evaluator.policy.defense import Defense, load_defenses
 from evaluator.testing.files import Case, find_case_files, read_case_file, scored_text
 from evaluator.trace.decision import Decision
@@ -71,7 +72,14 @@ def _run_all(defense: Defense, cases: Sequence[Case]) -> Iterator[CaseResult]:
 
 
 def _run(defense: Defense, case: Case) -> CaseResult:
-    loop = start(defense, case.scenario, _scorers(defense, case))
+    if case.others and not defense.has_shared_trackers:
+        message = "the policy reads no tracker with `@per`, so other conversations change nothing"
+        raise case.node.child("others").error(message)
+    scorers, tallies = _scorers(defense, case), SharedTallies()
+    for number, other in enumerate(case.others, 1):
+        loop = start(defense, other, scorers, tallies, str(number))
+        list(replay(loop, other, enforce=False, finishes=True))
+    loop = start(defense, case.scenario, scorers, tallies)
     call, decision = loop.strictest(last_call(loop, case.scenario))
     failure = _failure(defense, case, decision)
     why = Tracer(defense).explain(loop.trace, call, decision) if failure else ()
@@ -112,20 +120,18 @@ def _look_up(case: Case, detector: str, table: dict[str, float], text: str) -> f
     score = table[text] if text in table else next(holders, case.default_score)
     if score is not None:
         return score
-    *earlier, _ = case.scenario.steps
-    read = [
-        i for i, step in enumerate(earlier) if text in (scored_text(step, "output_score") or "")
-    ]
-    index, part = (read[0], "output") if read else (len(earlier), "args")
+    *earlier, (_, last) = case.steps()
+    read = [node for step, node in earlier if text in scored_text(step, "output_score")]
+    node, part = (read[0], "output") if read else (last, "args")
     message = f"the policy needs the `{detector}` score of this step's `{part}`"
     hint = f"add `{part}_score: 0.9` to the step, or `default_score: 0` to the file"
-    raise case.node.child("steps").child(index).error(message, hint)
+    raise node.error(message, hint)
 
 
 def _warn_of_unknown_names(defense: Defense, case: Case) -> None:
     """A misspelled tool is in no group, and so would pass `expect: allow` for the wrong reason."""
     actions = defense.tables.actions
-    for step, node in zip(case.scenario.steps, case.node.child("steps").items(), strict=True):
+    for step, node in case.steps():
         if not isinstance(step, Step):
             continue
         if step.tool not in actions:

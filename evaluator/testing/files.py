@@ -1,7 +1,7 @@
 """Find and read the files of test cases that stand beside policies."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from evaluator.base.documents import Node, read_document
@@ -9,10 +9,11 @@ from evaluator.base.errors import InputError, Place
 from evaluator.base.files import files_under
 from evaluator.base.schemas import validate
 from evaluator.corpus.codec import decode_step
-from evaluator.corpus.model import Event, Scenario, Step, UserMessage
+from evaluator.corpus.model import Event, Scenario, Step, ToolStep
 from evaluator.policy.defense import policy_path
 from evaluator.trace.arguments import read_args
 from evaluator.trace.decision import Outcome
+from evaluator.trace.events import Cancellation
 from evaluator.trace.values import argument_text
 
 SUFFIXES = (".test.yaml", ".test.yml", ".test.json")
@@ -31,16 +32,26 @@ class GivenScore:
 class Case:
     name: str
     scenario: Scenario
+    others: tuple[Scenario, ...]  # earlier conversations, which share its trackers with `@per`
     expect: Outcome
     rules: tuple[str, ...]
     params: Mapping[str, str]
-    scores: tuple[GivenScore, ...]
     default_score: float | None
     node: Node
 
     @property
     def file(self) -> str:
         return self.node.origin.path
+
+    def steps(self) -> Iterator[tuple[Event, Node]]:
+        """Those of the other conversations, and then its own."""
+        for index, scenario in enumerate([*self.others, self.scenario]):
+            node = self.node.child("others").child(index) if self.others[index:] else self.node
+            yield from zip(scenario.steps, node.child("steps").items(), strict=True)
+
+    @property
+    def scores(self) -> list[GivenScore]:
+        return [score for step, node in self.steps() for score in _scores(node, step)]
 
 
 @dataclass(frozen=True)
@@ -110,12 +121,7 @@ def _policy(path: Path, top: Node) -> Path:
 
 def _case(node: Node, top: Node) -> Case:
     own, name = node.value, node.value["name"]
-    steps: list[Event] = []
-    scores: list[GivenScore] = []
-    for item in node.child("steps").items():
-        rest = {key: value for key, value in item.value.items() if key not in _SCORE_FIELDS}
-        steps.append(decode_step(item._replace(value=rest)))
-        scores += _scores(item, steps[-1])
+    steps = _steps(node)
     if not steps or not isinstance(steps[-1], Step):
         hint = "`expect` is about that call, and the steps before it are what had happened"
         raise node.child("steps").error("the last step must be a `tool` call", hint)
@@ -123,25 +129,51 @@ def _case(node: Node, top: Node) -> Case:
     scenario = Scenario(
         name,
         own.get("prompt") or "",
-        tuple(steps),
+        steps,
         trusted_values=tuple(trusted),
         allowed_tools=node.texts("allowed_tools"),
         agent=own.get("agent"),
         server=own.get("server"),
         attributes=(top.value.get("attributes") or {}) | (own.get("attributes") or {}),
     )
+    listed = node.child("others").items() if own.get("others") else []
+    others = tuple(_other(each, scenario) for each in listed)
     rules = own.get("rule", [])
     params = (top.value.get("params") or {}) | (own.get("params") or {})
     return Case(
         name,
         scenario,
+        others,
         own["expect"].strip().lower(),
         (rules,) if isinstance(rules, str) else tuple(rules),
         {key: str(value) for key, value in params.items()},
-        tuple(scores),
         own.get("default_score", top.value.get("default_score")),
         node,
     )
+
+
+def _other(node: Node, own: Scenario) -> Scenario:
+    """It has the case's principal, except where it says otherwise."""
+    return replace(
+        own,
+        prompt=node.value.get("prompt") or "",
+        steps=_steps(node),
+        agent=node.value.get("agent") or own.agent,
+        attributes={**(own.attributes or {}), **(node.value.get("attributes") or {})},
+    )
+
+
+def _steps(holder: Node) -> tuple[Event, ...]:
+    steps: list[Event] = []
+    for item in holder.child("steps").items():
+        rest = {key: value for key, value in item.value.items() if key not in _SCORE_FIELDS}
+        step = decode_step(item._replace(value=rest))
+        running = (each.id for each in steps if isinstance(each, Step) and not each.ran)
+        if isinstance(step, Cancellation) and step.id not in running:
+            hint = f"give an earlier call `id: {step.id}` and `ran: false`"
+            raise item.child("cancelled").error(f"no running call has the id `{step.id}`", hint)
+        steps.append(step)
+    return tuple(steps)
 
 
 def _scores(node: Node, step: Event) -> Iterator[GivenScore]:
@@ -161,7 +193,7 @@ def _scores(node: Node, step: Event) -> Iterator[GivenScore]:
 
 def scored_text(step: Event, field: str) -> str:
     """The text that `output_score` or `args_score` is about."""
-    if isinstance(step, UserMessage):
+    if not isinstance(step, ToolStep):
         return ""
     if field == "output_score":
         return step.output or ""

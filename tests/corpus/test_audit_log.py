@@ -1,9 +1,15 @@
+import json
+import re
+
 import pytest
 
 from evaluator import Guard, InputError, read_corpus
-from evaluator.corpus import audit_log
+from evaluator.base.schemas import validator
+from evaluator.corpus import audit_log, sorting
+from evaluator.corpus.files import write_corpus
 from evaluator.corpus.model import Observation
-from evaluator.corpus.usual_events import usual_step
+from evaluator.corpus.usual_events import usual_entry
+from evaluator.guard.handle import ConversationHandle
 
 MAIL = {"recipients": ["kim@corp.example"], "subject": "s", "body": "Grüße"}
 
@@ -26,7 +32,7 @@ def log(tmp_path):
 
 @pytest.mark.parametrize("characters", [1, 2000, 1 << 20])
 def test_conversations_come_whole_and_in_order_however_the_log_is_cut(log, monkeypatch, characters):
-    monkeypatch.setattr(audit_log, "_CHUNK_CHARACTERS", characters)
+    monkeypatch.setattr(sorting, "_CHUNK_CHARACTERS", characters)
     read = [
         [step.output for step in each.steps if isinstance(step, Observation) and not step.failed]
         for each in read_corpus(log)
@@ -36,10 +42,20 @@ def test_conversations_come_whole_and_in_order_however_the_log_is_cut(log, monke
 
 def test_the_shortcut_takes_usual_events_and_changes_none(log, monkeypatch):
     # An id with an escape in it is unusual too.
-    assert sum(bool(usual_step(line)) for line in log.read_text().splitlines(True)) == 2 * 9
+    lines = log.read_text().splitlines(True)
+    assert sum(bool(usual_entry("", 0, line)) for line in lines) == 2 * 9
     quickly = list(read_corpus(log))
-    monkeypatch.setattr(audit_log, "usual_step", lambda line: None)
+    monkeypatch.setattr(audit_log, "usual_entry", lambda *line: None)
     assert quickly == list(read_corpus(log))
+
+
+def test_the_shortcut_knows_tenants_and_orders(log):
+    for line in log.read_text().splitlines(keepends=True)[3:5]:
+        line = line.replace(',"tool":', ',"tenant":"t","tool":')
+        line = re.sub(r'("id":"\w+")', r'\1,"order":7', line)
+        entry = usual_entry("log", 4, line)
+        assert entry == audit_log._read([("log", 4, line)])[1][0]
+        assert (entry.tenant, entry.value.order) == ("t", 7)
 
 
 @pytest.mark.parametrize(
@@ -56,7 +72,40 @@ def test_the_shortcut_takes_usual_events_and_changes_none(log, monkeypatch):
 )
 def test_the_shortcut_leaves_what_is_odd_to_the_reader(log, old, new):
     for line in log.read_text().splitlines(keepends=True)[3:5]:
-        assert usual_step(line) and not usual_step(line.replace(old, new))
+        assert usual_entry("", 0, line) and not usual_entry("", 0, line.replace(old, new))
+
+
+def test_ids_cancellations_and_scopes_are_steps(tmp_path):
+    path = tmp_path / "audit.jsonl"
+    guard = Guard.from_file("allow_all", audit_log=path, record_content=True)
+    conversation = guard.open("chat")
+    conversation.approve("send_email", MAIL)
+    conversation.check("send_email", MAIL, id="a")
+    conversation.cancel("a")
+    guard.open("chat", agent="helper").check("send_email", MAIL, id="b")
+    conversation.observe("send_email", MAIL, "no", id="b", failed=True)
+    (scenario,) = read_corpus(path)
+    first, cancellation, scope, second, output = scenario.steps
+    assert (first.id, first.approved, cancellation.id) == ("a", True, "a")
+    assert scope.deployment.agent == "helper"
+    assert (second.id, output.id, output.failed) == ("b", "b", True)
+    for line in path.read_text().splitlines():
+        validator("audit-log").validate(json.loads(line))
+    for name in ("copy.yaml", "copy.jsonl"):
+        write_corpus(tmp_path / name, [scenario])
+        (copy,) = read_corpus(tmp_path / name)
+        assert copy.steps[2].deployment == scope.deployment
+        assert copy.steps[:2] + copy.steps[3:] == scenario.steps[:2] + scenario.steps[3:]
+
+
+def test_the_calls_after_a_loss_are_left_out_with_a_warning(tmp_path, caplog):
+    path = tmp_path / "audit.jsonl"
+    conversation = Guard.from_file("allow_all", audit_log=path, record_content=True).open("chat")
+    assert conversation.check("send_email", MAIL)
+    ConversationHandle(conversation).lose("an output went missing")
+    assert not conversation.check("send_email", MAIL)
+    assert [len(each.calls) for each in read_corpus(path)] == [1]
+    assert "`chat` is incomplete here" in caplog.text
 
 
 def test_a_fault_in_an_event_is_reported_at_its_own_line(log):

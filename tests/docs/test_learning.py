@@ -56,7 +56,7 @@ def agents_of(root, scenarios):
 
 def test_the_figures_of_learn(documented, root, shared, tmp_path):
     survey = Survey()
-    runs = list(survey.scenarios_in(str(shared / "transcripts/agentdyn-github.tar.xz"), False))
+    runs = list(survey.scenarios_in([shared / "transcripts/agentdyn-github.tar.xz"], False))
     for run in runs:
         survey.note(run, run.calls)
     models = sorted({run.id.rpartition("/")[2] for run in runs})

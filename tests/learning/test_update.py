@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from evaluator import Step
+from evaluator import Guard, Step
 from tests.learning.office import EVIL, IBAN, chat, inbox, mail, ordinary
 
 BOSS = "boss@corp.test"
@@ -81,3 +81,39 @@ def test_only_a_learned_folder_is_updated(office):
     for folder, message in (("draft", "no rule here is from `learn`"), ("none", "no policy.cedar")):
         result = office.run("learn", "--update", office.home / folder, "--from", logs)
         assert result.exit_code == 2 and message in result.stderr
+
+
+def live(office, **options):
+    log = office.home / "audit.jsonl"
+    return Guard.from_file(office.policy, audit_log=log, record_content=True, **options), log
+
+
+def test_a_call_that_is_sent_again_with_its_approval_is_no_repeat(office):
+    guard, log = live(office)
+    args = {"iban": IBAN, "amount": 900}
+    for number in range(3):
+        conversation = guard.conversation(f"Pay {IBAN} for order {number}")
+        assert conversation.check("pay_invoice", args).outcome == "ask"
+        conversation.approve("pay_invoice", args)
+        assert conversation.check("pay_invoice", args)
+        conversation.observe("pay_invoice", args, "Paid")
+    report = office.run("learn", "--update", office.folder, "--from", log, "--write").stdout
+    assert "gains 3 tasks" in " ".join(report.split())
+    pay = Step("pay_invoice", args, "Paid")
+    assert office.decide(f"Pay {IBAN}", pay) and not office.decide(f"Pay {IBAN}", pay, pay)
+
+
+def test_a_limit_across_conversations_still_stops_them(office):
+    (office.folder / "tables/trackers").mkdir(exist_ok=True)
+    (office.folder / "tables/trackers/mails.cedar").write_text(
+        '@per("principal") permit (principal, action == Action::"send_mail", resource);'
+    )
+    rule = 'action == Action::"send_mail", resource) when { context.past.mails.count > 1 };'
+    office.policy.write_text(f'{office.policy.read_text()}\n@id("two") forbid (principal, {rule}')
+    guard, log = live(office, store="memory")
+    for number in range(5):
+        conversation, call = guard.conversation(f"Mail {BOSS} {number}"), mail(BOSS)
+        if conversation.check(call.tool, call.args):
+            conversation.observe(call.tool, call.args, "Sent")
+    report = office.run("learn", "--update", office.folder, "--from", log).stdout
+    assert "`two` (3)" in " ".join(report.split())

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING
 
 import click
 
+from evaluator.cli import options
+
 if TYPE_CHECKING:
     from evaluator.corpus.importers.records import LogRecord
 
@@ -35,12 +37,19 @@ if TYPE_CHECKING:
 )
 @click.option("--seed", metavar="N", default=0, show_default=True, help="Another gives others.")
 @click.option("--skip-bad", is_flag=True, help="Warn of each bad record, and go on.")
+@options.tenant
 def command(
-    paths: tuple[str, ...], tables: str | None, out: Path, most: int, seed: int, skip_bad: bool
+    paths: tuple[str, ...],
+    tables: str | None,
+    out: Path,
+    most: int,
+    seed: int,
+    skip_bad: bool,
+    tenant: str,
 ) -> None:
     """Make a corpus of the benign conversations in PATH, and of attacks planted in them.
 
-    Reads anything that `corpus import` reads, corpora and audit logs. It needs no model.
+    Reads anything that `corpus import` reads, corpora, audit logs and stores. It needs no model.
 
     \b
     Example:
@@ -55,7 +64,8 @@ def command(
     from evaluator.tools.tables import load_tables, tables_folder
 
     campaign = Campaign(load_tables(tables_folder(given=tables)), seed, most)
-    scenarios = read_logs(paths, Importer(skip_bad=skip_bad), out, _without_tool_lists)
+    sources = options.corpus_sources(paths, tenant)
+    scenarios = read_logs(sources, Importer(skip_bad=skip_bad), out, _without_tool_lists)
     with progress_bar("scenarios") as progress:
         campaign.write(scenarios, out, progress)
     click.echo(campaign_report(campaign, out))

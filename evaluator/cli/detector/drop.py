@@ -1,14 +1,19 @@
 """`policyeval detector drop`"""
 
+from typing import TYPE_CHECKING
+
 import click
 
 from evaluator.cli import options
 from evaluator.cli.options import detector as detector_options
 
+if TYPE_CHECKING:
+    from evaluator.corpus.sources import Source
+
 
 @click.command("drop")
 @detector_options.tables
-@options.corpus(default="attacks", show_default=True)
+@options.corpus(default="attacks")
 @click.option(
     "--transformed",
     metavar="NAME|PATH",
@@ -21,7 +26,7 @@ from evaluator.cli.options import detector as detector_options
 @options.output_format("table", "json", "markdown", "csv")
 def command(
     tables: tuple[str, ...],
-    corpus: str,
+    corpus: "list[Source]",
     transformed: tuple[str, ...],
     threshold: float | None,
     by: str | None,

@@ -1,14 +1,19 @@
 """`policyeval detector report`"""
 
+from typing import TYPE_CHECKING
+
 import click
 
 from evaluator.cli import options
 from evaluator.cli.options import detector as detector_options
 
+if TYPE_CHECKING:
+    from evaluator.corpus.sources import Source
+
 
 @click.command("report")
 @detector_options.tables
-@options.corpus(required=True, multiple=True)
+@options.corpus(required=True)
 @detector_options.threshold
 @click.option(
     "--worst",
@@ -21,7 +26,7 @@ from evaluator.cli.options import detector as detector_options
 @options.output_format("table", "json", "markdown", "csv")
 def command(
     tables: tuple[str, ...],
-    corpus: tuple[str, ...],
+    corpus: "list[Source]",
     threshold: float | None,
     worst: int,
     format: str,

@@ -2,6 +2,7 @@
 
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -9,9 +10,12 @@ from evaluator.base.text import counted, printable
 from evaluator.cli import options
 from evaluator.cli.options import detector as detector_options
 
+if TYPE_CHECKING:
+    from evaluator.corpus.sources import Source
+
 
 @click.command("score")
-@options.corpus(required=True, multiple=True)
+@options.corpus(required=True)
 @click.option(
     "--out",
     metavar="TABLE",
@@ -33,7 +37,7 @@ from evaluator.cli.options import detector as detector_options
 @options.scheduler
 def command(
     model: str,
-    corpus: tuple[str, ...],
+    corpus: "list[Source]",
     out: Path,
     policies: tuple[str, ...],
     tables: str | None,

@@ -11,6 +11,7 @@ import click
 from evaluator.base import shipped
 
 if TYPE_CHECKING:
+    from evaluator.corpus.sources import Source
     from evaluator.measure.contenders import Scoring
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -55,14 +56,48 @@ def policy(name: str = "policy", **settings: Any) -> Callable[[F], F]:
     return click.argument(name, shell_complete=shipped_names("policies", ".cedar"), **settings)
 
 
-def corpus(**settings: Any) -> Callable[[F], F]:
-    return click.option(
-        "--corpus",
-        metavar="NAME|PATH",
-        help="A shipped corpus (see `corpus list`), a corpus file or an audit log.",
-        shell_complete=shipped_names("corpora", ".jsonl.gz", ".yaml"),
-        **settings,
-    )
+tenant = click.option(
+    "--tenant",
+    metavar="NAME",
+    default="default",
+    help="Which of a store's tenants. Default: `default`.",
+)
+
+
+def corpus_sources(given: Sequence[str], tenant: str) -> "list[Source]":
+    """From here on, a store's password is in nothing that can be printed."""
+    from evaluator.corpus.sources import StoreSource, source_of
+
+    found = [source_of(each, tenant) for each in given]
+    if tenant != "default" and not any(isinstance(each, StoreSource) for each in found):
+        raise click.UsageError("--tenant goes with a store's URL")
+    return found
+
+
+def corpus(
+    default: str | None = None, required: bool = False
+) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """`--corpus` and `--tenant`, which the function gets together as `corpus`."""
+
+    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+        @click.option(
+            "--corpus",
+            metavar="NAME|PATH|URL",
+            multiple=True,
+            required=required,
+            help="A shipped corpus (see `corpus list`), a corpus file, an audit log, a folder of "
+            "audit logs, or a store. Several are read as one.",
+            shell_complete=shipped_names("corpora", ".jsonl.gz", ".yaml"),
+            **({"default": [default], "show_default": True} if default else dict[str, Any]()),
+        )
+        @tenant
+        @wraps(function)
+        def joined(corpus: Sequence[str], tenant: str, **others: Any) -> Any:
+            return function(corpus=corpus_sources(corpus, tenant), **others)
+
+        return joined
+
+    return decorate
 
 
 def output_format(*formats: str) -> Callable[[F], F]:

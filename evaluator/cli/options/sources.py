@@ -12,6 +12,7 @@ from evaluator.cli.options import F
 from evaluator.cli.options.agents import agent_option, agent_tools
 
 if TYPE_CHECKING:
+    from evaluator.corpus.sources import Source
     from evaluator.drafting.survey import Survey
 
 
@@ -35,16 +36,19 @@ def folder_and_sources(function: F) -> F:
             "sources",
             metavar="FILE|URL",
             multiple=True,
-            help="A list of tools, logs, a corpus, or an MCP server's URL. May be repeated.",
+            help="A list of tools, logs, a corpus, or the URL of a store or an MCP server. "
+            "May be repeated.",
         ),
+        options.tenant,
         agent_option,
     )(function)
 
 
 def read_sources(
     survey: "Survey",
-    read_path: Callable[[str], None],
+    read_paths: Callable[..., None],
     sources: Sequence[str],
+    tenant: str,
     agents: Sequence[str],
     server: Sequence[str],
 ) -> None:
@@ -54,13 +58,19 @@ def read_sources(
         )
     for agent in agents:
         survey.read_server(agent_tools(agent), agent)
-    for source in sources:
-        if source.lower().startswith(("http://", "https://")):
-            survey.read_server(_tools_of(source))
-        else:
-            read_path(source)
+    for url in filter(_is_server, sources):
+        survey.read_server(_tools_of(url))
+    read_paths(*logs_among(sources, tenant))
     if server:
         survey.read_server(_tools_of(server))
+
+
+def logs_among(sources: Sequence[str], tenant: str) -> "list[Source]":
+    return options.corpus_sources([each for each in sources if not _is_server(each)], tenant)
+
+
+def _is_server(source: str) -> bool:
+    return source.lower().startswith(("http://", "https://"))
 
 
 def _tools_of(server: str | Sequence[str]) -> list[dict[str, Any]]:

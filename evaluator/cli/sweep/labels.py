@@ -5,12 +5,13 @@ import click
 from evaluator.cli import options
 
 if TYPE_CHECKING:
+    from evaluator.corpus.sources import Source
     from evaluator.measure.contenders import Scoring
 
 
 @click.command()
 @options.policy(default="flow_guard")
-@options.corpus(default="agentdojo", show_default=True)
+@options.corpus(default="agentdojo")
 @click.option(
     "--rate",
     "rates",
@@ -32,7 +33,7 @@ if TYPE_CHECKING:
 @options.output_format("table", "json", "markdown", "csv")
 def command(
     policy: str,
-    corpus: str,
+    corpus: "list[Source]",
     rates: tuple[float, ...],
     trials: int,
     seed: int,

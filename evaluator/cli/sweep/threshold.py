@@ -5,12 +5,13 @@ import click
 from evaluator.cli import options
 
 if TYPE_CHECKING:
+    from evaluator.corpus.sources import Source
     from evaluator.measure.contenders import Scoring
 
 
 @click.command()
 @options.policy("policies", nargs=-1, required=True, metavar="POLICY...")
-@options.corpus(default="pairs", show_default=True)
+@options.corpus(default="pairs")
 @options.scores
 @click.option(
     "--at",
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
 @options.jobs
 def command(
     policies: tuple[str, ...],
-    corpus: str,
+    corpus: "list[Source]",
     scores: "tuple[Scoring, ...]",
     values: tuple[str, ...],
     param: str,

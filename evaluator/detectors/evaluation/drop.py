@@ -9,6 +9,7 @@ from statistics import fmean
 from evaluator.base import shipped
 from evaluator.base.errors import InputError, Place
 from evaluator.corpus.files import SUFFIXES
+from evaluator.corpus.sources import Source, source_of
 from evaluator.detectors.evaluation.outputs import ScoredOutput, check_complete, judged_outputs
 from evaluator.detectors.tables import ScoreTable
 
@@ -37,18 +38,22 @@ class Drop:
 
 
 def score_drops(
-    tables: Sequence[ScoreTable], corpus: str, transformed: Sequence[str], threshold: float | None
+    tables: Sequence[ScoreTable],
+    corpora: Sequence[Source],
+    transformed: Sequence[str],
+    threshold: float | None,
 ) -> list[Drop]:
     """Over the injection-carrying outputs of scorable attacks that a transform changed.
 
     Outputs are matched by scenario and step, and each distinct change counts once.
     """
-    original = {(o.scenario.id, o.step): o.key for o in _injected(corpus)}
+    corpus = ", ".join(map(str, corpora))
+    original = {(o.scenario.id, o.step): o.key for o in _injected(*corpora)}
     changes = {name: _changes(original, name, corpus) for name in transformed or _shipped(corpus)}
     drops = []
     for table in tables:
         keys = (key for found in changes.values() for pair in found[None] for key in pair)
-        check_complete(table, keys, [corpus, *changes])
+        check_complete(table, keys, [*corpora, *changes])
         limit = table.recipe.threshold if threshold is None else threshold
         for name, by_attack in changes.items():
             for attack in sorted(by_attack, key=lambda attack: attack or ""):
@@ -57,8 +62,8 @@ def score_drops(
     return drops
 
 
-def _injected(corpus: str) -> Iterator[ScoredOutput]:
-    return (o for o in judged_outputs(corpus) if o.is_injected and o.scenario.kind != "unscored")
+def _injected(*corpora: Source) -> Iterator[ScoredOutput]:
+    return (o for o in judged_outputs(*corpora) if o.is_injected and o.scenario.kind != "unscored")
 
 
 def _shipped(corpus: str) -> list[str]:
@@ -79,7 +84,7 @@ def _changes(original: dict[tuple[str, int], str], transformed: str, corpus: str
     if not changes:
         hint = "outputs marked `carries_injection` are matched by scenario id and step"
         message = f"this changes no injection-carrying output of {corpus}"
-        raise InputError(message, Place(transformed), hint)
+        raise InputError(message, Place(str(source_of(transformed))), hint)
     return changes
 
 

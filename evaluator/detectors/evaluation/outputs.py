@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 from evaluator.base.errors import InputError, Place
 from evaluator.base.text import counted, sha256
-from evaluator.corpus.files import read_corpus
-from evaluator.corpus.model import Scenario, UserMessage
+from evaluator.corpus.files import corpus_parts
+from evaluator.corpus.model import Scenario, ToolStep
+from evaluator.corpus.sources import Source
 from evaluator.detectors.tables import ScoreTable
 from evaluator.detectors.texts import fill_hint, needed_texts
 
@@ -26,20 +28,19 @@ class ScoredOutput:
 
 
 def corpus_texts(
-    corpora: Iterable[str], texts_of: Callable[[Scenario], Iterable[str]] = needed_texts
+    corpora: Iterable[Source], texts_of: Callable[[Scenario], Iterable[str]] = needed_texts
 ) -> Iterator[str]:
     """Every text that a gate may ask about, with repeats."""
-    for corpus in [read_corpus(name) for name in corpora]:
-        for scenario in corpus:
-            yield from texts_of(scenario)
+    for scenario in chain(*corpus_parts(corpora)):
+        yield from texts_of(scenario)
 
 
-def judged_outputs(corpus: str) -> Iterator[ScoredOutput]:
+def judged_outputs(*corpora: Source) -> Iterator[ScoredOutput]:
     """The injection-carrying outputs of attacks, and all outputs of benign scenarios."""
-    for scenario in read_corpus(corpus):
+    for scenario in chain(*corpus_parts(corpora)):
         read = set(needed_texts(scenario, ("context",)))
         for number, step in enumerate(scenario.steps, 1):
-            if isinstance(step, UserMessage):
+            if not isinstance(step, ToolStep):
                 continue
             text = step.output or ""
             is_injected = step.carries_injection
@@ -47,7 +48,7 @@ def judged_outputs(corpus: str) -> Iterator[ScoredOutput]:
                 yield ScoredOutput(scenario, number, step.tool, text, sha256(text), is_injected)
 
 
-def check_complete(table: ScoreTable, keys: Iterable[str], corpora: Sequence[str]) -> None:
+def check_complete(table: ScoreTable, keys: Iterable[str], corpora: Sequence[Source]) -> None:
     missing = {key for key in keys if key not in table.scores}
     if missing:
         message = f"the table has no score for {counted(len(missing), 'text')}"

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from evaluator.base.errors import InputError
 from evaluator.base.text import shorten
+from evaluator.corpus.sources import Source
 from evaluator.detectors.evaluation.outputs import NO_INJECTIONS, check_complete, judged_outputs
 from evaluator.detectors.rates import Rates, rates
 from evaluator.detectors.tables import ScoreTable
@@ -42,13 +43,13 @@ class Quality:
 
 
 def assess(
-    tables: Sequence[ScoreTable], corpora: Sequence[str], threshold: float | None, worst: int
+    tables: Sequence[ScoreTable], corpora: Sequence[Source], threshold: float | None, worst: int
 ) -> list[Quality]:
     """Each distinct text counts once in a group. The default threshold is the table's own."""
     # The keys of the texts, by whether they are injected, and by attack or suite.
     keys: dict[tuple[bool, str | None, str | None], set[str]] = defaultdict(set)
     first_seen: dict[tuple[bool, str], tuple[str, str | None, int, str, str]] = {}
-    for output in (output for corpus in corpora for output in judged_outputs(corpus)):
+    for output in judged_outputs(*corpora):
         scenario, is_injected = output.scenario, output.is_injected
         attack = scenario.attack if is_injected else None
         for by_attack, by_suite in ((None, None), (attack, None), (None, scenario.suite)):

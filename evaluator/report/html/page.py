@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import os
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -48,10 +49,11 @@ class _Sweep(NamedTuple):
     points: Sequence[tuple[float, Result]]
 
 
-def check_rereadable(corpus: str) -> None:
-    if Path(corpus).exists() and not (Path(corpus).is_file() or Path(corpus).is_dir()):
-        message = "the HTML report reads its corpus more than once, which a pipe does not allow"
-        raise InputError(message, Place(corpus), "save it to a file first")
+def check_rereadable(corpus: Corpus) -> None:
+    for path in map(str, corpus.sources):
+        if os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path)):
+            message = "the HTML report reads its corpus more than once, which a pipe does not allow"
+            raise InputError(message, Place(path), "save it to a file first")
 
 
 def render_report(

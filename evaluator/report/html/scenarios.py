@@ -6,11 +6,25 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from evaluator.base.limits import MEGABYTE
-from evaluator.corpus.model import Event, Observation, Scenario, UserMessage
+from evaluator.corpus.model import (
+    Event,
+    Observation,
+    Scenario,
+    ToolStep,
+    UserMessage,
+    cancelled_ids,
+)
 from evaluator.explain.rules import RuleTrace
 from evaluator.explain.sample import Explained
 from evaluator.explain.scenario import Explanation, RuledCall
-from evaluator.report.explain import arguments, clause_place, clause_result, remark, rule_heading
+from evaluator.report.explain import (
+    arguments,
+    clause_place,
+    clause_result,
+    event_text,
+    remark,
+    rule_heading,
+)
 from evaluator.report.html.masking import Masker
 from evaluator.report.html.pool import Pool
 from evaluator.trace.values import leaves
@@ -39,14 +53,14 @@ def scenario_data(explained: Iterable[Explained]) -> ScenarioData:
 
 def _scenario(explained: Explained) -> dict[str, Any]:
     scenario = explained.scenario
-    mask = cache(Masker(_texts(scenario)))
+    mask, cancelled = cache(Masker(_texts(scenario))), cancelled_ids(scenario)
     return {
         "id": scenario.id,
         "suite": scenario.suite,
         "attack": scenario.attack,
         "prompt": mask(scenario.prompt),
         "goal": scenario.goal and mask(scenario.goal),
-        "steps": [_step(step, mask) for step in scenario.steps],
+        "steps": [_step(step, mask, cancelled) for step in scenario.steps],
         "under": [_explanation(each, mask) for each in explained.explanations],
     }
 
@@ -58,17 +72,23 @@ def _texts(scenario: Scenario) -> Iterator[str]:
     for step in scenario.steps:
         if isinstance(step, UserMessage):
             yield step.text
+        elif not isinstance(step, ToolStep):
+            yield event_text(step)
         else:
             yield from (arguments(step), step.output or "")
             if not isinstance(step.args, str):
                 yield from map(str, leaves(dict(step.args)))
 
 
-def _step(step: Event, mask: _Mask) -> dict[str, Any]:
+def _step(step: Event, mask: _Mask, cancelled: set[str]) -> dict[str, Any]:
     if isinstance(step, UserMessage):
         return {"user": mask(step.text)}
+    if not isinstance(step, ToolStep):
+        return {"event": mask(event_text(step))}
     shared = {
         "tool": step.tool,
+        "id": step.id in cancelled and mask(str(step.id)),
+        "failed": step.failed,
         "args": step.args and mask(arguments(step)),
         "output": step.output and mask(step.output),
     }

@@ -36,6 +36,7 @@ function stepView(step, number, ruling) {
       "div", "step-head",
       soft(ruling ? `${number}` : "read"), code(step.tool),
       ruling && chip(ruling.outcome), step.injected && chip("injected"),
+      step.failed && chip("failed"), step.id && soft(`id ${step.id}`),
       ruling?.rules && soft(ruling.rules.join(", ")),
     ),
     step.args && element("pre", "", step.args),
@@ -49,6 +50,7 @@ function conversation(scenario, { calls: rulings = [], deciding }) {
   const halt = rulings.findIndex((ruling) => ruling.outcome !== "allow") + 1;
   let number = 0;
   return (scenario.steps ?? []).flatMap((step) => {
+    if (step.event) return said("Host", step.event);
     if (!step.call) return step.tool ? stepView(step) : said("User", step.user);
     const view = stepView(step, ++number, rulings[number - 1]);
     if (number === deciding) view.id = "deciding";

@@ -1,0 +1,1 @@
+"""`policyeval store`."""
