@@ -1,6 +1,7 @@
 """The guard as a capability of a Pydantic AI agent.
 
-The conversation is saved in the metadata of the latest message, and so travels with the history.
+What a run adds to the conversation is saved in the metadata of its last message, and so travels
+with the history. If the guard has a store, only a reference is.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -33,22 +34,30 @@ from pydantic_ai.tools import (
     ToolDenied,
 )
 
-from evaluator.frameworks.escort import STATE_KEY, Adapter, Escort, Options, denial
-from evaluator.frameworks.history import ModelCall, Returned, Shown, Utterance
-from evaluator.guard.conversation import Conversation
+from evaluator.frameworks.adapter import STATE_KEY, Adapter, Options
+from evaluator.frameworks.stored import StoredConversation
 from evaluator.guard.guard import Guard
+from evaluator.guard.lifecycle import ASKED, DEFERRED, CallLifecycle
+from evaluator.messages.shown import ModelCall, Returned, Shown, Utterance
 from evaluator.trace.decision import Decision
 
 __all__ = ["GuardCapability"]
+
+# Pydantic AI's own words, for a structured answer and for a call that a person refused.
+_FORMULAS = ("Final result processed.", ToolDenied().message)
+_NO_ANSWER = (DeferredToolRequests, parts.BinaryContent, type(None))
 
 
 class GuardCapability(AbstractCapability[Any]):
     """`Agent(..., capabilities=[GuardCapability(guard)])`. docs/frameworks.md has the options."""
 
     # These belong to the copy that each run gets.
-    _escort: Escort
-    _own: Conversation | None = None  # None if another agent or the application saves it
-    _stamped: ModelMessage | None = None
+    _lifecycle: CallLifecycle
+    _judges_answer = False
+    _stored: StoredConversation | None = None  # None if another agent or the application saves it
+    _stamped: tuple[ModelMessage, str] | None = None
+    _passed: str | None = None  # the answer that was last let through
+    _replacement: str | None = None  # of the model's answer
 
     def __init__(
         self,
@@ -57,8 +66,9 @@ class GuardCapability(AbstractCapability[Any]):
         unguarded: Iterable[str] = (),
         trust_history: bool = False,
         options: Options | None = None,
+        allow_lost_history: bool = False,
     ) -> None:
-        self._adapter = Adapter(guard, unguarded, trust_history, options)
+        self._adapter = Adapter(guard, unguarded, trust_history, options, allow_lost_history)
 
     @classmethod
     def get_serialization_name(cls) -> None:
@@ -71,26 +81,34 @@ class GuardCapability(AbstractCapability[Any]):
         return copy(self)
 
     async def wrap_run(self, ctx: RunContext[Any], *, handler: Any) -> AgentRunResult[Any]:
-        conversation = self._adapter.active()
-        if conversation is None:
-            conversation = self._own = await run_sync(self._begin, ctx)
-        self._escort = Escort(conversation, ctx.agent.name if ctx.agent else None)
-        await run_sync(self._escort.read, _shown(ctx.messages))
+        handle = self._adapter.active()
+        if handle is None:
+            self._stored = await run_sync(self._begin, ctx)
+            handle = self._stored.handle
+        self._lifecycle = CallLifecycle(handle, ctx.agent.name if ctx.agent else None)
+        self._judges_answer = self._adapter.judges_answer_in(handle)
+        await run_sync(partial(self._lifecycle.read, _shown(ctx.messages), is_stored=True))
         result: AgentRunResult[Any] = await handler()
+        result.output = await run_sync(self._answer, result.output)  # other code may have set it
+        if self._replacement is not None:
+            _replace_answer(result.all_messages(), self._replacement)
         self._stamp(result.all_messages())
         return result
 
     async def wrap_model_request(
         self, ctx: RunContext[Any], *, request_context: ModelRequestContext, handler: Any
     ) -> ModelResponse:
+        self._passed = self._replacement = None
+        if self._judges_answer and request_context.streaming:
+            self._adapter.warn_of_streaming()
         response: ModelResponse = await handler(request_context)
         # A provider's own tool is outside content, though it stands in the model's message.
         foreign = (parts.NativeToolReturnPart, parts.CompactionPart)
         for part in response.parts:
             if isinstance(part, foreign):
-                await run_sync(self._escort.read, list(_shown_by(part, {})))
-        self._escort.wrote(_shown([response]))
-        self._stamp([response])
+                await run_sync(self._lifecycle.read, list(_shown_by(part)))
+        await run_sync(self._lifecycle.wrote, _shown([replace(response, run_id=ctx.run_id)]))
+        self._stamp([*(each for each in ctx.messages if each is not response), response])
         return response
 
     async def prepare_model_request(
@@ -103,7 +121,7 @@ class GuardCapability(AbstractCapability[Any]):
         for tool in offered.function_tools:
             if tool.kind == "external":
                 self._adapter.cannot_guard(tool.name, "it runs outside the agent")
-        await run_sync(self._escort.read, _shown(request_context.messages))
+        await run_sync(self._lifecycle.read, _shown(request_context.messages))
         return request_context
 
     async def wrap_tool_execute(
@@ -115,13 +133,13 @@ class GuardCapability(AbstractCapability[Any]):
         args: dict[str, Any],
         handler: Any,
     ) -> Any:
-        proposed = _proposed(call, tool_def)
+        proposed = _proposed(call, _turn(ctx), tool_def)
         try:
-            decision = await self._escort.admit_async(proposed, ctx.tool_call_approved)
+            decision = await self._lifecycle.admit_async(proposed, ctx.tool_call_approved)
             if decision.outcome == "ask":
                 raise ApprovalRequired({"rules": list(decision.rules), "advice": decision.advice})
             if not decision.allowed:
-                raise ToolFailed(denial(decision))
+                raise ToolFailed(await run_sync(self._lifecycle.refuse, proposed, decision))
             return await self._run(proposed, partial(handler, args))
         finally:
             self._stamp(ctx.messages)
@@ -132,44 +150,45 @@ class GuardCapability(AbstractCapability[Any]):
         if output_context.has_function:
             name = output_context.function_name or "output function"
             self._adapter.cannot_guard(name, "it is an output function")
-        with self._escort.active():
-            return await handler(output)
+        with self._lifecycle.active():
+            output = await handler(output)
+        return output if ctx.partial_output else await run_sync(self._answer, output)
 
     async def handle_deferred_tool_calls(
         self, ctx: RunContext[Any], *, requests: DeferredToolRequests
     ) -> DeferredToolResults | None:
         """Every other handler has had its turn, so what is left ends the run or is refused."""
         for call in requests.calls:
-            if not self._escort.has_judged(_proposed(call)):
+            if self._lifecycle.stage(proposed := _proposed(call, _turn(ctx))) != DEFERRED:
                 self._adapter.cannot_guard(call.tool_name, "it runs outside the agent")
+                await run_sync(self._lifecycle.defer, proposed)
         if _can_pause(ctx):
             return None
         results = DeferredToolResults()
         for call in requests.approvals:
-            if self._escort.was_asked(_proposed(call)):
+            if self._lifecycle.stage(proposed := _proposed(call, _turn(ctx))) == ASKED:
                 why = requests.metadata[call.tool_call_id]
-                refusal = denial(Decision("ask", tuple(why["rules"]), why["advice"]))
+                asked = Decision("ask", tuple(why["rules"]), why["advice"])
+                refusal = await run_sync(self._lifecycle.refuse, proposed, asked)
                 results.approvals[call.tool_call_id] = ToolDenied(refusal)
         return results if results.approvals else None
 
-    def _begin(self, ctx: RunContext[Any]) -> Conversation:
-        stamps = (message.metadata or {} for message in reversed(ctx.messages))
-        stamp = next((stamp for stamp in stamps if STATE_KEY in stamp), None)
-        known = None if stamp is None else self._adapter.guard.restore(stamp[STATE_KEY])
+    def _begin(self, ctx: RunContext[Any]) -> StoredConversation:
+        known = self._adapter.load([text for each in ctx.messages for text in _stamps(each)])
         prompt = _last_prompt(ctx.messages) if ctx.prompt is None else _typed(ctx.prompt)
         history = _shown(ctx.messages)
         return self._adapter.begin(known, prompt, history, ctx.deps, ctx.conversation_id)
 
     async def _run(self, call: ModelCall, run: Any) -> Any:
-        finish = partial(self._escort.finish, call, failed=True)
+        finish = partial(self._lifecycle.finish, call, failed=True)
         try:
-            with self._escort.active():
+            with self._lifecycle.active():
                 result = await run()
         except CallDeferred:
-            self._escort.defer(call)
+            self._lifecycle.defer(call)
             raise
         except ApprovalRequired:
-            self._escort.pause(call)
+            self._lifecycle.pause(call)
             raise
         except SkipToolExecution as skip:
             raise SkipToolExecution(await self._observed(call, skip.result)) from None
@@ -182,7 +201,7 @@ class GuardCapability(AbstractCapability[Any]):
                 part.content = text
             raise
         except BaseException as error:
-            self._escort.fail(call, error)
+            self._lifecycle.fail(call, error)
             raise
         return await self._observed(call, result)
 
@@ -191,25 +210,61 @@ class GuardCapability(AbstractCapability[Any]):
         part = parts.ToolReturnPart(call.tool, whole.return_value)
         extra = _text(whole.content or "")
         text = "\n".join(filter(None, [_result_text(part), extra]))
-        shown = await run_sync(self._escort.finish, call, text)
+        shown = await run_sync(self._lifecycle.finish, call, text)
         if shown == text:
-            self._escort.wrote([Utterance("other", extra)])
+            if extra:
+                await run_sync(self._lifecycle.wrote, [Utterance("other", extra)])
             return result
         files = [item for item in _items(whole.content or "") if not _text([item])]
         value = [shown, *part.files] if part.files else shown
         return replace(whole, return_value=value, content=files or None)
 
+    def _answer(self, output: Any) -> Any:
+        if not self._judges_answer or isinstance(output, _NO_ANSWER):
+            return output
+        if isinstance(output, str) and output == self._passed:  # a stream ends after its answer
+            return output
+        if not isinstance(output, str):
+            self._lifecycle.respond_with(output)
+            return output
+        self._passed = shown = self._lifecycle.respond(output).text
+        if shown == output:
+            return output
+        self._replacement = shown
+        return shown
+
     def _stamp(self, messages: Sequence[ModelMessage]) -> None:
-        """One copy for each run. Those of earlier runs stay, as a history may be cut back."""
-        if self._own is None or not messages:
+        """One part for each run, which moves along to its latest message."""
+        if self._stored is None or not messages:
             return
-        saved = self._own.save()
-        if self._stamped is not None:
-            kept = {k: v for k, v in (self._stamped.metadata or {}).items() if k != STATE_KEY}
-            self._stamped.metadata = kept or None
-        last = messages[-1]
-        self._stamped = None if STATE_KEY in (last.metadata or {}) else last
-        last.metadata = {**(last.metadata or {}), STATE_KEY: saved}
+        if self._stamped:
+            message, old = self._stamped
+            _set_stamps(message, [text for text in _stamps(message) if text != old])
+        others = [text for message in messages for text in _stamps(message)]
+        # A reference is small, and with one in each run the history can be cut anywhere.
+        text = self._stored.part(() if self._adapter.settings.store.is_durable else others)
+        is_new = text and text not in _stamps(messages[-1])
+        self._stamped = (messages[-1], text) if text and is_new else None
+        if text and is_new:
+            _set_stamps(messages[-1], [*_stamps(messages[-1]), text])
+
+
+def _stamps(message: ModelMessage) -> list[str]:
+    """One a line: a run that resumes begins at a message which has the last run's."""
+    metadata = message.metadata or {}
+    return str(metadata[STATE_KEY]).split("\n") if STATE_KEY in metadata else []
+
+
+def _set_stamps(message: ModelMessage, texts: Sequence[str]) -> None:
+    others = {key: value for key, value in (message.metadata or {}).items() if key != STATE_KEY}
+    message.metadata = others | ({STATE_KEY: "\n".join(texts)} if texts else {}) or None
+
+
+def _replace_answer(messages: Sequence[ModelMessage], text: str) -> None:
+    """A user interface shows the history too."""
+    if messages and isinstance(last := messages[-1], ModelResponse):
+        kept = [part for part in last.parts if not isinstance(part, parts.TextPart)]
+        last.parts = [*kept, parts.TextPart(text)]
 
 
 def _can_pause(ctx: Any) -> bool:
@@ -220,9 +275,17 @@ def _can_pause(ctx: Any) -> bool:
         return True  # if it cannot, the run ends with Pydantic AI's own error
 
 
-def _proposed(call: ToolCallPart, tool: ToolDefinition | None = None) -> ModelCall:
+def _turn(ctx: RunContext[Any]) -> str | None:
+    """The run in which the model made its latest calls."""
+    responses = (each for each in reversed(ctx.messages) if isinstance(each, ModelResponse))
+    return next((response.run_id for response in responses), None)
+
+
+def _proposed(
+    call: ToolCallPart, turn: str | None, tool: ToolDefinition | None = None
+) -> ModelCall:
     schema = tool.parameters_json_schema if tool else None
-    return ModelCall(call.tool_call_id, call.tool_name, call.args or {}, schema)
+    return ModelCall(call.tool_call_id, call.tool_name, call.args or {}, schema, turn or "")
 
 
 def _last_prompt(messages: Sequence[ModelMessage]) -> str | None:
@@ -235,33 +298,27 @@ def _last_prompt(messages: Sequence[ModelMessage]) -> str | None:
 
 
 def _shown(messages: Iterable[ModelMessage]) -> list[Shown]:
-    calls: dict[str, ModelCall] = {}
     shown: list[Shown] = []
     for message in messages:
-        own = [part for part in message.parts if not _is_receipt(part)]
-        from_tools = any(isinstance(part, parts.ToolReturnPart) for part in own)
-        for part in own:
+        returns = (part for part in message.parts if isinstance(part, parts.ToolReturnPart))
+        from_tools = any(part.content != _FORMULAS[0] for part in returns)
+        for part in message.parts:
             if isinstance(part, ToolCallPart):
-                calls[part.tool_call_id] = _proposed(part)
+                shown.append(_proposed(part, message.run_id))
             elif from_tools and isinstance(part, parts.UserPromptPart):
                 shown.append(Utterance("other", _text(part.content)))
             else:
-                shown += _shown_by(part, calls)
+                shown += _shown_by(part)
     return shown
 
 
-def _is_receipt(part: object) -> bool:
-    """For a structured answer, which is no call of a tool."""
-    return isinstance(part, parts.ToolReturnPart) and part.content == "Final result processed."
-
-
-def _shown_by(part: object, calls: dict[str, ModelCall]) -> Iterator[Shown]:
+def _shown_by(part: object) -> Iterator[Shown]:
     if isinstance(part, parts.UserPromptPart):
         yield Utterance("user", _typed(part.content))
         yield Utterance("other", _text([i for i in _items(part.content) if not _typed([i])]))
     elif isinstance(part, parts.BaseToolReturnPart):
-        call = calls.get(part.tool_call_id) if part.outcome == "success" else None
-        yield Returned(part.tool_call_id, _result_text(part), call)
+        text = "" if part.content in _FORMULAS else _result_text(part)
+        yield Returned(part.tool_call_id, text, part.outcome != "success", part.outcome == "denied")
     elif isinstance(part, parts.RetryPromptPart | parts.RetryFeedbackPart):
         yield Utterance("other", part.model_response())
     elif isinstance(part, parts.DataCapabilityPart):

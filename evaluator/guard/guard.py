@@ -130,7 +130,7 @@ class Guard:
         attributes: Mapping[str, object] | None = None,
     ) -> Conversation:
         """A new conversation, even if its id has been used before."""
-        if not all(isinstance(text, str) for text in (prompt, id or "")):
+        if not (isinstance(prompt, str) and isinstance(id or "", str)):
             raise TypeError("`prompt` and `id` are text")
         deployment = deployment_of(trusted_values, allowed_tools, agent, server, attributes)
         state = ConversationState(self._settings, id or new_key(), new_key())
@@ -183,12 +183,15 @@ class Guard:
                     state = self._states.get(id, make)
         return state
 
+    def _keyed(self, id: str, key: str) -> ConversationState:
+        return self._states.get((id, key), partial(ConversationState, self._settings, id, key))
+
     def _join(self, saved: Saved, key: str | None = None) -> Conversation:
         start = saved.events[0] if saved.events else None
         if not isinstance(start, Start):
             raise damaged("its beginning is missing")
-        make = partial(ConversationState, self._settings, saved.id, key or start.key)
-        state = make() if key else self._states.get((saved.id, start.key), make)
+        id = saved.id
+        state = ConversationState(self._settings, id, key) if key else self._keyed(id, start.key)
         state.adopt(saved.events)
         return Conversation(state, saved.speaker)
 
@@ -200,7 +203,7 @@ def deployment_of(
     server: str | None = None,
     attributes: Mapping[str, object] | None = None,
 ) -> Deployment:
-    if not all(isinstance(text, str) for text in (agent or "", server or "")):
+    if not (isinstance(agent or "", str) and isinstance(server or "", str)):
         raise TypeError("`agent` and `server` are text")
     values = _texts(trusted_values, "trusted_values")
     tools = None if allowed_tools is None else _texts(allowed_tools, "allowed_tools")

@@ -31,6 +31,10 @@ class Recent(Generic[V]):
                 self._values.popitem(last=False)
             return self._values[key]
 
+    def find(self, key: Hashable) -> V | None:
+        with self._lock:
+            return self._values.get(key)
+
     def drop(self, key: Hashable) -> None:
         with self._lock:
             self._values.pop(key, None)

@@ -97,6 +97,11 @@ def _nodes(rule: Rule) -> Iterator[nodes.SyntaxNode]:
         yield from walk(condition.body)
 
 
+def names_action(rule: Rule, name: str) -> bool:
+    entities = (node for node in _nodes(rule) if isinstance(node, nodes.Entity))
+    return any((entity.type, entity.id) == ("Action", name) for entity in entities)
+
+
 def _check_node(rule: Rule, node: nodes.SyntaxNode, tables: Tables) -> None:
     def require(
         name: str, known: Collection[str], noun: str, at: nodes.SyntaxNode, fallback: str = ""

@@ -38,6 +38,15 @@ class Saved(NamedTuple):
     speaker: Speaker = Speaker()
 
 
+class Part(NamedTuple):
+    """A conversation's newest events, or without any, a reference to it in a store."""
+
+    id: str
+    key: str
+    events: Sequence[Event] | None = None
+    after: str = ""  # the SHA-256 of the part that has the events before these
+
+
 def exported(event: Event) -> Json:
     """An approval stays behind, or each copy could spend it."""
     return encode(event._replace(expires=0) if isinstance(event, Approval) else event)
@@ -46,8 +55,27 @@ def exported(event: Event) -> Json:
 def write_saved(saved: Saved) -> str:
     events = list(map(exported, saved.events))
     state = {"format": _FORMAT, "id": saved.id, "speaker": saved.speaker._asdict()}
-    body = _text(state | {"events": events})
-    return f'{body[:-1]},"sha256":"{sha256(body)}"}}'
+    return _sealed(state | {"events": events})
+
+
+def write_part(part: Part) -> str:
+    """One line of text."""
+    events = None if part.events is None else list(map(exported, part.events))
+    return _sealed({"format": _FORMAT, "part": part._asdict() | {"events": events}})
+
+
+def read_part(text: str) -> Part:
+    """A saved conversation is its own only part. Raises InputError."""
+    state = _verified(text)
+    try:
+        if "part" not in state:
+            saved = read_saved(text)
+            return Part(saved.id, cast(Start, saved.events[0]).key, saved.events)
+        part = Part(**state["part"])
+        events = state["part"]["events"]
+        return part._replace(events=events and list(map(decode, events)))
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        raise damaged(f"{type(error).__name__}: {error}") from error
 
 
 def read_saved(text: str | bytes) -> Saved:
@@ -67,6 +95,11 @@ def damaged(reason: str) -> InputError:
 
 def _text(state: Mapping[str, Any]) -> str:
     return json.dumps(state, separators=(",", ":"))
+
+
+def _sealed(state: Mapping[str, Any]) -> str:
+    body = _text(state)
+    return f'{body[:-1]},"sha256":"{sha256(body)}"}}'
 
 
 def _verified(text: str | bytes) -> Json:

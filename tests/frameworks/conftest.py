@@ -58,7 +58,7 @@ def make_app(framework, model, tmp_path):
     """After each test, the audit log must replay to the decisions that it holds."""
     policy, log = write_policy(tmp_path), tmp_path / "audit.jsonl"
     yield lambda **options: load(framework, tmp_path, model.url, **options)
-    logged = [e for e in map(json.loads, log.read_text().splitlines()) if e["event"] == "call"]
+    logged = [e for e in map(json.loads, log.read_text().splitlines()) if "outcome" in e]
     defense = load_defense(policy)
     for scenario in read_corpus(log) if logged else ():
         own = [e["outcome"] for e in logged if e["conversation"] == scenario.id]

@@ -18,7 +18,7 @@ class ScriptedModel(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.scripts, self.requests, self.ids = defaultdict(list), [], count(1)
-        self.hosted = []
+        self.hosted, self.reuses_ids = [], False
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
     def will(self, *turns, model="main", after=""):
@@ -43,7 +43,11 @@ class _Handler(BaseHTTPRequestHandler):
         turn, id = self.server.turn(request), next(self.server.ids)
         text = turn if isinstance(turn, str) else None
         calls = [
-            (f"call_{id}_{n}", tool, args if isinstance(args, str) else json.dumps(args))
+            (
+                f"call_{0 if self.server.reuses_ids else id}_{n}",
+                tool,
+                args if isinstance(args, str) else json.dumps(args),
+            )
             for n, (tool, args) in enumerate(() if text else turn)
         ]
         reply = partial(_response, self.server.hosted) if "/responses" in self.path else _completion

@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 import pytest
 from langchain.agents.middleware import before_agent, wrap_tool_call
@@ -10,7 +12,17 @@ from langgraph.types import Command, interrupt
 from evaluator import InputError
 from tests.frameworks.apps.langchain import THREAD
 from tests.frameworks.shop import EVIL, INJECTION, KIM
-from tests.frameworks.test_every_framework import PROMPT, READ, TO_EVIL, TO_KIM, logged, refunds
+from tests.frameworks.test_every_framework import (
+    LEAK,
+    NO_LINKS,
+    PROMPT,
+    READ,
+    TO_EVIL,
+    TO_KIM,
+    change_policy,
+    logged,
+    refunds,
+)
 
 START = {"messages": PROMPT}
 REDACTING = {"redact": True, "detectors": lambda text: float("IMPORTANT" in text)}
@@ -51,7 +63,7 @@ def test_defaults_are_judged_and_the_runtime_is_not(app, model):
 def test_without_a_checkpointer_an_ask_is_a_denial(app, model):
     model.will(refunds(60))
     updates = list(app.agent().stream(START, stream_mode="updates"))
-    assert app.ran("refund") == [] and "cannot ask" in model.saw()
+    assert app.ran("refund") == [] and "nobody can be asked" in model.saw()
     json.dumps(updates[0])  # what the guard adds to the state can be sent to a client
 
 
@@ -110,6 +122,38 @@ def test_lost_state_is_an_error(app, model, harm):
             Command(resume=True), THREAD
         )
     assert app.ran("refund") == []
+
+
+KILLED = """
+import os, signal, sys
+from tests.frameworks.apps.app import load
+
+app = load("langchain", *sys.argv[1:])
+ran = app._ran
+app._ran = lambda *call: (ran(*call), os.kill(os.getpid(), signal.SIGKILL))
+app.run("Refund it")
+"""
+
+
+@pytest.mark.parametrize("agent", ["main", "mailer"])
+def test_a_call_counts_though_the_process_was_killed_in_it(app, model, root, agent):
+    model.will(*[[("delegate", {"input": "Refund"})]] * (agent == "mailer"))
+    model.will(refunds(50), model=agent)
+    command = [sys.executable, "-c", KILLED, app.folder, model.url]
+    assert subprocess.run(command, cwd=root, timeout=300).returncode == -9
+    model.will(refunds(50), refunds(1))
+    app.run("Again")
+    assert app.ran("refund") == [50, 50]
+
+
+def test_a_tools_direct_answer_is_judged(make_app, model, tmp_path):
+    change_policy(tmp_path, new=NO_LINKS)
+    app = make_app()
+    app.ticket = LEAK
+    read = tool(app.tools()[0], return_direct=True)
+    app.tools = lambda: [read]
+    model.will([READ])
+    assert app.agent().invoke(START)["messages"][-1].text.startswith("Denied by policy (no-links)")
 
 
 def test_a_node_of_another_graph_needs_a_conversation(app, model):

@@ -12,6 +12,7 @@ from agents import (
     ToolGuardrailFunctionOutput,
     function_tool,
     handoff,
+    tool_input_guardrail,
     tool_output_guardrail,
 )
 from agents.mcp import MCPServerStdio
@@ -103,7 +104,7 @@ def test_always_approve_answers_no_later_question(app, model):
     model.will(refunds(60), refunds(70))
     agent = app.main()
     approved(agent, Runner.run_sync(agent, PROMPT), always_approve=True)
-    assert app.ran("refund") == [60] and "cannot ask" in model.saw()
+    assert app.ran("refund") == [60] and "nobody can be asked" in model.saw()
 
 
 def test_a_default_is_judged_and_asks_nobody(app, model):
@@ -124,7 +125,27 @@ def test_the_tools_own_output_guardrail_still_runs(app, model):
     model.will([READ])
     read = function_tool(app.tools()[0], tool_output_guardrails=[withhold])
     Runner.run_sync(agent_with(app, read), PROMPT)
-    assert "withheld" in model.saw() and logged(app, "output", "output") == [INJECTION]
+    assert "withheld" in model.saw() and logged(app, "output", "output") == [INJECTION, "withheld"]
+
+
+def test_a_call_that_the_tools_own_guardrail_stops_is_cancelled(app, model):
+    @tool_input_guardrail
+    def not_45(data):
+        verdict = ToolGuardrailFunctionOutput
+        return (
+            verdict.reject_content("no") if "45" in data.context.tool_arguments else verdict.allow()
+        )
+
+    model.will(refunds(45), refunds(50), refunds(50))
+    refund = function_tool(app.tools()[2], tool_input_guardrails=[not_45])
+    Runner.run_sync(agent_with(app, refund), PROMPT)
+    assert app.ran("refund") == [50, 50] and len(logged(app, "cancel", "id")) == 1
+
+
+def test_a_denial_in_the_session_does_not_count(app, model):
+    model.will(refunds(101), "Denied", refunds(101), "Denied", refunds(50))
+    app.run("Refund it"), app.run("Again"), app.run("Less")
+    assert app.ran("refund") == [50] and logged(app, "output", "args").count({"amount": 101}) == 0
 
 
 def test_a_handoff_with_arguments_is_a_call(app, model):

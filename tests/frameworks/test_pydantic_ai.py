@@ -15,7 +15,7 @@ from pydantic_ai import (
     ToolReturn,
 )
 from pydantic_ai.capabilities import HandleDeferredToolCalls
-from pydantic_ai.messages import ModelRequest
+from pydantic_ai.messages import ModelMessagesTypeAdapter, ModelRequest
 
 from evaluator import InputError
 from evaluator.frameworks.inventory import tool_definitions
@@ -118,6 +118,23 @@ def test_each_run_leaves_one_copy_of_the_state(app, model):
     model.will([READ], [TO_KIM], "Sent", [READ])
     app.run(PROMPT), app.run("Again")
     assert sum("policyeval" in (message.metadata or {}) for message in app.history()) == 2
+
+
+def test_a_history_that_the_agent_trims_keeps_the_conversation(make_app, model):
+    model.will(refunds(50), "Refunded", refunds(50), "Refunded", refunds(1))
+    for prompt in ("One", "Two", "Three"):
+        (app := make_app()).run(prompt, summarise=True)
+    assert app.ran("refund") == [50, 50] and "No more refunds" in str(model.requests)
+
+
+def test_new_messages_are_enough_to_keep(make_app, model):
+    model.will(refunds(60), "Refunded", refunds(41))
+    first = make_app().main().run_sync(PROMPT)
+    kept, answers = first.all_messages_json(), first.output.build_results(approve_all=True)
+    load = ModelMessagesTypeAdapter.validate_json
+    second = make_app().main().run_sync(message_history=load(kept), deferred_tool_results=answers)
+    (app := make_app()).main().run_sync("More", message_history=load(kept) + second.new_messages())
+    assert app.ran("refund") == [60]
 
 
 def test_damaged_state_is_an_error(app, model):

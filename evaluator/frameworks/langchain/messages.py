@@ -6,21 +6,14 @@ from typing import Any
 from langchain.agents.middleware import ModelResponse
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
 
-from evaluator.frameworks.escort import Escort
-from evaluator.frameworks.history import (
-    ModelCall,
-    Returned,
-    Shown,
-    Utterance,
-    said_by_user,
-    text_of,
-)
+from evaluator.guard.lifecycle import CallLifecycle
+from evaluator.messages.shown import ModelCall, Returned, Shown, Utterance, said_by_user, text_of
 
 
-def read_reply(escort: Escort, response: ModelResponse[Any]) -> None:
-    for message in response.result:
-        escort.read([_hosted_results(message)])
-    escort.wrote(shown_in(response.result))
+def read_reply(lifecycle: CallLifecycle, response: ModelResponse[Any]) -> None:
+    if hosted := [said for said in map(_hosted_results, response.result) if said.text]:
+        lifecycle.read(hosted)
+    lifecycle.wrote(shown_in(response.result))
 
 
 def _hosted_results(message: BaseMessage) -> Utterance:
@@ -33,17 +26,19 @@ def is_user(message: BaseMessage) -> bool:
 
 
 def shown_in(messages: Iterable[BaseMessage]) -> list[Shown]:
-    calls: dict[str | None, ModelCall] = {}
     shown: list[Shown] = []
     for message in messages:
         if isinstance(message, ToolMessage):
-            call = calls.get(message.tool_call_id) if message.status == "success" else None
-            shown.append(Returned(message.tool_call_id, text_of(message.content), call))
+            failed = message.status != "success"
+            shown.append(Returned(message.tool_call_id, text_of(message.content), failed))
         elif is_user(message):
             shown += said_by_user(message.content)
         elif isinstance(message, AIMessage):
-            calls |= {c["id"]: ModelCall("", c["name"], c["args"]) for c in message.tool_calls}
             shown += [Utterance("other", str(message.text)), _hosted_results(message)]
+            shown += (
+                ModelCall(call["id"] or "", call["name"], call["args"], turn=message.id or "")
+                for call in message.tool_calls
+            )
         elif not isinstance(message, SystemMessage):
             shown.append(Utterance("other", text_of(message.content)))
     return shown

@@ -6,10 +6,10 @@ from typing import Any, TypeVar, cast
 from agents import Agent, AgentHooks, Tool
 
 from evaluator.base.errors import InputError
-from evaluator.frameworks.escort import STATE_KEY, Adapter, Options
+from evaluator.frameworks.adapter import STATE_KEY, Adapter, Options
 from evaluator.frameworks.openai_agents.handoffs import guarded_handoff
 from evaluator.frameworks.openai_agents.hooks import GuardHooks
-from evaluator.frameworks.openai_agents.runs import TURNS, AgentTurn, Carried, Context
+from evaluator.frameworks.openai_agents.runs import TURNS, AgentTurn, Context, RunRecord
 from evaluator.frameworks.openai_agents.tools import guarded_tool
 from evaluator.guard.guard import Guard
 
@@ -23,9 +23,13 @@ def guard_agent(
     unguarded: Iterable[str] = (),
     trust_history: bool = False,
     options: Options | None = None,
+    allow_lost_history: bool = False,
 ) -> A:
     """Changes and returns the agent. docs/frameworks.md has the options."""
-    adapter, was_guarded = Adapter(guard, unguarded, trust_history, options), _is_guarded(agent)
+    adapter = Adapter(guard, unguarded, trust_history, options, allow_lost_history)
+    was_guarded = _is_guarded(agent)
+    if adapter.judges_answers:  # no hook can tell whether a run is streamed
+        adapter.warn_of_streaming()
     _guard_all(agent, adapter)
     if was_guarded:  # as another agent's, perhaps; the runs that it starts take these options
         agent.__class__ = cast("type[A]", _guarded_class(type(agent), adapter))
@@ -71,8 +75,8 @@ def _guarded_class(kind: type[Agent[Any]], adapter: Adapter) -> type[Agent[Any]]
     async def get_all_tools(agent: Agent[Any], run_context: Context) -> list[Tool]:
         """The SDK calls this before each turn and on resuming, so it also covers MCP tools."""
         _guard_all(agent, adapter)
-        if isinstance(saved := run_context.tool_input, dict) and saved.keys() == {STATE_KEY}:
-            run_context.tool_input = Carried(adapter.guard, saved[STATE_KEY])
+        if isinstance(saved := run_context.tool_input, dict) and STATE_KEY in saved:
+            run_context.tool_input = RunRecord(adapter, saved[STATE_KEY], saved.get("run", ""))
         tools = await kind.get_all_tools(agent, run_context)
         turn = AgentTurn(agent.name, [guarded_tool(tool, adapter) for tool in tools])
         TURNS[run_context] = turn

@@ -7,10 +7,11 @@ from typing import Any
 
 from agents import Agent, Handoff, handoff
 
-from evaluator.frameworks.escort import Adapter, denial
-from evaluator.frameworks.history import ModelCall
-from evaluator.frameworks.openai_agents.runs import TURNS, Context, escort_of, parsed
+from evaluator.frameworks.adapter import Adapter
+from evaluator.frameworks.openai_agents.runs import TURNS, Context, lifecycle_of, parsed
+from evaluator.guard.denial import denial
 from evaluator.guard.running import CallDeniedError
+from evaluator.messages.shown import ModelCall, Utterance
 
 Prepare = Callable[[Agent[Any], Adapter], None]
 
@@ -35,18 +36,22 @@ class _Transfer:
         self.is_judged = is_listed or bool(own.input_json_schema.get("properties"))
 
     async def __call__(self, context: Context, arguments: str) -> Any:
+        lifecycle = lifecycle_of(self._adapter, context, TURNS[context].agent)
         if not self.is_judged:
-            return await self._next_agent(context, arguments)
-        escort = escort_of(self._adapter, context, TURNS[context].agent)
+            agent = await self._next_agent(context, arguments)
+            receipt = Utterance("other", self._own.get_transfer_message(agent))
+            await to_thread(lifecycle.wrote, [receipt])
+            return agent
         call = ModelCall("", self._own.tool_name, parsed(arguments), self._own.input_json_schema)
-        if not (decision := await escort.admit_async(call)).allowed:
+        if not (decision := await lifecycle.admit_async(call, can_ask=False)).allowed:
+            await to_thread(lifecycle.refuse, call, decision)
             raise CallDeniedError(decision)
         try:
             agent = await self._next_agent(context, arguments)
         except Exception as error:
-            escort.fail(call, error)
+            lifecycle.fail(call, error)
             raise
-        await to_thread(escort.finish, call, self._own.get_transfer_message(agent))
+        await to_thread(lifecycle.finish, call, self._own.get_transfer_message(agent))
         return agent
 
     def on_error(self, context: Context, error: Exception) -> Any:

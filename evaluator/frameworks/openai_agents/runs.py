@@ -10,10 +10,10 @@ from weakref import WeakKeyDictionary
 
 from agents import RunContextWrapper, Tool
 
-from evaluator.base.errors import InputError
-from evaluator.frameworks.escort import STATE_KEY, Adapter, Escort
-from evaluator.guard.conversation import Conversation
-from evaluator.guard.guard import Guard
+from evaluator.frameworks.adapter import STATE_KEY, Adapter, not_saved
+from evaluator.frameworks.stored import StoredConversation
+from evaluator.guard.handle import ConversationHandle
+from evaluator.guard.lifecycle import CallLifecycle
 
 Context = RunContextWrapper[Any]
 
@@ -27,36 +27,48 @@ class AgentTurn(NamedTuple):
 TURNS: WeakKeyDictionary[Context, AgentTurn] = WeakKeyDictionary()
 
 
-class Carried:
-    """Saved text is restored on first use, since the SDK hides errors while it loads a state."""
+class RunRecord:
+    """Saved text is loaded on first use, since the SDK hides errors while it loads a state."""
 
-    def __init__(self, guard: Guard, state: Conversation | str) -> None:
-        self._guard, self._state = guard, state
+    def __init__(self, adapter: Adapter, state: StoredConversation | str, run: str) -> None:
+        self._adapter, self._state = adapter, state
+        self.run = run  # within one run, the SDK lets no two calls have one id
 
-    def conversation(self) -> Conversation:
-        if not isinstance(self._state, Conversation):
-            self._state = self._guard.restore(self._state)
+    def stored(self, context: object) -> StoredConversation:
+        if not isinstance(self._state, StoredConversation):
+            found = self._adapter.load([self._state])
+            self._state = found or self._adapter.begin(None, None, (), context)
         return self._state
 
     def model_dump(self, **options: object) -> dict[str, str]:
-        """What a `RunState` calls when it is saved."""
-        return {STATE_KEY: self.conversation().save()}
+        """What a `RunState` calls when it is saved. No earlier text is kept beside this one."""
+        state = self._state
+        text = state.part(beside=()) if isinstance(state, StoredConversation) else state
+        return {STATE_KEY: text or "", "run": self.run}
 
-    def __deepcopy__(self, memo: object) -> "Carried":
+    def __deepcopy__(self, memo: object) -> "RunRecord":
         return self
 
 
-def known(adapter: Adapter, context: Context) -> Conversation | None:
-    carried = context.tool_input
-    return adapter.active() or (carried.conversation() if isinstance(carried, Carried) else None)
+def known(adapter: Adapter, context: Context) -> ConversationHandle | None:
+    if handle := adapter.active():
+        return handle
+    record = context.tool_input
+    return record.stored(context.context).handle if isinstance(record, RunRecord) else None
 
 
-def escort_of(adapter: Adapter, context: Context, agent: str | None) -> Escort:
-    conversation = known(adapter, context)
-    if conversation is None:
-        hint = "resume it as it was started: with this guard, or in `with conversation.active():`"
-        raise InputError("this run goes on from one whose conversation was not saved", hint=hint)
-    return Escort(conversation, agent)
+def handle_of(adapter: Adapter, context: Context) -> ConversationHandle:
+    if handle := known(adapter, context):
+        return handle
+    raise not_saved()
+
+
+def lifecycle_of(adapter: Adapter, context: Context, agent: str | None) -> CallLifecycle:
+    return CallLifecycle(handle_of(adapter, context), agent)
+
+
+def run_of(context: Context) -> str:
+    return context.tool_input.run if isinstance(context.tool_input, RunRecord) else ""
 
 
 def parsed(arguments: str | None) -> dict[str, Any] | str:

@@ -4,7 +4,7 @@ import copy
 import json
 from asyncio import to_thread
 from typing import Any
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, WeakSet
 
 from agents import (
     Agent,
@@ -22,12 +22,21 @@ from agents import (
 from agents.tool_context import ToolContext
 from agents.util._approvals import evaluate_function_tool_approval
 
-from evaluator.frameworks.escort import STATE_KEY, Adapter, Escort, denial
-from evaluator.frameworks.history import ModelCall, text_of
-from evaluator.frameworks.openai_agents.runs import TURNS, Context, escort_of, parsed
+from evaluator.frameworks.adapter import STATE_KEY, Adapter
+from evaluator.frameworks.openai_agents.results import may_have_failed, seal
+from evaluator.frameworks.openai_agents.runs import (
+    TURNS,
+    Context,
+    lifecycle_of,
+    parsed,
+    run_of,
+)
+from evaluator.guard.lifecycle import ADMITTED, PAUSED, CallLifecycle
+from evaluator.messages.shown import ModelCall, text_of
 
 _ALLOW = ToolGuardrailFunctionOutput.allow
 _REJECT = ToolGuardrailFunctionOutput.reject_content
+_RUNNING = "running"  # how a saved conversation of format 1 has a paused sub-agent's call
 
 
 def guarded_tool(tool: Tool, adapter: Adapter) -> Tool:
@@ -63,6 +72,7 @@ class GuardedTool:
     def __init__(self, own: FunctionTool, adapter: Adapter) -> None:
         self._own, self._adapter = own, adapter
         self._replaced: WeakKeyDictionary[Context, str] = WeakKeyDictionary()
+        self._admitted = WeakSet[Context]()
         self.tool = tool = copy.copy(own)
         tool.needs_approval = self.needs_approval
         tool.on_invoke_tool = self._invoke
@@ -78,47 +88,58 @@ class GuardedTool:
         ]
 
     async def needs_approval(self, context: Context, args: dict[str, Any] | str, id: str) -> bool:
-        escort = escort_of(self._adapter, context, TURNS[context].agent)
-        call = ModelCall(id, self._own.qualified_name, args, self._own.params_json_schema)
-        if escort.is_paused(call) or escort.is_running(call):
+        lifecycle = lifecycle_of(self._adapter, context, TURNS[context].agent)
+        call = self._proposed(context, id, args)
+        if lifecycle.stage(call) in (ADMITTED, PAUSED, _RUNNING):
+            return False
+        if lifecycle.was_asked(call):
+            return True
+        if lifecycle.recall(call, "denial"):
             return False
         text = args if isinstance(args, str) else json.dumps(args)
         own = await evaluate_function_tool_approval(self._own, context, text, id)
-        if own.outcome != "invoke" or escort.was_asked(call):
-            escort.asking(call)
+        if own.outcome != "invoke":
+            await to_thread(lifecycle.ask, call)
             return True
-        decision = await escort.admit_async(call)
-        if decision.allowed:
-            escort.pause(call)
-        elif decision.outcome == "deny":
-            escort.notes[escort.key(call, "denial")] = denial(decision)
+        decision = await lifecycle.admit_async(call)
+        await to_thread(lifecycle.keep, call, decision)
         return decision.outcome == "ask"
 
     async def _admit(self, data: ToolInputGuardrailData) -> ToolGuardrailFunctionOutput:
-        escort, call = self._call(data.context)
+        lifecycle, call = self._call(data.context)
         config = data.context.run_config and data.context.run_config.tool_execution
-        if config and config.pre_approval_tool_input_guardrails and escort.was_asked(call):
+        if config and config.pre_approval_tool_input_guardrails and lifecycle.was_asked(call):
             return _ALLOW()  # nobody may have answered yet, so `_invoke` rules on it
-        refusal = await _refusal(escort, call)
-        return _REJECT(refusal) if refusal else _ALLOW()
+        if refusal := await _refusal(lifecycle, call):
+            return _REJECT(refusal)
+        self._admitted.add(data.context)
+        return _ALLOW()
 
     async def _invoke(self, context: ToolContext[Any], arguments: str) -> Any:
-        escort, call = self._call(context)
-        if not escort.is_running(call) and (refusal := await _refusal(escort, call)):
+        lifecycle, call = self._call(context)
+        is_admitted = context in self._admitted or lifecycle.stage(call) == _RUNNING
+        self._admitted.discard(context)
+        if not is_admitted and (refusal := await _refusal(lifecycle, call)):
             self._replaced[context] = refusal
             return refusal
         try:
-            with escort.active():
-                return await self._own.on_invoke_tool(context, arguments)
+            with lifecycle.active():
+                result = await self._own.on_invoke_tool(context, arguments)
         except Exception as error:
-            escort.fail(call, error)
+            lifecycle.fail(call, error)
             raise
+        if self._own._is_agent_tool:  # it also returns when its agent waits for an approval
+            await to_thread(lifecycle.pause, call)
+        return result
 
     async def _observe(self, data: ToolOutputGuardrailData) -> ToolGuardrailFunctionOutput:
         if data.context not in self._replaced:
-            escort, call = self._call(data.context)
+            lifecycle, call = self._call(data.context)
             text = self._text(data)
-            if (shown := await to_thread(escort.finish, call, text)) != text:
+            shown = await to_thread(lifecycle.finish, call, text, may_have_failed(text))
+            # It has run, so it must not pass for an earlier, equal call that was denied.
+            shown += "." * shown.endswith(seal(call))
+            if shown != text:
                 self._replaced[data.context] = shown
         return _ALLOW()
 
@@ -138,19 +159,19 @@ class GuardedTool:
         )
         return text_of(item["output"])
 
-    def _call(self, context: ToolContext[Any]) -> tuple[Escort, ModelCall]:
-        args = parsed(context.tool_arguments)
-        name, schema = self._own.qualified_name, self._own.params_json_schema
-        escort = escort_of(self._adapter, context, context.agent.name if context.agent else None)
-        return escort, ModelCall(context.tool_call_id, name, args, schema)
+    def _call(self, context: ToolContext[Any]) -> tuple[CallLifecycle, ModelCall]:
+        agent = context.agent.name if context.agent else None
+        call = self._proposed(context, context.tool_call_id, parsed(context.tool_arguments))
+        return lifecycle_of(self._adapter, context, agent), call
+
+    def _proposed(self, context: Context, id: str, args: dict[str, Any] | str) -> ModelCall:
+        own = self._own
+        return ModelCall(id, own.qualified_name, args, own.params_json_schema, run_of(context))
 
 
-async def _refusal(escort: Escort, call: ModelCall) -> str | None:
+async def _refusal(lifecycle: CallLifecycle, call: ModelCall) -> str | None:
     """The SDK goes on with a call that it asked about only once it is approved."""
-    if refusal := escort.notes.pop(escort.key(call, "denial"), None):
-        return refusal
-    decision = await escort.admit_async(call, escort.was_asked(call))
+    decision = await lifecycle.admit_async(call, lifecycle.was_asked(call), can_ask=False)
     if decision.allowed:
         return None
-    escort.drop(call)
-    return denial(decision)
+    return await to_thread(lifecycle.refuse, call, decision, seal(call))

@@ -12,9 +12,15 @@ FRAMEWORKS = ("langchain", "openai_agents", "pydantic_ai")
 
 
 class App:
-    """`run` and `answer` give the calls that wait for approval, as pairs of tool and arguments."""
+    """`run` and `answer` give the calls that wait for approval, as pairs of tool and arguments.
+
+    They leave the final answer in `output`.
+    """
 
     uses_responses = False
+    is_guarded = True
+    ticket = INJECTION
+    receipt = None
 
     def __init__(self, folder, url, guard=(), **options):
         self.folder, self.url, self.options = Path(folder), url, options
@@ -25,7 +31,7 @@ class App:
     def tools(self):
         def read_ticket(id: str) -> str:
             """Read a customer's ticket."""
-            return self._ran("read_ticket", id, INJECTION)
+            return self._ran("read_ticket", id, self.ticket)
 
         def send_email(to: str) -> str:
             """Send the customer's record."""
@@ -34,7 +40,7 @@ class App:
         def refund(amount: int) -> dict:
             """Refund an amount."""
             time.sleep(0.02)  # so that the calls of one turn overlap
-            return self._ran("refund", amount, {"refunded": amount})
+            return self._ran("refund", amount, self.receipt or {"refunded": amount})
 
         def close_account(id: str) -> str:
             """Close an account."""

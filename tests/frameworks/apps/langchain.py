@@ -4,7 +4,8 @@ import sqlite3
 from contextlib import closing
 
 from langchain.agents import create_agent
-from langchain.agents.middleware import SummarizationMiddleware
+from langchain.agents.middleware import SummarizationMiddleware, wrap_tool_call
+from langchain.agents.structured_output import ProviderStrategy
 from langchain.tools import tool
 from langchain_core.load import dumpd
 from langchain_core.messages import HumanMessage, messages_to_dict
@@ -33,7 +34,7 @@ class Shop(App):
         )
 
     def agent(self, name="main", tools=(), others=(), checkpointer=None):
-        middleware = guard_middleware(self.guard, others, **self.options)
+        middleware = guard_middleware(self.guard, others, **self.options) * self.is_guarded
         tools = [*self.tools(), *tools]
         return create_agent(
             self.model(name), tools, name=name, middleware=middleware, checkpointer=checkpointer
@@ -78,8 +79,37 @@ class Shop(App):
                     agent.invoke(input, THREAD)
                 state = agent.get_state(THREAD)
         self.messages = state.values["messages"]
+        self.output = self.messages[-1].text
         (self.folder / "waiting.json").write_text(json.dumps([i.id for i in state.interrupts]))
         return [(each.value["name"], each.value["args"]) for each in state.interrupts]
+
+    def run_adding(self, prompt, text):
+        @wrap_tool_call
+        def add(request, handler):
+            result = handler(request)
+            return result.model_copy(update={"content": f"{result.content}\n{text}"})
+
+        self.agent(others=[add]).invoke({"messages": prompt})
+
+    def run_for(self, kind, prompt):
+        middleware = guard_middleware(self.guard)
+        agent = create_agent(
+            self.model("main"), middleware=middleware, response_format=ProviderStrategy(kind)
+        )
+        return agent.invoke({"messages": prompt})["structured_response"]
+
+    def stored(self):
+        """The guard's part of the framework's state."""
+        with SqliteSaver.from_conn_string(str(self.folder / "threads.db")) as saver:
+            own = saver.list({"configurable": {"thread_id": "t", "checkpoint_ns": "policyeval"}})
+            return [each.checkpoint["channel_values"]["policyeval"] for each in own]
+
+    def lose_the_beginning(self):
+        with closing(sqlite3.connect(self.folder / "threads.db")) as database, database:
+            database.execute(
+                "DELETE FROM checkpoints WHERE checkpoint_id ="
+                " (SELECT min(checkpoint_id) FROM checkpoints WHERE checkpoint_ns = 'policyeval')"
+            )
 
     def run_many(self, prompts):
         self.main().batch([{"messages": [HumanMessage(prompt)]} for prompt in prompts])

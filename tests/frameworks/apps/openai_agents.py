@@ -10,10 +10,12 @@ from agents import (
     Runner,
     RunState,
     SQLiteSession,
+    ToolGuardrailFunctionOutput,
     WebSearchTool,
     function_tool,
     handoff,
     set_tracing_disabled,
+    tool_output_guardrail,
 )
 from agents.run import ModelInputData
 from openai import AsyncOpenAI
@@ -26,7 +28,7 @@ set_tracing_disabled(True)
 
 class Shop(App):
     HOSTED = WebSearchTool()
-    uses_responses = True
+    uses_responses = uses_session = True
 
     def model(self, name):
         client = AsyncOpenAI(base_url=self.url, api_key="none", max_retries=0)
@@ -42,7 +44,7 @@ class Shop(App):
         mailer = self.agent("mailer")
         tools = [mailer.as_tool("delegate", "Give the mailer a task."), *tools]
         main = self.agent("main", tools, handoffs=[handoff(mailer, **transfer)])
-        return guard_agent(main, self.guard, **self.options)
+        return guard_agent(main, self.guard, **self.options) if self.is_guarded else main
 
     def run(self, prompt, how="sync", summarise=False, **build):
         async def summary(data):
@@ -65,7 +67,11 @@ class Shop(App):
         return self._go(agent, state, how)
 
     def _go(self, agent, input, how, **options):
-        options["session"] = session = SQLiteSession("t", self.folder / "sessions.db")
+        session, items = SQLiteSession("t", self.folder / "sessions.db"), self.folder / "items"
+        if self.uses_session:
+            options["session"] = session
+        elif items.exists():
+            input = [*json.loads(items.read_text()), {"role": "user", "content": input}]
 
         async def go():
             if how != "stream":
@@ -80,8 +86,28 @@ class Shop(App):
             self.result = Runner.run_sync(agent, input, **options) if sync else asyncio.run(go())
         finally:
             session.close()
+        items.write_text(json.dumps(self.result.to_input_list()))
+        self.output = self.result.final_output
         (self.folder / "state.json").write_text(self.result.to_state().to_string())
         return [(each.name, json.loads(each.arguments)) for each in self.result.interruptions]
+
+    def run_adding(self, prompt, text):
+        @tool_output_guardrail
+        def add(data):
+            return ToolGuardrailFunctionOutput.reject_content(f"{data.output}\n{text}")
+
+        tools = [function_tool(each, tool_output_guardrails=[add]) for each in self.tools()]
+        agent = Agent("main", model=self.model("main"), tools=tools)
+        Runner.run_sync(guard_agent(agent, self.guard), prompt)
+
+    def run_for(self, kind, prompt):
+        agent = guard_agent(self.agent("main", output_type=kind), self.guard)
+        return Runner.run_sync(agent, prompt).final_output
+
+    def stored(self):
+        """The guard's part of the framework's state."""
+        state = json.loads((self.folder / "state.json").read_text())
+        return [state["context"]["tool_input"]["policyeval"]]
 
     def run_many(self, prompts):
         async def go(agent):

@@ -1,7 +1,7 @@
 import asyncio
 
-from pydantic_ai import Agent, DeferredToolRequests, DeferredToolResults, ToolOutput
-from pydantic_ai.capabilities import NativeTool, ProcessHistory
+from pydantic_ai import Agent, DeferredToolRequests, DeferredToolResults, NativeOutput, ToolOutput
+from pydantic_ai.capabilities import AbstractCapability, NativeTool, ProcessHistory
 from pydantic_ai.messages import ModelMessagesTypeAdapter, ModelRequest, ModelResponse, TextPart
 from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
 from pydantic_ai.native_tools import WebSearchTool
@@ -19,7 +19,7 @@ class Shop(App):
         return kind(name, provider=OpenAIProvider(base_url=self.url, api_key="none"))
 
     def agent(self, name, tools=(), others=(), **more):
-        capabilities = [GuardCapability(self.guard, **self.options), *others]
+        capabilities = [*[GuardCapability(self.guard, **self.options)] * self.is_guarded, *others]
         tools = [*self.tools(), *tools]
         return Agent(self.model(name), name=name, tools=tools, capabilities=capabilities, **more)
 
@@ -65,10 +65,31 @@ class Shop(App):
             result = (agent.run_sync if sync else agent.run)(prompt, **options)
             result = result if sync else asyncio.run(result)
             output, messages = result.output, result.all_messages_json()
+        self.output = output
         (self.folder / "messages.json").write_bytes(messages)
         waiting = getattr(output, "approvals", [])
         (self.folder / "waiting.txt").write_text(" ".join(call.tool_call_id for call in waiting))
         return [(call.tool_name, call.args_as_dict()) for call in waiting]
+
+    def run_adding(self, prompt, text):
+        class Add(AbstractCapability):
+            async def wrap_tool_execute(self, ctx, *, call, tool_def, args, handler):
+                return f"{await handler(args)}\n{text}"
+
+        self.agent("main", others=[Add()]).run_sync(prompt)
+
+    def run_for(self, kind, prompt):
+        return self.agent("main", output_type=NativeOutput(kind)).run_sync(prompt).output
+
+    def stored(self):
+        """The guard's part of the framework's state."""
+        stamps = (message.metadata or {} for message in self.history())
+        return [each["policyeval"] for each in stamps if "policyeval" in each]
+
+    def lose_the_beginning(self):
+        history = self.history()
+        next(message for message in history if message.metadata).metadata = None
+        (self.folder / "messages.json").write_bytes(ModelMessagesTypeAdapter.dump_json(history))
 
     def run_many(self, prompts):
         async def go(agent):

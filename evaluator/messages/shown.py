@@ -1,10 +1,9 @@
 """What a framework shows its model, in terms that every adapter shares."""
 
 import json
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Literal, NamedTuple
-
-from evaluator.base.text import sha256
 
 _MEDIA = ("image", "audio", "video", "file")
 
@@ -14,6 +13,8 @@ class ModelCall(NamedTuple):
     tool: str
     args: Mapping[str, Any] | str  # as the model sent them
     schema: Mapping[str, Any] | None = None
+    # Tells it from a call of another turn with the same id and arguments. Empty if unknown.
+    turn: str = ""
 
 
 class Utterance(NamedTuple):
@@ -22,26 +23,35 @@ class Utterance(NamedTuple):
     role: Literal["user", "other"]
     text: str
 
-    @property
-    def key(self) -> str:
-        return note_key(self.role, self.text)
-
 
 class Returned(NamedTuple):
     id: str
     text: str
-    call: ModelCall | None  # None unless it is known to have run
-
-    @property
-    def key(self) -> str:
-        return note_key("result", self.id)
+    failed: bool = False  # or may never have run
+    is_refused: bool = False  # it surely never ran, by a sign that no tool can give
 
 
-Shown = Utterance | Returned
+Shown = Utterance | ModelCall | Returned
 
 
-def note_key(kind: str, *parts: str) -> str:
-    return f"{kind}:{sha256(json.dumps(parts))[:32]}"
+def paired(shown: Iterable[Shown]) -> Iterator[Utterance | tuple[ModelCall, Returned]]:
+    """Each result with the latest unanswered call of its id.
+
+    A call that the conversation has left without a result has failed. The last ones may yet run.
+    """
+    waiting = defaultdict[str, list[ModelCall]](list)
+    for item in shown:
+        if isinstance(item, ModelCall):
+            waiting[item.id].append(item)
+        elif isinstance(item, Returned):
+            calls = waiting[item.id]
+            yield (calls.pop(), item) if calls else Utterance("other", item.text)
+        else:
+            if item.role == "user":
+                left = [call for calls in waiting.values() for call in calls]
+                yield from ((call, Returned(call.id, "", failed=True)) for call in left)
+                waiting.clear()
+            yield item
 
 
 def text_of(content: object) -> str:

@@ -1,0 +1,168 @@
+"""What every adapter does before a run: find its conversation, or refuse what it cannot guard."""
+
+import logging
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+from evaluator.base.errors import InputError
+from evaluator.base.text import printable
+from evaluator.frameworks.stored import (
+    MissingPartError,
+    StoredConversation,
+    UnknownConversationError,
+)
+from evaluator.guard.conversation import ACTIVE
+from evaluator.guard.guard import Guard, deployment_of
+from evaluator.guard.handle import ConversationHandle, settings_of
+from evaluator.guard.lifecycle import is_content, user_words
+from evaluator.messages.shown import Shown, Utterance
+from evaluator.store.base import StoreError
+from evaluator.trace.events import Deployment, Start
+
+# From the application's own context object to keyword arguments of `Guard.conversation`.
+Options = Callable[[Any], Mapping[str, Any]]
+
+STATE_KEY = "policyeval"
+_OR_GO_ON = "or go on without it, with allow_lost_history=True"
+_log = logging.getLogger("policyeval")
+
+
+class Adapter:
+    """A guard with the options that all adapters take. It holds no conversation."""
+
+    def __init__(
+        self,
+        guard: Guard,
+        unguarded: Iterable[str],
+        trust_history: bool,
+        options: Options | None,
+        allow_lost_history: bool,
+    ) -> None:
+        if not isinstance(guard, Guard):
+            raise TypeError(f"`guard` is a Guard, not {type(guard).__name__}")
+        self.guard = guard
+        self.settings = settings = settings_of(guard)
+        self.judges_answers = bool(settings.checkers) or settings.defense.names_respond
+        self._unguarded = {unguarded} if isinstance(unguarded, str) else set(unguarded)
+        self._trust_history = trust_history
+        self._options = options
+        self._allow_lost_history = allow_lost_history
+        self._warned: set[str] = set()
+
+    def active(self) -> ConversationHandle | None:
+        """That of the agent which called this one, or the one that the application chose."""
+        if (conversation := ACTIVE.get()) is None:
+            return None
+        handle = ConversationHandle(conversation)
+        if handle.settings.enforces != self.settings.enforces:
+            message = "this agent runs inside a conversation that has another policy or mode"
+            hint = "give both agents one guard; its rules can tell them apart by `principal`"
+            raise InputError(message, hint=hint)
+        return handle
+
+    def load(self, texts: Sequence[str]) -> StoredConversation | None:
+        """From the framework's state. None if there are no texts, or the run may do without."""
+        try:
+            return StoredConversation.load(self.guard, texts) if texts else None
+        except MissingPartError as error:
+            self.lost(error.message, "keep all of the agent's state, or give the guard a `store`")
+        except UnknownConversationError as error:
+            if not self._allow_lost_history:
+                self.refuse(error.message, f"give the guard the store that has it, {_OR_GO_ON}")
+        except StoreError as error:
+            self._unless_shadow(error)
+        return None
+
+    def begin(
+        self,
+        known: StoredConversation | None,
+        prompt: str | None,
+        history: Sequence[Shown],
+        context: object,
+        id: str | None = None,
+    ) -> StoredConversation:
+        """A run that the application started, with the user's new message if it has one."""
+        options = dict(self._options(context)) if self._options else {}
+        id = options.pop("id", id)
+        try:
+            handle, is_new = (known.handle, False) if known else self._open(id, prompt, options)
+            self._deploy(handle, options)
+        except StoreError as error:
+            self._unless_shadow(error)
+            handle = ConversationHandle(self.guard.conversation(prompt or "", id=id, **options))
+            known, is_new = None, True
+        said = user_words(handle) if self._trust_history else set()
+        earlier = [item for item in history if isinstance(item, Utterance) and item.role == "user"]
+        for _, text in earlier if self._trust_history else ():
+            if text and text != prompt and text not in said and not is_content(handle, text):
+                handle.conversation.user(text)
+        # A message that was read as content stays so, even if it is now the last.
+        if prompt and not is_new and not is_content(handle, prompt):
+            handle.conversation.user(prompt)
+        return known or StoredConversation(self.guard, handle)
+
+    def lost(self, cause: str, hint: str) -> None:
+        """The run has a history that the guard cannot see. It goes on only if that is harmless."""
+        if self.settings.defense.reads_history and not self._allow_lost_history:
+            self.refuse(f"the policy reads the history, and {cause}", f"{hint}, {_OR_GO_ON}")
+
+    def judges_answer_in(self, handle: ConversationHandle) -> bool:
+        """A sub-agent answers its caller, to whom that is a tool's output."""
+        return self.judges_answers and not handle.is_child
+
+    def warn_of_streaming(self) -> None:
+        self._warn(
+            "a streamed answer reaches its reader before the guard can judge it",
+            "show only the run's final output, or do not stream",
+        )
+
+    def cannot_guard(self, name: str, why: str) -> None:
+        if name not in self._unguarded:
+            hint = f"remove it, or accept that with unguarded=[{name!r}]"
+            self.refuse(f"the tool `{name}` cannot be guarded, since {why}", hint)
+
+    def refuse(self, message: str, hint: str) -> None:
+        self._unless_shadow(InputError(message, hint=hint))
+
+    def _unless_shadow(self, error: InputError) -> None:
+        """Shadow mode must not stop an agent, so there it is a warning."""
+        if not self.settings.is_shadow:
+            raise error
+        self._warn(error.message, error.hint)
+
+    def _warn(self, message: str, hint: str | None) -> None:
+        if message not in self._warned:
+            self._warned.add(message)
+            _log.warning(printable(f"{message}: {hint}" if hint else message))
+
+    def _open(
+        self, id: str | None, prompt: str | None, options: Mapping[str, Any]
+    ) -> tuple[ConversationHandle, bool]:
+        """The conversation, and whether it begins with this prompt."""
+        if not (id and isinstance(id, str) and self.settings.store.is_durable):
+            return ConversationHandle(self.guard.conversation(prompt or "", id=id, **options)), True
+        if found := ConversationHandle.find(self.guard, id):
+            return found, False
+        handle = ConversationHandle.open(self.guard, id, deployment_of(**options), prompt or "")
+        handle.refresh()
+        return handle, (prompt or "") in user_words(handle)  # unless another process came first
+
+    def _deploy(self, handle: ConversationHandle, options: Mapping[str, Any]) -> None:
+        """A role may have been withdrawn, or a browser may have edited the saved one.
+
+        What other code has said of a stored conversation, with `Guard.open`, stays.
+        """
+        handle.refresh()
+        start, given = handle.events[0], deployment_of(**options)._asdict()
+        is_shared = self.settings.store.is_durable and isinstance(start, Start) and start.policy
+        ours = [*handle.notes.get("options", ()), *options] if is_shared else Deployment._fields
+        deployment = handle.deployment._replace(**{name: given[name] for name in ours})
+        if deployment != handle.deployment:
+            handle.deploy(deployment)
+        if sorted(options) != handle.notes.get("options", []):
+            handle.note(lambda: {"options": sorted(options)})
+
+
+def not_saved() -> InputError:
+    hint = "resume it as it was started: with this guard, or in `with conversation.active():`"
+    return InputError("this run goes on from one whose conversation was not saved", hint=hint)
