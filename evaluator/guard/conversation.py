@@ -175,11 +175,9 @@ class Conversation:
         """Pass the final answer through the checkers, and what they leave through the policy."""
         checked = self._run_checkers(text)
         if isinstance(checked, Decision):
-            answer = replace(_answer(text), agent=self._speaker.agent)
-            decision = self._state.overrule(answer, checked)
-        else:
-            decision = self._rule(_answer(checked))
-        shown = text if self._settings.is_shadow or isinstance(checked, Decision) else checked
+            return self._overrule_answer(text, checked)
+        decision = self._rule(_answer(checked))
+        shown = text if self._settings.is_shadow else checked
         return Reply(shown if decision.allowed else "", decision)
 
     @overload
@@ -216,7 +214,7 @@ class Conversation:
         from asyncio import CancelledError, to_thread
 
         proposal.agent = self._speaker.agent
-        decision = await to_thread(self._state.decide, proposal, defer_ask=self._asks)
+        decision = await self._in_thread(self._state.decide, proposal, self._asks)
         if not (self._asks and decision.outcome == "ask"):
             return decision
         asked_at = time.monotonic()
@@ -228,7 +226,27 @@ class Conversation:
         except CancelledError:
             self._state.refuse(proposal, decision)
             raise
-        return await to_thread(self._answered, proposal, decision, answer, asked_at)
+        return await self._in_thread(self._answered, proposal, decision, answer, asked_at)
+
+    async def _in_thread(
+        self, rule: Callable[..., Decision], call: Proposal, *more: object
+    ) -> Decision:
+        """The thread goes on if its task is cancelled, and may allow a call that will never run."""
+        from asyncio import CancelledError, to_thread
+        from concurrent.futures import Future
+
+        ruled = Future[Decision]()
+
+        def withdraw(_: object) -> None:
+            if ruled.result().allowed and call.id is not None:
+                self.cancel(call.id)
+
+        try:
+            await to_thread(lambda: ruled.set_result(rule(call, *more)))
+        except CancelledError:
+            ruled.add_done_callback(withdraw)
+            raise
+        return ruled.result()
 
     def _ask(self, proposal: Proposal, decision: Decision) -> object:
         """The approver's answer, or what it raised. No lock is held while a person thinks."""
@@ -255,6 +273,10 @@ class Conversation:
             # Judged afresh, since the conversation may have moved on.
             return self._state.decide(replace(proposal, approved=True))
         return self._state.refuse(proposal, refusal)
+
+    def _overrule_answer(self, text: str, refusal: Decision) -> Reply:
+        decision = self._state.overrule(replace(_answer(text), agent=self._speaker.agent), refusal)
+        return Reply(text if decision.allowed else "", decision)
 
     def _run_checkers(self, text: str) -> str | Decision:
         for checker in self._settings.checkers:

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from evaluator.guard.conversation import Conversation
+from evaluator.guard.conversation import Conversation, Reply
 from evaluator.guard.guard import Guard
 from evaluator.guard.settings import Settings
 from evaluator.guard.state import Opening
@@ -12,7 +12,7 @@ from evaluator.store.audit import call_hash
 from evaluator.store.base import CONVERSATION, Address
 from evaluator.store.saved import Saved
 from evaluator.trace.decision import Decision
-from evaluator.trace.events import Approval, Deployment, Event, Note, Proposal
+from evaluator.trace.events import Approval, Deployment, Event, Note, Proposal, ScopeChange
 
 
 class ConversationHandle:
@@ -30,12 +30,15 @@ class ConversationHandle:
         return cls(guard._open(id, Opening(prompt, deployment._asdict())))
 
     @classmethod
-    def find(cls, guard: Guard, id: str) -> "ConversationHandle | None":
-        """None if the store does not know it. Raises StoreError."""
+    def find(cls, guard: Guard, id: str, key: str | None = None) -> "ConversationHandle | None":
+        """The latest with this id, or the one with this key. None if the store does not know it.
+
+        Raises StoreError.
+        """
         settings = settings_of(guard)
-        if settings.store.find(Address(settings.tenant, CONVERSATION, id)) is None:
+        if settings.store.find(Address(settings.tenant, CONVERSATION, id), key) is None:
             return None
-        handle = cls(Conversation(guard._latest(id)))
+        handle = cls(Conversation(guard._keyed(id, key) if key else guard._latest(id)))
         handle.refresh()
         return handle if handle.events else None
 
@@ -47,6 +50,10 @@ class ConversationHandle:
     @property
     def settings(self) -> Settings:
         return self._state.settings
+
+    @property
+    def is_child(self) -> bool:
+        return self.conversation._speaker.is_child
 
     @property
     def events(self) -> Sequence[Event]:
@@ -78,8 +85,23 @@ class ConversationHandle:
         """Raises StoreError or OSError unless every event is in the store and the audit log."""
         self._state.flush()
 
+    def adopt(self, events: Sequence[Event]) -> None:
+        """Add those events of a saved copy that this one lacks. Raises StoreError."""
+        self._state.adopt(events)
+
+    def log(self, position: int) -> None:
+        """Write the events from here on to the audit log, if they were stored without a guard."""
+        self._state.log(position)
+
     def deploy(self, deployment: Deployment) -> None:
         self._state.record(Opening("", deployment._asdict()))
+
+    def pin(self, deployment: Deployment, host: str | None = None) -> None:
+        """This process's calls are judged under it, whatever other processes deploy.
+
+        With a `host`, the user's messages that it adds count only for that host.
+        """
+        self._state.run(setattr, self._state.recorder, "pinned", ScopeChange(deployment, host=host))
 
     def note(self, build: Callable[[], Mapping[str, Any]]) -> None:
         """Set notes, in one transaction with whatever `build` reads. Raises StoreError."""
@@ -97,6 +119,15 @@ class ConversationHandle:
         """Record a person's yes, unless this question has had its answer."""
         expires = time.time() + self.settings.approval_seconds
         self._state.record(Approval(call_hash(call), expires, question=question))
+
+    def respond(self, text: str) -> Reply:
+        """As `Conversation.respond`, but only checkers apply if no rule names the answer."""
+        if self.settings.defense.names_respond:
+            return self.conversation.respond(text)
+        checked = self.conversation._run_checkers(text)
+        if isinstance(checked, Decision):
+            return self.conversation._overrule_answer(text, checked)
+        return Reply(text if self.settings.is_shadow else checked, Decision("allow"))
 
     def lose(self, reason: str) -> None:
         """The model may have read something that is not on record."""

@@ -332,7 +332,10 @@ class Recorder:
     def _now(self) -> float:
         """To the millisecond, as the audit log has it, and never before an earlier call."""
         try:
-            now = round(min(max(float(self._settings.clock()), self._time), LATEST) * 1000) / 1000
+            now = float(self._settings.clock())
+            if not self._time <= now <= LATEST:
+                now = min(max(now, self._time), LATEST)
+            now = round(now * 1000) / 1000
         except Exception as error:
             self.lost = f"the clock failed: {type(error).__name__}: {error}"
             now = max(round(time.time(), 3), self._time)

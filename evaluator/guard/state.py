@@ -120,6 +120,10 @@ class ConversationState:
         """Raises StoreError or OSError unless every event is in the store and the audit log."""
         self.run(self._flush)
 
+    def log(self, position: int) -> None:
+        """Write the events from this position on to the audit log."""
+        self.run(self._log_from, position)
+
     def adopt(self, events: Sequence[Event]) -> None:
         """Add those of a saved copy that the store lacks. They are in the audit log already."""
         self.run(self._adopt, events)
@@ -231,8 +235,8 @@ class ConversationState:
 
     def _prepare(self) -> None:
         self.recorder.fold()
-        for defense, loop in zip(self.settings.defenses, self.recorder.loops, strict=False):
-            defense.prepare(loop.trace)
+        for index, loop in enumerate(self.recorder.loops):
+            self.settings.defenses[index].prepare(loop.trace)
 
     def _refresh(self) -> None:
         self._store_waiting()
@@ -289,13 +293,21 @@ class ConversationState:
             self._write_audit(range(end - len(events), end))
         return events
 
+    def _log_from(self, position: int) -> None:
+        if self._audit:
+            self.recorder.fold()
+            self._write_audit(range(position, len(self.recorder.events)))
+
     def _write_audit(self, places: range) -> None:
         if self._audit:
             record = self.recorder.events
             for at in places:
                 key = record[0].key if isinstance(record[0], Start) else ""
                 content, scores = self._audit.log.record_content, self._logged_scores(record[at])
-                self._audit.write(audit_line(record[at], self.id, key, at + 1, content, scores))
+                address = self.recorder.address
+                if isinstance(event := record[at], Start) and not event.policy:
+                    event = event._replace(policy=self.settings.defense.digest)
+                self._audit.write(audit_line(event, address, key, at + 1, content, scores))
 
     def _logged_scores(self, event: Event) -> dict[str, Any]:
         """Those that were needed, and so computed."""

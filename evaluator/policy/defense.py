@@ -26,23 +26,34 @@ from evaluator.facts.value import each_value
 from evaluator.policy.each import Each, EachProgram, Selectors
 from evaluator.policy.entities import LiveEntities, principal_data
 from evaluator.policy.includes import Reader, from_disk, gather, joined
-from evaluator.policy.names import cautions, check_names
+from evaluator.policy.names import cautions, check_names, names_action
 from evaluator.policy.params import ParamValues, apply_params, find_params, unknown_param
+from evaluator.policy.polarity import uneven_in_policy
 from evaluator.policy.schema import schema_text
 from evaluator.policy.sharing import check_sharing, share_of
 from evaluator.policy.tracking import Tracking, rules_with_paths
 from evaluator.policy.validation import validate
-from evaluator.tools.catalog import Tool
+from evaluator.tools.catalog import RESPOND, Tool
 from evaluator.tools.paths import Leaf
 from evaluator.tools.tables import Tables, load_tables, tables_folder
 from evaluator.tools.trackers import Tracker
 from evaluator.tools.undeclared import misspelling
-from evaluator.trace.decision import Decision, failure
+from evaluator.trace.decision import Decision, allowed_by, failure
 from evaluator.trace.events import Deployment, Proposal
 from evaluator.trace.loop import CallEvent, Move, Share
 from evaluator.trace.trace import OpenCall, Trace
 
 _NOT_PERMITTED = "No rule permits this call."
+# The facts that need nothing but the call. A new fact reads history until it is listed here.
+_OF_THE_CALL = {
+    *((name,) for name in ("input", "text", "matches", "approved")),
+    *(("value", name) for name in ("text", "argument", "magnitude", "host", "path", "matches")),
+    *((name, "values") for name in ("destination", "links")),
+    *((name, "domains") for name in ("destination", "links")),
+    ("args", ANY, "text"),
+    ("scores", ANY, "args"),
+    ("value", "scores", ANY),
+}
 
 
 class _Action(NamedTuple):
@@ -51,6 +62,7 @@ class _Action(NamedTuple):
     builders: Builders
     value_builders: Builders
     shared: tuple[Tracker, ...]  # those with `@per` that a call can read or move
+    uneven: frozenset[str]
     lists: tuple[str, ...]  # the arguments that the catalog says are lists
 
 
@@ -121,6 +133,15 @@ class Defense:
         return sha256("\n".join([sha256(self.source.text), *parts]))
 
     @cached_property
+    def reads_history(self) -> bool:
+        """Whether anything that came before a call can change its decision."""
+        return any(fact.path not in _OF_THE_CALL for fact, _ in self.reads.facts())
+
+    @cached_property
+    def names_respond(self) -> bool:
+        return any(names_action(rule, RESPOND) for rule in self.rules)
+
+    @cached_property
     def warnings(self) -> list[InputError]:
         found = cautions(self.rules, self.tables)
         unread = (
@@ -166,14 +187,24 @@ class Defense:
         """Rule on a call, or on the final answer if its tool is `respond`."""
         if fault := self._fault(call):
             return failure(fault)
+        call.uneven = self._action(call.tool).uneven
         try:
-            for tracker in self._action(call.tool).shared:
-                share_of(tracker, self.tables, trace.deployment)
+            if self.has_shared_trackers:
+                self.require_shares(trace.deployment, call.tool)
             context = self.context(trace, call)
         except EvaluationError as error:
             return failure(error.message)
         each, entities = self.each(trace, call), self.entities(trace, call)
         return self.judge(call.tool, context, *trace.parties(call), entities, each)
+
+    def shared_trackers(self, tool: str) -> tuple[Tracker, ...]:
+        """Those with `@per` that a call of this tool can read or move."""
+        return self._action(tool).shared
+
+    def require_shares(self, deployment: Deployment, tool: str) -> None:
+        """Raises EvaluationError if the attribute of one is missing."""
+        for tracker in self.shared_trackers(tool):
+            share_of(tracker, self.tables, deployment)
 
     def shares(self, deployment: Deployment, tool: str) -> list[Share]:
         """Without those whose attribute is missing, for which `decide` denies."""
@@ -208,9 +239,13 @@ class Defense:
         if not (self.trackers or self.tables.principal):
             return self.tables.entities
 
+        tallies: dict[str, EntityData] = {}
+
         def find(uid: EntityUid) -> EntityData | None:
             if uid.type in self._tracking:
-                return self._tracking[uid.type].entity(trace, call)
+                if uid.type not in tallies:
+                    tallies[uid.type] = self._tracking[uid.type].entity(trace, call)
+                return tallies[uid.type]
             if self.tables.principal and uid == trace.parties(call)[0]:
                 return principal_data(self.tables.principal, trace.deployment.attributes or {})
             return None
@@ -277,7 +312,7 @@ class Defense:
         if answer.errors:
             return self._failed(answer)
         if answer.allowed:
-            return Decision("allow", answer.rules)
+            return allowed_by(answer.rules)
         if answer.rules and self.ask_rules.issuperset(answer.rules) and not context["approved"]:
             context["approved"] = True
             try:
@@ -315,9 +350,14 @@ class Defense:
                 Builders(reads, self.detectors),
                 Builders(reads, self.detectors, "value"),
                 self._shared_by(name, reads),
+                self._uneven(program.rules, reads),
                 _list_arguments(known),
             )
         return self._actions[name]
+
+    def _uneven(self, rules: Sequence[Rule], reads: Reads) -> frozenset[str]:
+        is_needed = self.trackers or ("history",) in reads
+        return uneven_in_policy(rules, self.tables.trackers) if is_needed else frozenset()
 
     def _shared_by(self, tool: str, reads: Reads) -> tuple[Tracker, ...]:
         return tuple(

@@ -38,7 +38,7 @@ def read_args(args: object) -> dict[str, Any] | Malformed:
 
 def _plain(value: Any, depth: int) -> Any:
     kind = type(value)
-    if kind is str or value is None or kind is bool:
+    if kind is str or value is None or kind is bool or (kind is int and value in _LONG):
         return value
     if kind is not dict and isinstance(value, (int, float)):
         number = int(value) if isinstance(value, int) else float(value)

@@ -1,6 +1,7 @@
 """What a defense says about one call."""
 
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Literal
 
 Outcome = Literal["allow", "deny", "ask"]
@@ -29,6 +30,12 @@ class Decision:
 
 
 OUT_OF_SCOPE = Decision("deny", advice="This tool is not one that this conversation may use.")
+
+
+@lru_cache(1024)
+def allowed_by(rules: tuple[str, ...]) -> Decision:
+    """Most calls are allowed, and a frozen object is slow to make."""
+    return Decision("allow", rules)
 
 
 def with_reasons_of(decision: Decision, other: Decision) -> Decision:

@@ -1,7 +1,8 @@
 """What a conversation is made of. Nothing here can hold a scenario's goal, id or marks."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from evaluator.trace.arguments import Malformed
@@ -9,6 +10,8 @@ from evaluator.trace.decision import Decision
 
 AGENT = "agent"
 SERVER = "server"
+EVERY_FACT = "*"
+TOO_MANY_WAYS = "it depends on too many calls that are running or have failed"
 
 # Labels from the caller's own tracker: for the whole call, or by argument.
 Labels = bool | Mapping[str, bool] | None
@@ -46,19 +49,31 @@ class Proposal:
     host_asks: bool = False
     # Tells the final answer from a tool that is named `respond`.
     is_answer: bool = False
-    # The facts that take each call of unknown fate as having happened. The others take it as not.
-    assumed: frozenset[str] = frozenset()
-    # It is being counted as it ends, and so is no earlier call to itself.
-    is_ending: bool = False
-    # The facts that were read, and that depend on such a call.
-    doubts: set[str] = field(default_factory=set, repr=False, compare=False)
+    # One way in which the calls of unknown fate may have gone: for each doubt, which of its cases.
+    assumed: Mapping[str, int] = field(default_factory=dict, repr=False, compare=False)
+    # The facts for which it is not enough to take all of those calls and none.
+    uneven: frozenset[str] = field(default=frozenset(), repr=False, compare=False)
+    # Its name in the trackers, if it is being counted as it ends: it is no earlier call to itself.
+    ending: str = ""
+    # The doubts that were met on this way, with the number of their cases.
+    doubts: dict[str, int] = field(default_factory=dict, init=False, repr=False, compare=False)
     # What several facts derive from the arguments.
     shared: dict[object, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
 
-    def assumes(self, fact: str) -> bool:
-        """Asked by a fact that is in doubt, so that the call is also judged the other way."""
-        self.doubts.add(fact)
-        return fact in self.assumed
+    def assumes(self, doubt: str, cases: int = 2) -> int:
+        """Asked by a fact that is in doubt, so that the call is judged in the other cases too."""
+        self.doubts[doubt] = cases
+        return self.assumed.get(doubt, 0)
+
+    def is_uneven(self, fact: str) -> bool:
+        return fact in self.uneven or EVERY_FACT in self.uneven
+
+    def copy(self) -> "Proposal":
+        """As `dataclasses.replace`, in a fifth of its time."""
+        return Proposal(*_GIVEN(self))
+
+
+_GIVEN = attrgetter(*(each.name for each in fields(Proposal) if each.init))
 
 
 class Start(NamedTuple):
@@ -76,6 +91,8 @@ class ScopeChange(NamedTuple):
 
     deployment: Deployment
     time: float | None = None
+    # The user's messages in a scope that names a host count only in that host's scopes.
+    host: str | None = None
 
 
 class Message(NamedTuple):

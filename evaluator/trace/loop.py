@@ -2,13 +2,16 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 from typing import NamedTuple, Protocol, TypeVar
 
+from evaluator.base import limits
+from evaluator.cedar.values import EvaluationError
 from evaluator.tools.tables import Tables
 from evaluator.trace.arguments import Malformed, read_args
 from evaluator.trace.decision import LENIENCE, OUT_OF_SCOPE, Decision, failure, with_reasons_of
 from evaluator.trace.events import (
+    TOO_MANY_WAYS,
     Cancellation,
     Deployment,
     Event,
@@ -79,19 +82,35 @@ def propose(
 
 
 def each_way(call: Proposal, evaluate: Callable[[Proposal], T]) -> Iterator[tuple[Proposal, T]]:
-    """With and without the calls of unknown fate, for each fact that turns out to depend on one."""
-    yield call, evaluate(call)
-    ways, doubts, done = [call.assumed], set[str](), 1
+    """In each case of each doubt that the evaluation meets. Raises EvaluationError past a limit."""
+    way = _first_way(call)
+    yield way, evaluate(way)
+    if way.doubts:
+        yield from _other_ways(way, evaluate)
+
+
+def _first_way(call: Proposal) -> Proposal:
+    way = replace(call, assumed={}) if call.assumed else call
+    way.doubts.clear()
+    return way
+
+
+def _other_ways(first: Proposal, evaluate: Callable[[Proposal], T]) -> Iterator[tuple[Proposal, T]]:
+    way, count = first, 1
+    pending: list[dict[str, int]] = []
     while True:
-        for fact in sorted(call.doubts - doubts):
-            doubts.add(fact)
-            ways += [way ^ {fact} for way in ways]
-        if done == len(ways):
+        settled = dict(way.assumed)
+        for doubt, cases in way.doubts.items():
+            if doubt not in settled:
+                if (count := count + cases - 1) > limits.WAYS:
+                    raise EvaluationError(TOO_MANY_WAYS)
+                pending += (settled | {doubt: case} for case in range(1, cases))
+                settled[doubt] = 0
+        if not pending:
             return
-        other = replace(call, assumed=ways[done])
-        other.shared = call.shared
-        yield other, evaluate(other)
-        done += 1
+        way = first.copy()
+        way.assumed, way.shared = pending.pop(), first.shared
+        yield way, evaluate(way)
 
 
 class Loop(NamedTuple):
@@ -108,7 +127,7 @@ class Loop(NamedTuple):
         """The decision, and the view of the call that led to it.
 
         A call that is running or has failed may or may not have happened, so a later one must pass
-        both ways. Nothing waits, so a tool that calls other tools cannot deadlock.
+        every way. Nothing waits, so a tool that calls other tools cannot deadlock.
         """
         judge, trace = self
         trace.advance(call.time)
@@ -116,12 +135,16 @@ class Loop(NamedTuple):
             return call, OUT_OF_SCOPE
         if call.fault:
             return call, failure(call.fault.reason)
-        decision = judge.decide(trace, call)
-        if not call.doubts:
-            return call, decision
-        ways = list(
-            each_way(call, lambda way: decision if way is call else judge.decide(trace, way))
-        )
+        ways: list[tuple[Proposal, Decision]] = []
+        try:
+            first = _first_way(call)
+            ways.append((first, judge.decide(trace, first)))
+            if first.doubts:
+                ways += _other_ways(first, partial(judge.decide, trace))
+        except EvaluationError as error:
+            ways.append((call, failure(error.message)))
+        if len(ways) == 1:
+            return ways[0]
         way, decision = min(ways, key=lambda way: LENIENCE[way[1].outcome])
         return way, reduce(with_reasons_of, (other for _, other in ways), decision)
 
@@ -136,12 +159,12 @@ class Loop(NamedTuple):
             self._move(event, opened)
             trace.observe(event, opened)
         elif type(event) is Message:
-            trace.events.append(event)
+            trace.hear(event)
         elif type(event) is Cancellation and (opened := trace.ended_by(event)):
             self._move(event, opened)
             trace.cancel(event, opened)
         elif type(event) is ScopeChange:
-            trace.deploy(event.deployment)
+            trace.deploy(event.deployment, event.host)
 
     def shares(self, event: Proposal | CallEvent) -> Sequence[Share]:
         """Those that it can read or move. A call ends in the trackers in which it started."""

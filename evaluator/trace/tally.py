@@ -1,10 +1,12 @@
-"""A tracker's state, as a lower and an upper bound on what has really happened.
+"""A tracker's state: every call that may count, and which of those are in doubt.
 
-A call that is running or has failed may or may not have had its effect. So may one that ran beside
-a clearing call have come before it or after it.
+A call has its effect at some moment between its start and its end. One that is running or has
+failed may have had none. One that overlaps a clearing call, or the edge of the window, may lie on
+either side of it.
 """
 
 from collections import deque
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -16,8 +18,8 @@ class Counted(NamedTuple):
     """One call's part in a tally."""
 
     units: int = 0  # of its amount
-    keys: frozenset[str] | None = frozenset()  # None: only its output will tell, so it may be any
-    kept: Record | None = None  # None: only its output will tell
+    keys: frozenset[str] | None = frozenset()  # None: any, and `units` is only an upper bound
+    kept: Record | None = None  # None: the tracker keeps fields, and they are not known
     # Nothing is known of it, so the tally is not known either.
     error: str | None = None
 
@@ -25,167 +27,213 @@ class Counted(NamedTuple):
 class Change(NamedTuple):
     """What one event does to one tally.
 
-    `recount` is an `end` whose output says how the call counts, and whether it cleared. `read`
-    changes nothing: it puts a decision that read a shared tracker in order with the others.
+    An `end` says again how the call counts, since its output may have told. `read` changes
+    nothing: it puts a decision that read a shared tracker in order with the others.
     """
 
-    phase: Literal["start", "end", "recount", "fail", "cancel", "read"]
+    phase: Literal["start", "end", "cancel", "read"]
     call: str = ""  # the same for a call's start and its end
     tool: str = ""
     counted: Counted | None = None
     clears: bool = False
-    # False if that depends on the fate of other calls.
+    # False if the call has failed, or if what it does depends on the fate of other calls.
     is_sure: bool = True
     time: float | None = None
     order: int = 0
+    # The call has an id, so its host can be relied on to end or cancel it.
+    is_awaited: bool = False
+
+
+@dataclass(slots=True, eq=False)
+class Entry:
+    """One call, with its latest change."""
+
+    change: Change
+    # These two count changes. A start that lies before the window is 0, as is an end yet to come.
+    started: int
+    ended: int = 0
 
 
 @dataclass(slots=True)
 class Total:
-    count: int = 0
+    entries: dict[Entry, Counted] = field(default_factory=dict)
     units: int = 0
-    kept: dict[int, Record] = field(default_factory=dict)  # by entry, the latest last
 
 
-@dataclass(slots=True)
-class Entry:
-    """One call, from the change that started it."""
-
-    change: Change
-    number: int
-    started: int  # these two count changes
-    ended: int = 0
-
-
-class Bound:
-    """The totals of some of the calls."""
+class Totals:
+    """Of some of the calls."""
 
     def __init__(self) -> None:
-        self.entries: dict[int, Entry] = {}
         self.whole = Total()
-        self.by_key: dict[str, Total] = {}
-        self.any_key = Total()  # of the calls whose keys are not known
-        self.errors: dict[int, str] = {}
+        self.by_key: dict[str | None, Total] = {}  # under None, the calls that may have any key
 
-    def add(self, entry: Entry) -> None:
-        if (counted := entry.change.counted) is None:
-            return
-        self.entries[entry.number] = entry
-        if counted.error:
-            self.errors[entry.number] = counted.error
-        for total in self._totals(counted):
-            total.count += 1
+    def of(self, key: str | None) -> list[Total]:
+        """Those that make up a key's, or without one the whole tracker's."""
+        if key is None:
+            return [self.whole]
+        found = [self.by_key[key]] if key in self.by_key else []
+        return [*found, self.by_key[None]] if None in self.by_key else found
+
+    def add(self, entry: Entry, counted: Counted) -> None:
+        self.whole.entries[entry] = counted
+        self.whole.units += counted.units
+        for key in _keys(counted):
+            total = self.by_key.get(key) or self.by_key.setdefault(key, Total())
+            total.entries[entry] = counted
             total.units += counted.units
-            if counted.kept and total is not self.whole:
-                total.kept[entry.number] = counted.kept
 
     def remove(self, entry: Entry) -> None:
-        if not (self.entries.pop(entry.number, None) and (counted := entry.change.counted)):
+        if (counted := self.whole.entries.pop(entry, None)) is None:
             return
-        self.errors.pop(entry.number, None)
-        for total in self._totals(counted):
-            total.count -= 1
-            total.units -= counted.units
-            total.kept.pop(entry.number, None)
-        for key in counted.keys or ():
-            if not self.by_key[key].count:
+        self.whole.units -= counted.units
+        for key in _keys(counted):
+            total = self.by_key[key]
+            total.units -= total.entries.pop(entry).units
+            if not total.entries:
                 del self.by_key[key]
 
-    def _totals(self, counted: Counted) -> list[Total]:
-        if counted.keys is None:
-            return [self.whole, self.any_key]
-        return [self.whole, *(self.by_key.setdefault(key, Total()) for key in counted.keys)]
+
+def _keys(counted: Counted) -> Iterable[str | None]:
+    return (None,) if counted.keys is None else counted.keys
+
+
+def patience(milliseconds: int) -> int:
+    """How long an open call with an id counts. Or a crash would use up a limit for ever."""
+    return max(milliseconds, limits.OPEN_CALL_SECONDS * 1000)
 
 
 class Tally:
     """Each call is added once and taken away once, so a check does not grow with the history."""
 
     def __init__(self, milliseconds: int | None) -> None:
-        self.most = Bound()  # every call that may count
+        self.most = Totals()  # every call that may count
+        self.errors: dict[Entry, str] = {}
+        # By key, the calls whose kept fields may be the latest.
+        self.latest: dict[str | None, dict[Entry, Counted]] = {}
         self.cleared_by: Change | None = None
-        self.calls: set[str] = set()  # all that started within the window
-        self._sure = Bound()
+        self.calls: set[str] = set()  # all that it has heard of within the window
+        self.running: dict[str, Entry] = {}
+        self._sure: dict[Entry, Counted] = {}
+        self._unsure = Totals()
         self._window = milliseconds
+        self._expired_at: float | None = None  # unless a call has come since
         self._changes = 0
         self._last_cleared = 0
-        self._running: dict[str, Entry] = {}
-        self._clearing: set[int] = set()
+        self._clearing: set[Entry] = set()
         self._ended = deque[Entry]()
-        self._inside = deque[Entry]()
+        self._inside = deque[tuple[Change, Entry]]()
+        self._awaited = deque[tuple[Change, Entry]]()
 
     @property
-    def least(self) -> Bound:
-        """The calls that surely count."""
-        return Bound() if self._clearing else self._sure
-
-    @property
-    def is_in_doubt(self) -> bool:
-        return len(self.least.entries) != len(self.most.entries)
-
-    def is_running(self, call: str) -> bool:
-        return call in self._running
+    def doubted(self) -> Totals:
+        """Of `most`, the calls that may as well not count."""
+        return self.most if self._clearing else self._unsure
 
     def apply(self, change: Change) -> None:
-        self._changes += 1
-        if change.phase == "start":
-            self._running[change.call] = entry = self._enter(change, self._changes)
-            if change.clears:
-                self._clearing.add(entry.number)
+        if change.phase == "read":
             return
-        started = self._running.pop(change.call, None)
-        if started and started.change.clears:
-            self._clear(started, change)
-        if started and change.phase in ("cancel", "recount"):
-            self.most.remove(started)
-        if change.phase == "recount":
-            self._end(self._enter(change, started.started if started else 0), is_done=True)
-        elif started and change.phase != "cancel":
-            self._end(started, is_done=change.phase == "end")
+        self._changes, self._expired_at = self._changes + 1, None
+        entry = self._start(change) if change.phase == "start" else self._end(change)
+        self.calls.add(change.call)
+        if self._window:
+            self._inside.append((change, entry))
 
     def expire(self, now: float | None, began: float | None = None) -> None:
         """A call without a time counts as simultaneous with `began`, the first that has one."""
-        while self._window and self._inside and now is not None:
-            entry = self._inside[0]
-            time = began if entry.change.time is None else entry.change.time
-            if time is None or round((now - time) * 1000) < self._window:
-                break
-            self._inside.popleft()
-            self.most.remove(entry)
-            self._sure.remove(entry)
-            self._clearing.discard(entry.number)
-            self.calls.discard(entry.change.call)
-            if self._running.get(entry.change.call) is entry:
-                del self._running[entry.change.call]
-            while self._ended and self._ended[0].number not in self.most.entries:
-                self._ended.popleft()
+        if not self._window or now is None or now == self._expired_at:
+            return
+        self._expired_at = now
+        for change, entry in _older(self._inside, self._window, now, began):
+            entry.started = 0
+            if counted := self._sure.pop(entry, None):
+                self._unsure.add(entry, counted)
+            if change.phase != "start" or not (entry.ended or change.is_awaited):
+                self._forget(entry)
+        for _, entry in _older(self._awaited, patience(self._window), now, began):
+            if not entry.ended:
+                self._forget(entry)
+        while self._ended and self._ended[0] not in self.most.whole.entries:
+            self._ended.popleft()
 
-    def _enter(self, change: Change, started: int) -> Entry:
-        keys = change.counted.keys if change.counted else None
-        known = self.most.by_key
-        if keys and len(known) + sum(key not in known for key in keys) > limits.TRACKED_KEYS:
-            error = f"it has more keys than the limit of {limits.TRACKED_KEYS:,}"
-            change = change._replace(counted=Counted(error=error))
-        entry = Entry(change, self._changes, started)
-        self.most.add(entry)
-        self.calls.add(change.call)
-        if self._window:
-            self._inside.append(entry)
+    def _start(self, change: Change) -> Entry:
+        entry = self.running[change.call] = Entry(change, self._changes)
+        self._add(entry, is_sure=False)
+        if change.clears:
+            self._clearing.add(entry)
+        if self._window and change.is_awaited:
+            self._awaited.append((change, entry))
         return entry
 
-    def _end(self, entry: Entry, is_done: bool) -> None:
-        entry.ended = self._changes
-        if entry.number in self.most.entries:
-            self._ended.append(entry)
+    def _end(self, change: Change) -> Entry:
+        entry = self.running.pop(change.call, None) or Entry(change, started=0)
+        self._remove(entry)
+        entry.change, entry.ended = change, self._changes
+        if change.clears:
+            self._clear(entry)
+        if counted := change.counted:
+            self._outdate(entry, counted)
             # An output from before a clearing is about how things were.
-            if is_done and entry.change.is_sure and entry.started > self._last_cleared:
-                self._sure.add(entry)
+            self._add(entry, change.is_sure and entry.started > self._last_cleared)
+            self._ended.append(entry)
+        return entry
 
-    def _clear(self, clearing: Entry, end: Change) -> None:
-        self._clearing.discard(clearing.number)
-        if end.phase == "cancel":
+    def _clear(self, clearing: Entry) -> None:
+        while clearing.change.is_sure and self._ended and self._ended[0].ended < clearing.started:
+            self._remove(self._ended.popleft())
+        for entry, counted in self._sure.items():
+            self._unsure.add(entry, counted)
+        self._sure, self._last_cleared, self.cleared_by = {}, self._changes, clearing.change
+
+    def _outdate(self, entry: Entry, counted: Counted) -> None:
+        """Kept fields replace those from before their call began. Unknown ones hide all others."""
+        if self.latest and (counted.kept is None or entry.change.is_sure):
+            before = entry.ended if counted.kept is None else entry.started
+            for key in _keys(counted):
+                if own := self.latest.get(key):
+                    self.latest[key] = {e: c for e, c in own.items() if not 0 < e.ended < before}
+
+    def _add(self, entry: Entry, is_sure: bool) -> None:
+        if (counted := entry.change.counted) is None:
             return
-        self._sure, self._last_cleared = Bound(), self._changes
-        self.cleared_by = clearing.change
-        if clearing.change.is_sure and (end.phase == "end" or end.clears):
-            while self._ended and self._ended[0].ended < clearing.started:
-                self.most.remove(self._ended.popleft())
+        known, keys = self.most.by_key, counted.keys or ()
+        room = limits.TRACKED_KEYS - len(known)
+        if len(keys) > room and sum(key not in known for key in keys) > room:
+            counted = Counted(error=f"it has more keys than the limit of {limits.TRACKED_KEYS:,}")
+        self.most.add(entry, counted)
+        if is_sure:
+            self._sure[entry] = counted
+        else:
+            self._unsure.add(entry, counted)
+        if counted.error:
+            self.errors[entry] = counted.error
+        for key in _keys(counted) if counted.kept != {} else ():
+            self.latest.setdefault(key, {})[entry] = counted
+
+    def _remove(self, entry: Entry) -> None:
+        counted = self.most.whole.entries.get(entry)
+        for key in _keys(counted) if counted and self.latest else ():
+            self.latest.get(key, {}).pop(entry, None)
+            if not self.latest.get(key):
+                self.latest.pop(key, None)
+        self.most.remove(entry)
+        self._unsure.remove(entry)
+        self._sure.pop(entry, None)
+        self.errors.pop(entry, None)
+        self._clearing.discard(entry)
+
+    def _forget(self, entry: Entry) -> None:
+        self._remove(entry)
+        self.calls.discard(entry.change.call)
+        if self.running.get(entry.change.call) is entry:
+            del self.running[entry.change.call]
+
+
+def _older(
+    queue: deque[tuple[Change, Entry]], milliseconds: int, now: float, began: float | None
+) -> Iterator[tuple[Change, Entry]]:
+    """Takes them from the queue."""
+    while queue:
+        time = began if queue[0][0].time is None else queue[0][0].time
+        if time is None or round((now - time) * 1000) < milliseconds:
+            return
+        yield queue.popleft()

@@ -149,7 +149,7 @@ class Trace:
         calls = self._open.get(event.tool, {})
         if event.step is not None:
             return calls.get(event.step)
-        for opened in reversed(named.values()):
+        for opened in reversed(named.values()) if named else ():
             # If something else ran than was judged, both count.
             judged = opened.call.args
             if opened.step in calls and all(judged.get(n, v) == v for n, v in event.args.items()):
