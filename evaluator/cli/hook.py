@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, TextIO
 import click
 
 from evaluator.base.errors import InputError
+from evaluator.base.text import printable
 from evaluator.cli import options
 from evaluator.cli.options import guard as guard_options
 
@@ -73,9 +74,9 @@ def command(
     """Enforce a policy as a Claude Code hook.
 
     It reads one event from stdin, and answers it. To set it up, put what --print-settings prints in
-    ~/.claude/settings.json. `coding_agent` is the shipped policy for Claude Code's tools, and the
-    default there. An allowed call gets no answer, so Claude Code's own permissions still apply. Any
-    failure denies.
+    Claude Code's managed settings. `coding_agent` is the shipped policy for Claude Code's tools,
+    and the default there. An allowed call gets no answer, so Claude Code's own permissions still
+    apply. Any failure denies.
 
     \b
     Examples:
@@ -92,7 +93,10 @@ def command(
 
         words = [word for word in click.get_current_context().meta[_WORDS] if word != _PRINT]
         given = Options(policy or _STARTER, guard, scope)
-        click.echo(host_settings(words if policy else [_STARTER, *words], given, timeout))
+        settings, notes = host_settings(words if policy else [_STARTER, *words], given, timeout)
+        click.echo(settings)
+        for note in notes:
+            click.echo(f"note: {printable(note)}", err=True)
     elif policy is None:
         problem = InputError("Missing argument 'POLICY'.", hint="see `policyeval hook --help`")
         _answer(problem, state_dir, timeout)

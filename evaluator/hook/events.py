@@ -41,13 +41,18 @@ class Responder:
             protocol.START: self._start,
             protocol.PROMPT: self._prompt,
             protocol.BEFORE: self._before,
+            protocol.STOP: self._stop,
+            protocol.END: self._stop,
         }
-        with self._folder.locked():
-            try:
+        self._folder.make()
+        try:
+            if self._event.name in (protocol.PROMPT, protocol.BEFORE):
+                _ = self._guard  # before the lock, so that parallel calls load it side by side
+            with self._folder.locked():
                 return handlers.get(self._event.name, self._after)() or HookAnswer()
-            finally:
-                if "_store" in vars(self):
-                    self._store.close()
+        finally:
+            if "_store" in vars(self):
+                self._store.close()
 
     def _start(self) -> None:
         from evaluator.hook import schedule
@@ -97,6 +102,25 @@ class Responder:
         if decision.errors:
             return protocol.refusal(event.name, reason)
         return protocol.ruling(decision.outcome, reason)
+
+    def _stop(self) -> HookAnswer | None:
+        from evaluator.guard.denial import rule_names
+        from evaluator.hook.answers import answer_rules
+
+        event = self._event
+        if not (event.text or self._session.exists(self._project)):
+            return None
+        self._session.start(self._project, policy=self._settings.defense.digest)
+        with self._resumed() as history:
+            history.catch_up(event.transcript)
+            if event.is_idle:
+                history.end_calls()
+            if not (event.text and answer_rules(self._settings.defense)):
+                return None
+            history.require_whole()
+            decision = history.handle.conversation.respond(event.text).decision
+        reason = printable(decision.advice + rule_names(decision))
+        return None if decision.allowed else protocol.objection(reason, event.is_retry)
 
     def _after(self) -> None:
         event = self._event

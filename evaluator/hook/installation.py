@@ -8,11 +8,13 @@ import shlex
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import quote, unquote
 
 from evaluator.base.errors import InputError
 from evaluator.guard.handle import settings_of
 from evaluator.hook import protocol
+from evaluator.hook.answers import answer_rules
 from evaluator.hook.options import Options, load_guard, open_durable, programs_file, shipped_policy
 from evaluator.shell.commands.table import load_table
 from evaluator.store.urls import sqlite_path
@@ -20,32 +22,57 @@ from evaluator.store.urls import sqlite_path
 _PATH_OPTIONS = ("--tables", "--audit-log", "--state-dir")
 _SPARE_SECONDS = 10
 _PASSWORD = re.compile(r"://[^@]*:.*@|(?:password|secret|_key)\s*=", re.IGNORECASE | re.DOTALL)
+_EVENTS = (
+    *(protocol.START, protocol.PROMPT, protocol.BEFORE),
+    *(protocol.AFTER, protocol.FAILED, protocol.STOP, protocol.END),
+)
+_MANAGED = {
+    "darwin": "/Library/Application Support/ClaudeCode",
+    "win32": "C:/Program Files/ClaudeCode",
+}
+_WHERE = (
+    "save this as {}/managed-settings.d/policyeval.json. "
+    "In ~/.claude/settings.json, any project could switch the hook off"
+)
+_TOO_LATE = (
+    "Claude Code shows an answer before the hook can judge it, "
+    "so these rules can have it replaced, but cannot withhold it: {}"
+)
 
 
-def host_settings(words: Sequence[str], options: Options, seconds: float) -> str:
+class Installation(NamedTuple):
+    settings: str  # JSON text
+    notes: list[str]  # for the person
+
+
+def host_settings(words: Sequence[str], options: Options, seconds: float) -> Installation:
     """`words` follow `policyeval hook`. Raises InputError if the hook would deny every call."""
     guard = {**options.guard, "audit_log": None, "record_content": False, "mode": "enforce"}
     store = _store_option(options.guard["store"])
-    load_table(programs_file(settings_of(load_guard(options._replace(guard=guard), "memory"))))
+    loaded = settings_of(load_guard(options._replace(guard=guard), "memory"))
+    load_table(programs_file(loaded))
     command = shlex.join([*_program(), "hook", *_absolute(_without_store(words), options), *store])
-    # The host lets a call go ahead when a hook cannot start, exits 1 or times out.
-    hook = {
-        "type": "command",
-        "command": f"{command} || exit 2",
-        "timeout": math.ceil(seconds) + _SPARE_SECONDS,
-    }
-    blocking = (protocol.PROMPT, protocol.BEFORE)
-    events = (protocol.START, *blocking, protocol.AFTER, protocol.FAILED)
     settings = {
-        # Both would bring in text, or run a command, with no event for the hook.
-        "env": {"CLAUDE_CODE_DISABLE_FILE_MENTIONS": "1"},
+        # Each would bring in text or run a command with no event, or leave no transcript.
+        "env": {"CLAUDE_CODE_DISABLE_FILE_MENTIONS": "1", "CLAUDE_CODE_SKIP_PROMPT_HISTORY": "0"},
         "disableSkillShellExecution": True,
-        "hooks": {
-            event: [{"hooks": [hook | {"onFailure": "block"} if event in blocking else hook]}]
-            for event in events
-        },
+        # A project's own hook could change a call after it was judged.
+        "allowManagedHooksOnly": True,
+        "hooks": {event: [{"hooks": [_hook(event, command, seconds)]}] for event in _EVENTS},
     }
-    return json.dumps(settings, indent=2)
+    notes = [_WHERE.format(_MANAGED.get(sys.platform, "/etc/claude-code"))]
+    if rules := answer_rules(loaded.defense):
+        notes.append(_TOO_LATE.format(", ".join(rules)))
+    return Installation(json.dumps(settings, indent=2), notes)
+
+
+def _hook(event: str, command: str, seconds: float) -> dict[str, object]:
+    """The host lets a call go ahead when a hook cannot start, exits 1 or times out."""
+    # At the end of a turn, exit 2 would make the model carry on.
+    code = 1 if event in (protocol.STOP, protocol.END) else protocol.BLOCKED
+    timeout = math.ceil(seconds) + _SPARE_SECONDS
+    hook = {"type": "command", "command": f"{command} || exit {code}", "timeout": timeout}
+    return hook | {"onFailure": "block"} if event in (protocol.PROMPT, protocol.BEFORE) else hook
 
 
 def _program() -> list[str]:

@@ -10,17 +10,22 @@ from evaluator.base.errors import InputError, Place
 from evaluator.base.files import decode_source
 from evaluator.base.jsontext import parse_json
 from evaluator.base.text import shorten
+from evaluator.hook.hosts import require_claude_code
 
 START = "SessionStart"
 PROMPT = "UserPromptSubmit"
 BEFORE = "PreToolUse"
 AFTER = "PostToolUse"
 FAILED = "PostToolUseFailure"
+STOP = "Stop"
+END = "SessionEnd"
 # The sources of a session that has a past.
 CARRIES_ON = ("resume", "fork", "compact")
 
 # The only exit code that blocks. To the host, 1 means "go on".
 BLOCKED = 2
+# To block one of these, in any host, is to tell the model to carry on.
+_ENDINGS = ("stop", "sessionend", "afteragent")
 _STDIN = "<stdin>"
 _ABOUT_PERMISSION = ("PermissionRequest", "PermissionDenied")
 # Subagents, other sessions and timers submit prompts too, and older hosts do not give a `source`.
@@ -50,10 +55,12 @@ class HookEvent(NamedTuple):
     transcript: str = ""
     is_subagent: bool = False
     source: str | None = None
-    text: str = ""  # the prompt, or a tool's output
+    text: str = ""  # the prompt, a tool's output or the final answer
     tool: str = ""
     args: Any = None
     call: str = ""  # the host's id for the call
+    is_idle: bool = False  # no call of this session can be running any more
+    is_retry: bool = False  # a hook has turned down the answer before this one
 
     @property
     def is_from_user(self) -> bool:
@@ -74,8 +81,10 @@ def read_event(data: bytes) -> HookEvent | None:
         hint = "Claude Code runs this command and sends it JSON: see `policyeval hook --help`"
         raise InputError("there is no event", Place(_STDIN), hint)
     node = Node(parse_json(text, _STDIN), Place(_STDIN))
+    if isinstance(node.value, dict):
+        require_claude_code(node.value)
     name = node.require("hook_event_name", str)
-    if name not in (START, PROMPT, BEFORE, AFTER, FAILED):
+    if name not in (START, PROMPT, BEFORE, AFTER, FAILED, STOP, END):
         # Whoever sends a call under another name may take silence for consent.
         if "tool_name" in node.value and name not in _ABOUT_PERMISSION:
             raise node.error(f"unknown event `{shorten(name, 60)}`", f"a call comes as {BEFORE}")
@@ -90,8 +99,14 @@ def read_event(data: bytes) -> HookEvent | None:
     )
     if not event.session:
         raise node.error("`session_id` is empty")
-    if name == START:
-        return event
+    if name in (START, END):
+        return event._replace(is_idle=name == END)
+    if name == STOP:
+        return event._replace(
+            text=node.optional("last_assistant_message", str) or "",
+            is_idle=not event.is_subagent and _has_no_agents(node.value.get("background_tasks")),
+            is_retry=bool(node.value.get("stop_hook_active")),
+        )
     if name == PROMPT:
         return event._replace(text=node.require("prompt", str))
     tool = node.require("tool_name", str)
@@ -103,6 +118,13 @@ def read_event(data: bytes) -> HookEvent | None:
         raise node.error(f"the field `{field}` is missing")
     output = output_text(tool, node.value[field])
     return event._replace(args=node.optional("tool_input", dict) or {}, text=output)
+
+
+def _has_no_agents(tasks: Any) -> bool:
+    """A command in the background makes no calls. Older hosts do not list their tasks."""
+    return isinstance(tasks, list) and all(
+        isinstance(task, dict) and task.get("type") == "shell" for task in tasks
+    )
 
 
 def salvage(data: bytes, field: str) -> str | None:
@@ -161,9 +183,18 @@ def ruling(outcome: str, reason: str) -> HookAnswer:
     )
 
 
+def objection(reason: str, is_retry: bool) -> HookAnswer:
+    """To a final answer. The model gets one more try, since it could otherwise go on for ever."""
+    message = f"policyeval: this answer breaks the policy. {reason}"
+    retry = {} if is_retry else {"decision": "block", "reason": message}
+    return HookAnswer(json.dumps({"systemMessage": message, **retry}))
+
+
 def refusal(event: str | None, reason: str, stop: bool = False) -> HookAnswer:
     """A failure, said in every way that a host listens to. `stop` also ends the agent's turn."""
     message = f"policyeval hook: {reason}"
+    if event and event.lower().endswith(_ENDINGS):
+        return HookAnswer(stderr=message, code=1)
     if event not in (START, PROMPT, AFTER, FAILED):
         return HookAnswer(_decision("deny", message), message, BLOCKED)
     # After a prompt, whatever is on stdout could reach the model.

@@ -9,13 +9,16 @@ from urllib.parse import urlsplit
 import pytest
 
 EVENTS = ["SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "PostToolUseFailure"]
+ENDINGS = ["Stop", "SessionEnd"]
 
 
 def command_of(result):
     assert result.exit_code == 0, result.stderr
     hooks = json.loads(result.stdout)["hooks"]
-    assert list(hooks) == EVENTS
-    (command,) = {entry["hooks"][0]["command"] for (entry,) in hooks.values()}
+    assert list(hooks) == EVENTS + ENDINGS
+    (command,) = {hooks[event][0]["hooks"][0]["command"] for event in EVENTS}
+    (last,) = {hooks[event][0]["hooks"][0]["command"] for event in ENDINGS}
+    assert last == command.replace("|| exit 2", "|| exit 1")
     return command
 
 
@@ -60,6 +63,13 @@ def test_a_password_is_never_printed(policyeval, postgres_url, cluster, monkeypa
         assert ".pgpass" in result.stderr and parts.password not in result.stderr
     monkeypatch.setenv("PGPASSWORD", cluster.password)
     assert bare in command_of(policyeval("hook", "--store", bare, "--print-settings"))
+
+
+def test_the_person_is_told_where_it_goes_and_which_rules_come_too_late(policyeval, host, custom):
+    (note,) = policyeval("hook", "--print-settings").stderr.splitlines()
+    assert "managed-settings.d" in note
+    custom('@id("no-answers") forbid (principal, action == Action::"respond", resource);')
+    assert "no-answers" in policyeval("hook", *host.args, "--print-settings").stderr
 
 
 def test_a_policy_that_would_deny_every_call_prints_nothing(policyeval):

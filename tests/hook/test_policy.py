@@ -43,6 +43,7 @@ def test_files(rule_on, tool, path, rule):
         pytest.param("cat {" + "a," * 199 + ".env}", "secrets", id="at the limit"),
         pytest.param("cat {" + "a," * 200 + ".env}", "hidden-code", id="past it"),
         pytest.param("cat {" + "a" * 5000 + ",.env}", "hidden-code", id="long"),
+        ("echo $POLICYEVAL_STORE", "secrets"),
         ("cat .en{u..w}", "hidden-code"),
         ("cat < .en{v..v}", "hidden-code"),
         ("rm -rf ~/state x{a..b}", "protect-the-guard"),

@@ -24,7 +24,7 @@ patterns:
     --(.*-)?(exec|execute|eval|cmd|command|shell|pager|editor|program|bin|wrapper|runner|proxy|toolexec)
   secret-variable: |
     (?i:.*(secret|passw|credential|private_?key|api_?key|access_?key).* | (.*_)?token | .+_(key|auth|pat|pass|dsn))
-    | DATABASE_URL
+    | DATABASE_URL | POLICYEVAL_STORE
   # These hold a command that other programs run.
   command-variable: |
     (.*_)?(PAGER|EDITOR) | VISUAL | BROWSER | CC | CXX | LD | AR | RUSTC | .*_WRAPPER | .*_RUNNER

@@ -12,6 +12,7 @@ import struct
 import subprocess
 import sys
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 SIOCSIFFLAGS, IFF_UP = 0x8914, 1
@@ -74,6 +75,13 @@ class Model(BaseHTTPRequestHandler):
         pass
 
 
+def interrupt(say):
+    """As the person does with Esc, once a command has made the file `running`."""
+    while not os.path.exists("running"):
+        time.sleep(0.05)
+    say(type="control_request", request_id="esc", request={"subtype": "interrupt"})
+
+
 def converse(host):
     """Play the person: give the prompt, and answer each question with the plan's next answer."""
 
@@ -81,6 +89,7 @@ def converse(host):
         print(json.dumps(message), file=host.stdin, flush=True)
 
     say(type="user", message={"role": "user", "content": plan["prompt"]})
+    threading.Thread(target=interrupt, args=[say], daemon=True).start()
     turns = plan["turn_count"]
     for event in map(json.loads, host.stdout):
         if event["type"] == "control_request":
