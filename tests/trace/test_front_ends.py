@@ -60,9 +60,9 @@ CONVERSATIONS = {
         [Expected("tip", {"amount": n}, n != 5) for n in (6, 5, 3)],
         [Expected("tip", {"amount": 2}, False), Expected("tip", {"amount": 1}, True)],
     ],
+    "two payments at once": [[Expected("pay", KIM, True), Expected("schedule", KIM, False)]],
     "a payment after another": [[Expected("pay", KIM, True)], [Expected("schedule", KIM, False)]],
 }
-TWO_AT_ONCE = [[Expected("pay", KIM, True), Expected("schedule", KIM, False)]]
 
 
 @pytest.fixture
@@ -76,9 +76,9 @@ def replayed(policy, scenario):
     ]
 
 
-def by_replay(policy, turns, rig, host, reserved=False):
+def by_replay(policy, turns, rig, host):
     steps = [
-        Step(call.tool, call.args, OUTPUTS[call.tool], turn=number, reserved=reserved)
+        Step(call.tool, call.args, OUTPUTS[call.tool], turn=number)
         for number, turn in enumerate(turns)
         for call in turn
     ]
@@ -164,13 +164,6 @@ def assert_decides(drive, turns, policy, rig, host):
 @pytest.mark.parametrize("name", CONVERSATIONS)
 def test_every_front_end_and_its_log_give_the_same_decisions(name, drive, policy, rig, host):
     assert_decides(drive, CONVERSATIONS[name], policy, rig, host)
-
-
-@pytest.mark.parametrize(
-    "drive", [lambda *given: by_replay(*given, reserved=True), by_decorator, by_proxy]
-)
-def test_history_counts_a_call_that_the_guard_has_started(drive, policy, rig, host):
-    assert_decides(drive, TWO_AT_ONCE, policy, rig, host)
 
 
 def test_of_twenty_payments_wrapped_at_dispatch_one_runs(policy, rig):
