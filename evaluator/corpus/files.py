@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from functools import partial
 from itertools import chain, islice
@@ -143,7 +143,7 @@ def as_corpus(
         return given
     if isinstance(given, Source):
         return read_corpus(given, tenant=tenant)
-    if isinstance(given, Collection) and given and all(isinstance(x, Source) for x in given):
+    if isinstance(given, list | tuple) and given and all(isinstance(x, Source) for x in given):
         return read_corpus(cast(list[Source], list(given)), tenant=tenant)
 
     def chunks() -> Iterator[Chunk]:

@@ -56,5 +56,5 @@ def usual_entry(log: str, number: int, line: str) -> Entry | None:
         return None
     else:
         step = Observation(tool, args, output, time, False, False, id, int(order or 0))
-    kind, place = call or "output", int(position or 0)
-    return Entry(kind, step, time, tenant or TENANT, key or "", place, log, number)
+    place = tenant or TENANT, key or "", int(position or 0), log, number
+    return tuple.__new__(Entry, (call or "output", step, time, *place))  # quicker than `Entry(…)`

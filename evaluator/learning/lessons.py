@@ -92,7 +92,7 @@ def as_it_ran(scenario: Scenario) -> Scenario:
     steps: list[Event] = []
     for step in scenario.steps:
         if isinstance(step, Step) and not step.reserved and step.tool != RESPOND:
-            steps += [replace(step, id=_STOPPED), Cancellation(_STOPPED)]
+            steps += [replace(step, id=_STOPPED), Cancellation(_STOPPED, step.time)]
         else:
             steps.append(step)
     return replace(scenario, steps=tuple(steps))
