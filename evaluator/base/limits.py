@@ -23,7 +23,13 @@ DETECTOR_TEXT = MEGABYTE
 
 EACH_VALUES = 10_000
 TRACKED_KEYS = 100_000
+# The ways, of calls that are running or have failed, in which one call is judged.
+WAYS = 1_000
+# How long a tracker with a shorter window waits for the end of a call that has an id.
+OPEN_CALL_SECONDS = 3_600
 INCLUDES = 100
 PATTERNS = 1_000
 # Conversations, and shared trackers, that a process keeps in memory while nothing uses them.
 CONVERSATIONS = 1_000
+# Names by which a front end finds a conversation in the memory store.
+INDEX_ENTRIES = 20_000

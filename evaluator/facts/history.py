@@ -1,8 +1,8 @@
 """`context.history`: the calls that have run."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping
-from typing import TypeVar
+from collections.abc import Callable, Collection, Mapping
+from typing import NamedTuple, TypeVar
 
 from evaluator.facts.registry import fact
 from evaluator.facts.types import LONG, STRINGS
@@ -14,7 +14,7 @@ T = TypeVar("T")
 
 class Runs:
     def __init__(self, groups_of: Mapping[str, frozenset[str]]) -> None:
-        self._groups_of = groups_of
+        self.groups_of = groups_of
         self.by_tool = Counter[str]()
         self.calls = 0
         self.tools = self.groups = frozenset[str]()
@@ -24,10 +24,13 @@ class Runs:
         self.by_tool[tool] += times
         if tool not in self.tools:
             self.tools |= {tool}
-            self.groups |= self._groups_of.get(tool, frozenset())
+            self.groups |= self.groups_of.get(tool, frozenset())
+
+    def times(self, tool: str) -> int:
+        return self.by_tool[tool]
 
     def without_one(self, tool: str) -> "Runs":
-        rest = Runs(self._groups_of)
+        rest = Runs(self.groups_of)
         for name, times in (self.by_tool - Counter([tool])).items():
             rest.count(name, times)
         return rest
@@ -50,11 +53,47 @@ class History(Fold):
             self.most = self.most.without_one(event.tool)
 
 
-def _read(call: Proposal, trace: Trace, value_of: Callable[[Runs], T]) -> T:
+class SomeRuns(NamedTuple):
+    """A case between the least and the most. Only what a rule reads is settled."""
+
+    call: Proposal
+    least: Runs
+    most: Runs
+
+    @property
+    def tools(self) -> frozenset[str]:
+        return frozenset(filter(self._has_run, sorted(self.most.tools)))
+
+    @property
+    def groups(self) -> frozenset[str]:
+        return frozenset[str]().union(*(self.most.groups_of.get(tool, ()) for tool in self.tools))
+
+    @property
+    def calls(self) -> int:
+        own = self.call.tool
+        return self.times(own) + self._times("history others", self.tools - {own})
+
+    def times(self, tool: str) -> int:
+        return self._times(f"history times {tool}", [tool] if self._has_run(tool) else [])
+
+    def _has_run(self, tool: str) -> bool:
+        if tool in self.least.tools or tool not in self.most.tools:
+            return tool in self.least.tools
+        return bool(self.call.assumes(f"history ran {tool}"))
+
+    def _times(self, doubt: str, tools: Collection[str]) -> int:
+        low = sum(max(self.least.times(tool), 1) for tool in tools)
+        return low + self.call.assumes(doubt, sum(map(self.most.times, tools)) - low + 1)
+
+
+def _read(call: Proposal, trace: Trace, value_of: Callable[[Runs | SomeRuns], T]) -> T:
     history = trace.fold(History)
-    least = value_of(history.least)
-    most = value_of(history.most.without_one(call.tool) if call.is_ending else history.most)
-    return most if most != least and call.assumes("history") else least
+    most = history.most.without_one(call.tool) if call.ending else history.most
+    if (least := value_of(history.least)) == value_of(most):
+        return least
+    if call.is_uneven("history"):
+        return value_of(SomeRuns(call, history.least, most))
+    return value_of(most) if call.assumes("history") else least
 
 
 @fact("history.tools", STRINGS)
@@ -78,4 +117,4 @@ def calls(call: Proposal, trace: Trace) -> int:
 @fact("history.repeats", LONG)
 def repeats(call: Proposal, trace: Trace) -> int:
     """The number of calls of this tool that have run"""
-    return _read(call, trace, lambda runs: runs.by_tool[call.tool])
+    return _read(call, trace, lambda runs: runs.times(call.tool))

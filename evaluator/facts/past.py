@@ -1,12 +1,14 @@
 """`context.past`: what each tracker remembers. policy/tracking.py decides what counts."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from evaluator.cedar.values import EntityUid
+from evaluator.base import limits
+from evaluator.cedar.values import EntityUid, EvaluationError, Record
 from evaluator.facts.registry import FAMILIES, Family, fact
-from evaluator.trace.events import Proposal
-from evaluator.trace.tally import Bound, Change
+from evaluator.trace.events import TOO_MANY_WAYS, Proposal
+from evaluator.trace.tally import Change, Tally, Total
 from evaluator.trace.trace import Trace
 
 _CALLS_NAMED = 8
@@ -18,12 +20,77 @@ FAMILIES["past",] = Family(
 )
 
 
-def counted_calls(call: Proposal, trace: Trace, name: str) -> Bound:
-    """The calls that count, as this view of the call takes those of unknown fate."""
-    if (tally := trace.tallies.get(name)) is None:
-        return Bound()
+def tally_of(trace: Trace, name: str) -> Tally:
+    """As it stands at the trace's time."""
+    tally = trace.tallies.get(name) or Tally(None)
     tally.expire(trace.now, trace.began)
-    return tally.most if tally.is_in_doubt and call.assumes(f"past.{name}") else tally.least
+    return tally
+
+
+class TallyView:
+    """A tracker, as one way of judging a call takes the calls of unknown fate."""
+
+    def __init__(self, call: Proposal, trace: Trace, name: str) -> None:
+        self._call = call
+        self._fact = f"past.{name}"
+        self._tally = tally_of(trace, name)
+        self._own = self._tally.running.get(call.ending)
+
+    @property
+    def error(self) -> str | None:
+        for entry, error in reversed(self._tally.errors.items()):
+            if entry is not self._own:
+                return error
+        return None
+
+    def totals(self, key: str | None = None) -> tuple[int, int]:
+        """The count and the units, of one key or of all. Raises EvaluationError."""
+        count, units = self._added(self._tally.most.of(key))
+        if not self._tally.doubted.whole.entries:
+            return count, units
+        doubted = self._tally.doubted.of(key)
+        less, less_units = self._added(doubted)
+        if less and self._call.is_uneven(self._fact):
+            less, less_units = self._left_out(doubted, less)
+        elif less and self._call.assumes(self._fact):
+            less = less_units = 0
+        return count - less, units - less_units
+
+    def kept(self, key: str) -> Record | None:
+        """Of calls that overlap, any may be the latest. None if its fields are not known."""
+        own, keyless = (self._tally.latest.get(each, {}) for each in (key, None))
+        if len(own) > limits.WAYS:
+            raise EvaluationError(TOO_MANY_WAYS)
+        since = max((each.started for each in own if each.ended and each.change.is_sure), default=0)
+        if any(each is not self._own and not 0 < each.ended < since for each in keyless):
+            return None
+        found: list[Record | None] = []
+        for entry, counted in reversed(own.items()):
+            if entry is not self._own and counted.kept not in found:
+                found.append(counted.kept)
+        return found[self._call.assumes(f"{self._fact} kept {key}", len(found))] if found else None
+
+    def _added(self, totals: Sequence[Total]) -> tuple[int, int]:
+        count = units = 0
+        for total in totals:
+            count, units = count + len(total.entries), units + total.units
+            if self._own and (own := total.entries.get(self._own)):
+                count, units = count - 1, units - own.units
+        return count, units
+
+    def _left_out(self, doubted: Sequence[Total], number: int) -> tuple[int, int]:
+        """Of calls that count alike, it matters only how many have happened."""
+        if number > limits.WAYS:
+            raise EvaluationError(TOO_MANY_WAYS)
+        entries = (each for total in doubted for each in total.entries.items())
+        alike = Counter((c.units, c.keys) for entry, c in entries if entry is not self._own)
+        count = units = 0
+        for (amount, keys), times in alike.items():
+            if keys is None:
+                raise EvaluationError(TOO_MANY_WAYS)
+            less = times - self._call.assumes(f"{self._fact} {amount} {sorted(keys)}", times + 1)
+            count, units = count + less, units + less * amount
+        return count, units
 
 
 def call_name(trace: Trace, step: int, time: float | None) -> str:
@@ -33,20 +100,21 @@ def call_name(trace: Trace, step: int, time: float | None) -> str:
 
 
 def _notes(call: Proposal, trace: Trace, name: str) -> Iterator[str]:
-    if (tally := trace.tallies.get(name)) is None:
-        return
-    entries, sure = counted_calls(call, trace, name).entries, tally.least.entries
-    if latest := list(islice(reversed(entries.values()), _CALLS_NAMED)):
+    tally = tally_of(trace, name)
+    every, doubted = tally.most.whole.entries, tally.doubted.whole.entries
+    takes_some = any(n and d.split(" ")[0] == f"past.{name}" for d, n in call.assumed.items())
+    entries = [entry for entry in every if takes_some or entry not in doubted]
+    if latest := list(islice(reversed(entries), _CALLS_NAMED)):
         titles = ", ".join(
-            _title(each.change, trace) + ("" if each.number in sure else ", which may have run")
+            _title(each.change, trace) + (", which may have run" if each in doubted else "")
             for each in reversed(latest)
         )
         earlier = len(entries) - len(latest)
         yield f"it counts {titles}" + (f", and {earlier:,} before them" if earlier else "")
     if tally.cleared_by:
         yield f"it was cleared by {_title(tally.cleared_by, trace)}"
-    if doubted := len(tally.most.entries) - len(entries):
-        yield f"it leaves out {doubted:,} more, which may not have run, or not since a clearing"
+    if left_out := len(every) - len(entries):
+        yield f"it leaves out {left_out:,} more, which may not have run, or not since a clearing"
 
 
 def _title(change: Change, trace: Trace) -> str:

@@ -10,20 +10,25 @@ from evaluator.cedar.compiler import Specialised, applicable, specialise
 from evaluator.cedar.entities import Entities, EntityData, ancestors
 from evaluator.cedar.nodes import Rule
 from evaluator.cedar.runtime import lookup
+from evaluator.cedar.tree import walk
 from evaluator.cedar.values import LONG_MAX, Decimal, EntityUid, EvaluationError, Record
 from evaluator.facts.context import Builders, Facts
 from evaluator.facts.output import PENDING, PendingOutput, has_own_failed
-from evaluator.facts.past import call_name, counted_calls
+from evaluator.facts.past import TallyView, call_name, tally_of
 from evaluator.facts.reads import Reads
-from evaluator.tools.catalog import RESPOND
+from evaluator.policy.polarity import uneven_in_tracker
+from evaluator.tools.catalog import RESPOND, Tool
 from evaluator.tools.tables import Tables
 from evaluator.tools.trackers import Counting, Tracker
 from evaluator.trace.events import Cancellation, Output, Proposal, Ruling
 from evaluator.trace.loop import CallEvent, each_way
-from evaluator.trace.tally import Bound, Change, Counted, Total
+from evaluator.trace.tally import Change, Counted
 from evaluator.trace.trace import OpenCall, Trace
 
 EntitiesOf = Callable[[Trace, Proposal], Entities]
+
+# The last names of the facts that a call has of itself, whatever else happens.
+_STEADY = ("input", "output", "text", "matches", "values", "domains", "approved")
 
 
 def rules_with_paths(tracker: Tracker) -> list[Rule]:
@@ -39,14 +44,39 @@ def rules_with_paths(tracker: Tracker) -> list[Rule]:
     return list(map(reading, tracker.rules))
 
 
+class OutputUse(NamedTuple):
+    """What a tracker's rules for one tool make of its output."""
+
+    is_read: bool
+    # They read `failed`, and so decide for themselves about a call that has failed.
+    decides_failure: bool
+    # They also read what can change while the call runs, so its start rules out none of them.
+    may_change: bool
+
+
+def output_use(rules: Sequence[Rule], tool: Tool | None) -> OutputUse:
+    """Of the rules for this tool, with their paths."""
+    reads = Reads(rules)
+    if ("output",) not in reads:
+        return OutputUse(False, False, False)
+    paths = (fact.path for fact, _ in reads.facts())
+    parts = (part for rule in rules for each in rule.conditions for part in walk(each.body))
+    return OutputUse(
+        True,
+        not has_own_failed(tool) and ("output", "failed") in reads.values,
+        any(path[-1] not in _STEADY for path in paths) or nodes.Variable("principal") in parts,
+    )
+
+
 class _Programs(NamedTuple):
     """For one tool."""
 
     forbids: Specialised
     permits: Specialised
     builders: Builders
-    reads_output: bool
-    reads_failed: bool
+    output: OutputUse
+    uneven: frozenset[str]
+    reads_only_input: bool
 
 
 class Effect(NamedTuple):
@@ -76,103 +106,132 @@ class Tracking:
                 yield self._start(trace, event.call, name)
         elif opened and self.meets(opened.call.tool):
             name = call_name(trace, opened.step, opened.call.time)
-            yield self._end(trace, replace(opened.call, is_ending=True), name, event)
+            if isinstance(event, Cancellation):
+                yield Change("cancel", name, time=trace.now)
+                return
+            call = opened.call.copy()
+            call.ending = name
+            running = tally_of(trace, self.tracker.name).running.get(name)
+            # If the tracker has given up waiting for the call, it counts again from now.
+            start = running.change if running else self._start(trace, call, name)
+            yield self._end(trace, call, start, event)
         elif isinstance(event, Output) and self.meets(event.tool):  # it ran unchecked
-            call, name = Proposal(event.tool, event.args), call_name(trace, 0, event.time)
-            yield self._start(trace, call, name)
-            yield self._end(trace, call, name, event)
+            call = Proposal(event.tool, event.args)
+            yield (start := self._start(trace, call, call_name(trace, 0, event.time)))
+            yield self._end(trace, call, start, event)
 
     def _start(self, trace: Trace, call: Proposal, name: str) -> Change:
-        return Change("start", name, call.tool, *self._either_way(trace, call, None), trace.now)
+        effect = self._either_way(trace, call, None)
+        return Change("start", name, call.tool, *effect, trace.now, is_awaited=call.id is not None)
 
-    def _end(self, trace: Trace, call: Proposal, name: str, end: Output | Cancellation) -> Change:
-        programs = self._for(call.tool)
-        assert programs
-        if isinstance(end, Cancellation):
-            return Change("cancel", name, time=trace.now)
-        if end.failed and not programs.reads_failed:
-            return Change("fail", name, time=trace.now)
-        if not programs.reads_output:
-            return Change("end", name, time=trace.now)
-        counted, clears, is_sure = self._either_way(trace, call, end)
-        clears &= not end.failed
-        return Change("recount", name, call.tool, counted, clears, is_sure, trace.now)
+    def _end(self, trace: Trace, call: Proposal, start: Change, output: Output) -> Change:
+        use, counted = self._of(call).output, start.counted
+        is_told = use.decides_failure or not output.failed
+        is_sure = start.is_sure and is_told and not (output.failed and start.clears)
+        if use.is_read and not start.clears:
+            effect = self._either_way(trace, call, output if is_told else None)
+            counted = counted if effect.clears else effect.counted
+            is_sure &= effect.is_sure and not effect.clears
+        return Change("end", start.call, call.tool, counted, start.clears, is_sure, trace.now)
 
     def _either_way(self, trace: Trace, call: Proposal, output: Output | None) -> Effect:
         """Its rules may read `history` or another tracker, which may be in doubt themselves."""
-        effects = [effect for _, effect in each_way(call, partial(self._effect, trace, output))]
+        programs = self._of(call)
+        try:
+            if programs.reads_only_input:
+                return self._effect(trace, output, call)
+            call.uneven, evaluate = programs.uneven, partial(self._effect, trace, output)
+            effects = [effect for _, effect in each_way(call, evaluate)]
+        except EvaluationError as error:
+            return Effect(Counted(error=f"on `{call.tool}`, {error.message}"))
         if all(effect == effects[0] for effect in effects):
             return effects[0]
         counted = _widest([effect.counted for effect in effects if effect.counted])
         return Effect(counted, any(effect.clears for effect in effects), is_sure=False)
 
     def _effect(self, trace: Trace, output: Output | None, call: Proposal) -> Effect:
-        """Without its output, a call counts if some output would make it count."""
-        if (programs := self._for(call.tool)) is None:
-            return Effect()
+        """Without its output, a call counts if it may yet come to. Raises EvaluationError."""
+        programs = self._of(call)
+        if not programs.reads_only_input:
+            return self._evaluate(programs, trace, output, call)
+        # Each way of judging the call asks again for `sum_after`, and so does its start.
+        if (key := (self, trace.agent, trace.server)) not in call.shared:
+            call.shared[key] = self._evaluate(programs, trace, output, call)
+        effect: Effect = call.shared[key]
+        return effect
+
+    def _evaluate(
+        self, programs: _Programs, trace: Trace, output: Output | None, call: Proposal
+    ) -> Effect:
         context, entities = Facts(programs.builders, call, trace), self._entities(trace, call)
         holding = partial(_holding, trace, call, context, entities)
-        try:
-            if programs.reads_output:
-                build = programs.builders["output"]
-                context["output"] = build(call, trace, output) if output else PendingOutput()
-            if holding(programs.forbids):
-                return Effect(clears=True)
+        if programs.output.is_read:
+            build = programs.builders["output"]
+            context["output"] = build(call, trace, output) if output else PendingOutput()
+        if holding(programs.forbids):
+            return Effect(clears=True)
+        if output or not programs.output.is_read:
+            rules = holding(programs.permits)[:1]
+        elif programs.output.may_change and not call.ending:
+            rules = tuple(rule.id for rule in programs.permits.rules)
+        else:
             rules = holding(programs.permits)
-            rules = rules if programs.reads_output and not output else rules[:1]
-            parts = [self.tracker.counting[rule] for rule in rules]
-            return Effect(_widest([_counted(part, context, entities) for part in parts]))
-        except EvaluationError as error:
-            return Effect(Counted(error=f"on `{call.tool}`, {error.message}"))
+        parts = [self.tracker.counting[rule] for rule in rules]
+        return Effect(_widest([_counted(part, context, entities) for part in parts]))
 
     def entity(self, trace: Trace, call: Proposal) -> EntityData:
-        bound = counted_calls(call, trace, self.tracker.name)
-        if bound.errors:
-            raise self._failure(next(reversed(bound.errors.values())))
+        view = TallyView(call, trace, self.tracker.name)
+        if error := view.error:
+            raise self._failure(error)
 
         def attribute(name: str) -> Any:
+            count, units = view.totals()
             if name == "sum_after":
-                return _decimal(self._sum_after(trace, call, bound.whole.units))
-            return self._totals(bound.whole)[name]
-
-        def has_tag(key: object) -> bool:
-            return key in bound.by_key or bound.any_key.count > 0
+                return _decimal(self._sum_after(trace, call, units))
+            return count if name == "count" else _decimal(units)
 
         names = ("count", "sum", "sum_after") if self.tracker.parts.amount else ("count",)
-        tags = _OnDemand(has_tag, partial(self._tag, bound))
+        tags = _OnDemand(lambda key: view.totals(key)[0] > 0, partial(self._tag, view))
         return EntityData(_OnDemand(names.__contains__, attribute), frozenset(), tags)
 
-    def _totals(self, total: Total) -> Record:
-        summed = {"sum": _decimal(total.units)} if self.tracker.parts.amount else {}
-        return {"count": total.count, **summed}
-
-    def _tag(self, bound: Bound, key: str) -> Record:
-        own, unknown = bound.by_key.get(key, Total()), bound.any_key
-        kept = next(reversed(own.kept.values()), {})
-        if self.tracker.parts.kept and not kept:
+    def _tag(self, view: TallyView, key: str) -> Record:
+        if (kept := view.kept(key) if self.tracker.parts.kept else {}) is None:
             raise self._failure(PENDING)
         for value in kept.values():
             if isinstance(value, EvaluationError):
                 raise self._failure(value.message)
-        return self._totals(Total(own.count + unknown.count, own.units + unknown.units)) | kept
+        count, units = view.totals(key)
+        return {"count": count, **kept} | (
+            {"sum": _decimal(units)} if self.tracker.parts.amount else {}
+        )
 
     def _sum_after(self, trace: Trace, call: Proposal, before: int) -> int:
-        effect, programs = self._effect(trace, None, call), self._for(call.tool)
-        if effect.clears:
-            return 0
-        if programs and programs.reads_output and programs.permits.rules:
-            # Only its output will tell whether it counts, so it may.
+        if (programs := self._for(call.tool)) is None:
+            return before
+        try:
+            if not programs.output.is_read:
+                counted, clears, _ = self._effect(trace, None, call)
+                return 0 if clears else before + (counted.units if counted else 0)
             context, entities = Facts(programs.builders, call, trace), self._entities(trace, call)
+            if _holding(trace, call, context, entities, programs.forbids):
+                return 0
+            # Only its output will tell whether it counts, so it may.
             paths = (self.tracker.counting[rule.id].amount for rule in programs.permits.rules)
             return before + max(_units(path, context, entities) for path in paths)
-        if effect.counted and effect.counted.error:
-            raise self._failure(effect.counted.error)
-        return before + (effect.counted.units if effect.counted else 0)
+        except EvaluationError as error:
+            raise self._failure(f"on `{call.tool}`, {error.message}") from None
 
     def _failure(self, reason: str) -> EvaluationError:
         return EvaluationError(f"the tracker `{self.tracker.name}` failed: {reason}")
 
+    def _of(self, call: Proposal) -> _Programs:
+        programs = self._for(call.tool)
+        assert programs
+        return programs
+
     def _for(self, tool: str) -> _Programs | None:
+        if tool in self._programs:
+            return self._programs[tool]
         tool = tool if tool in self._tables.actions else ""
         if tool not in self._programs:
             self._programs[tool] = None if tool == RESPOND else self._compile(tool)
@@ -187,11 +246,18 @@ class Tracking:
         if not (forbids.rules or permits.rules):
             return None
         rules = applicable(rules_with_paths(self.tracker), action, ancestors(actions, action))
-        reads = Reads(rules)
-        is_ours = not has_own_failed(self._tables.actions.get(tool))
-        reads_failed = is_ours and ("output", "failed") in reads.values
-        builders = Builders(reads, self._detectors)
-        return _Programs(forbids, permits, builders, ("output",) in reads, reads_failed)
+        builders = Builders(Reads(rules), self._detectors)
+        use = output_use(rules, self._tables.actions.get(tool))
+        uneven = uneven_in_tracker(rules, self._tables.trackers)
+        return _Programs(forbids, permits, builders, use, uneven, _reads_only_input(rules))
+
+
+def _reads_only_input(rules: Sequence[Rule]) -> bool:
+    parts = (part for rule in rules for each in rule.conditions for part in walk(each.body))
+    return all(path[0] == "input" for _, path in Reads(rules).facts()) and not any(
+        isinstance(part, nodes.Entity | nodes.Variable) and part != nodes.Variable("context")
+        for part in parts
+    )
 
 
 def _holding(
@@ -217,25 +283,23 @@ def _counted(counting: Counting, context: Record, entities: Entities) -> Counted
     elif counting.key:
         key = lookup(context, counting.key, entities)
         keys = key if isinstance(key, frozenset) else frozenset([str(key)])
+    units = _units(counting.amount, context, entities)
+    if counting.kept and (keys is None or any(map(is_pending, counting.kept.values()))):
+        return Counted(units, keys, None)
     kept: Record = {}
-    for name, path in () if any(map(is_pending, counting.kept.values())) else counting.kept.items():
+    for name, path in counting.kept.items():
         try:
             kept[name] = lookup(context, path, entities)
         except EvaluationError as error:
             kept[name] = error  # one failed look-up must not spoil the other keys
-    return Counted(_units(counting.amount, context, entities), keys, kept or None)
+    return Counted(units, keys, kept)
 
 
 def _widest(ways: Sequence[Counted]) -> Counted | None:
     """The most that a call may add, if it counts in one of these ways."""
-    if len(ways) < 2:
+    if len(ways) < 2 or all(way == ways[0] for way in ways):
         return ways[0] if ways else None
-    keys = [way.keys for way in ways if way.keys is not None]
-    return Counted(
-        max(way.units for way in ways),
-        frozenset[str]().union(*keys) if len(keys) == len(ways) else None,
-        error=next(filter(None, (way.error for way in ways)), None),
-    )
+    return Counted(max(way.units for way in ways), None, {} if ways[0].kept == {} else None)
 
 
 def _units(path: tuple[str, ...] | None, context: Record, entities: Entities) -> int:
@@ -254,6 +318,8 @@ def _decimal(units: int) -> Decimal:
 
 class _OnDemand(dict[str, Any]):
     """An entity's attributes or tags, which Cedar only ever asks for by name."""
+
+    __slots__ = ("_compute", "_has")
 
     def __init__(self, has: Callable[[Any], bool], compute: Callable[[str], Any]) -> None:
         self._has = has

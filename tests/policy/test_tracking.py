@@ -4,6 +4,7 @@ from random import Random
 import pytest
 
 from evaluator import Guard, read_corpus
+from evaluator.base import limits
 from evaluator.measure.replay import replay, start
 from evaluator.policy.defense import load_defense
 from tests.policy.shop import on
@@ -16,6 +17,13 @@ LOOKED_UP = f"""forbid {on("refund")} unless {{ context.past.order.hasTag(contex
 GREEN = f'permit {on("test")} when {{ context.output.text like "*passed*" }}; forbid {on("edit")};'
 TESTED = f"forbid {on('deploy')} when {{ context.past.green.count == 0 }};"
 HOUR = 3600
+ARGUMENTS = {
+    "pay": {"to": "kim", "amount": 90},
+    "order": {"id": "A"},
+    "refund": {"id": "A", "amount": 20},
+    "read": {"path": "a"},
+    "find": {"name": "b"},
+}
 
 
 def pay(conversation, amount, to="kim"):
@@ -123,21 +131,184 @@ def test_the_running_tally_equals_a_recount(shop, seed):
         to, amount = random.choice(["a", "a", "b", "free"]), Decimal(random.randrange(999)) / 100
         args = {"to": to, "amount": float(amount)}
         if random.random() < 0.1:
-            conversation.check("edit", {})
+            conversation.tool(lambda: "done", name="edit")()
             counted.clear()
+        elif random.random() < 0.2:
+            assert conversation.check("pay", args, id="call")
+            conversation.cancel("call")
         else:
-            if is_checked := random.random() < 0.7:
-                assert conversation.check("pay", args)
-            if not is_checked:
-                args["memo"] = None  # so that it answers no call that is still waiting
-            if not is_checked or random.random() < 0.5:
-                conversation.observe("pay", args, "paid")
+            assert random.random() < 0.3 or conversation.check("pay", args)
+            conversation.observe("pay", args, "paid")
             counted += [(now[0], to, amount)] * (to != "free")
         for key in ("", "a"):
             inside = [a for time, to, a in counted if now[0] - time < 10 and key in ("", to)]
             probe = {"id": f"{key}{len(inside)}", "amount": float(sum(inside))}
             assert conversation.check("refund", probe), (counted, probe)
             assert not conversation.check("refund", probe | {"id": f"{key}{len(inside) + 1}"})
+
+
+@pytest.fixture
+def play(shop, tmp_path):
+    """Steps such as `start pay 1`, `end pay 1` and `wait 9`. Gives whether each start is allowed.
+
+    The audit log must replay to the same decisions.
+    """
+
+    def played(rules, steps, **trackers):
+        policy, log, now = shop.policy(rules, **trackers), tmp_path / "audit.jsonl", [0]
+        log.unlink(missing_ok=True)
+        guard = Guard.from_file(policy, clock=lambda: now[0], audit_log=log, record_content=True)
+        conversation, allowed = guard.conversation(), []
+        for verb, tool, id, *said in (f"{step} -".split() for step in steps.split(", ")):
+            args = ARGUMENTS.get(tool, {})
+            if verb == "wait":
+                now[0] += int(tool)
+            elif verb == "start":
+                allowed.append(conversation.check(tool, args, id=None if id == "-" else id).allowed)
+            elif verb == "cancel":
+                conversation.cancel(id)
+            else:
+                output = {"amount": int(said[0])} if tool == "order" and said[1:] else "passed"
+                conversation.observe(tool, args, output, id=id, failed=verb == "fail")
+        (logged,) = read_corpus(log)
+        again = replay(start(load_defense(policy), logged), logged)
+        assert [each.decision.allowed for each in again] == allowed
+        return allowed
+
+    return played
+
+
+def when(tool, condition):
+    return f"forbid {on(tool)} when {{ {condition} }};"
+
+
+def test_of_five_parallel_payments_that_may_be_declined_one_runs(play):
+    paid = PAID.replace(";", ' unless { context.output.text like "*declined*" };')
+    steps = ", ".join(f"start pay {n}" for n in range(5))
+    assert play(LIMIT, steps, paid=paid) == [True, False, False, False, False]
+
+
+def test_of_five_plain_checks_of_one_turn_one_is_no_repeat(play):
+    once = f"forbid {on('deploy')} unless {{ context.history.repeats < 1 }};"
+    assert play(once, ", ".join(["start deploy"] * 5)) == [True, False, False, False, False]
+
+
+@pytest.mark.parametrize(
+    ("steps", "is_allowed"),
+    [
+        ("start edit e, start test t, end test t, end edit e", False),
+        ("start edit e, start test t, end test t", False),
+        ("start edit e, start test t, end edit e, end test t", False),
+        ("start test t, end test t, start edit e, fail edit e", False),
+        ("start test t, end test t, start edit e, cancel edit e", True),
+        ("start edit e, end edit e, start test t, end test t", True),
+        ("start edit e, wait 4000, start test t, end test t, end edit e", False),
+    ],
+)
+def test_tests_count_only_if_no_edit_can_have_followed(play, steps, is_allowed):
+    assert play(TESTED, f"{steps}, start deploy", green=f'@within("1m") {GREEN}')[-1] == is_allowed
+
+
+@pytest.mark.parametrize(("end", "is_allowed"), [("fail", False), ("cancel", False), ("end", True)])
+def test_only_a_login_that_ended_well_counts(play, end, is_allowed):
+    rule, login = when("deploy", "context.past.login.count == 0"), f"permit {on('find')};"
+    steps = f"start find 1, start deploy, {end} find 1, start deploy"
+    assert play(rule, steps, login=login) == [True, False, is_allowed]
+
+
+def test_a_failed_payment_counts_unless_the_tracker_decides_otherwise(play):
+    steps, deciding = "start pay 1, fail pay 1, start pay 2", " unless { context.output.failed };"
+    assert play(LIMIT, steps, paid=PAID) == [True, False]
+    assert play(LIMIT, steps, paid=PAID.replace(";", deciding)) == [True, True]
+
+
+def test_a_payment_beside_a_reset_may_have_come_after_it(play):
+    paid, reset = f"{PAID} forbid {on('edit')};", "start edit e, end edit e"
+    steps = f"start edit e, start pay 1, end pay 1, end edit e, start pay 2, {reset}, start pay 3"
+    assert play(LIMIT, steps, paid=paid) == [True, True, False, True, True]
+
+
+@pytest.mark.parametrize(
+    "condition",
+    [
+        "context.past.seen.count == 1",
+        "context.past.seen.count > 0 && context.past.seen.count < 2",
+        'context.past.seen.hasTag("a") && !context.past.seen.hasTag("b")',
+        'context.history.tools.contains("read") && !context.history.tools.contains("find")',
+        "context.history.calls == 1",
+    ],
+)
+def test_one_of_two_running_calls_may_have_happened(play, condition):
+    seen = f'@key("text") permit {on("read")}; @key("text") permit {on("find")};'
+    steps = "start read 1, start find 2, start deploy, end read 1, end find 2, start deploy"
+    assert play(when("deploy", condition), steps, seen=seen)[2:] == [False, True]
+
+
+def test_a_tracker_that_reads_history_counts_what_may_hold_in_between(play):
+    odd = f"permit {on('test')} when {{ context.history.calls == 1 }};"
+    steps = "start read 1, start find 2, start test 3, end test 3, start deploy"
+    assert not play(when("deploy", "context.past.odd.count > 0"), steps, odd=odd)[-1]
+
+
+def test_only_a_rule_that_needs_the_cases_in_between_has_a_limit_on_them(shop, monkeypatch):
+    monkeypatch.setattr(limits, "WAYS", 4)
+    rules = when("deploy", "context.history.calls == 9") + LIMIT
+    conversation = shop.conversation(rules + when("pay", "context.history.calls > 9"), paid=PAID)
+    assert all(pay(conversation, amount) for amount in range(1, 8))
+    assert "too many calls that are running" in conversation.check("deploy", {}).errors[0]
+
+
+@pytest.mark.parametrize(
+    ("steps", "is_allowed"),
+    [
+        ("end order 1 50, start order 2", False),
+        ("end order 1 50, start order 2, fail order 2", False),
+        ("end order 1 50, start order 2, cancel order 2", True),
+        ("fail order 1, start order 2, end order 2 50", True),
+        ("start order 2, end order 2 5, end order 1 50", False),
+        ("start order 2, end order 2 60, end order 1 50", True),
+        ("end order 1 5, start order 2, end order 2 50", True),
+    ],
+)
+def test_any_look_up_that_may_be_the_latest_must_cover_a_refund(play, steps, is_allowed):
+    assert play(LOOKED_UP, f"start order 1, {steps}, start refund", order=ORDER)[-1] == is_allowed
+
+
+@pytest.mark.parametrize(
+    ("steps", "is_allowed"),
+    [
+        ("start pay 1, wait 20", False),
+        ("start pay 1, wait 20, end pay 1, wait 9", False),
+        ("start pay 1, wait 20, end pay 1, wait 10", True),
+        ("start pay 1, wait 3600", True),
+        ("start pay 1, wait 3600, end pay 1", False),
+        ("start pay, wait 10", True),
+    ],
+)
+@pytest.mark.parametrize("per", ["", '@per("principal")'])
+def test_a_call_counts_while_it_runs_and_for_a_window_after(play, steps, is_allowed, per):
+    paid = per + PAID.replace("24h", "10s")
+    assert play(LIMIT, f"{steps}, start pay 2", paid=paid)[-1] == is_allowed
+
+
+def test_a_sum_of_outputs_is_unknown_while_one_is_missing(play):
+    rule = when("deploy", 'context.past.spent.sum.greaterThan(decimal("100.0"))')
+    spent = f'@sum("output.amount") permit {on("order")}'
+    steps = "start order 1, start deploy, end order 1 5, start deploy, fail order 2, start deploy"
+    assert play(rule, steps, spent=f"{spent};")[1:] == [False, True, False]
+    deciding = f"{spent} unless {{ context.output.failed }};"
+    assert play(rule, steps, spent=deciding)[1:] == [False, True, True]
+
+
+def test_a_call_that_may_come_to_count_does_so_while_it_runs(play):
+    later = ' when { context.history.tools.contains("read") && context.output.text != "" };'
+    assert play(LIMIT, "start pay 1, start pay 2", paid=PAID.replace(";", later)) == [True, False]
+
+
+def test_an_ending_call_is_no_earlier_call_to_itself(play):
+    first = 'context.past.green.count == 0 && context.output.text == "passed"'
+    green = f"permit {on('test')} when {{ {first} }};"
+    assert play(TESTED, "start test 1, end test 1, start deploy", green=green) == [True, True]
 
 
 @pytest.mark.parametrize(
