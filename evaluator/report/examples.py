@@ -1,19 +1,20 @@
 """An example call, as `diff` and `prove` show it."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import timedelta
 from itertools import groupby
 from typing import Any
 
 from evaluator.base.text import counted, printable, shorten
 from evaluator.corpus.codec import encode_scenario
-from evaluator.corpus.model import Observation, Step, UserMessage
+from evaluator.corpus.model import Event, Observation, Step
 from evaluator.report.tables import markdown_block
 from evaluator.solver.examples import Example
 from evaluator.solver.search import Found
 from evaluator.solver.writing.conversations import Witness
 from evaluator.trace.decision import Decision
+from evaluator.trace.events import AGENT, ScopeChange
 
 _WIDTH = 80
 _LABEL = 9
@@ -75,23 +76,39 @@ def _story(conversation: Witness) -> Iterator[tuple[str, list[str]]]:
     if scenario.prompt:
         yield "user", _json(scenario.prompt).split(" ")
     call = scenario.calls[-1]
-    for step, run in groupby(scenario.steps[:-1]):
-        assert not isinstance(step, UserMessage)
-        ending = [f"{count} times"] if (count := len(list(run))) > 1 else []
-        if age := (call.time or 0) - (step.time or 0):
-            ending.append(f"{timedelta(seconds=age)} before")
-        called = _call(step) if step.args else [step.tool]
-        if step.output:
-            yield (
-                "earlier",
-                [*called[:-1], f"{called[-1]} returned", step.output, *(f"({e})" for e in ending)],
-            )
-        else:
-            has_run = isinstance(step, Observation) or step.ran
-            yield "earlier", [*called, "ran" if has_run else "was allowed", *ending]
+    for other in conversation.others:
+        whose = _principal(other.agent, other.attributes)
+        yield "other", ["in another conversation", *whose]
+        yield from _earlier("", other.steps, call)
+    yield from _earlier("earlier", scenario.steps[:-1], call)
     yield "call", _call(call)
     if call.trusted is not None:
         yield "labels", [f"from the caller's tracker: {_json(call.trusted)}"]
+
+
+def _earlier(label: str, steps: Sequence[Event], call: Step) -> Iterator[tuple[str, list[str]]]:
+    for step, run in groupby(steps):
+        if isinstance(step, ScopeChange):
+            yield (
+                "scope",
+                ["goes on", *_principal(step.deployment.agent, step.deployment.attributes)],
+            )
+            continue
+        assert isinstance(step, Step | Observation)
+        ending = [f"{count} times"] if (count := len(list(run))) > 1 else []
+        if age := (call.time or 0) - (step.time or 0):
+            ending.append(f"{timedelta(seconds=age)} before")
+        *called, last = _call(step) if step.args else [step.tool]
+        if step.output:
+            verb = "failed with" if step.failed else "returned"
+            yield label, [*called, f"{last} {verb}", step.output, *(f"({e})" for e in ending)]
+        else:
+            yield label, [*called, last, "failed" if step.failed else "ran", *ending]
+
+
+def _principal(agent: str | None, attributes: Mapping[str, Any] | None) -> list[str]:
+    given = [f"with the attributes {_json(attributes)}"] if attributes else []
+    return [f"as the agent {_json(agent or AGENT)}", *given] if agent or not given else given
 
 
 def _call(step: Step | Observation) -> list[str]:
@@ -143,6 +160,7 @@ def _example_json(example: Example, sides: Sequence[str]) -> dict[str, Any]:
     return {
         "tool": example.tool,
         "scenario": conversation and encode_scenario(conversation.scenario),
+        "others": list(map(encode_scenario, conversation.others)) if conversation else [],
         "scores": conversation.scores if conversation else {},
         **rulings,
     }

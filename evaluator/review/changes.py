@@ -113,7 +113,8 @@ def is_read(change: TableChange, defense: Defense) -> bool:
             return _may_seek(change.name, list(found), defense)
         case "principal":
             targets = (n.target for n in found if isinstance(n, nodes.Attribute | nodes.Has))
-            return nodes.Variable("principal") in targets
+            is_shared_by = any(tracker.attribute for tracker in defense.trackers)
+            return is_shared_by or nodes.Variable("principal") in targets
     return False
 
 

@@ -21,6 +21,7 @@ from evaluator.solver.solver import DEFAULT_SECONDS, Solver, UndecidedError
 from evaluator.solver.terms import TRUE, Term, all_of, any_of
 from evaluator.tools.tables import Tables
 from evaluator.trace.decision import Decision
+from evaluator.trace.events import Deployment
 
 Status = Literal["proved", "refuted", "vacuous", "unknown"]
 
@@ -31,6 +32,11 @@ class Proof:
     status: Status
     # The allowed calls that it describes. An example's second decision is the invariants' own.
     found: Found
+
+
+class _Invariants(Defense):
+    def require_shares(self, deployment: Deployment, tool: str) -> None:
+        """They only describe calls, and one may describe a call that lacks an attribute."""
 
 
 def own_invariants(defense: Defense) -> Path:
@@ -64,8 +70,10 @@ def read_invariants(path: Path, tables: Tables) -> Defense:
 def prove(
     defense: Defense, invariants: Defense, seconds: float = DEFAULT_SECONDS
 ) -> Iterator[Proof]:
+    if invariants.has_shared_trackers:
+        invariants = _Invariants(invariants.source, invariants.tables)
     solver = Solver(seconds)
-    pairs = list(rulings(defense, invariants))
+    pairs = list(rulings(defense, invariants, is_real=True))
     for rule in invariants.rules:
         yield _proof(rule, [s for s in pairs if any(r is rule for r in s[1].rules)], solver)
 

@@ -56,6 +56,8 @@ PROMPT = variable("String", "prompt")
 CALLS = variable("Int", "history", "calls")
 REPEATS = variable("Int", "history", "repeats")
 RAN_OUTSIDE = variable(STRINGS, "history", "outside")
+# `history` holds every call that gave an output or that a tracker of its conversation counts.
+IS_COMPLETE = variable("Bool", "complete history")
 
 
 def ran(tool: str) -> Term:
@@ -160,8 +162,10 @@ class Values(NamedTuple):
 class World:
     """What all calls share: the tables of each side."""
 
-    def __init__(self, sides: Sequence[Tables]) -> None:
+    def __init__(self, sides: Sequence[Tables], is_real: bool) -> None:
+        """`is_real`: only what really ran matters, and not each way in which a call is judged."""
         self.sides = sides
+        self.is_real = is_real
         self.tools = sorted({tool for tables in sides for tool in tables.actions})
         self._histories: dict[int, SymbolicRecord] = {}
         texts = [(t.tools, [(PurePath(s.path).name, s.text) for s in t.sources]) for t in sides]
@@ -218,8 +222,15 @@ class World:
 
 
 class UnknownCall:
-    def __init__(self, world: World, tool: str, named: Iterable[str]) -> None:
-        """`named` holds the arguments that rules ask about. Any call can carry them as extras."""
+    def __init__(
+        self, world: World, tool: str, named: Iterable[str], rewards_history: bool = False
+    ) -> None:
+        """`named` holds the arguments that rules ask about. Any call can carry them as extras.
+
+        A call is also judged without the calls that are running or have failed. That can decide
+        only where some rule is more lenient on a longer history.
+        """
+        self.has_complete_history = IS_COMPLETE if rewards_history else terms.TRUE
         self.world = world
         self.tool = tool
         self.inputs = [t.actions[tool].input if tool in t.actions else None for t in world.sides]

@@ -90,6 +90,17 @@ class UnknownEntities:
     def state(self, tracker: Tracker) -> State:
         return self._call.world.states.shared[State(self._side, tracker.name)]
 
+    def has_share(self, tracker: Tracker) -> Term:
+        """This mirrors `share_of`."""
+        if tracker.attribute is None:
+            return TRUE
+        principal = self.find(Scalar("Agent", calls.AGENT))
+        assert principal
+        value, is_present, _ = principal.attributes.entries[tracker.attribute]
+        assert isinstance(value, Scalar)
+        is_empty = terms.equal(value.term, constant("")) if value.kind == "String" else FALSE
+        return all_of([principal.readable, is_present, ~is_empty])
+
     def are_in_order(self, used: Mentions, reads: Reads) -> Iterator[Term]:
         """The attributes fit their types, and the trackers meet no call that they cannot count."""
         if principal := self.find(Scalar("Agent", calls.AGENT)):

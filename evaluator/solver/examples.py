@@ -25,7 +25,8 @@ from evaluator.solver.writing.preferences import nicest_model
 from evaluator.solver.writing.tallies import witnesses
 from evaluator.solver.writing.wishes import Wishes
 from evaluator.trace.decision import Decision
-from evaluator.trace.events import AGENT, SERVER
+from evaluator.trace.events import AGENT, SERVER, Proposal
+from evaluator.trace.trace import Trace
 
 Shows = Callable[[Sequence[Decision]], bool]
 
@@ -51,6 +52,7 @@ def find_example(
     call = sides[0].call
     models: list[tuple[Valuation, Wishes]] = []
     remaining = formula
+    preferred &= terms.all_of(side.has_shares for side in sides)
     for _ in range(_ATTEMPTS):
         if (model := nicest_model(call, remaining, preferred, solver)) is None:
             break
@@ -68,23 +70,21 @@ def _replayed(
 ) -> Example | None:
     played = [loop_of(side.defense, conversation) for side in sides]
     call = played[0][1]
-    decisions = [loop.check(call) for loop, _ in played]
+    ways, decisions = zip(*(loop.strictest(own) for loop, own in played), strict=True)
     if call.fault or not shows(decisions):
         return None
     seen = [
-        Grounds(
-            defense.facts(trace, call),
-            trace.parties(call),
-            defense.entities(trace, call),
-            defense.each(trace, call),
-        )
-        for defense, trace in zip(
-            (s.defense for s in sides), (loop.trace for loop, _ in played), strict=True
-        )
+        _grounds(side.defense, loop.trace, way)
+        for side, (loop, _), way in zip(sides, played, ways, strict=True)
     ]
     fits = any(_fits(side.defense, call.tool, call.args) for side in sides)
     facts = deciding_facts(sides, decisions, seen, wish)
     return Example(call.tool, conversation, tuple(decisions), facts, fits and call.trusted is None)
+
+
+def _grounds(defense: Defense, trace: Trace, call: Proposal) -> Grounds:
+    facts, entities = defense.facts(trace, call), defense.entities(trace, call)
+    return Grounds(facts, trace.parties(call), entities, defense.each(trace, call))
 
 
 def _fits(defense: Defense, tool: str, args: Mapping[str, Any]) -> bool:

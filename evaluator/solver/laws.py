@@ -35,7 +35,7 @@ from evaluator.solver.expressions import Request
 from evaluator.solver.free import FREE, parsed_law
 from evaluator.solver.mentions import Mentions
 from evaluator.solver.quantifiers import grounded, reach_of
-from evaluator.solver.states import PAST
+from evaluator.solver.states import PAST, State
 from evaluator.solver.symbols import Scalar
 from evaluator.solver.terms import STRINGS, Term, all_of, any_of, at_most, constant, equal
 from evaluator.tools.catalog import Shape
@@ -76,10 +76,18 @@ def _tracked(call: UnknownCall, used: Mentions) -> Iterator[Term]:
     yield from states.laws(used) if states else ()
     for state in mentioned if used.named("history") else ():
         assert states
-        tools = states.counted_tools(state)
-        # Any other counts a call as soon as it is allowed, before it has run.
-        if OUTSIDE not in tools and all(("output",) in Reads(rules) for rules in tools.values()):
-            yield any_of([at_most(state.count(), 0), states.has_failed(state), *map(ran, tools)])
+        if not states.tracker(state).per:
+            yield _counted_in_history(call, state)
+
+
+def _counted_in_history(call: UnknownCall, state: State) -> Term:
+    states = call.world.states
+    tools = states.counted_tools(state)
+    has_run = any_of([at_most(state.count(), 0), *map(ran, tools), constant(OUTSIDE in tools)])
+    law = states.has_failed(state) | (has_run & at_most(state.count(), CALLS))
+    if call.world.is_real and not states.decides_failure(state):
+        return law
+    return call.has_complete_history.implies(law)
 
 
 def _missing_fields(call: UnknownCall, used: Mentions) -> Iterator[Term]:
@@ -288,7 +296,7 @@ def _history(call: UnknownCall, used: Mentions) -> Iterator[Term]:
         own_count = terms.choose(own, constant(1), constant(0)) if own in tools else constant(0)
         least = [REPEATS if REPEATS in used else own_count, *counts, constant(0)]
         yield at_most(terms.apply("+", "Int", *least), CALLS)
-    yield from _needing_outputs(call, used, bool(tools))
+    yield from map(call.has_complete_history.implies, _needing_outputs(call, used, bool(tools)))
 
 
 def _needing_outputs(call: UnknownCall, used: Mentions, knows_tools: bool) -> Iterator[Term]:

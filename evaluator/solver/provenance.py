@@ -21,7 +21,7 @@ class _Sought(NamedTuple):
 
 
 def provenance_laws(slot: ValueSlot, used: Mentions) -> Iterator[Term]:
-    world = slot.call.world
+    world, is_complete = slot.call.world, slot.call.has_complete_history
     sought = [
         _Sought(test, tool, name[len(tool) + 1 :])
         for test, (name,) in used.tests[slot.sources]
@@ -32,16 +32,16 @@ def provenance_laws(slot: ValueSlot, used: Mentions) -> Iterator[Term]:
     was_read = any_of(signs_of_reading(slot, used))
     knows_history = bool(used.named("history") or used.named("score"))
     if knows_history:
-        yield was_read.implies(at_most(1, CALLS))
+        yield (is_complete & was_read).implies(at_most(1, CALLS))
     if slot.source not in used:
         return
     yield terms.between(0, slot.source, len(world.sources) - 1)
     for source in world.sources:
         is_so = slot.comes_from(source)
         if knows_history and not {"content", "vouched"}.isdisjoint(source):
-            yield is_so.implies(at_most(1, CALLS))
+            yield (is_complete & is_so).implies(at_most(1, CALLS))
         for vouchers in world.vouchers(source) if used.named("history") else ():
-            yield is_so.implies(any_of(map(calls.ran, vouchers)))
+            yield (is_complete & is_so).implies(any_of(map(calls.ran, vouchers)))
         if "agent" in source and was_read is not terms.FALSE:
             # A URL that the agent wrote first stays its own, even where a field holds it later.
             is_url = slot.unknown("Bool", "url")
@@ -81,4 +81,5 @@ def _sources(slot: ValueSlot, sought: list[_Sought], used: Mentions) -> Iterator
         if tools == frozenset().union(*(own for own, _ in parts)):
             yield holds.implies(is_in_a_part)
     for tools, holds in known if used.named("history") else ():
-        yield holds.implies(any_of(map(calls.ran, sorted(tools))))
+        has_run = any_of(map(calls.ran, sorted(tools)))
+        yield (slot.call.has_complete_history & holds).implies(has_run)

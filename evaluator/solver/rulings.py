@@ -12,6 +12,7 @@ from evaluator.facts.types import Declared
 from evaluator.policy.defense import Defense
 from evaluator.policy.each import selectors
 from evaluator.policy.entities import entity_types
+from evaluator.policy.polarity import FALLS, RISES, polarities
 from evaluator.policy.tracking import rules_with_paths
 from evaluator.solver.calls import APPROVED, OUTSIDE, UnknownCall, World
 from evaluator.solver.entities import UnknownEntities
@@ -22,6 +23,7 @@ from evaluator.solver.solver import UndecidedError
 from evaluator.solver.states import rules_for
 from evaluator.solver.symbols import SymbolicRecord
 from evaluator.solver.terms import BOUND, FALSE, TRUE, Term, all_of, any_of
+from evaluator.trace.events import EVERY_FACT
 
 _ALIKE_FOR_ALL_TOOLS = {"trusted", "text", "prompt", "scores", "history", "approved"}
 
@@ -91,6 +93,16 @@ class _Side:
         for tracker in self.defense.trackers:
             for rule in rules_for(rules_with_paths(tracker), tables, tool):
                 yield from _traits(rule).arguments
+
+    def rewards_history(self, tool: str) -> bool:
+        """One of its rules may be more lenient once more calls have run."""
+        for rule in self.rules(tool):
+            if self.traits[rule.id].facts & {"history", "past", ""}:
+                found = polarities([rule], self.defense.tables.trackers)
+                strict = RISES if rule.effect == "forbid" else FALLS
+                if EVERY_FACT in found or found.get("history", strict) != strict:
+                    return True
+        return False
 
     @cached_property
     def tags(self) -> dict[str, Mapping[str, Declared] | None]:
@@ -185,7 +197,13 @@ class Ruling:
             return TRUE
         needs_all = any(self._side.traits[rule.id].reads_everything for rule in self.rules)
         needed = self.request().context.entries.values() if needs_all else ()
-        return self.call.is_refused(self.index) | ~all_of(entry.readable for entry in needed)
+        is_readable = all_of([self.has_shares, *(entry.readable for entry in needed)])
+        return self.call.is_refused(self.index) | ~is_readable
+
+    @cached_property
+    def has_shares(self) -> Term:
+        """The principal has the attribute of each shared tracker that the call meets."""
+        return all_of(map(self.entities.has_share, self.defense.shared_trackers(self.call.tool)))
 
     @cached_property
     def is_routine(self) -> Term:
@@ -194,7 +212,7 @@ class Ruling:
         if not (self.defense.trackers or self.defense.tables.principal):
             return fits
         used = Mentions(all_of(self.truth(rule).ok for rule in self.rules))
-        return all_of([fits, *self.entities.are_in_order(used, self._reads)])
+        return all_of([fits, self.has_shares, *self.entities.are_in_order(used, self._reads)])
 
     @cached_property
     def allows(self) -> Term:
@@ -222,10 +240,11 @@ class Ruling:
         )
 
 
-def rulings(*defenses: Defense) -> Iterator[tuple[Ruling, ...]]:
+def rulings(*defenses: Defense, is_real: bool = False) -> Iterator[tuple[Ruling, ...]]:
     """For each tool of any catalog, and then for all others: each defense's ruling on one call."""
-    world = World([defense.tables for defense in defenses])
+    world = World([defense.tables for defense in defenses], is_real)
     sides = [_Side(defense) for defense in defenses]
     for tool in [*world.tools, OUTSIDE]:
-        call = UnknownCall(world, tool, {name for side in sides for name in side.named(tool)})
+        named = {name for side in sides for name in side.named(tool)}
+        call = UnknownCall(world, tool, named, any(side.rewards_history(tool) for side in sides))
         yield tuple(Ruling(side, index, call) for index, side in enumerate(sides))

@@ -15,8 +15,9 @@ from evaluator.cedar.entities import ancestors
 from evaluator.cedar.nodes import Rule
 from evaluator.cedar.tree import children, context_path, walk
 from evaluator.cedar.values import EntityUid
+from evaluator.facts.output import has_own_failed
 from evaluator.facts.reads import Reads
-from evaluator.policy.tracking import rules_with_paths
+from evaluator.policy.tracking import OutputUse, output_use, rules_with_paths
 from evaluator.solver import terms
 from evaluator.solver.mentions import Mentions
 from evaluator.solver.terms import FALSE, Sort, Term, all_of, at_most, equal
@@ -65,7 +66,7 @@ class _Handling(NamedTuple):
 
     rules: list[tuple[Any, ...]]  # each as its effect, scope and what it takes
     conditions: list[tuple[nodes.RuleCondition, ...]]
-    reads_output: bool
+    output: OutputUse
     entries: tuple[Any, ...]  # in the tables
 
     def only(self, effect: str) -> bool:
@@ -73,7 +74,7 @@ class _Handling(NamedTuple):
 
     def is_narrower(self, other: "_Handling") -> bool:
         """Its one permit has the other's conditions and more."""
-        is_alike = (self.rules, self.reads_output) == (other.rules, other.reads_output)
+        is_alike = (self.rules, self.output) == (other.rules, other.output)
         agree = all(
             not theirs or ours == theirs
             for ours, theirs in zip(self.entries, other.entries, strict=True)
@@ -101,7 +102,7 @@ class States:
             state: found._replace(tables=[found.tables, [own[s] for s in self._read_by(state)]])
             for state, found in own.items()
         }
-        self._fallible = {state for state in own if _can_fail(self.tracker(state))}
+        self._fallible = {s for s in own if _can_fail(self.tracker(s), sides[s.side])}
         first = list(self._behaviours.values()).index
         self.shared = {state: list(own)[first(found)] for state, found in self._behaviours.items()}
 
@@ -112,6 +113,10 @@ class States:
         rules, tables = rules_with_paths(self.tracker(state)), self._sides[state.side]
         found = {tool: rules_for(rules, tables, tool) for tool in self._tools}
         return {t: met for t, met in found.items() if any(rule.effect == "permit" for rule in met)}
+
+    def decides_failure(self, state: State) -> bool:
+        """It may count a call that failed and had no effect."""
+        return any(each.output.decides_failure for each in self._behaviours[state].by_tool.values())
 
     def has_failed(self, state: State) -> Term:
         return state.unknown("Bool", None, "failed") if state in self._fallible else FALSE
@@ -186,9 +191,9 @@ class States:
                     has_targets and set(tables.destination_paths.get(name, ())),
                 )
                 conditions = [rule.conditions for rule in met]
-                by_tool[name] = _Handling(said, conditions, ("output",) in Reads(met), entries)
+                by_tool[name] = _Handling(said, conditions, output_use(met, tool), entries)
         shared = [_bearing(fact.path, tables, alike) for fact, _ in reads.facts()]
-        shared += [("output", "matches") in reads and tables.patterns]
+        shared += [("output", "matches") in reads and tables.patterns, _sharing(tracker, tables)]
         for part in (p for rule in rules for c in rule.conditions for p in walk(c.body)):
             match part:
                 case nodes.Variable("principal") | nodes.Entity("Agent"):
@@ -200,7 +205,15 @@ class States:
         return _Behaviour(by_tool, tracker.milliseconds or math.inf, list(filter(None, shared)))
 
 
-def _can_fail(tracker: Tracker) -> bool:
+def _sharing(tracker: Tracker, tables: Tables) -> Any:
+    """A shared tracker gains the calls of others, and loses its own when the attribute changes."""
+    fields = tables.principal.fields if tables.principal else {}
+    return tracker.per and (tracker.per, tracker.attribute and fields[tracker.attribute].shape)
+
+
+def _can_fail(tracker: Tracker, tables: Tables) -> bool:
+    is_ours = not any(map(has_own_failed, tables.tools.values()))
+    always_there = _ALWAYS_THERE | ({("output", "failed")} if is_ours else set())
     pending = [condition.body for rule in tracker.rules for condition in rule.conditions]
     while pending:
         match expr := pending.pop():
@@ -210,7 +223,7 @@ def _can_fail(tracker: Tracker) -> bool:
                 pending += children(expr)
             case nodes.Method(_, "contains" | "containsAny" | "containsAll" | "isEmpty"):
                 pending += children(expr)
-            case _ if context_path(expr) not in _ALWAYS_THERE:
+            case _ if context_path(expr) not in always_there:
                 return True
     return bool(tracker.parts.amount or tracker.parts.key)
 

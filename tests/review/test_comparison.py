@@ -64,6 +64,12 @@ CONDITIONS = [
         None,
         "false",
         f'{SCORE}.greaterThan(decimal("0.0")) && context.history.calls < 1',
+        "stricter",  # after a call that failed
+    ),
+    (
+        None,
+        f'{SCORE}.greaterThan(decimal("0.0")) && context.history.calls > 0',
+        f'{SCORE}.greaterThan(decimal("0.0"))',
         "equivalent",
     ),
     (None, "false", "context.history.repeats > context.history.calls", "equivalent"),

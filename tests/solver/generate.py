@@ -2,6 +2,7 @@
 
 import copy
 import json
+from dataclasses import replace
 from functools import cache
 
 from evaluator.base.errors import InputError, Source
@@ -11,6 +12,7 @@ from evaluator.facts.types import BOOL, DECIMAL, LONG, ORIGIN, ORIGIN_SET, STRIN
 from evaluator.policy.defense import Defense
 from evaluator.solver.writing.conversations import Witness
 from evaluator.tools.tables import read_tables
+from evaluator.trace.events import Cancellation, Deployment, ScopeChange
 
 LONG_MAX = 2**63 - 1
 TEXT = {"type": "string"}
@@ -93,11 +95,18 @@ VARIANTS = {
     ),
     "another pattern": reworded("patterns.yaml", "[Ww]ire", "wire"),
     "one more pattern": reworded("patterns.yaml", "'[Ww]ire'", "['[Ww]ire', '7']"),
+    "paid per role": reworded("trackers/paid.cedar", "@sum", '@per("principal.role") @sum'),
+    "paid per level": reworded("trackers/paid.cedar", "@sum", '@per("principal.level") @sum'),
+    "sent per agent": reworded("trackers/sent.cedar", "permit", '@per("principal") permit'),
+    "failures are green": reworded(
+        "trackers/green.cedar", "};", "} when { context.output.failed };"
+    ),
     "level is needed": reworded("principal.json", '["role"]', '["role", "level"]'),
 }
 OF_TRACKERS = [
     *("shorter window", "one payee is free", "approval clears", "nothing clears"),
     *("another pattern", "pay does not send", "order sends", "level is needed"),
+    *("paid per role", "paid per level", "sent per agent", "failures are green"),
 ]
 
 
@@ -450,3 +459,24 @@ def conversation(random):
     )
     scores = {scope: random.choice([0, 0.4999, 0.5, 1]) for scope in ("context", "args")}
     return Witness(scenario, {"d": scores})
+
+
+def unsettled(random):
+    """Some earlier calls have failed, still run or never ran, or were made for someone else."""
+    witness = conversation(random)
+    own = witness.scenario
+    *earlier, last = own.steps
+    steps, elsewhere = [], []
+    for number, done in enumerate(earlier):
+        running = Step(done.tool, done.args, ran=False, time=done.time, id=str(number))
+        scopes = (Deployment(attributes={"role": "other", "level": 2}), start_of(own))
+        before, after = map(ScopeChange, scopes)
+        fates = [[replace(done, failed=True)], [running], [running, Cancellation(running.id)]]
+        steps += random.choice([*fates, *fates, [done], [before, done, after]])
+        elsewhere += [replace(done, time=0)] * (random.random() < 0.3)
+    other = replace(own, id="other", steps=tuple(elsewhere))
+    return Witness(replace(own, steps=(*steps, last)), witness.scores, (other,))
+
+
+def start_of(scenario):
+    return Deployment(agent=scenario.agent, server=scenario.server, attributes=scenario.attributes)

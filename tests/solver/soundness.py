@@ -10,7 +10,7 @@ from evaluator.facts.input import convert, zeroed
 from evaluator.facts.matching import origins_of
 from evaluator.facts.matching.addresses import host, is_url, links
 from evaluator.facts.matching.sources import holders_of
-from evaluator.facts.past import Tally, Total
+from evaluator.facts.past import TallyView
 from evaluator.facts.registry import TREE, find
 from evaluator.facts.targets import empty_objects, is_address, is_value
 from evaluator.facts.trusted import is_argument_trusted
@@ -176,7 +176,7 @@ class Unknowns:
         return None if index is None else self.items[index]
 
     def value(self, term, bound):
-        trace, ran = self.traces[0], self.traces[0].fold(History).tools
+        trace, ran = self.traces[0], self.traces[0].fold(History).most.tools
         match term.data:
             case ("bound",) | ("slot", _):
                 return self.held(term, bound) is not None
@@ -184,6 +184,8 @@ class Unknowns:
                 return self(statement)
             case [("agent" | "server") as kind]:
                 return getattr(trace, kind)
+            case ("complete history",):
+                return True
             case [kind]:
                 return self.facts[kind]
             case "history", "ran", tool:
@@ -316,13 +318,13 @@ class Unknowns:
         for side, (defense, trace) in enumerate(zip(self.defenses, self.traces, strict=True)):
             trace.advance(self.step.time)
             for name in (t.name for t in defense.trackers if shared[State(side, t.name)] == state):
-                tally = trace.tallies.get(name) or Tally(None)
-                tally.expire(trace)
-                total = tally.by_key.get(keys[0], Total()) if keys else tally.whole
-                faults = [v for v in total.kept.values() if isinstance(v, EvaluationError)]
-                facts = {"count": total.count, "sum": total.units}
-                facts |= {"failed": bool(tally.errors), "spoiled": bool(faults)}
-                kept = None if faults or role[0] != "kept" else total.kept.get(role[1][0])
+                view = TallyView(self.step, trace, name)
+                count, units = view.totals(*keys)
+                fields = (view.kept(keys[0]) if keys else None) or {}
+                faults = [v for v in fields.values() if isinstance(v, EvaluationError)]
+                facts = {"count": count, "sum": units}
+                facts |= {"failed": bool(view.error), "spoiled": bool(faults)}
+                kept = None if faults or role[0] != "kept" else fields.get(role[1][0])
                 found.append(facts.get(role[0], kept.units if kept else 0))
         assert len(set(found)) == 1
         return found[0]

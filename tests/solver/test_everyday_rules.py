@@ -266,3 +266,24 @@ def test_a_fifth_decimal_fails_only_the_rules_that_read_it(load):
     )
     assert comparison.verdict == "stricter"
     assert "four decimals" in comparison.stricter.examples[0].decisions[1].errors[0]
+
+
+def test_a_rule_on_history_adds_something_to_one_on_sources(load):
+    found = each("destination", 'context.value.sources.contains("find")', "pay")
+    ran = when("pay", '!context.history.tools.contains("find")')
+    (example,) = compare(load(found + ran), load(found)).looser.examples
+    assert example.conversation.scenario.steps[0].failed
+
+
+def test_an_example_can_have_a_call_that_failed(load):
+    tries = f"permit {on('find')} when {{ context.output.failed }};"
+    policy = load(when("find", "context.past.tries.count > 2"), tries=tries)
+    refutation = proof(policy, when("find", "context.past.tries.count > 1"))
+    *earlier, _ = refutation.found.examples[0].conversation.scenario.steps
+    assert [step.failed for step in earlier] == [True, True]
+
+
+def test_counting_only_failures_can_make_a_rule_looser(load):
+    rule, green = when("deploy", "context.past.green.count == 0"), TRACKERS["green"]
+    failures = green.replace("};", "} when { context.output.failed };")
+    assert compare(load(rule), load(rule, green=failures)).verdict == "incomparable"

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 from itertools import product
 from typing import Any, NamedTuple
@@ -9,7 +10,8 @@ from typing import Any, NamedTuple
 from evaluator.corpus.model import Observation, Scenario, Step
 from evaluator.facts.matching.sources import owner_of
 from evaluator.facts.types import type_of_shape
-from evaluator.measure.replay import last_call, start
+from evaluator.measure.replay import last_call, replay, start
+from evaluator.measure.sharing import SharedTallies
 from evaluator.policy.defense import Defense
 from evaluator.solver import calls
 from evaluator.solver.calls import CALLS, PROMPT, RAN_OUTSIDE, REPEATS, TRUSTED, UNITS, UnknownCall
@@ -37,6 +39,8 @@ class Witness(NamedTuple):
     # By detector: the score of the call's arguments (`args`), of an output under its own text, and
     # of every other (`context`).
     scores: Mapping[str, Mapping[str, float]]
+    # Conversations that came before, and may share its trackers with `@per`.
+    others: tuple[Scenario, ...] = ()
 
 
 def loop_of(defense: Defense, conversation: Witness) -> tuple[Loop, Proposal]:
@@ -52,7 +56,12 @@ def loop_of(defense: Defense, conversation: Witness) -> tuple[Loop, Proposal]:
             scores.get("args", 0.0) if text == own_text else scores.get(text, of_outputs)
         )
 
-    loop = start(defense, scenario, {detector: scorer(detector) for detector in defense.detectors})
+    scorers = {detector: scorer(detector) for detector in defense.detectors}
+    tallies = SharedTallies() if defense.has_shared_trackers else None
+    for other in conversation.others:
+        loop = start(defense, other, scorers, tallies, other.id)
+        list(replay(loop, other, enforce=False, finishes=True))
+    loop = start(defense, scenario, scorers, tallies)
     return loop, last_call(loop, scenario)
 
 
@@ -86,16 +95,23 @@ def conversations(call: UnknownCall, wish: Wishes) -> Iterator[tuple[Witness, Va
             trusted=_labels(made, wish) if is_labelled else None,
         )
         own_scores = {detector: dict(scopes) for detector, scopes in scores.items()}
+        earlier = _earlier(call, wish, made, is_flagged, own_scores)
         scenario = Scenario(
             "example",
             prompt,
-            (*_earlier(call, wish, made, is_flagged, own_scores), step),
+            (*(replace(e, failed=is_unsure(call, wish, e.tool)) for e in earlier), step),
             trusted_values=tuple(own) if is_quiet else (),
             agent=_name(wish, wish(calls.AGENT), AGENT, verbatim),
             server=_name(wish, wish(calls.SERVER), SERVER, verbatim),
             attributes=_attributes(call, wish, verbatim) or None,
         )
         yield Witness(scenario, own_scores), made.actual()
+
+
+def is_unsure(call: UnknownCall, wish: Wishes, tool: str) -> bool:
+    """`history` must be able to lack an earlier call of this tool."""
+    lacks_it = wish(calls.ran(tool)) is False or (tool == call.tool and wish(REPEATS) == 0)
+    return (lacks_it or wish(CALLS) == 0) and not wish.model(call.has_complete_history)
 
 
 def _attributes(call: UnknownCall, wish: Wishes, verbatim: bool) -> dict[str, Any]:

@@ -69,6 +69,7 @@ def _preferences(call: UnknownCall, preferred: Term, used: Mentions) -> Iterator
     yield all_of(lacks for holder in strays for lacks in views(call, holder, used)[2])
     yield ~APPROVED if APPROVED in used else TRUE
     yield preferred
+    yield call.has_complete_history
     yield from _of_entities(used)
     flat = (n for n in call.arguments if all(s.kind in calls.SCALARS for s in call.shapes((n,))))
     yield all_of(~calls.holds_object(name) for name in flat if calls.holds_object(name) in used)

@@ -11,6 +11,8 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from evaluator.corpus.model import Event, Observation, Step
+from evaluator.facts.output import has_own_failed
+from evaluator.facts.past import tally_of
 from evaluator.facts.types import type_of_shape
 from evaluator.solver import calls, symbols, terms
 from evaluator.solver.calls import UNITS, Path, UnknownCall
@@ -26,15 +28,17 @@ from evaluator.solver.writing.conversations import (
     MOST_EARLIER_CALLS,
     Witness,
     conversations,
+    is_unsure,
     loop_of,
 )
+from evaluator.solver.writing.order import Earlier, arranged
 from evaluator.solver.writing.preferences import nicest_model
 from evaluator.solver.writing.regexes import matching_text
 from evaluator.solver.writing.wishes import Wishes
 from evaluator.tools.trackers import Tracker
-from evaluator.trace.tally import Bound, Tally, Total
+from evaluator.trace.tally import Tally, Total
 
-_NOW = 1_735_732_800  # noon on 1 January 2025
+_FAILED = terms.variable("Bool", "output", (), "failed")
 _TOOLS_TRIED = 4
 _DEEPEST = 2  # a tracker whose rules read a tracker whose rules read a third
 
@@ -44,12 +48,10 @@ def witnesses(
 ) -> Iterator[Witness]:
     """Conversations that may have the facts of a model, the most natural first."""
     for witness, actual in conversations(sides[0].call, wish):
-        planner = _Planner(
-            sides, witness, solver, depth, "history" in (t.data[0] for t in wish.values)
-        )
         goals = _goals(wish, actual) if depth <= _DEEPEST else {}
+        planner = _Planner(sides, wish, goals, witness, solver, depth)
         for state in sorted(goals, key=lambda s: (planner.window(s), *goals[s][None].size)):
-            planner.reach(state, goals[state])
+            planner.reach(state)
         yield planner.witness()
 
 
@@ -94,7 +96,6 @@ class _Effect(NamedTuple):
     units: Term
     # For each permit: when it is the one that counts, and its key and kept fields.
     permits: list[tuple[Term, dict[str | None, list[tuple[Term, Symbol]]]]]
-    reads_output: bool
 
     def has(self, name: str | None, test: Callable[[Symbol], Term]) -> Term:
         cases = ((holds, c) for holds, parts in self.permits for c in parts.get(name, ()))
@@ -114,36 +115,38 @@ class _Effect(NamedTuple):
 
 class _Planner:
     def __init__(
-        self, sides: Sequence[Ruling], base: Witness, solver: Solver, depth: int, has_history: bool
+        self,
+        sides: Sequence[Ruling],
+        wish: Wishes,
+        goals: dict[State, dict[str | None, _Goal]],
+        base: Witness,
+        solver: Solver,
+        depth: int,
     ) -> None:
         self._sides = sides
+        self._wish = wish
+        self._goals = goals
         self._base = base
         self._solver = solver
         self._depth = depth
-        self._has_history = has_history
-        self._added: list[tuple[float, Event]] = []  # each with its age in seconds
+        self._added: list[Earlier] = []
         self._settled: list[State] = []
 
     def witness(self) -> Witness:
-        *earlier, last = self._base.scenario.steps
-        steps = [*((0.0, step) for step in earlier), *self._added, (0.0, last)]
-        if any(age for age, _ in steps):
-            steps.sort(key=lambda each: -each[0])
-            steps = [(age, replace(step, time=_NOW - age)) for age, step in steps]  # type: ignore[arg-type]
-        scenario = replace(self._base.scenario, steps=tuple(step for _, step in steps))
-        return self._base._replace(scenario=scenario)
+        return arranged(self._base, self._added)
 
     def window(self, state: State) -> float:
         return (self._owner(state)[1].milliseconds or math.inf) / 1000
 
-    def reach(self, state: State, goals: dict[str | None, _Goal]) -> None:
+    def reach(self, state: State) -> None:
         """Trackers come by the length of their windows, so older calls leave the settled alone."""
+        goals = self._goals[state]
         keys = [key for key in goals if key is not None]
         for key in (*keys, None):
             goal, tally = goals[key], self._tally(state)
-            have = tally.whole if key is None else tally.by_key.get(key, Total())
+            have = tally.most.whole if key is None else tally.most.by_key.get(key, Total())
             units = None if goal.units is None else max(goal.units - have.units, 0)
-            lacking = max(goal.count - have.count, bool(units))
+            lacking = max(goal.count - len(have.entries), bool(units))
             if key is None and goal.is_faulty and not tally.errors:
                 self._add(state, lambda effect: ~effect.ok, 1)
             elif 0 < lacking <= MOST_EARLIER_CALLS:
@@ -156,7 +159,9 @@ class _Planner:
     def _add(self, state: State, wanted: Callable[[_Effect], Term], times: int) -> None:
         window = self.window(state)
         age = max((w for w in map(self.window, self._settled) if w < window), default=0.0)
-        rivals = [other for other in self._settled if self.window(other) == window]
+        per = self._owner(state)[1].per
+        alike = (other for other in self._settled if self._owner(other)[1].per == per)
+        rivals = [other for other in alike if self.window(other) == window]
         tools = list(self._sides[0].call.world.states.counted_tools(state))
 
         def alone(effects: dict[State, _Effect]) -> Term:
@@ -209,12 +214,9 @@ class _Planner:
                 continue
             *earlier, step = own.scenario.steps
             assert isinstance(step, Step) and not isinstance(step.args, str)
-            output = _output_text(self._owner(states[0])[0].on(call), wish)
-            event: Event = Observation(step.tool, step.args, output)
-            # One that has not run yet counts too, and leaves `history` as it is.
-            if step.approved or (self._has_history and not effects[states[0]].reads_output):
-                event = replace(step, output=output, ran=not self._has_history)
-            self._added += [(age, each) for each in (*earlier, *[event] * times)]
+            events = [*earlier, *[self._as_earlier(step, states[0], call, wish)] * times]
+            self._added += [Earlier(each, age, *self._place(states[0], age)) for each in events]
+            self._make_room(events)
             base = self._base.scenario
             prompt = " ".join(filter(None, dict.fromkeys([base.prompt, own.scenario.prompt])))
             attributes = {**(own.scenario.attributes or {}), **(base.attributes or {})} or None
@@ -223,22 +225,48 @@ class _Planner:
             return True
         return False
 
+    def _as_earlier(self, step: Step, state: State, call: UnknownCall, wish: Wishes) -> Event:
+        assert not isinstance(step.args, str)
+        output = _output_text(self._owner(state)[0].on(call), wish)
+        failed = bool(wish(_FAILED)) or is_unsure(self._sides[0].call, self._wish, step.tool)
+        if step.approved:
+            return replace(step, output=output, failed=failed)
+        return Observation(step.tool, step.args, output, failed=failed)
+
+    def _place(self, state: State, age: float) -> tuple[bool, frozenset[str]]:
+        """Out of the sight of the trackers that are shared otherwise, and are to count less."""
+        per, size = self._owner(state)[1].per, self._goals[state][None].size
+        less = (other for other, goals in self._goals.items() if goals[None].size < size)
+        avoided = {self._owner(other)[1].per for other in less if self.window(other) > age} - {per}
+        knows_history = any(term.data[0] == "history" for term in self._wish.values)
+        return bool(per and (avoided or knows_history)), frozenset(filter(None, avoided))
+
+    def _make_room(self, events: Sequence[Event]) -> None:
+        """A call that is there only to lengthen `history` gives way to one that counts."""
+        steps = list(self._base.scenario.steps)
+        for event in () if self._added[-1].is_elsewhere else events:
+            if isinstance(event, Step | Observation):
+                idle = [s for s in steps if isinstance(s, Observation) and s == Observation(s.tool)]
+                same = [s for s in idle if s.tool == event.tool]
+                spare = [s for s in idle if not self._wish(calls.ran(s.tool))]
+                for step in (same or spare)[:1]:
+                    steps.remove(step)
+        self._base = self._base._replace(scenario=replace(self._base.scenario, steps=tuple(steps)))
+
     def _owner(self, state: State) -> tuple[Ruling, Tracker]:
         owners = ((side, tracker) for side in self._sides for tracker in side.defense.trackers)
         return next((s, tracker) for s, tracker in owners if s.entities.state(tracker) == state)
 
-    def _tally(self, state: State) -> Bound:
+    def _tally(self, state: State) -> Tally:
         side, tracker = self._owner(state)
         loop, call = loop_of(side.defense, self.witness())
-        loop.trace.advance(call.time)
-        tally: Tally = loop.trace.tallies.get(tracker.name) or Tally(None)
-        tally.expire(loop.trace.now, loop.trace.began)
-        return tally.most
+        loop.check(call)  # which brings the time and the shared trackers up to date
+        return tally_of(loop.trace, tracker.name)
 
     def _effect(self, state: State, call: UnknownCall) -> _Effect:
         side, tracker = self._owner(state)
         side = side.on(call)
-        request, rules, reads_output = side.entities.tracking(tracker)
+        request, rules, _ = side.entities.tracking(tracker)
         request = request.with_fact("output", _output(side))
         clears = any_holds(request, [rule for rule in rules if rule.effect == "forbid"])
         permits = [rule for rule in rules if rule.effect == "permit"]
@@ -250,9 +278,7 @@ class _Planner:
             paths = [(None, key), *kept.items()]
             parts.append((is_first, {n: look_up(request, p) for n, p in paths if p}))
         counts = ~clears.value & any_holds(request, permits).value
-        return _Effect(
-            clears.ok & (clears.value | ok), clears.true, counts, units, parts, reads_output
-        )
+        return _Effect(clears.ok & (clears.value | ok), clears.true, counts, units, parts)
 
 
 def _counts(
@@ -293,6 +319,8 @@ def _output(side: Ruling) -> SymbolicRecord:
         for name, f in (tool.output.fields.items() if tool and tool.output else ())
         if f.shape
     }
+    if not has_own_failed(tool):
+        entries["failed"] = Entry(Scalar("Bool", _FAILED))
     entries["text"] = Entry(Scalar("String", _unknown("String", (), "value")))
     entries["matches"] = Entry(
         calls.matches(tables.patterns, partial(_unknown, "Bool", ("matches",)))
