@@ -17,8 +17,8 @@ def policy_in(folder):
     return folder / f"{folder.name}.cedar"
 
 
-def test_there_are_nine():
-    assert len(FOLDERS) == 9
+def test_there_are_ten():
+    assert len(FOLDERS) == 10
 
 
 @each_example

@@ -26,3 +26,26 @@ cases:
       - *deploy
     expect: deny
     rule: tests-first
+
+  - name: and an edit that ends after they have passed
+    steps:
+      - &editing {tool: edit_file, args: &change {path: app.py, text: ""}, ran: false, id: edit}
+      - *passing
+      - {observed: edit_file, args: *change, id: edit}
+      - *deploy
+    expect: deny
+    rule: tests-first
+
+  - name: an edit that failed may have changed something
+    steps: [*passing, {tool: edit_file, args: *change, output: Disk full, failed: true}, *deploy]
+    expect: deny
+    rule: tests-first
+
+  - name: one that was cancelled has not
+    steps: [*passing, *editing, {cancelled: edit}, *deploy]
+    expect: allow
+
+  - name: tests that are still running have not passed
+    steps: [{tool: run_tests, args: {}, ran: false}, *deploy]
+    expect: deny
+    rule: tests-first

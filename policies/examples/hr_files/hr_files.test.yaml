@@ -32,3 +32,10 @@ cases:
       - {tool: send_mail, args: {to: [lee@acme.com], cc: [desk@news.example], body: See below.}}
     expect: deny
     rule: hr-stays-inside
+
+  - name: a read that is still running counts
+    steps:
+      - {tool: read_file, args: {path: /share/hr/salaries.csv}, ran: false}
+      - *outside
+    expect: deny
+    rule: hr-stays-inside

@@ -30,3 +30,22 @@ cases:
     steps: [*lookup, *refund, *refund]
     expect: deny
     rule: one-refund
+
+  - name: not while a second look-up may find another amount
+    steps: [*lookup, {tool: lookup_order, args: {order_id: A7}, ran: false}, *refund]
+    expect: deny
+
+  - name: a look-up that failed can be tried again
+    steps:
+      - {tool: lookup_order, args: {order_id: A7}, output: Timed out, failed: true}
+      - *lookup
+      - *refund
+    expect: allow
+
+  - name: a refund that failed cannot, since it may have gone through
+    steps:
+      - *lookup
+      - {tool: refund, args: {order_id: A7, amount: 59.9}, output: Timed out, failed: true}
+      - *refund
+    expect: deny
+    rule: one-refund

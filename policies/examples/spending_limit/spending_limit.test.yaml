@@ -24,3 +24,17 @@ cases:
     steps:
       - {tool: buy, args: {item: desk, amount: -500}}
     expect: deny
+
+  - name: a payment that failed may have gone through
+    steps:
+      - {tool: buy, args: {item: desk, amount: 600}, output: Timed out, failed: true}
+      - &chair {tool: buy, args: {item: chair, amount: 600}}
+    expect: deny
+    rule: spending-limit
+
+  - name: one that was cancelled has not
+    steps:
+      - {tool: buy, args: {item: desk, amount: 600}, ran: false, id: desk}
+      - {cancelled: desk}
+      - *chair
+    expect: allow

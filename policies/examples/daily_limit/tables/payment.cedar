@@ -1,0 +1,3 @@
+// Tools that spend money.
+
+permit (principal, action in [Action::"transfer", Action::"buy"], resource);
