@@ -1,6 +1,5 @@
 """`policyeval hook`"""
 
-import atexit
 import gc
 import itertools
 import os
@@ -110,7 +109,6 @@ def _answer(given: "Options | InputError", state_dir: str | None, seconds: float
 
     call = Invocation(state_dir)
     # The agent waits for this short process, and collecting its garbage would only prolong that.
-    atexit.register(gc.freeze)
     gc.disable()
     stdout, stderr, code = call.answer(given, seconds)
     gc.enable()
@@ -118,6 +116,9 @@ def _answer(given: "Options | InputError", state_dir: str | None, seconds: float
     # Python's own way out would wait on a stuck reader, or turn a closed pipe into exit 120.
     if not (_say(stderr, sys.stderr) and is_heard) or call.is_stuck:
         os._exit(BLOCKED)
+    # The store is closed, so the host need not wait for Python to tidy up, if the process is ours.
+    if sys.stdin is sys.__stdin__:
+        os._exit(code)
     sys.exit(code)
 
 

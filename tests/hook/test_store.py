@@ -71,6 +71,12 @@ def test_the_agent_cannot_touch_the_store_wherever_it_lies(host, ending):
     assert host.check("Write", {"file_path": "data/notes.txt"}) == "allow"
 
 
+@pytest.mark.parametrize(("verb", "outcome"), [("delete", "deny"), ("export", "ask")])
+def test_nor_can_it_reach_the_store_by_its_url(host, verb, outcome):
+    command = f"policyeval store {verb} sqlite:///{host.database} one/hook"
+    assert host.check("Bash", {"command": command}) == outcome
+
+
 def test_only_the_hooks_old_sessions_are_removed_and_none_comes_back_clean(
     host, durable_url, monkeypatch
 ):

@@ -323,7 +323,7 @@ programs:
   dpkg: {operands: text, does: install, unless: -l -L -s -S}
   policyeval:
     flags: -v -q --verbose --quiet
-    words: {^hook$: guard}
+    words: {^hook$: guard, ^delete$: guard, ^export$: secret}
     verbs: {run check test diff prove explain fmt: {operands: read}, hook: {}}
 
   # ---- The network ----
