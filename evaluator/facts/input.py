@@ -11,6 +11,7 @@ from evaluator.trace.events import Proposal
 from evaluator.trace.trace import Trace
 
 _DECIMAL_UNITS = range(-(1 << 63), 1 << 63)
+_AS_THEY_ARE = {"String": str, "Bool": bool, "Long": int}
 _EXPECTED = {
     "String": "text",
     "Long": "a whole number",
@@ -79,8 +80,12 @@ def cedar_input(tool: Tool | None, args: Mapping[str, Any]) -> Any:
 
 def convert(value: Any, shape: Shape, path: str, is_open: bool = False) -> Any:
     """With `is_open`, fields that the type lacks are passed over. Raises EvaluationError."""
+    if _AS_THEY_ARE.get(shape.kind) is type(value):  # far quicker than `match`
+        return value
+    if shape.kind == "Record" and isinstance(value, dict):
+        return _record(value, shape, path, is_open)
     match shape.kind, value:
-        case ("String", str()) | ("Bool", bool()):
+        case "String", str():
             return value
         case _, bool():
             pass
@@ -90,8 +95,6 @@ def convert(value: Any, shape: Shape, path: str, is_open: bool = False) -> Any:
             return Decimal(units)
         case "Set", list() if shape.element:
             return make_set(convert(item, shape.element, f"{path}[…]", is_open) for item in value)
-        case "Record", dict():
-            return _record(value, shape, path, is_open)
     raise EvaluationError(f"`{path}` is not {_EXPECTED[shape.kind]}, as the catalog says it is")
 
 

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from evaluator.base.errors import InputError, Place, Source
@@ -37,11 +38,11 @@ class Tracker:
         """The one that `@per` names."""
         return (self.per or "").partition(".")[2] or None
 
-    @property
+    @cached_property
     def entity_type(self) -> str:
         return f"Past_{self.name}"
 
-    @property
+    @cached_property
     def parts(self) -> Counting:
         return next(iter(self.counting.values()))
 

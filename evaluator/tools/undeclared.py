@@ -27,6 +27,11 @@ def misspelling(args: Mapping[str, Any], shape: Shape) -> str | None:
     Some tools read `TO` as `to`, or `message.to` as `to` inside `message`. To a rule, such a name
     would be another argument, or have the `value.argument` of the declared one.
     """
+    for name, value in args.items():
+        if name not in shape.fields or type(value) not in (str, int, float, bool):
+            break
+    else:
+        return None  # most calls have only declared arguments, with nothing inside them
     names = None
     for holder, name, value, _ in _extras(args, shape, ()):
         names = names or _Names(shape)
