@@ -17,6 +17,8 @@ from evaluator.store.base import StoreError, new_key
 from evaluator.store.sql import Execute, Result, SqlStore
 
 _PRIVATE = 0o600
+_ENDINGS = ("", "-wal", "-shm", "-journal")
+_POLL_SECONDS = 0.001
 _SETTINGS = (
     "journal_mode = WAL",
     "synchronous = FULL",  # not even a power cut loses a call that was allowed
@@ -36,10 +38,12 @@ class SqliteStore(SqlStore):
         self.name = self.path = os.path.abspath(path)
         self._lock = threading.RLock()
         self._connection: sqlite3.Connection | None = None
+        self._has_waited = False
         with _FORKING:
             _STORES.add(self)
         try:
             self._real_path = os.path.realpath(path)
+            self.files = [self.path, *(self._real_path + end for end in _ENDINGS)]
             self._file = self._find_file(must_exist)
             self._migrate(must_exist)
             self._make_private()  # only now, in case it is some other file
@@ -61,6 +65,9 @@ class SqliteStore(SqlStore):
             raise self._unusable("it was busy for too long")
         try:
             self._require_same_file()
+            if writes and self._has_waited:  # others want their turn, and poll as we did
+                self._has_waited = False
+                time.sleep(_POLL_SECONDS)
             with self._connection or self._connect(execute):
                 execute("BEGIN IMMEDIATE" if writes else "BEGIN")
                 yield execute
@@ -83,7 +90,8 @@ class SqliteStore(SqlStore):
                 is_busy = getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY
                 if not is_busy or time.monotonic() > latest:
                     raise
-            time.sleep(0.001)
+            self._has_waited = True
+            time.sleep(_POLL_SECONDS)
 
     def _has_version(self, execute: Execute) -> bool:
         return bool(execute("SELECT 1 FROM sqlite_master WHERE name = 'policyeval_version'").rows)
@@ -114,7 +122,7 @@ class SqliteStore(SqlStore):
         return status.st_dev, status.st_ino
 
     def _make_private(self) -> None:
-        for path in (self._real_path + suffix for suffix in ("", "-wal", "-shm")):
+        for path in self.files:
             with suppress(FileNotFoundError):
                 if os.stat(path).st_mode & 0o077:
                     os.chmod(path, _PRIVATE)

@@ -52,7 +52,7 @@ def assert_rides_out(policy, url, outage, why):
         conversation.user("Thanks")
         assert why in cause(guard.open("new").check(*payment(1)))
     assert conversation.check(*payment(101)).rules == ("limit",)
-    assert conversation.check(*payment(100)) and guard.open("new").check(*payment(1))
+    assert conversation.check(*payment(100)) and guard.open("new").check(*payment(0))
     assert [event.text for event in stored(url, Output | Message)] == ["paid", "Thanks"]
 
 

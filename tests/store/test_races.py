@@ -7,7 +7,10 @@ import time
 
 import pytest
 
-from evaluator import Guard
+from evaluator import Guard, read_corpus
+from evaluator.measure.contenders import single_contender
+from evaluator.measure.timeline import Timeline
+from evaluator.policy.defense import load_defense
 from evaluator.store.base import CONVERSATION, TENANT
 from evaluator.store.urls import open_store
 from evaluator.trace.events import Ruling
@@ -21,6 +24,13 @@ def rulings(url):
     store = open_store(url)
     events = (e for each in store.streams(TENANT, CONVERSATION) for e in store.read(each.stream))
     return [event for event in events if isinstance(event, Ruling)]
+
+
+def replayed(url, policy):
+    """Each call's decision, by its id."""
+    with Timeline(read_corpus(url)) as timeline:
+        ended = timeline.decisions([single_contender(load_defense(policy))])
+        return {step.id: decision for _, (calls,) in ended for step, _, decision in calls}
 
 
 @EACH_SCOPE
@@ -42,6 +52,7 @@ def test_eight_processes_race_for_one_limit(durable_url, policy, is_shared):
     assert sum(each.allowed for each in live.values()) == 33
     assert all(each.allowed or each.rules == ("limit",) for each in live.values())
     assert {each.call.id: each.decision for each in rulings(durable_url)} == live
+    assert replayed(durable_url, policy(is_shared)) == live
 
 
 def test_eight_processes_race_for_one_approval(durable_url, policy):
@@ -142,12 +153,13 @@ class Payers:
             time.sleep(0.001)
 
 
-def assert_all_count(guard, url, allowed):
+def assert_all_count(guard, policy, url, allowed):
     ids = [each.call.id for each in rulings(url) if each.decision.allowed]
     assert set(allowed) <= set(ids) and len(set(ids)) == len(ids)
     left, conversation = 100_000 - len(ids), guard.open("chat")
-    assert conversation.check(*payment((left + 1) / 100)).rules == ("limit",)
-    assert conversation.check(*payment(left / 100))
+    assert conversation.check(*payment((left + 1) / 100), id="too much").rules == ("limit",)
+    assert conversation.check(*payment(left / 100), id="the rest")
+    assert replayed(url, policy) == {each.call.id: each.decision for each in rulings(url)}
 
 
 @EACH_SCOPE
@@ -161,7 +173,7 @@ def test_a_killed_process_loses_no_allowed_call(durable_url, policy, is_shared, 
             victim.kill()
             victim.join()
             payers.processes.append(payers.start())
-    assert_all_count(guard, durable_url, payers.allowed())
+    assert_all_count(guard, policy(is_shared), durable_url, payers.allowed())
 
 
 def test_a_restart_of_the_database_loses_no_allowed_call(cluster, postgres_url, policy, tmp_path):
@@ -172,4 +184,4 @@ def test_a_restart_of_the_database_loses_no_allowed_call(cluster, postgres_url, 
             cluster.stop(immediate)
             cluster.start()
         payers.wait_for(20)
-    assert_all_count(guard, postgres_url, payers.allowed())
+    assert_all_count(guard, policy(True), postgres_url, payers.allowed())
