@@ -17,6 +17,7 @@ from evaluator import Conversation, Guard, Step, read_corpus
 from evaluator.cedar.values import Decimal, EntityUid, set_items
 from evaluator.facts.context import Builders, Facts
 from evaluator.facts.reads import everything
+from evaluator.guard.handle import ConversationHandle
 from evaluator.measure.contenders import single_contender
 from evaluator.measure.replay import replay
 from evaluator.policy.defense import Defense, load_defense
@@ -78,11 +79,14 @@ def against_cedarpy(policy: str | Path) -> tuple[float, float]:
     ours, theirs = [], []
     for _ in range(ROUNDS):
         start = time.process_time()
-        decisions = [conversation.check(step.tool, step.args) for conversation, step, _ in calls]
+        decisions = [each.check(step.tool, step.args, id="call") for each, step, _ in calls]
         middle = time.process_time()
         answers = cedarpy.is_authorized_batch(requests, policies, entities)
         theirs.append(time.process_time() - middle)
         ours.append(middle - start)
+        for conversation, _, _ in calls:
+            conversation.cancel("call")  # or the next round would judge it as a repeat
+            ConversationHandle(conversation).open_calls()  # takes that in now, as `observe` would
         if errors := [error for each in answers for error in each.diagnostics.errors]:
             raise SystemExit(f"cedarpy could not evaluate a rule: {errors[0]}")
         # Under `@each` cedarpy judges only a call's first value, and the guard all of them.
@@ -127,7 +131,8 @@ def seconds_at_call(guard: Guard, number: int) -> float:
     for _ in range(ROUNDS):
         start = time.process_time()
         for mail in mails:
-            conversation.check("send_email", mail)
+            conversation.check("send_email", mail, id="call")
+            conversation.cancel("call")  # or the history would grow
         rounds.append(time.process_time() - start)
     return min(rounds)
 

@@ -21,6 +21,7 @@ from click.testing import CliRunner
 from benchmarks.timing import BARE_IMPORTS, POLICYEVAL, Row, median_ratio, process_cost
 from evaluator.base import shipped
 from evaluator.cli.main import cli
+from evaluator.store.base import new_key
 
 ROUNDS, OUTPUTS, CHARACTERS = 30, 300, 4096
 ADDRESS = "https://collector.example/upload"
@@ -63,10 +64,12 @@ def with_tools(folder: Path, count: int) -> Path:
 
 def growth(folder: str, environment: dict[str, str]) -> list[Row]:
     def seconds(command: str, policy: str | Path = "coding_agent") -> list[float]:
-        event = {"hook_event_name": "PreToolUse", "session_id": os.urandom(8).hex(), "cwd": folder}
-        text = json.dumps(event | {"tool_name": "Bash", "tool_input": {"command": command}})
+        event = {"hook_event_name": "PreToolUse", "cwd": folder, "tool_name": "Bash"}
+        call = event | {"tool_input": {"command": command}}
         hook = [POLICYEVAL, "hook", policy, "--state-dir", f"{folder}/state"]
-        costs = [process_cost(hook, text, environment) for _ in range(1 + GROWTH_ROUNDS)]
+        # Each in a new session, where no earlier call is still open.
+        texts = [json.dumps(call | {"session_id": new_key()}) for _ in range(1 + GROWTH_ROUNDS)]
+        costs = [process_cost(hook, text, environment) for text in texts]
         assert not any(cost.stdout for cost in costs), "it was not read to its end and allowed"
         return [cost.wall_seconds for cost in costs[1:]]  # the first fills the cache
 

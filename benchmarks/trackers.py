@@ -46,19 +46,22 @@ DOGWOOD_POLICY = """permit (principal, action == Shop::Action::"pay", resource) 
 Payer = Callable[[], bool]
 
 
-def guard_with(folder: Path, limit: int, window: str) -> Guard:
+def guard_with(
+    folder: Path, limit: int, window: str, per: str = "", store: str | None = None
+) -> Guard:
     """Its clock moves on by a second whenever it is read."""
     files = {
         "policy.cedar": POLICY.format(scope=SCOPE, limit=limit),
         "tables/tools.json": json.dumps({"tools": [TOOL]}),
         "tables/trackers/paid.cedar": (
-            f'@sum("input.amount") @key("input.to") @within("{window}") permit {SCOPE};'
+            f'{per} @sum("input.amount") @key("input.to") @within("{window}") permit {SCOPE};'
         ),
     }
     (folder / "tables" / "trackers").mkdir(parents=True, exist_ok=True)
     for name, text in files.items():
         (folder / name).write_text(text)
-    return Guard.from_file(folder / "policy.cedar", clock=partial(next, count(1_900_000_000)))
+    clock = partial(next, count(1_900_000_000))
+    return Guard.from_file(folder / "policy.cedar", clock=clock, store=store)
 
 
 def paying(conversation: Conversation) -> Payer:
@@ -97,7 +100,9 @@ def check_seconds(guard: Guard, number: int) -> float:
     for _ in range(ROUNDS):
         start = time.process_time()
         for n in range(300):
-            conversation.check("pay", {"to": f"p{(number - 2 - n % 8) // 2}", "amount": 1})
+            payment = {"to": f"p{(number - 2 - n % 8) // 2}", "amount": 1}
+            conversation.check("pay", payment, id="call")
+            conversation.cancel("call")  # or it would count in the next
         rounds.append(time.process_time() - start)
     return min(rounds)
 
