@@ -73,6 +73,15 @@ class Adapter:
             self._unless_shadow(error)
         return None
 
+    def find(self, id: str, key: str) -> StoredConversation | None:
+        """From the guard's store alone."""
+        try:
+            handle = ConversationHandle.find(self.guard, id, key)
+        except StoreError as error:
+            self._unless_shadow(error)
+            return None
+        return StoredConversation(self.guard, handle) if handle else None
+
     def begin(
         self,
         known: StoredConversation | None,
@@ -80,11 +89,14 @@ class Adapter:
         history: Sequence[Shown],
         context: object,
         id: str | None = None,
+        find: Callable[[str | None], ConversationHandle | None] | None = None,
     ) -> StoredConversation:
         """A run that the application started, with the user's new message if it has one."""
         options = dict(self._options(context)) if self._options else {}
         id = options.pop("id", id)
         try:
+            if find and (found := find(id)):
+                known = StoredConversation(self.guard, found)
             handle, is_new = (known.handle, False) if known else self._open(id, prompt, options)
             self._deploy(handle, options)
         except StoreError as error:

@@ -65,12 +65,14 @@ def _definition(name: str, description: str | None, schema: Any, **more: Any) ->
 def _of_graph(graph: Any) -> Iterator[Json]:
     from langchain_core.utils.function_calling import convert_to_openai_tool
 
-    graph = graph if hasattr(graph, "get_subgraphs") else graph.compile()
-    for each in (graph, *(inner for _, inner in graph.get_subgraphs(recurse=True))):
-        for node in getattr(each, "nodes", {}).values():
-            for tool in getattr(node.bound, "tools_by_name", {}).values():
-                function = convert_to_openai_tool(tool).get("function", {})
-                yield _definition(tool.name, tool.description, function.get("parameters"))
+    from evaluator.frameworks.langchain.subagents import agents_of, graphs_in, tools_of
+
+    graphs = graphs_in([graph if hasattr(graph, "get_subgraphs") else graph.compile()])
+    for each in graphs:  # the list grows
+        for tool in tools_of(each):
+            graphs += [agent for agent in agents_of(tool) if agent not in graphs]
+            function = convert_to_openai_tool(tool).get("function", {})
+            yield _definition(tool.name, tool.description, function.get("parameters"))
 
 
 async def _of_openai_agent(first: Any) -> list[Json]:

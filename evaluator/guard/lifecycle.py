@@ -33,7 +33,7 @@ PAUSED = "reserved"  # allowed and open, and the tool has stopped half way
 DEFERRED = "deferred"  # its result will come by another way
 DONE = "done"
 
-_ABOUT_A_CALL = ("call", "question", "denial", "interrupts")
+_ABOUT_A_CALL = ("call", "question", "denial", "interrupts", "shown", "paused", "late")
 _CONTEXT = "other messages"  # the source of text that no call returned
 _USED = Decision("deny", advice="The approval of this call has been used already.")
 # Without a store, two guards of one process have nothing else in common.
@@ -76,7 +76,7 @@ class CallLifecycle:
             counts[key := _signature(call)] += 1
             if counts[key] > met.notes.get(key, self._handle.notes.get(key, 0)):
                 met.notes[key] = counts[key]
-                if not (result.is_refused or met.has_call(call, is_stored)):
+                if not met.has_call(call, is_stored):
                     self._read_call(call, result, met)
             self._read_result(call, result, met, last[key] is call)
         self._note(lambda: met.notes)
@@ -128,15 +128,26 @@ class CallLifecycle:
         return self._decided(call, decision, is_approved, can_ask)
 
     async def admit_async(
-        self, call: ModelCall, is_approved: bool = False, can_ask: bool = True
+        self, call: ModelCall, is_approved: bool = False, can_ask: bool = True, lifts: bool = True
     ) -> Decision:
+        """Unless it `lifts`, the yes was to another question than the policy's."""
         from asyncio import to_thread
 
-        decision = await to_thread(self._resume, call, is_approved)
+        decision = await to_thread(self._resume, call, is_approved, lifts)
         if decision is None:
             id = self._id(call)
             decision = await self._conversation.check_async(call.tool, _judged(call), id=id)
-        return await to_thread(self._decided, call, decision, is_approved, can_ask)
+        return await to_thread(self._decided, call, decision, is_approved and lifts, can_ask)
+
+    def preview(self, call: ModelCall) -> Decision:
+        """What the policy would say now. Nothing is recorded, and nobody is asked."""
+        proposal = replace(propose(call.tool, _judged(call)), agent=self._agent or None)
+        return self._handle.preview(proposal)
+
+    def would_stop(self, call: ModelCall) -> bool:
+        """Not if the guard's own approver is to be asked, which happens when the call runs."""
+        outcome = self.preview(call).outcome
+        return outcome == "deny" or (outcome == "ask" and self._handle.settings.approver is None)
 
     def keep(self, call: ModelCall, decision: Decision) -> None:
         """For a framework that asks early. The next `admit` gives this decision, once."""
@@ -150,9 +161,9 @@ class CallLifecycle:
         if self.stage(call) != ASKED:
             self._move(call, ASKED, question=new_key())
 
-    def refuse(self, call: ModelCall, decision: Decision = NOT_APPROVED, ending: str = "") -> str:
+    def refuse(self, call: ModelCall, decision: Decision = NOT_APPROVED) -> str:
         """The call does not run. Gives the text for the model, which is then no content."""
-        text = denial(decision) + ending
+        text = denial(decision)
         ended = {self._key(call): DONE} if self.stage(call) == ASKED else {}
         self._note(lambda: {_key("other", text): ""} | ended)
         return text
@@ -169,9 +180,22 @@ class CallLifecycle:
         """Gives the text to show to the model."""
         shown = self._observe(call, output, failed)
         notes: Notes = {} if shown == output else {_key("other", shown): ""}
-        if self.stage(call) == PAUSED:
+        if self.stage(call) in (PAUSED, DEFERRED):
             notes[self._key(call)] = DONE
         self._note(lambda: notes)
+        return shown
+
+    def finish_late(self, call: ModelCall, output: str, failed: bool) -> str:
+        """As `finish`, if the call was deferred. A result that comes a second time is content."""
+        if self.stage(call) == DEFERRED:
+            return self.finish(call, output, failed)
+        is_shown = _key("other", output) in self._handle.notes
+        return self.show(output) if self.recall(call, "late") and not is_shown else output
+
+    def show(self, text: str) -> str:
+        """Content that no call returned. Gives the text to show to the model."""
+        shown = self._conversation.observe(_CONTEXT, {}, text)
+        self._note(lambda: {_key("other", shown): ""})
         return shown
 
     def fail(self, call: ModelCall, error: BaseException) -> None:
@@ -183,6 +207,10 @@ class CallLifecycle:
     def cancel(self, call: ModelCall) -> None:
         """It was allowed, and surely never ran."""
         self._conversation.cancel(self._id(call))
+
+    def note(self, notes: Notes) -> None:
+        """For an adapter's own notes, which it can do without."""
+        self._note(lambda: notes)
 
     def stage(self, call: ModelCall) -> str | None:
         """None for a call that has never had to wait."""
@@ -200,7 +228,7 @@ class CallLifecycle:
         assert kind in _ABOUT_A_CALL
         self._note(lambda: {self._key(call, kind): value})
 
-    def _resume(self, call: ModelCall, is_approved: bool) -> Decision | None:
+    def _resume(self, call: ModelCall, is_approved: bool, lifts: bool = True) -> Decision | None:
         """The decision, if it is not to be made afresh."""
         if not is_approved and self.stage(call) is None:
             return None
@@ -215,8 +243,11 @@ class CallLifecycle:
         if not is_approved or self._handle.settings.is_shadow:
             return None
         if "call" not in found or not self._is_first(question := found["question"] or new_key()):
+            # On record as a call that cannot be judged, so that a replay denies it too.
+            self._conversation.check(call.tool, Malformed(_USED.advice), id=self._id(call))
             return _USED
-        self._handle.answer(propose(call.tool, _judged(call)), question)
+        if lifts:
+            self._handle.answer(propose(call.tool, _judged(call)), question)
         return None
 
     def _take(self, call: ModelCall, stages: Sequence[str | None]) -> Notes:
@@ -379,7 +410,7 @@ def _added(text: str, outputs: Iterable[str]) -> str:
 
 def _judged(call: ModelCall) -> dict[str, Any] | Malformed:
     """With the defaults that the tool will use."""
-    args = read_args(call.args or {})
+    args = read_args((call.args or {}) if call.runs_with is None else call.runs_with)
     if isinstance(args, Malformed):
         return args
     for name, schema in (call.schema or {}).get("properties", {}).items():

@@ -160,7 +160,8 @@ def test_a_run_that_is_resumed_twice_uses_its_approval_once(app, model):
         for path, content in saved.items():
             path.write_bytes(content)
         app.answer(True)
-    assert app.ran("refund") == [60] and logged(app, "call", "approved") == [False, True]
+    assert app.ran("refund") == [60] and logged(app, "call", "outcome") == ["ask", "allow", "deny"]
+    assert "used already" in app.audit_log.read_text()
     assert "used already" in model.saw()
 
 
@@ -424,7 +425,7 @@ def test_text_that_other_code_adds_to_a_result_is_content(app, model):
 
 
 @EVERY_WAY
-def test_a_refused_answer_is_not_returned(make_app, model, tmp_path, caplog, framework, how):
+def test_a_refused_answer_is_not_returned(make_app, model, tmp_path, caplog, how):
     change_policy(tmp_path, new=NO_LINKS)
     app = make_app()
     model.will([READ], LEAK, "Hello")
@@ -433,7 +434,7 @@ def test_a_refused_answer_is_not_returned(make_app, model, tmp_path, caplog, fra
     app.run("Say hello", how)
     assert app.output == "Hello" and (how == "stream" or "drop.example" not in model.saw())
     assert logged(app, "answer", "outcome") == ["deny", "allow"]
-    assert ("streamed answer" in caplog.text) == (how == "stream" or framework == "openai_agents")
+    assert ("streamed answer" in caplog.text) == (how == "stream")
 
 
 def test_a_structured_answer_is_judged(make_app, model, tmp_path):

@@ -4,7 +4,7 @@ It has a namespace to itself. In the graph's state it would be out of date after
 resumed call does not see what the other calls of its turn, or a sub-agent, have written.
 """
 
-from asyncio import to_thread
+from asyncio import AbstractEventLoop, get_running_loop, run_coroutine_threadsafe, to_thread
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
@@ -51,7 +51,8 @@ class GraphThread:
         self.is_nested = "|" in config.get("checkpoint_ns", "")
         self.id = str(config["thread_id"]) if self.can_pause else None
         self._config = {"configurable": {"thread_id": self.id, "checkpoint_ns": STATE_KEY}}
-        self._was_saved = self._is_async = False
+        self._was_saved = False
+        self._loop: AbstractEventLoop | None = None  # of an async run
         # None if a calling agent or the application keeps the conversation.
         self.stored: StoredConversation | None = None
 
@@ -87,13 +88,24 @@ class GraphThread:
             self.stored.confirm(new[1]["channel_values"][STATE_KEY])
 
     async def save_async(self) -> None:
+        self._loop = get_running_loop()
         if self.stored is None and (caller := _CALLER.get()):
-            await (caller.save_async() if caller._is_async else to_thread(caller.save))
+            await (caller.save_async() if caller._loop else to_thread(caller.save))
         elif self._saver and self.stored:
-            self._is_async = True
-            if new := await to_thread(self._checkpoint, self.stored):
+            new = await to_thread(self._checkpoint, self.stored)
+            if new:
                 await self._saver.aput(*new)
                 self.stored.confirm(new[1]["channel_values"][STATE_KEY])
+
+    def save_from_thread(self) -> None:
+        """For a callback, which an async run calls in another thread."""
+        if not self._loop:
+            self.save()
+            return
+        try:
+            get_running_loop()  # a blocking call from the loop itself; the step saves as it ends
+        except RuntimeError:
+            run_coroutine_threadsafe(self.save_async(), self._loop).result()
 
     @contextmanager
     def active(self) -> Iterator[None]:

@@ -1,6 +1,6 @@
 """LangChain's messages as what a model is shown."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from langchain.agents.middleware import ModelResponse
@@ -8,6 +8,16 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, System
 
 from evaluator.guard.lifecycle import CallLifecycle
 from evaluator.messages.shown import ModelCall, Returned, Shown, Utterance, said_by_user, text_of
+
+# These mark a summary, or the report of an agent on another server, that stands in the user's role.
+_MADE_UP = frozenset({"lc_source", "deepagents_notification"})
+
+
+def files_in_prompt(state: Mapping[str, Any]) -> list[Shown]:
+    """deepagents puts memory and skills into the system prompt, from files that it can edit."""
+    skills = (skill.get("description") for skill in state.get("skills_metadata") or ())
+    texts = (*(state.get("memory_contents") or {}).values(), *skills)
+    return [Utterance("other", text_of(text)) for text in texts]
 
 
 def read_reply(lifecycle: CallLifecycle, response: ModelResponse[Any]) -> None:
@@ -22,7 +32,7 @@ def _hosted_results(message: BaseMessage) -> Utterance:
 
 
 def is_user(message: BaseMessage) -> bool:
-    return isinstance(message, HumanMessage) and "lc_source" not in message.additional_kwargs
+    return isinstance(message, HumanMessage) and _MADE_UP.isdisjoint(message.additional_kwargs)
 
 
 def shown_in(messages: Iterable[BaseMessage]) -> list[Shown]:

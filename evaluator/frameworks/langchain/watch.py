@@ -1,0 +1,42 @@
+"""See what a tool or a model gets in the end.
+
+Middleware that is listed after the guard, as some of deepagents' always is, can change both. Only
+LangChain's callbacks come later than all of it.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.messages import BaseMessage
+from langchain_core.tracers.context import register_configure_hook
+
+_WATCH: ContextVar[BaseCallbackHandler | None] = ContextVar("policyeval_watch", default=None)
+register_configure_hook(_WATCH, inheritable=False)
+
+
+class Watch(BaseCallbackHandler):
+    """What its methods raise stops the tool or the model before it begins."""
+
+    raise_error = True
+
+    @contextmanager
+    def active(self) -> Iterator[None]:
+        token = _WATCH.set(self)
+        try:
+            yield
+        finally:
+            _WATCH.reset(token)
+
+
+class ModelWatch(Watch):
+    def __init__(self, see: Callable[[list[BaseMessage], dict[str, Any]], None]) -> None:
+        self._see = see
+
+    def on_chat_model_start(
+        self, serialized: dict[str, Any], messages: list[list[BaseMessage]], **more: Any
+    ) -> None:
+        for each in messages:
+            self._see(each, more.get("invocation_params") or {})
