@@ -115,6 +115,10 @@ class ConversationHandle:
         """For a host that has its own way to ask. The guard's approver is not called."""
         return self._state.decide(call)
 
+    def preview(self, call: Proposal) -> Decision:
+        """As `decide`, and nothing is recorded."""
+        return self._state.preview(call)
+
     def answer(self, call: Proposal, question: str) -> None:
         """Record a person's yes, unless this question has had its answer."""
         expires = time.time() + self.settings.approval_seconds

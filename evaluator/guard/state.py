@@ -132,6 +132,21 @@ class ConversationState:
         """With `defer_ask`, an `ask` is not recorded: the caller comes back with the answer."""
         return self._rule(call, defer_ask=defer_ask)
 
+    def preview(self, call: Proposal) -> Decision:
+        rulings: list[Ruling] = []
+
+        def build(now: float) -> Sequence[Event]:
+            rulings.append(self._judged(call, now, None, False))
+            return ()
+
+        try:
+            self.refresh()
+            self.run(self._commit, build, call)
+            decision = rulings[-1].decision
+        except Exception as error:
+            decision = failure(_cause(error))
+        return Decision("allow", shadow=decision) if self.settings.is_shadow else decision
+
     def refuse(self, call: Proposal, refusal: Decision) -> Decision:
         """An `ask` was not approved. The record gets the policy's own outcome, as a replay will."""
         return replace(refusal, shadow=self._rule(call, is_refused=True).shadow)

@@ -15,6 +15,7 @@ class ModelCall(NamedTuple):
     schema: Mapping[str, Any] | None = None
     # Tells it from a call of another turn with the same id and arguments. Empty if unknown.
     turn: str = ""
+    runs_with: Mapping[str, Any] | None = None  # what other code has made of `args`
 
 
 class Utterance(NamedTuple):
@@ -28,7 +29,6 @@ class Returned(NamedTuple):
     id: str
     text: str
     failed: bool = False  # or may never have run
-    is_refused: bool = False  # it surely never ran, by a sign that no tool can give
 
 
 Shown = Utterance | ModelCall | Returned

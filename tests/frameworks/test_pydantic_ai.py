@@ -20,7 +20,7 @@ from pydantic_ai.messages import ModelMessagesTypeAdapter, ModelRequest
 from evaluator import InputError
 from evaluator.frameworks.inventory import tool_definitions
 from evaluator.guard.conversation import ACTIVE
-from tests.frameworks.shop import EVIL, INJECTION, KIM
+from tests.frameworks.shop import ADVICE, EVIL, INJECTION, KIM
 from tests.frameworks.test_every_framework import PROMPT, READ, TO_EVIL, TO_KIM, logged, refunds
 
 PAUSING = [str, DeferredToolRequests]
@@ -86,9 +86,9 @@ def test_the_tools_own_approval_lifts_no_denial(app, model):
     send = Tool(app.tools()[1], requires_approval=True)
     app.tools = lambda: [send]
     model.will([TO_EVIL, TO_KIM])
-    assert len(app.run(PROMPT)) == 2
+    assert app.run(PROMPT) == [TO_KIM]
     app.answer(True)
-    assert app.ran("send_email") == [KIM]
+    assert app.ran("send_email") == [KIM] and ADVICE in model.saw()
 
 
 def test_the_late_result_of_a_deferred_call_is_observed(app, model):
@@ -117,7 +117,7 @@ def test_an_external_tool_and_an_output_function_are_refused(app, model):
 def test_each_run_leaves_one_copy_of_the_state(app, model):
     model.will([READ], [TO_KIM], "Sent", [READ])
     app.run(PROMPT), app.run("Again")
-    assert sum("policyeval" in (message.metadata or {}) for message in app.history()) == 2
+    assert len(app.stored()) == 2
 
 
 def test_a_history_that_the_agent_trims_keeps_the_conversation(make_app, model):
@@ -140,7 +140,8 @@ def test_new_messages_are_enough_to_keep(make_app, model):
 def test_damaged_state_is_an_error(app, model):
     app.run(PROMPT)
     history = app.history()
-    history[-1].metadata["policyeval"] = history[-1].metadata["policyeval"].replace(KIM, EVIL)
+    reserved = history[-1].metadata["__pydantic_ai__"]
+    reserved["policyeval"] = reserved["policyeval"].replace(KIM, EVIL)
     with pytest.raises(InputError, match="damaged"):
         app.main().run_sync("Go on", message_history=history)
 

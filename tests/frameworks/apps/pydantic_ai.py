@@ -83,12 +83,12 @@ class Shop(App):
 
     def stored(self):
         """The guard's part of the framework's state."""
-        stamps = (message.metadata or {} for message in self.history())
+        stamps = ((each.metadata or {}).get("__pydantic_ai__", {}) for each in self.history())
         return [each["policyeval"] for each in stamps if "policyeval" in each]
 
     def lose_the_beginning(self):
         history = self.history()
-        next(message for message in history if message.metadata).metadata = None
+        next(each for each in history if "policyeval" in str(each.metadata)).metadata = None
         (self.folder / "messages.json").write_bytes(ModelMessagesTypeAdapter.dump_json(history))
 
     def run_many(self, prompts):

@@ -1,0 +1,88 @@
+"""What a model's provider does out of the guard's sight: run tools, and keep a history."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from pydantic_ai.messages import ModelMessage, ModelResponse
+from pydantic_ai.models import Model, ModelRequestContext
+from pydantic_ai.models.fallback import FallbackModel
+from pydantic_ai.models.wrapper import WrapperModel
+
+RESPONSE, CONVERSATION = "response", "conversation"
+
+# Settings go into the request under these names, with or without the provider's in front.
+_RAW = re.compile(r"extra_body|.*_additional_model_requests_fields")
+_TOOLS = re.compile(r"tools|.*_(native|builtin)_tools")
+_HOSTED = {
+    "web_search": re.compile(r"web_search_options|search_parameters|enable_search"),
+    "mcp_server": re.compile(r"mcp_servers"),
+    "plugins": re.compile(r"plugins"),
+    "data_sources": re.compile(r"data_sources"),
+    # What the provider has stored under such a name may have tools.
+    "prompt": re.compile(r"prompt"),
+    "preset": re.compile(r"(openrouter_)?preset"),
+    "cached_content": re.compile(r"(google_)?cached_content"),
+}
+_KEPT = {
+    RESPONSE: re.compile(r"(.*_)?previous_(response|interaction|message)_id"),
+    CONVERSATION: re.compile(r"conversation|openai_conversation_id"),
+}
+
+
+def hosted_tools(request: ModelRequestContext) -> Iterator[str]:
+    for native in request.model_request_parameters.native_tools:
+        if native.kind != "tool_search":  # it finds definitions, and runs nothing
+            yield native.kind
+    for key, value in _settings(request):
+        yield from (name for name, pattern in _HOSTED.items() if pattern.fullmatch(key))
+        if _TOOLS.fullmatch(key):
+            kinds = (_kind(tool) for tool in (value if isinstance(value, Sequence) else [value]))
+            yield from (kind for kind in kinds if kind != "function")
+
+
+def kept_histories(request: ModelRequestContext) -> list[tuple[str, str]]:
+    """The kind and id of each that the provider will put before the messages."""
+    found = []
+    for key, value in _settings(request):
+        for kind in (kind for kind, pattern in _KEPT.items() if pattern.fullmatch(key)):
+            if value != "auto":
+                found.append((kind, str(value.get("id") if isinstance(value, Mapping) else value)))
+            elif kind == CONVERSATION:  # a response is chosen only if all before it is there
+                found += [each for each in histories_in(request.messages) if each[0] == kind][-1:]
+    return found
+
+
+def histories_in(messages: Sequence[ModelMessage]) -> list[tuple[str, str]]:
+    found = []
+    for response in (each for each in messages if isinstance(each, ModelResponse)):
+        conversation = (response.provider_details or {}).get("conversation_id")
+        found += [(RESPONSE, response.provider_response_id), (CONVERSATION, conversation)]
+    return [(kind, id) for kind, id in found if id]
+
+
+def keeps_responses(model: Model) -> bool:
+    """By name, since importing a model's class needs its provider's package."""
+    names = (kind.__name__ for each in _models(model) for kind in type(each).__mro__)
+    return any(re.search("Responses|Interactions|Xai", name) for name in names)
+
+
+def _kind(tool: object) -> str:
+    if isinstance(tool, Mapping):
+        return str(tool.get("type") or tool.get("name") or next(iter(tool), ""))
+    return type(tool).__name__
+
+
+def _settings(request: ModelRequestContext) -> Iterator[tuple[str, Any]]:
+    for model in _models(request.model):
+        for key, value in {**(model.settings or {}), **(request.model_settings or {})}.items():
+            fields = value if isinstance(value, Mapping) and _RAW.fullmatch(key) else {key: value}
+            yield from ((str(k), v) for k, v in fields.items() if v not in (None, False, []))
+
+
+def _models(model: Model) -> Iterator[Model]:
+    yield model
+    if isinstance(model, WrapperModel):
+        yield from _models(model.wrapped)
+    elif isinstance(model, FallbackModel):
+        yield from (inner for each in model.models for inner in _models(each))
