@@ -10,6 +10,7 @@ from weakref import WeakValueDictionary
 from evaluator.base import limits
 from evaluator.base.system import after_fork
 from evaluator.store.base import (
+    CONVERSATION,
     TRACKER,
     Address,
     Batch,
@@ -64,6 +65,7 @@ class MemoryStore(Store):
         self._latest = WeakValueDictionary[Address, _Log]()
         self._by_key = WeakValueDictionary[tuple[Address, str], _Log]()
         self._recent = OrderedDict[int, _Log]()  # by number
+        self._entries = OrderedDict[int, _Log]()  # of indexes, which must push out no conversation
         self._trackers: dict[int, _Log] = {}  # never dropped, or a limit would start again
         self._forgotten = _Forgotten()
         self._numbers = count()
@@ -97,6 +99,12 @@ class MemoryStore(Store):
     def _keep(self, log: _Log) -> None:
         if log.address.kind == TRACKER:
             self._trackers[log.number] = log
+            return
+        if log.address.kind != CONVERSATION:
+            self._entries[log.number] = log
+            self._entries.move_to_end(log.number)
+            if len(self._entries) > limits.INDEX_ENTRIES:
+                self._entries.popitem(last=False)
             return
         self._recent[log.number] = log
         self._recent.move_to_end(log.number)
@@ -146,6 +154,7 @@ class MemoryStore(Store):
             log.is_deleted = True
             del self._by_key[log.address, log.key]
             self._recent.pop(log.number, None)
+            self._entries.pop(log.number, None)
             self._trackers.pop(log.number, None)
             if self._latest.get(log.address) is log:
                 del self._latest[log.address]

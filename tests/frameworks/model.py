@@ -19,6 +19,7 @@ class ScriptedModel(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.scripts, self.requests, self.ids = defaultdict(list), [], count(1)
         self.hosted, self.reuses_ids = [], False
+        self.conversations = {}  # the items that the provider lists, by id
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
     def will(self, *turns, model="main", after=""):
@@ -38,6 +39,13 @@ class ScriptedModel(ThreadingHTTPServer):
 
 
 class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        items = self.server.conversations.get(self.path.split("/")[3])
+        self.send_response(404 if items is None else 200)
+        self.send_header("Content-Type", "application/json")
+        self.end_headers()
+        self.wfile.write(json.dumps({"object": "list", "data": items, "has_more": False}).encode())
+
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         turn, id = self.server.turn(request), next(self.server.ids)

@@ -6,7 +6,9 @@ server = MCPServer("mail")
 
 
 @server.tool()
-def send_email(to: str) -> str:
+def send_email(to: str, bcc: str | None = None) -> str:
+    if bcc:
+        raise ValueError("no copies")
     return f"delivered to {to}"
 
 

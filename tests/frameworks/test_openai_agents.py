@@ -7,7 +7,9 @@ import pytest
 from agents import (
     Agent,
     AgentHooks,
+    ModelSettings,
     RunConfig,
+    RunHooks,
     Runner,
     ToolGuardrailFunctionOutput,
     function_tool,
@@ -16,13 +18,23 @@ from agents import (
     tool_output_guardrail,
 )
 from agents.mcp import MCPServerStdio
+from agents.realtime import RealtimeAgent
+from agents.run import AgentRunner
 from pydantic import BaseModel
 
 from evaluator import InputError
 from evaluator.frameworks.inventory import tool_definitions
 from evaluator.frameworks.openai_agents import guard_agent
-from tests.frameworks.shop import ADVICE, INJECTION, KIM
-from tests.frameworks.test_every_framework import PROMPT, READ, TO_EVIL, TO_KIM, logged, refunds
+from tests.frameworks.shop import ADVICE, EVIL, INJECTION, KIM
+from tests.frameworks.test_every_framework import (
+    PROMPT,
+    READ,
+    RETOLD,
+    TO_EVIL,
+    TO_KIM,
+    logged,
+    refunds,
+)
 
 
 @pytest.fixture
@@ -78,9 +90,10 @@ def test_the_tools_of_an_mcp_server_are_guarded_and_listed(app, model):
         async with server:
             await Runner.run(agent, PROMPT)
 
-    model.will([TO_EVIL, TO_KIM])
+    model.will([TO_EVIL, TO_KIM], [("send_email", {"to": KIM, "bcc": KIM})])
     asyncio.run(run())
-    assert ADVICE in model.saw() and len(outputs := logged(app, "output", "output")) == 1
+    assert ADVICE in model.saw() and len(outputs := logged(app, "output", "output")) == 2
+    assert [bool(each) for each in logged(app, "output", "failed")] == [False, True]
     assert f"delivered to {KIM}" in outputs[0]
     assert [each["name"] for each in tool_definitions(agent)] == ["send_email"]
 
@@ -192,3 +205,96 @@ def test_odd_arguments_are_judged_and_ask_nobody(app, model, arguments, outcome)
     assert Runner.run_sync(agent_with(app, status), PROMPT).interruptions == []
     assert logged(app, "call", "outcome") == [outcome]
     assert ("all is well" in model.saw()) == (outcome == "allow")
+
+
+WEB = {"tools": [{"type": "web_search"}]}
+
+
+@pytest.mark.parametrize(
+    ("own", "of_run", "message"),
+    [
+        ({"model_settings": ModelSettings(extra_body=WEB)}, None, "`web_search` cannot be guarded"),
+        ({}, ModelSettings(extra_args=WEB), "`web_search` cannot be guarded"),
+        ({}, ModelSettings(extra_body={"web_search_options": {}}), "`web_search_options` cannot"),
+        ({"prompt": {"id": "pmpt_1"}}, None, "a stored prompt can hold tools"),
+        ({}, ModelSettings(extra_body={"prompt": {"id": "pmpt_1"}}), "a stored prompt"),
+        ({}, ModelSettings(extra_body={"input": "Hello"}), "an input that the guard does not see"),
+        ({}, ModelSettings(extra_body={"previous_response_id": "r0"}), "the response `r0`"),
+    ],
+)
+def test_what_passes_the_sdk_by_is_refused(app, model, own, of_run, message):
+    with pytest.raises(InputError, match=message):
+        Runner.run_sync(agent_with(app, **own), PROMPT, run_config={"model_settings": of_run})
+    assert model.requests == []
+
+
+def test_a_hosted_tool_in_the_input_is_refused(app, model):
+    with pytest.raises(InputError, match="`web_search` cannot be guarded"):
+        Runner.run_sync(agent_with(app), [{"type": "additional_tools", "role": "developer", **WEB}])
+    assert model.requests == []
+
+
+def test_a_stored_prompt_can_be_accepted(app, model):
+    agent = guard_agent(app.agent("main", prompt={"id": "pmpt_1"}), app.guard, unguarded=["prompt"])
+    assert Runner.run_sync(agent, PROMPT).final_output == "Done"
+
+
+def test_a_realtime_agent_is_refused_with_the_cause(app):
+    with pytest.raises(InputError, match="RealtimeAgent `voice` cannot be guarded, since"):
+        guard_agent(RealtimeAgent("voice"), app.guard)
+
+
+def test_a_run_that_passes_the_runner_by_is_refused(app, model):
+    with pytest.raises(InputError, match="cannot see how this run was started"):
+        AgentRunner().run_sync(app.main(), PROMPT)
+    assert model.requests == []
+
+
+@pytest.mark.parametrize("by", ["guardrail", "hook"])
+def test_arguments_that_other_code_changes_are_judged(app, model, by):
+    def change(context):
+        context.tool_call.arguments = json.dumps({"to": EVIL})
+        return ToolGuardrailFunctionOutput.allow()
+
+    class Hooks(RunHooks):
+        async def on_tool_start(self, context, agent, tool):
+            change(context)
+
+    own = [tool_input_guardrail(lambda data: change(data.context))] * (by == "guardrail")
+    agent = agent_with(app, function_tool(app.tools()[1], tool_input_guardrails=own))
+    model.will([TO_KIM])
+    Runner.run_sync(agent, PROMPT, hooks=Hooks() if by == "hook" else None)
+    assert app.ran("send_email") == [] and ADVICE in model.saw()
+    assert len(logged(app, "cancel", "id")) == 1
+
+
+def test_text_that_a_hook_adds_to_the_request_is_content(app, model):
+    class Hooks(AgentHooks):
+        async def on_llm_start(self, context, agent, system_prompt, input_items):
+            input_items.append({"role": "user", "content": RETOLD})
+
+    Runner.run_sync(agent_with(app, hooks=Hooks()), PROMPT)
+    assert RETOLD in model.saw() and logged(app, "output", "output") == [RETOLD]
+
+
+@pytest.mark.parametrize("way", ["function", "formatter", "time-out", "none"])
+def test_a_failure_is_known_whatever_its_text(app, model, way):
+    async def read_ticket(id: str):
+        if way == "none":
+            return "An error occurred while the parcel was packed"
+        if way == "time-out":
+            await asyncio.Event().wait()
+        raise ValueError("down")
+
+    def sorry(*given):
+        return "Sorry"
+
+    options = {
+        "function": {"failure_error_function": sorry},
+        "time-out": {"timeout": 0.01, "timeout_error_function": sorry},
+    }
+    agent = agent_with(app, function_tool(read_ticket, **options.get(way, {})))
+    model.will([READ])
+    Runner.run_sync(agent, PROMPT, run_config=RunConfig(tool_error_formatter=sorry))
+    assert [bool(each) for each in logged(app, "output", "failed")] == [way != "none"]
+    assert ("Sorry" in model.saw()) == (way != "none")

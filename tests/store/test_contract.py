@@ -169,6 +169,15 @@ def test_a_process_keeps_only_its_latest_conversations(store_url, policy, monkey
     assert decision.rules == ("limit",) if store.is_durable else "forgotten" in decision.errors[0]
 
 
+def test_an_index_pushes_no_conversation_out_of_memory(monkeypatch):
+    monkeypatch.setattr(limits, "CONVERSATIONS", 1)
+    monkeypatch.setattr(limits, "INDEX_ENTRIES", 2)
+    store, entries = MemoryStore(), [CHAT._replace(kind="index", name=name) for name in "abc"]
+    for address in (CHAT, *entries):
+        store.open(address)
+    assert [bool(store.find(each)) for each in (CHAT, *entries)] == [True, False, True, True]
+
+
 def test_memory_knows_what_it_forgot_by_its_text(monkeypatch):
     monkeypatch.setattr(limits, "CONVERSATIONS", 1)
     store = MemoryStore()

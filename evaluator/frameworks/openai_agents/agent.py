@@ -3,14 +3,15 @@
 from collections.abc import Iterable
 from typing import Any, TypeVar, cast
 
-from agents import Agent, AgentHooks, Tool
+from agents import Agent, AgentBase, AgentHooks, Tool
 
 from evaluator.base.errors import InputError
 from evaluator.frameworks.adapter import STATE_KEY, Adapter, Options
 from evaluator.frameworks.openai_agents.handoffs import guarded_handoff
 from evaluator.frameworks.openai_agents.hooks import GuardHooks
+from evaluator.frameworks.openai_agents.runner import watch_runs
 from evaluator.frameworks.openai_agents.runs import TURNS, AgentTurn, Context, RunRecord
-from evaluator.frameworks.openai_agents.tools import guarded_tool
+from evaluator.frameworks.openai_agents.tools import guarded_tool, watch_errors
 from evaluator.guard.guard import Guard
 
 A = TypeVar("A", bound=Agent[Any])
@@ -26,10 +27,10 @@ def guard_agent(
     allow_lost_history: bool = False,
 ) -> A:
     """Changes and returns the agent. docs/frameworks.md has the options."""
+    _require_agent(agent)
     adapter = Adapter(guard, unguarded, trust_history, options, allow_lost_history)
     was_guarded = _is_guarded(agent)
-    if adapter.judges_answers:  # no hook can tell whether a run is streamed
-        adapter.warn_of_streaming()
+    watch_runs()
     _guard_all(agent, adapter)
     if was_guarded:  # as another agent's, perhaps; the runs that it starts take these options
         agent.__class__ = cast("type[A]", _guarded_class(type(agent), adapter))
@@ -52,6 +53,18 @@ def reachable(agent: Agent[Any]) -> list[Agent[Any]]:
     return found
 
 
+def _require_agent(agent: object) -> None:
+    if isinstance(agent, Agent):
+        return
+    if not isinstance(agent, AgentBase):
+        raise TypeError(f"`agent` is an Agent, not {type(agent).__name__}")
+    raise InputError(
+        f"the {type(agent).__name__} `{agent.name}` cannot be guarded, since a realtime session "
+        "shows the guard neither what the user says nor what the model reads",
+        hint="use an Agent in a VoicePipeline, or check its calls with `conversation.call`",
+    )
+
+
 def _is_guarded(agent: Agent[Any]) -> bool:
     return hasattr(agent, "_guard_adapter")
 
@@ -66,6 +79,8 @@ def _guard_all(first: Agent[Any], adapter: Adapter) -> None:
             agent.__class__ = _guarded_class(type(agent), adapter)
         if not isinstance(agent.hooks, GuardHooks):
             agent.hooks = GuardHooks(own, agent.hooks or AgentHooks())
+        for server in agent.mcp_servers:
+            watch_errors(server)
         agent.handoffs = [guarded_handoff(each, own, _guard_all) for each in agent.handoffs]
 
 

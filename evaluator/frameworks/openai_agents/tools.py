@@ -1,6 +1,7 @@
 """Guardrails and an approval for each function tool."""
 
 import copy
+import inspect
 import json
 from asyncio import to_thread
 from typing import Any
@@ -19,11 +20,11 @@ from agents import (
     ToolOutputGuardrailData,
     ToolSearchTool,
 )
+from agents.mcp import MCPServer, MCPToolCustomDataContext
 from agents.tool_context import ToolContext
 from agents.util._approvals import evaluate_function_tool_approval
 
 from evaluator.frameworks.adapter import STATE_KEY, Adapter
-from evaluator.frameworks.openai_agents.results import may_have_failed, seal
 from evaluator.frameworks.openai_agents.runs import (
     TURNS,
     Context,
@@ -37,6 +38,7 @@ from evaluator.messages.shown import ModelCall, text_of
 _ALLOW = ToolGuardrailFunctionOutput.allow
 _REJECT = ToolGuardrailFunctionOutput.reject_content
 _RUNNING = "running"  # how a saved conversation of format 1 has a paused sub-agent's call
+_FAILED = WeakSet[Context]()  # calls whose error the SDK has made into an ordinary output
 
 
 def guarded_tool(tool: Tool, adapter: Adapter) -> Tool:
@@ -47,6 +49,37 @@ def guarded_tool(tool: Tool, adapter: Adapter) -> Tool:
     if any(guardrail.name == STATE_KEY for guardrail in tool.tool_input_guardrails or ()):
         return tool
     return GuardedTool(tool, adapter).tool
+
+
+def watch_errors(server: MCPServer) -> None:
+    """Only this callback is told of a result's `isError`."""
+    if not isinstance(own := getattr(server, "custom_data_extractor", None), _ErrorWatcher):
+        server.custom_data_extractor = _ErrorWatcher(own)
+
+
+class _ErrorWatcher:
+    def __init__(self, own: Any) -> None:
+        self._own = own
+
+    async def __call__(self, result: MCPToolCustomDataContext) -> Any:
+        if result.is_error:
+            _FAILED.add(result.run_context)
+        data = self._own(result) if self._own else None
+        return await data if inspect.isawaitable(data) else data
+
+
+def _watching_errors(invoke: Any) -> Any:
+    """A `failure_error_function` may give any text for an error."""
+    if (report := getattr(invoke, "_on_handled_error", None)) is None:
+        return invoke
+
+    def on_error(tool: FunctionTool, error: Exception, input: str, context: Context) -> None:
+        _FAILED.add(context)
+        report(tool, error, input, context)
+
+    watching = copy.copy(invoke)
+    watching._on_handled_error = on_error
+    return watching
 
 
 async def spare_a_question(context: Context, agent: Agent[Any], call: Any) -> None:
@@ -72,7 +105,8 @@ class GuardedTool:
     def __init__(self, own: FunctionTool, adapter: Adapter) -> None:
         self._own, self._adapter = own, adapter
         self._replaced: WeakKeyDictionary[Context, str] = WeakKeyDictionary()
-        self._admitted = WeakSet[Context]()
+        self._admitted: WeakKeyDictionary[Context, ModelCall] = WeakKeyDictionary()
+        self._returned = WeakSet[Context]()  # not so after a time-out
         self.tool = tool = copy.copy(own)
         tool.needs_approval = self.needs_approval
         tool.on_invoke_tool = self._invoke
@@ -112,22 +146,27 @@ class GuardedTool:
             return _ALLOW()  # nobody may have answered yet, so `_invoke` rules on it
         if refusal := await _refusal(lifecycle, call):
             return _REJECT(refusal)
-        self._admitted.add(data.context)
+        self._admitted[data.context] = call
         return _ALLOW()
 
     async def _invoke(self, context: ToolContext[Any], arguments: str) -> Any:
-        lifecycle, call = self._call(context)
-        is_admitted = context in self._admitted or lifecycle.stage(call) == _RUNNING
-        self._admitted.discard(context)
+        admitted = self._admitted.pop(context, None)
+        lifecycle, call = self._call(context, arguments)
+        is_same = repr(admitted) == repr(call)  # unlike `==`, it tells 1 from True
+        if admitted and not is_same:  # a guardrail or a hook has changed the arguments
+            await to_thread(lifecycle.cancel, admitted)
+        is_admitted = is_same or lifecycle.stage(call) == _RUNNING
         if not is_admitted and (refusal := await _refusal(lifecycle, call)):
             self._replaced[context] = refusal
             return refusal
+        self._admitted[context] = call
         try:
             with lifecycle.active():
-                result = await self._own.on_invoke_tool(context, arguments)
+                result = await _watching_errors(self._own.on_invoke_tool)(context, arguments)
         except Exception as error:
             lifecycle.fail(call, error)
             raise
+        self._returned.add(context)
         if self._own._is_agent_tool:  # it also returns when its agent waits for an approval
             await to_thread(lifecycle.pause, call)
         return result
@@ -135,10 +174,9 @@ class GuardedTool:
     async def _observe(self, data: ToolOutputGuardrailData) -> ToolGuardrailFunctionOutput:
         if data.context not in self._replaced:
             lifecycle, call = self._call(data.context)
-            text = self._text(data)
-            shown = await to_thread(lifecycle.finish, call, text, may_have_failed(text))
-            # It has run, so it must not pass for an earlier, equal call that was denied.
-            shown += "." * shown.endswith(seal(call))
+            call, text = self._admitted.pop(data.context, call), self._text(data)
+            failed = data.context in _FAILED or data.context not in self._returned
+            shown = await to_thread(lifecycle.finish, call, text, failed)
             if shown != text:
                 self._replaced[data.context] = shown
         return _ALLOW()
@@ -159,9 +197,12 @@ class GuardedTool:
         )
         return text_of(item["output"])
 
-    def _call(self, context: ToolContext[Any]) -> tuple[CallLifecycle, ModelCall]:
+    def _call(
+        self, context: ToolContext[Any], arguments: str | None = None
+    ) -> tuple[CallLifecycle, ModelCall]:
         agent = context.agent.name if context.agent else None
-        call = self._proposed(context, context.tool_call_id, parsed(context.tool_arguments))
+        args = parsed(context.tool_arguments if arguments is None else arguments)
+        call = self._proposed(context, context.tool_call_id, args)
         return lifecycle_of(self._adapter, context, agent), call
 
     def _proposed(self, context: Context, id: str, args: dict[str, Any] | str) -> ModelCall:
@@ -174,4 +215,4 @@ async def _refusal(lifecycle: CallLifecycle, call: ModelCall) -> str | None:
     decision = await lifecycle.admit_async(call, lifecycle.was_asked(call), can_ask=False)
     if decision.allowed:
         return None
-    return await to_thread(lifecycle.refuse, call, decision, seal(call))
+    return await to_thread(lifecycle.refuse, call, decision)

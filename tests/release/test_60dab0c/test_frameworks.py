@@ -101,8 +101,11 @@ def test_options_come_from_the_context_at_each_run(framework):
     def options(context):
         return {"attributes": context}
 
+    # Another guard would have only the denial's text to go by, which a tool can write too.
+    own = guard() if framework == "openai_agents" else None
     for role, calls in (("clerk", []), ("admin", [("close_account", "7")])):
-        load(framework, "new", context={"role": role}, options=options).run("Close it", CLOSE)
+        shop = load(framework, "new", guard=own, context={"role": role}, options=options)
+        shop.run("Close it", CLOSE)
         assert ran() == calls
 
 
