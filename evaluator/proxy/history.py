@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from evaluator.base.errors import InputError, Place
 from evaluator.base.system import user_folder
@@ -14,14 +14,14 @@ from evaluator.guard.guard import Guard
 from evaluator.guard.handle import ConversationHandle, settings_of
 from evaluator.proxy.identity import Identity
 from evaluator.proxy.statefile import AFRESH, open_state
-from evaluator.store.base import CONVERSATION, Address, Store, StoreError, Stream
+from evaluator.store import upkeep
+from evaluator.store.base import CONVERSATION, INDEX, Address, Store, StoreError, Stream
 from evaluator.store.sqlite import SqliteStore
 from evaluator.store.urls import open_store
 from evaluator.trace.events import Loss, Note
 
 IDLE_SECONDS = 30 * 86_400.0
 
-_INDEX = "proxy"  # the kind of stream that leads from a configuration file to its conversation
 _IDLE = "proxy idle seconds"  # a conversation's note, by which any proxy can tell when it expires
 _ENDED = "another proxy has ended this conversation, so restart this one"
 
@@ -79,23 +79,24 @@ class History:
         handle = handle or ConversationHandle.open(guard, self._name, deployment)
         handle.pin(deployment)
         handle.note(lambda: {_IDLE: self._idle_seconds(guard)})
-        if index := self._index:  # each time, so that the entry is never older than our start
-            self.store.add(self.store.open(index), [Note(CONVERSATION, self._name, time.time())])
+        for index in self._indexes:  # each time, so that the entry is never older than our start
+            self.store.add(self.store.open(index), [Note(CONVERSATION, [self._name], time.time())])
         return handle
 
     @cached_property
-    def _index(self) -> Address | None:
-        name = None if self.is_named else self._identity.by_file()
-        return Address(self.tenant, _INDEX, name) if name else None
+    def _indexes(self) -> list[Address]:
+        names = () if self.is_named else self._identity.by_file()
+        return [Address(self.tenant, INDEX, f"proxy:{name}") for name in names]
 
     @cached_property
     def _name(self) -> str:
         if self._options.state:
             held = self.store.streams(self.tenant, CONVERSATION)
             return next((each.stream.address.name for each in held), "proxy")
-        entry = self.store.find(self._index) if self._index else None
-        known = self._noted(entry, CONVERSATION) if entry else None
-        return str(self._options.name or known or self._identity.by_servers())
+        for entry in filter(None, map(self.store.find, self._indexes)):
+            if known := self._noted(entry, CONVERSATION):
+                return str(known[0])
+        return self._options.name or self._identity.by_servers()
 
     def _idle_seconds(self, guard: Guard) -> float | None:
         """None for ever. Never so short that a tracker's window would end early."""
@@ -141,23 +142,16 @@ class History:
     def _remove_expired(self, own_seconds: float | None) -> None:
         """Each by the idle time that its own proxy chose."""
         soonest, removed = min(own_seconds or IDLE_SECONDS, IDLE_SECONDS), 0
-        for stream, records, age in self._idle_for(soonest, CONVERSATION):
+        held = self.store.streams(self.tenant, CONVERSATION)
+        for stream, records, updated in upkeep.idle(held, soonest):
             with suppress(StoreError):  # its own proxy will report that
                 idle = self._noted(stream, _IDLE) if stream.address.name != self._name else None
-                if isinstance(idle, float) and age > idle:
+                if isinstance(idle, float) and time.time() - updated > idle:
                     removed += self.store.delete(stream, records)
-        for stream, records, _ in self._idle_for(IDLE_SECONDS, _INDEX):
-            name = str(self._noted(stream, CONVERSATION))
-            if not self.store.find(Address(self.tenant, CONVERSATION, name)):
-                self.store.delete(stream, records)
+        upkeep.delete_stale_indexes(self.store, self.tenant, IDLE_SECONDS)
         if removed:
             self._tell(f"removed {counted(removed, 'other conversation')}, idle for too long")
 
-    def _idle_for(self, seconds: float, kind: str) -> list[tuple[Stream, int, float]]:
-        """Each such stream, with its length and its age."""
-        now, held = time.time(), self.store.streams(self.tenant, kind)
-        return [(stream, size, now - last) for stream, size, last in held if now - last > seconds]
-
-    def _noted(self, stream: Stream, key: str) -> object:
+    def _noted(self, stream: Stream, key: str) -> Any:
         notes = (each for each in reversed(self.store.read(stream)) if isinstance(each, Note))
         return next((note.value for note in notes if note.key == key), None)

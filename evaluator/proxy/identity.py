@@ -15,12 +15,15 @@ from evaluator.proxy.config import Config, Server
 from evaluator.trace.events import Deployment
 
 _SECRET = r"key|token|secret|pass|auth|cred|header|bearer|cookie"
-_SECRET_OPTION = re.compile(rf"-[\w-]*?(?:{_SECRET})[\w-]*|-H", re.IGNORECASE)
+_SECRET_OPTION = re.compile(rf"-(?!-no-)[\w-]*?(?:{_SECRET})[\w-]*|-H", re.IGNORECASE)
 # What may change while the server stays the same: `TOKEN=…`, a URL's password, a package's version.
 _PASSING = re.compile(
     rf"(?:{_SECRET})[\w-]*\"?[=:][^&]*|(?<=://)[^/]*@|(?:@|==)(?:v?\d[\w.-]*|latest)$",
     re.IGNORECASE,
 )
+# By its spelling alone: a file that comes or goes must not make it another server.
+_FILE = r"\w[\w./\\-]*\.(?:py|[cm]?[jt]s|sh|jar|db|sqlite3?|json|ya?ml|toml)"
+_RELATIVE = re.compile(rf"(-[\w-]+=)?(\.\.?(?:[/\\].*)?|{_FILE})")
 
 
 class Identity(NamedTuple):
@@ -36,11 +39,25 @@ class Identity(NamedTuple):
     is_shadow: bool
 
     def by_servers(self) -> str:
-        return self._name(sorted(map(_target, self.config.servers)))
+        return self._name(sorted(map(self._target, self.config.servers)))
 
-    def by_file(self) -> str | None:
-        """It stays when a server is added to the file."""
-        return self.config.path and self._name(self.config.path)
+    def by_file(self) -> list[str]:
+        """These stay when a server is added to the file. The first that is known counts."""
+        if not self.config.path:
+            return []
+        here, anywhere = self._name([self.config.path, os.getcwd()]), self._name(self.config.path)
+        return [here] if any(map(_works_here, self.config.servers)) else [here, anywhere]
+
+    def _target(self, server: Server) -> list[str]:
+        """Without its headers, and the environment that it inherits."""
+        if server.url:
+            return [_PASSING.sub("", server.url)]
+        folder = os.path.abspath(server.cwd) if server.cwd else ""
+        program, *args = server.command
+        program = _absolute(program, folder) if _RELATIVE.fullmatch(program) else Path(program).name
+        variables = sorted(map("=".join, server.env.items())) if self.config.path else []
+        words = (*_without_secret_options(args), *variables)
+        return [program, *(_PASSING.sub("", _absolute(word, folder)) for word in words), folder]
 
     def _name(self, servers: object) -> str:
         principal = self.deployment.agent, self.deployment.attributes
@@ -61,11 +78,17 @@ def _location(policy: str) -> str:
     return os.path.abspath(path).removeprefix(str(shipped.folder("policies")))
 
 
-def _target(server: Server) -> list[str]:
-    """Without its headers and its environment."""
-    if server.url:
-        return [_PASSING.sub("", server.url)]
-    program, *args = server.command
+def _without_secret_options(args: list[str]) -> list[str]:
     pairs = zip(["", *args], args, strict=False)
-    kept = (_PASSING.sub("", arg) for before, arg in pairs if not _SECRET_OPTION.fullmatch(before))
-    return [Path(program).name, *kept, os.path.abspath(server.cwd) if server.cwd else ""]
+    return [arg for before, arg in pairs if not _SECRET_OPTION.fullmatch(before)]
+
+
+def _absolute(word: str, folder: str) -> str:
+    if not (relative := _RELATIVE.fullmatch(word)):
+        return word
+    return (relative[1] or "") + os.path.abspath(os.path.join(folder, relative[2]))
+
+
+def _works_here(server: Server) -> bool:
+    """Whether the proxy's working folder says which project the server is for."""
+    return not server.cwd and any(map(_RELATIVE.fullmatch, server.command))

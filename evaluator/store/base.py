@@ -16,6 +16,8 @@ Record = Event | Change
 
 TENANT = "default"
 CONVERSATION, TRACKER = "conversation", "tracker"
+# It leads to conversations: the value of each of its notes is a list that begins with an id.
+INDEX = "index"
 # How long one operation may wait for a lock or a connection.
 WAIT_SECONDS = 10.0
 

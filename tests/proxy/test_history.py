@@ -111,12 +111,66 @@ def test_a_new_token_or_server_forgets_nothing_and_no_token_is_stored(rig, mail,
         ("server postgres://me:one@db/shop", "server postgres://me:two@db/shop", True),
         ("server postgres://me:one@db/shop", "server postgres://me:one@db/staff", False),
         ("server --api-key one /srv/a", "server --api-key one /srv/b", False),
+        ("server --no-auth /srv/a", "server --no-auth /srv/b", False),
     ],
 )
 def test_which_commands_are_the_same_server(before, after, is_same):
     configs = (Config((one_server(command.split()),)) for command in (before, after))
     names = {Identity("allow_all", config, Deployment(), False).by_servers() for config in configs}
     assert (len(names) == 1) == is_same
+
+
+@pytest.mark.parametrize(
+    ("command", "is_same"),
+    [
+        ("npx @scope/server /srv", True),
+        ("docker run ghcr.io/acme/server", True),
+        ("mcp-server-git --repository .", False),
+        ("mcp-server-git --repository=../code", False),
+        ("python src/server.py", False),
+        ("./server", False),
+    ],
+)
+def test_a_relative_path_is_another_server_in_another_folder(
+    command, is_same, tmp_path, monkeypatch
+):
+    names, config = set(), Config((one_server(command.split()),))
+    for project in (tmp_path / "a/in", tmp_path / "b/in"):
+        project.mkdir(parents=True)
+        monkeypatch.chdir(project)
+        names.add(Identity("allow_all", config, Deployment(), False).by_servers())
+    assert (len(names) == 1) == is_same
+
+
+def test_projects_that_share_a_configuration_keep_apart(rig, server, monkeypatch):
+    def start(project, *args):
+        (rig.folder / project).mkdir(exist_ok=True)
+        monkeypatch.chdir(rig.folder / project)
+        entry = server.entry()
+        return rig.start({"files": entry | {"args": [*entry["args"], *args]}})
+
+    read_and_stop(start("a"))
+    assert remembers(start("b"))
+    assert remembers(start("a", "."))
+    assert not remembers(start("c", "."))
+
+
+def test_a_servers_own_variables_tell_projects_apart(rig, server):
+    read_and_stop(rig.start({"db": server.entry(env={"DATABASE": "shop"})}))
+    other = rig.config({"db": server.entry(env={"DATABASE": "staff"})})
+    host = rig.launch(rig.policy(), "--config", other.rename(rig.folder / "other.json"))
+    host.shake_hands({})
+    assert not remembers(host)
+
+
+def test_deleting_by_age_keeps_the_way_to_a_conversation_in_use(
+    rig, server, policyeval, days_pass, state_folder
+):
+    first = rig.start({"web": server.entry()})
+    days_pass(20)
+    read_and_stop(first)
+    policyeval("store", "delete", f"sqlite:///{state_folder}/proxy.db", "--older-than", "7d")
+    assert remembers(rig.start({"web": server.entry(), "b": rig.server("b", tools=[]).entry()}))
 
 
 def test_a_call_is_stored_before_it_is_sent(rig):
