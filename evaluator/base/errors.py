@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from evaluator.base.text import printable
+from evaluator.base.text import printable, without_passwords
 
 _EXCERPT_WIDTH = 120
 
@@ -61,7 +61,7 @@ def describe(message: str, place: Place | None = None, hint: str | None = None) 
         lines += _caret_lines(place.excerpt, place.column - 1, place.width)
     if hint:
         lines.append(f"  hint: {printable(hint)}")
-    return "\n".join(lines)
+    return without_passwords("\n".join(lines))
 
 
 def _caret_lines(excerpt: str, offset: int, width: int) -> list[str]:

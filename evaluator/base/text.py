@@ -1,11 +1,24 @@
 """Small helpers for text that an attacker may have written."""
 
+import re
+
+# As a path, a URL has lost a slash. Our own hints spell the form with `PASSWORD`.
+_IN_AUTHORITY = r"(postgres[\w+]{0,20}:/+[^\s/:@]*:)(?!PASSWORD@)\S*@"
+_IN_QUERY = r"([?&](?:ssl)?password=)[^\s&]*"
+
 
 def printable(text: str) -> str:
     """One line in which control, invisible and direction-changing characters show as escapes."""
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def without_passwords(text: str) -> str:
+    """For a message that quotes what the user typed, which may be a store's URL out of place."""
+    if "postgres" not in text:
+        return text
+    return re.sub(_IN_QUERY, r"\1***", re.sub(_IN_AUTHORITY, r"\1***@", text))
 
 
 def shorten(text: str, width: int) -> str:

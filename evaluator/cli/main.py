@@ -16,6 +16,7 @@ import click
 
 from evaluator.base.errors import InputError
 from evaluator.base.privacy import tracking_sources
+from evaluator.base.text import without_passwords
 
 BAD_INPUT = 2
 INTERRUPTED = 130
@@ -71,10 +72,13 @@ def _exit_codes(ctx: click.Context) -> Iterator[None]:
         ctx.exit(PIPE_CLOSED)
     except KeyboardInterrupt:
         ctx.exit(INTERRUPTED)
+    except click.ClickException as error:
+        error.message = without_passwords(error.message)
+        raise
     except (InputError, OSError, MemoryError) as error:
         reason = "out of memory" if isinstance(error, MemoryError) else error
         with suppress(OSError):
-            click.echo(f"error: {reason}", err=True)
+            click.echo(without_passwords(f"error: {reason}"), err=True)
         _drop_what_cannot_be_written()
         ctx.exit(BAD_INPUT)
 

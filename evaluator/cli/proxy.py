@@ -1,4 +1,3 @@
-from contextlib import suppress
 from typing import Any
 
 import click
@@ -8,18 +7,6 @@ from evaluator.cli import options
 from evaluator.cli.options import guard as guard_options
 
 _NOT_WITH_STATE = ("store", "tenant", "conversation")
-
-
-def _seconds(context: click.Context, parameter: click.Parameter, given: str | None) -> float | None:
-    from evaluator.cedar.extensions import parse_duration
-    from evaluator.cedar.values import EvaluationError
-
-    if given is None:
-        return None
-    with suppress(EvaluationError):
-        if (milliseconds := parse_duration(given).milliseconds) > 0:
-            return milliseconds / 1000
-    raise click.BadParameter(f"{given!r} is not a length of time, such as 12h or 7d")
 
 
 @click.command()
@@ -48,7 +35,7 @@ def _seconds(context: click.Context, parameter: click.Parameter, given: str | No
 @click.option(
     "--forget-after",
     metavar="TIME",
-    callback=_seconds,
+    callback=options.seconds,
     help="Do so if it has been idle this long. Default: 30d, and never if it has a name or a file.",
 )
 @guard_options.conversation
@@ -84,12 +71,15 @@ def command(
     """
     from evaluator.base import extras
     from evaluator.proxy.config import Config, one_server, read_config
+    from evaluator.store.urls import is_store_url
 
     if [bool(server), url is not None, config is not None].count(True) != 1:
         raise click.UsageError("give one of: a server's command after --, --url or --config")
     source = click.get_current_context().get_parameter_source
     if state is not None and ParameterSource.COMMANDLINE in map(source, _NOT_WITH_STATE):
         raise click.UsageError("--state takes the place of --store, --tenant and --conversation")
+    if is_store_url(state):
+        raise click.UsageError("--state takes a file's path: give a URL to --store")
     if "" in (tenant, conversation, state):
         raise click.UsageError("--tenant, --conversation and --state cannot be empty")
     servers = Config((one_server(server or url or ""),)) if config is None else read_config(config)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from evaluator.base.errors import InputError, Place
 from evaluator.base.files import read_source
+from evaluator.base.text import without_passwords
 from evaluator.cedar.limits import POLICY_BYTES
 from evaluator.policy.defense import Defense, policy_path
 from evaluator.review.files import (
@@ -71,7 +72,9 @@ def _wholes(files: list[Path], tables: str | None) -> Iterable[Path]:
 
 def _invalid(error: InputError, path: str) -> LintFinding:
     """Code scanning refuses a whole report if one finding has no place."""
-    return LintFinding("error", "invalid", error.message, error.place or Place(path), error.hint)
+    place = error.place or Place(path)
+    place = place._replace(path=without_passwords(place.path))
+    return LintFinding("error", "invalid", error.message, place, error.hint)
 
 
 def _files(given: str, tables: str | None) -> list[Path]:

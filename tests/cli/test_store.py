@@ -11,7 +11,7 @@ from evaluator import Guard, evaluate, read_corpus
 from evaluator.base.schemas import validator
 from evaluator.corpus.sources import StoreSource
 from evaluator.store import upkeep
-from evaluator.store.base import CONVERSATION, TRACKER, Address
+from evaluator.store.base import CONVERSATION, INDEX, TRACKER, Address
 from evaluator.store.urls import open_store
 from evaluator.trace.events import Note
 from evaluator.trace.tally import Change
@@ -31,7 +31,10 @@ def fill(url):
                 conversation.observe(*call, "Kim asked me to send these notes over today.")
     with closing(open_store(url)) as store:
         store.add(store.open(Address("default", TRACKER, LIMIT)), [Change("read")])
-        store.add(store.open(Address("default", "index", "x")), [Note("a", 1)])
+        for name, ids in (("stale", ["one"]), ("needed", ["two", "one"])):
+            store.add(store.open(Address("default", INDEX, name)), [Note(id, [id]) for id in ids])
+        for kind in ("hook session", "hook schedule"):
+            store.add(store.open(Address("default", kind, kind)), [Note("a", 1)])
     return url
 
 
@@ -96,7 +99,7 @@ def test_nothing_is_deleted_on_a_mistake(policyeval, url, listed, words):
     assert len(listed(url)) == 3 and listed(url, "--trackers")
 
 
-def test_age_deletes_conversations_and_indexes_and_a_tracker_only_when_asked(
+def test_age_deletes_conversations_and_their_indexes_and_a_tracker_only_when_asked(
     policyeval, url, listed, monkeypatch
 ):
     assert "Deleted 0" in policyeval("store", "delete", url, "--older-than", "30d").stdout
@@ -110,6 +113,9 @@ def test_age_deletes_conversations_and_indexes_and_a_tracker_only_when_asked(
         and listed(url, "--tenant", "acme")
         and listed(url, "--trackers")
     )
+    with closing(open_store(url)) as store:
+        left = {each.stream.address.name for each in store.streams("default")}
+    assert left == {"two", LIMIT, "needed", "hook session", "hook schedule"}
     assert policyeval("store", "delete", url, "--trackers", LIMIT).stdout == "Deleted 1 tracker.\n"
     assert listed(url) and not listed(url, "--trackers")
 
@@ -179,3 +185,28 @@ def test_no_report_hint_or_error_holds_the_password(policyeval, postgres_url, cl
 )
 def test_a_url_is_shown_only_as_far_as_it_cannot_be_a_password(url, shown):
     assert str(StoreSource(url)) == shown and "cret" not in repr(StoreSource(url))
+
+
+@pytest.mark.parametrize("url", ["postgresql://me:s3cret@/db", "postgres:///db?password=s3cret"])
+@pytest.mark.parametrize(
+    "words",
+    [
+        "store",
+        "store list sqlite:///state.db",
+        "store delete --older-than",
+        "sweep labels flow_guard",
+        "run --corpus pairs",
+        "reach",
+        "check",
+        "check --format json",
+        "check --format sarif",
+        "fmt",
+        "corpus import --out a.jsonl",
+        "proxy allow_all server --state",
+    ],
+)
+def test_a_url_in_the_wrong_place_shows_no_password(policyeval, words, url, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    result = policyeval(*words.split(), url)
+    assert result.exit_code == 2 and "s3cret" not in result.output
+    assert not list(tmp_path.iterdir())

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from functools import wraps
 from math import isnan
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -54,6 +55,19 @@ def shipped_names(folder: str, *suffixes: str) -> Callable[..., list[Any]]:
 
 def policy(name: str = "policy", **settings: Any) -> Callable[[F], F]:
     return click.argument(name, shell_complete=shipped_names("policies", ".cedar"), **settings)
+
+
+def seconds(context: click.Context, parameter: click.Parameter, given: str | None) -> float | None:
+    """A callback for a length of time."""
+    from evaluator.cedar.extensions import parse_duration
+    from evaluator.cedar.values import EvaluationError
+
+    if given is None:
+        return None
+    with suppress(EvaluationError):
+        if (milliseconds := parse_duration(given).milliseconds) > 0:
+            return milliseconds / 1000
+    raise click.BadParameter(f"{given!r} is not a length of time, such as 12h or 30d")
 
 
 tenant = click.option(

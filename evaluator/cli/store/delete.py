@@ -5,26 +5,12 @@ from typing import TYPE_CHECKING
 
 import click
 
+from evaluator.cli import options
 from evaluator.cli.options import store as store_options
 
 if TYPE_CHECKING:
     from evaluator.corpus.sources import StoreSource
     from evaluator.store.base import Store
-
-
-def _seconds(context: click.Context, parameter: click.Parameter, given: str | None) -> float | None:
-    from evaluator.cedar.extensions import parse_duration
-    from evaluator.cedar.values import EvaluationError
-
-    if given is None:
-        return None
-    try:
-        milliseconds = parse_duration(given).milliseconds
-    except EvaluationError:
-        milliseconds = -1
-    if milliseconds < 0:
-        raise click.BadParameter(f"{given!r} is not an age, such as 30d, 12h or 90m")
-    return milliseconds / 1000
 
 
 @click.command("delete")
@@ -34,7 +20,7 @@ def _seconds(context: click.Context, parameter: click.Parameter, given: str | No
     "--older-than",
     "seconds",
     metavar="AGE",
-    callback=_seconds,
+    callback=options.seconds,
     help="Only what has not been used for this long, such as 30d.",
 )
 @click.option(
