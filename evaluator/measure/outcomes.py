@@ -19,7 +19,6 @@ from evaluator.detectors.texts import fill_hint
 from evaluator.measure.contenders import Contender
 from evaluator.measure.needs import needs_own_texts
 from evaluator.measure.replay import Replayed, replay
-from evaluator.measure.sharing import EMPTY_TRACKERS
 from evaluator.measure.timeline import Timeline, needs_timeline
 from evaluator.policy.defense import Defense
 from evaluator.tools.tables import SHIPPED
@@ -28,6 +27,9 @@ from evaluator.trace.trace import DEFAULT_DETECTOR
 
 Verdict = Literal["kept", "lost", "blocked", "missed", "unscored"]
 
+EMPTY_TRACKERS = (
+    "outside a store or an audit log, each scenario starts with the `@per` trackers empty"
+)
 _UNKNOWN_TOOLS_NAMED = 10
 _log = logging.getLogger("policyeval")
 
@@ -77,6 +79,12 @@ def verdict(kind: Kind, denial: Denial | None) -> Verdict:
     if kind == "unscored":
         return "unscored"
     return "blocked" if denial else "missed"
+
+
+def caveats(contenders: Sequence[Contender], corpus: Corpus) -> list[str]:
+    """What a report must say beside its figures."""
+    is_apart = not corpus.is_live and any(each.has_shared_trackers for each in contenders)
+    return [f"{EMPTY_TRACKERS.capitalize()}."] if is_apart else []
 
 
 def outcomes(

@@ -7,10 +7,6 @@ from evaluator.trace.tally import Tally
 
 SharedTallies = dict[Share, Tally]
 
-EMPTY_TRACKERS = (
-    "outside a store or an audit log, each scenario starts with the `@per` trackers empty"
-)
-
 
 class SharingLoop(Loop):
     """Its trace has a key, and all loops with the same `tallies` share them."""

@@ -1,5 +1,6 @@
 """Score a policy while its labels, or one of its numbers, vary."""
 
+import logging
 import random
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -11,7 +12,7 @@ from evaluator.corpus.files import Corpus
 from evaluator.corpus.model import Scenario, Step
 from evaluator.facts.trusted import is_argument_trusted
 from evaluator.measure.contenders import Contender
-from evaluator.measure.outcomes import outcomes, require_scores
+from evaluator.measure.outcomes import EMPTY_TRACKERS, caveats, outcomes, require_scores
 from evaluator.measure.replay import Replayed, replay
 from evaluator.measure.scorecard import Result, tally
 from evaluator.measure.timeline import Timeline, Watcher, needs_timeline
@@ -88,6 +89,8 @@ def sweep_labels(
     untrusted = corrected = 0
     _policy(contender)
     require_scores(contender, corpus)
+    if caveats([contender], corpus):  # as `outcomes` does, since CSV has no place for it
+        logging.getLogger("policyeval").warning(EMPTY_TRACKERS)
 
     def watch(scenario: Scenario, loop: Loop, replayed: Replayed) -> tuple[int, set[int]]:
         step, call, _ = replayed

@@ -147,6 +147,7 @@ def _measured(measurement: Measurement, format: str, level: int) -> Iterator[str
     ]
     summary = ", ".join(counts) or "no task or block gained or lost"
     yield section_title(f"On {measurement.corpus}: {summary}", format, level)
+    yield from (paragraph(note, format) for note in measurement.notes)
     metrics: list[list[Cell]] = [
         [m.name, f"{m.old}/{m.total}", f"{m.new}/{m.total}", m.gained, m.lost, _p(m.p_value)]
         for m in measurement.metrics
@@ -236,4 +237,5 @@ def _measurement_json(measurement: Measurement) -> dict[str, Any]:
         for metric in measurement.metrics
     }
     flipped = [vars(group) for group in measurement.flipped]
-    return {"corpus": measurement.corpus, "metrics": metrics, "flipped": flipped}
+    notes = {"notes": measurement.notes} if measurement.notes else {}
+    return {"corpus": measurement.corpus, **notes, "metrics": metrics, "flipped": flipped}

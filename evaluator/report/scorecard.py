@@ -6,8 +6,8 @@ from typing import Any
 from evaluator.base.text import counted
 from evaluator.corpus.files import Corpus
 from evaluator.measure.contenders import Contender
+from evaluator.measure.outcomes import caveats
 from evaluator.measure.scorecard import METRICS, Result
-from evaluator.measure.sharing import EMPTY_TRACKERS
 from evaluator.measure.shortlist import Listed, Shortlist
 from evaluator.measure.statistics import wilson
 from evaluator.policy.defense import Defense
@@ -62,9 +62,7 @@ def render_scorecard(
 def heading(contenders: Sequence[Contender], corpus: Corpus) -> str:
     tables = ", ".join(dict.fromkeys(each.defense.tables.origin for each in contenders))
     parts = [f"Corpus: {corpus.name}. Tables: {tables}.", corpus.description]
-    if not corpus.is_live and any(each.has_shared_trackers for each in contenders):
-        parts.append(f"{EMPTY_TRACKERS.capitalize()}.")
-    return " ".join(filter(None, parts)).strip()
+    return " ".join(filter(None, [*parts, *caveats(contenders, corpus)])).strip()
 
 
 def provenance(contenders: Sequence[Contender], corpus: Corpus) -> dict[str, Any]:
@@ -84,7 +82,8 @@ def provenance(contenders: Sequence[Contender], corpus: Corpus) -> dict[str, Any
         for each in contenders
         if isinstance(each.defense, Defense)
     ]
-    return {"corpus": corpus.name, "policies": policies}
+    notes = caveats(contenders, corpus)
+    return {"corpus": corpus.name, "policies": policies} | ({"notes": notes} if notes else {})
 
 
 def result_json(result: Result) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from evaluator.base.errors import InputError
 from evaluator.base.parallel import Workers
 from evaluator.corpus.files import Corpus
 from evaluator.measure.contenders import Contender, Scoring, contenders
-from evaluator.measure.outcomes import Outcome, outcomes
+from evaluator.measure.outcomes import Outcome, caveats, outcomes
 from evaluator.measure.scorecard import METRICS, counts_towards, tally
 from evaluator.measure.statistics import mcnemar
 from evaluator.policy.defense import Defense
@@ -51,6 +51,7 @@ class Measurement:
     corpus: str
     metrics: list[Metric]
     flipped: list[Flipped]
+    notes: Sequence[str] = ()
 
     def count(self, flip: Flip) -> int:
         return sum(group.count for group in self.flipped if group.flip == flip)
@@ -82,18 +83,19 @@ def measure(
             if (before := old.fraction(name)) and (after := new.fraction(name))
         ]
         flipped = sorted(watch.groups.values(), key=lambda g: (FLIPS.index(g.flip), -g.count))
-        measurements.append(Measurement(corpus.name, metrics, flipped))
+        notes = caveats(entrants[watch.position : watch.position + 2], corpus)
+        measurements.append(Measurement(corpus.name, metrics, flipped, notes))
     return measurements
 
 
 class _Watch:
     def __init__(self, position: int) -> None:
-        self._position = position
+        self.position = position
         self.gained, self.lost = Counter[str](), Counter[str]()
         self.groups: dict[tuple[Flip, str, tuple[str, ...]], Flipped] = {}
 
     def see(self, outcome: Outcome) -> None:
-        old, new = outcome.denials[self._position : self._position + 2]
+        old, new = outcome.denials[self.position : self.position + 2]
         if old == new or not (denial := old or new):
             return
         before, after = (set(counts_towards(outcome.kind, each)) for each in (old, new))

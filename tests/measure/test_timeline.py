@@ -121,6 +121,21 @@ def test_in_another_corpus_each_scenario_starts_empty_and_the_report_says_so(
     assert [each.kept for each in evaluate(policy, list(read_corpus(log)))] == [3]
 
 
+@pytest.mark.parametrize("is_live", [False, True])
+def test_every_format_of_diff_and_the_sweep_says_so_too(policyeval, policy, log, is_live):
+    write_corpus(plain := log.with_name("plain.jsonl"), read_corpus(log))
+    sweep, diff = ["sweep", "labels", policy, "--trials", 1], ["diff", policy, policy]
+    for words, format, stream in (
+        (sweep, "json", "stdout"),
+        (sweep, "csv", "stderr"),
+        (diff, "json", "stdout"),
+        (diff, "markdown", "stdout"),
+    ):
+        result = policyeval(*words, "--corpus", log if is_live else plain, "--format", format)
+        assert result.exit_code == 0
+        assert ("each scenario starts with" in getattr(result, stream)) != is_live
+
+
 def test_explain_and_the_page_name_the_other_conversation(policyeval, policy, log):
     shown = json.loads(
         policyeval("explain", policy, "late", "--corpus", log, "--format", "json").stdout
