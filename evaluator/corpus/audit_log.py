@@ -70,10 +70,10 @@ def audit_chunks(logs: Iterable[Log]) -> Iterator[AuditChunk]:
 def _read(lines: list[LogLine]) -> tuple[str, list[Entry]]:
     """The conversation's id, which only the general reader gives, and its entries."""
     name, entries = "", list[Entry]()
-    for line in lines:
-        if entries and (entry := usual_entry(*line)):
+    for log, number, line in lines:
+        if entries and (entry := usual_entry(log, number, line)):
             entries.append(entry)
-        elif node := _parsed(*line):
+        elif node := _parsed(log, number, line):
             name = node.require("conversation", str)
             entries.append(_entry(node, f"scenario `{name}`"))
     return name, entries

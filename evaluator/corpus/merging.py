@@ -5,16 +5,16 @@ only its time.
 """
 
 import logging
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from itertools import accumulate, chain, groupby, pairwise
+from collections.abc import Callable, Iterator, Sequence
+from itertools import accumulate, chain, groupby
 from math import inf
-from operator import attrgetter
+from operator import attrgetter, le, lt
 from typing import Any, NamedTuple
 
 from evaluator.base.errors import Place, describe
 
 _COPIES = "two copies of this conversation went on from one save, and are replayed as one"
+_OWNER, _POSITION, _TIME = attrgetter("tenant", "key"), attrgetter("position"), attrgetter("time")
 
 
 class Entry(NamedTuple):
@@ -36,10 +36,10 @@ class Entry(NamedTuple):
 
 def conversations(entries: Sequence[Entry]) -> list[list[Entry]]:
     """The earliest first."""
-    by_key = defaultdict[tuple[str, str], list[Entry]](list)
+    by_key: dict[tuple[str, str], list[Entry]] = {}
     unkeyed: list[Entry] = []
-    for entry in entries:
-        (by_key[entry.tenant, entry.key] if entry.key else unkeyed).append(entry)
+    for (tenant, key), run in groupby(entries, _OWNER):
+        (by_key.setdefault((tenant, key), []) if key else unkeyed).extend(run)
     old, new = _by_start(_by_time(unkeyed)) if unkeyed else [], []
     for events in map(_by_position, by_key.values()):
         new.append(_with_its_past(events, old) if old else events)
@@ -48,10 +48,10 @@ def conversations(entries: Sequence[Entry]) -> list[list[Entry]]:
 
 def _by_position(entries: list[Entry]) -> list[Entry]:
     """An event counts once, though both a log and a store may have it."""
-    if all(one.position < other.position for one, other in pairwise(entries)):
+    if _is_ordered(list(map(_POSITION, entries)), lt):
         return entries
-    position, found, fork = attrgetter("position"), [], None
-    for _, alike in groupby(sorted(entries, key=position), position):
+    found, fork = [], None
+    for _, alike in groupby(sorted(entries, key=_POSITION), _POSITION):
         distinct: list[Entry] = []
         for entry in alike:
             if all(repr(entry[:3]) != repr(other[:3]) for other in distinct):
@@ -62,7 +62,11 @@ def _by_position(entries: list[Entry]) -> list[Entry]:
         return found
     logging.getLogger("policyeval").warning(describe(_COPIES, fork.place))
     common = found.index(fork) - 1
-    return found[:common] + sorted(found[common:], key=attrgetter("time"))
+    return found[:common] + sorted(found[common:], key=_TIME)
+
+
+def _is_ordered(numbers: list[float], precedes: Callable[[float, float], bool]) -> bool:
+    return all(map(precedes, numbers, numbers[1:]))
 
 
 def _with_its_past(events: list[Entry], old: list[list[Entry]]) -> list[Entry]:
@@ -93,6 +97,8 @@ def _by_start(entries: list[Entry]) -> list[list[Entry]]:
 
 def _by_time(entries: list[Entry]) -> list[Entry]:
     """At equal times, the stretch of lines that began first comes first."""
+    if entries[0].log == entries[-1].log and _is_ordered(list(map(_TIME, entries)), le):
+        return entries
     runs: list[list[Entry]] = []
     for _, lines in groupby(entries, attrgetter("log")):
         runs.append([])
@@ -103,7 +109,7 @@ def _by_time(entries: list[Entry]) -> list[Entry]:
     if len(runs) == 1:
         return runs[0]
     runs.sort(key=lambda run: (run[0].time, run[0].kind != "start", -len(run)))
-    return sorted(chain.from_iterable(_without_copies(runs)), key=attrgetter("time"))
+    return sorted(chain.from_iterable(_without_copies(runs)), key=_TIME)
 
 
 def _on_the_guards_clock(entries: list[Entry]) -> list[Entry]:

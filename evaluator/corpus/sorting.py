@@ -21,9 +21,8 @@ from evaluator.corpus.blocks import Line
 Log = tuple[str, Iterable[Line]]  # with its name
 LogLine = tuple[str, int, str]  # the log's name, the line's number, and its text
 
-_START = re.compile(
-    r'\s*\{"format": ?\d+, ?"event": ?"\w+", ?"conversation": ?"([^"\\]*+(?:\\.[^"\\]*+)*+)"'
-)
+# Of a line whose id needs no escape.
+_START = re.compile(r'\s*\{"format": ?\d+, ?"event": ?"\w+", ?"conversation": ?"([ !#-\[\]-~]*+)"')
 _CHUNK_CHARACTERS = limits.MEGABYTE
 
 
@@ -62,8 +61,8 @@ def _stretches(name: str, lines: Iterable[Line]) -> Iterator[dict[str, list[LogL
     for number, line in lines:
         if not line.isascii():
             check_decoded(line, Place(name, number))
-        if (start := _START.match(line)) and (id := start[1]).isascii() and "\\" not in id:
-            stretch[id].append((name, number, line))
+        if start := _START.match(line):
+            stretch[start[1]].append((name, number, line))
         elif not skips_torn(line, Place(name, number)):
             node = Node(parse_json_line(line, name, number), Place(name, number))
             # One spelling for each id, which the database can hold.

@@ -41,6 +41,7 @@ def usual_entry(log: str, number: int, line: str) -> Entry | None:
     if line[end:] != "}\n" or tool == RESPOND or not EARLIEST <= time <= LATEST:
         return None
     step: Step | Observation
+    order, position = int(order) if order else 0, int(position) if position else 0
     if call:
         step = Step(
             tool,
@@ -50,11 +51,11 @@ def usual_entry(log: str, number: int, line: str) -> Entry | None:
             reserved=bool(allowed),
             time=time,
             id=id,
-            order=int(order or 0),
+            order=order,
         )
     elif output is None:
         return None
     else:
-        step = Observation(tool, args, output, time, False, False, id, int(order or 0))
-    place = tenant or TENANT, key or "", int(position or 0), log, number
-    return tuple.__new__(Entry, (call or "output", step, time, *place))  # quicker than `Entry(…)`
+        step = Observation(tool, args, output, time, False, False, id, order)
+    fields = call or "output", step, time, tenant or TENANT, key or "", position, log, number
+    return tuple.__new__(Entry, fields)  # quicker than `Entry(…)`
