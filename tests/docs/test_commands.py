@@ -25,6 +25,7 @@ MANUAL = {
     "detector": "detectors.md",
     "proxy": "proxy.md",
     "hook": "hook.md",
+    "store": "store.md#listing-exporting-and-deleting",
     "live": "live.md",
 }
 
