@@ -21,7 +21,13 @@ from evaluator.base.spill import SpillMap
 from evaluator.corpus.blocks import Line, corpus_lines, is_header, line_chunks
 from evaluator.corpus.codec import decode_scenario, encode_scenario
 from evaluator.corpus.model import Scenario
-from evaluator.corpus.sources import Source, StoreSource, audit_logs_in, source_of
+from evaluator.corpus.sources import (
+    Source,
+    StoreSource,
+    audit_logs_in,
+    refuse_store_file,
+    source_of,
+)
 from evaluator.store.base import TENANT
 
 R = TypeVar("R")
@@ -218,6 +224,7 @@ def _open(name: str, file: Path | StoreSource) -> Corpus | _Reader:
         file.open().close()  # so that a wrong URL shows before any work is done
         return file.lines
     note_source(file)
+    refuse_store_file(file)
     if not _has_lines(file):
         return _from_document(name, read_document(file))
     lines, path = read_lines(file), str(file)
@@ -271,7 +278,7 @@ def _suffix(path: str | Path) -> str:
 
 def _has_lines(path: Path) -> bool:
     suffix = _suffix(path)
-    if suffix in _LINES or not path.is_file():
+    if suffix in (*_LINES, ".yaml", ".yml") or not path.is_file():  # a log may be named .json
         return suffix not in _DOCUMENTS
     first = next(read_lines(path), (0, ""))[1].strip()
     is_object = first.startswith('{"') and first.endswith("}") and '"scenarios"' not in first[:100]
