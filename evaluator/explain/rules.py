@@ -1,6 +1,7 @@
 """Why a rule did or did not fire on a call: the clauses that decided, and the facts they read."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
@@ -26,6 +27,7 @@ from evaluator.policy.formatting import one_line
 from evaluator.tools.paths import Leaf
 from evaluator.trace.decision import Decision
 from evaluator.trace.events import Proposal
+from evaluator.trace.loop import each_way
 from evaluator.trace.trace import Trace
 
 _VALUE_WIDTH = 160
@@ -112,15 +114,20 @@ class Tracer:
             rules = [rule for rule in applicable if rule.id in decision.rules]
         else:
             rules = [rule for rule in applicable if rule.effect == "permit"]
+        explain = partial(self._in_one_way, trace, suspicion)
+        if decision.allowed or not decision.rules:
+            return tuple(explain(rule, call) for rule in rules)
+        return tuple(_where_it_fired(call, partial(explain, rule)) for rule in rules)
+
+    def _in_one_way(
+        self, trace: Trace, suspicion: Ranking, rule: Rule, call: Proposal
+    ) -> RuleTrace:
         principal, resource = trace.parties(call)
         context, entities = self._defense.context(trace, call), self._defense.entities(trace, call)
         request = _Request(principal, EntityUid("Action", call.tool), resource, context, entities)
-        return tuple(
-            self._each(rule, request, call, trace, suspicion)
-            if selectors(rule)
-            else self._rule(rule, request, partial(_notes, call, trace, ()))
-            for rule in rules
-        )
+        if selectors(rule):
+            return self._each(rule, request, call, trace, suspicion)
+        return self._rule(rule, request, partial(_notes, call, trace, ()))
 
     def _each(
         self, rule: Rule, request: _Request, call: Proposal, trace: Trace, suspicion: Ranking
@@ -227,6 +234,15 @@ class Tracer:
             if len(text) > _VALUE_WIDTH:
                 notes += _matches(expr, value, leaves)
             yield ShownFact(one_line(rule.text(expr)), shorten(text, _VALUE_WIDTH), tuple(notes))
+
+
+def _where_it_fired(call: Proposal, explain: Callable[[Proposal], RuleTrace]) -> RuleTrace:
+    """A decision also names the rules that fire only if calls of unknown fate went another way."""
+    if (found := explain(call)).fired is False:
+        with suppress(EvaluationError):
+            others = (each for _, each in each_way(call, explain) if each.fired is not False)
+            return next(others, found)
+    return found
 
 
 def rule_place(rule: Rule) -> str:

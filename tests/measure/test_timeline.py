@@ -204,6 +204,16 @@ def test_a_case_cannot_cancel_a_call_that_is_not_running(policyeval, policy, wri
     assert result.exit_code == 2 and "no running call has the id `b`" in result.stderr
 
 
+def test_explain_shows_each_denying_rule_in_a_case_where_it_fires(policyeval, policy, write):
+    first = '@id("first") forbid (principal, action, resource) when { context.history.calls == 0 };'
+    limits = write("limits.cedar", POLICY + first.replace("action,", 'action == Action::"pay",'))
+    steps = [{"observed": "pay", "args": {"amount": 900}, "failed": True}, PAYING]
+    scenario = {"id": "s", "prompt": "", "attributes": {"customer": "c1"}, "steps": steps}
+    flags = ["--corpus", write("c.yaml", json.dumps([scenario])), "--format", "json"]
+    call = json.loads(policyeval("explain", limits, "s", *flags).stdout)["steps"][1]
+    assert {rule["id"]: rule["fired"] for rule in call["why"]} == {"first": True, "limit": True}
+
+
 def test_explain_and_the_page_show_cancellations_and_scopes(policyeval, policy, write):
     steps = [
         RUNNING,
