@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
+from urllib.parse import quote
 
 from evaluator.base.errors import InputError, Place, describe
 from evaluator.base.files import files_under, read_lines
@@ -14,7 +15,7 @@ from evaluator.base.privacy import note_private, note_source
 from evaluator.base.text import counted
 from evaluator.corpus.blocks import Line
 from evaluator.store.base import CONVERSATION, TENANT, Store
-from evaluator.store.urls import is_store_url, open_store, sqlite_path
+from evaluator.store.urls import is_sqlite_file, is_store_url, open_store, sqlite_path
 
 # The parts that cannot be a password, of a URL that can be read in only one way.
 _PLAIN_URL = re.compile(r"(\w+://)(?:[^@/?]*@)?([\w.%-]*(?::\d+)?(?:/[\w.-]*)?)(?:\?[^@]*)?")
@@ -60,6 +61,12 @@ Source = str | Path | StoreSource
 
 def source_of(given: Source, tenant: str = TENANT) -> Source:
     return StoreSource(given, tenant) if isinstance(given, str) and is_store_url(given) else given
+
+
+def refuse_store_file(path: Path) -> None:
+    if os.access(path, os.R_OK) and is_sqlite_file(path):  # or else its reader says why not
+        hint = f"name a store by its URL: sqlite:///{quote(str(path))}"
+        raise InputError("this is a SQLite file", Place(str(path)), hint)
 
 
 def tenant_flags(sources: Iterable[Source]) -> list[str]:

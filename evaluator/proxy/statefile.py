@@ -10,13 +10,12 @@ from evaluator.base.system import lock
 from evaluator.store.base import CONVERSATION, TENANT, Address, Store
 from evaluator.store.saved import Saved, Speaker, read_saved
 from evaluator.store.sqlite import SqliteStore
+from evaluator.store.urls import is_sqlite_file
 from evaluator.trace.events import Start
 
 AFRESH = "delete the file to begin a new conversation, and begin a new chat too"
 # A proxy of an earlier release may still be stopping its servers, and writing the file.
 HANDOVER_SECONDS = 10.0
-
-_SQLITE_HEADER = b"SQLite format 3\0"
 
 
 def open_state(given: str) -> Store:
@@ -29,7 +28,7 @@ def open_state(given: str) -> Store:
         # An import replaces the file itself, and its lock would go with it.
         with open(f"{path}.lock", "ab") as marker:
             _lock(marker.fileno())
-            if not _is_store(path):
+            if not is_sqlite_file(path):
                 _remove_journal(path)
                 if saved := path.exists() and path.read_bytes():
                     _import(read_saved(saved), path)
@@ -49,12 +48,6 @@ def _lock(descriptor: int) -> None:
             return lock(descriptor, wait=False)
         time.sleep(0.05)
     raise BlockingIOError
-
-
-def _is_store(path: Path) -> bool:
-    with suppress(FileNotFoundError), path.open("rb") as file:
-        return file.read(len(_SQLITE_HEADER)) == _SQLITE_HEADER
-    return False
 
 
 def _remove_journal(path: Path) -> None:

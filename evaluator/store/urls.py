@@ -9,6 +9,7 @@ from evaluator.base.errors import InputError
 from evaluator.store.base import Store
 
 _SQLITE = "sqlite:///"
+_SQLITE_HEADER = b"SQLite format 3\0"
 _POSTGRES = ("postgresql://", "postgres://")
 # Also a URL that has lost a slash, as in a path, and libpq's other way to give a password.
 _LIKE_URL = re.compile(r"://|^\s*(sqlite|postgres)[\w+]*:|\bpassword\s*=", re.IGNORECASE)
@@ -26,6 +27,13 @@ def sqlite_path(url: str) -> str | None:
     if path in ("", ":memory:") or "?" in path or "://" in path:
         return None
     return os.path.expanduser(unquote(path, errors="surrogateescape"))
+
+
+def is_sqlite_file(path: "str | os.PathLike[str]") -> bool:
+    if not os.path.isfile(path):  # a pipe can be read only once
+        return False
+    with open(path, "rb") as file:
+        return file.read(len(_SQLITE_HEADER)) == _SQLITE_HEADER
 
 
 def open_store(url: "str | Store | None", must_exist: bool = False) -> Store:

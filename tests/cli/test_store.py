@@ -78,8 +78,21 @@ def test_list_has_the_usual_formats(policyeval, url, format):
 def test_export_takes_ids_and_never_replaces_the_store(policyeval, url, listed, tmp_path):
     lines = policyeval("store", "export", url, "two").stdout.splitlines()
     assert {json.loads(line)["conversation"] for line in lines} == {"two"}
-    assert policyeval("store", "export", url, "--out", tmp_path / "state.db").exit_code == 2
+    for name in ("state.db", "state.db-wal"):
+        assert policyeval("store", "export", url, "--out", tmp_path / name).exit_code == 2
     assert len(listed(url)) == 3
+
+
+def test_ids_go_with_a_url_from_the_environment(policyeval, url, listed, monkeypatch):
+    monkeypatch.setenv("POLICYEVAL_STORE", url)
+    assert len(policyeval("store", "export", "two").stdout.splitlines()) == 5
+    assert policyeval("store", "delete", "one", "two").stdout == "Deleted 3 conversations.\n"
+    assert not listed(url)
+
+
+def test_a_stores_file_gets_a_hint_of_its_url(policyeval, url, tmp_path):
+    result = policyeval("run", "allow_all", "--corpus", tmp_path / "state.db")
+    assert result.exit_code == 2 and url in result.stderr
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """What the verbs of `policyeval store` share."""
 
+import os
 from collections.abc import Callable
 from contextlib import closing
 from functools import wraps
@@ -19,7 +20,10 @@ def opened(function: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(function)
     def with_store(url: str, tenant: str, **others: Any) -> Any:
         from evaluator.corpus.sources import StoreSource
+        from evaluator.store.urls import is_store_url
 
+        if "ids" in others and not is_store_url(url) and os.environ.get(STORE_VARIABLE):
+            url, others["ids"] = os.environ[STORE_VARIABLE], (url, *others["ids"])
         source = StoreSource(url, tenant)
         with closing(source.open()) as store:
             return function(store=store, source=source, **others)

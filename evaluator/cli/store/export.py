@@ -36,7 +36,7 @@ def command(store: "Store", source: "StoreSource", ids: tuple[str, ...], out: Pa
     from evaluator.store.base import CONVERSATION
     from evaluator.store.upkeep import named
 
-    if out and out.exists() and os.path.exists(store.name) and out.samefile(store.name):
+    if out and os.path.realpath(out) in map(os.path.realpath, store.files):
         raise click.UsageError("--out would replace the store")
     chosen = named(store, source.tenant, CONVERSATION, ids)
     lines = exported_lines(store, (each.stream for each in chosen))
