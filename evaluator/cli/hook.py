@@ -41,7 +41,7 @@ class _FailsClosed(click.Command):
 
 def _without_urls(error: click.UsageError) -> str:
     """A store's URL in the wrong place would be quoted with its password."""
-    return re.sub(r"(?<=://)\S+", "…", error.format_message())
+    return re.sub(r"(://|password\s*=\s*)\S+", r"\1…", error.format_message())
 
 
 @click.command("hook", cls=_FailsClosed)

@@ -15,7 +15,14 @@ from evaluator.base.errors import InputError
 from evaluator.guard.handle import settings_of
 from evaluator.hook import protocol
 from evaluator.hook.answers import answer_rules
-from evaluator.hook.options import Options, load_guard, open_durable, programs_file, shipped_policy
+from evaluator.hook.options import (
+    Options,
+    load_guard,
+    open_durable,
+    programs_file,
+    require_files,
+    shipped_policy,
+)
 from evaluator.shell.commands.table import load_table
 from evaluator.store.urls import sqlite_path
 
@@ -47,6 +54,7 @@ class Installation(NamedTuple):
 
 def host_settings(words: Sequence[str], options: Options, seconds: float) -> Installation:
     """`words` follow `policyeval hook`. Raises InputError if the hook would deny every call."""
+    require_files(options)
     guard = {**options.guard, "audit_log": None, "record_content": False, "mode": "enforce"}
     store = _store_option(options.guard["store"])
     loaded = settings_of(load_guard(options._replace(guard=guard), "memory"))

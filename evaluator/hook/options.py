@@ -38,12 +38,20 @@ def load_guard(options: Options, store: "Store | str") -> "Guard":
     from evaluator.guard.guard import Guard
     from evaluator.hook.cache import load_remembered
 
+    require_files(options)
     policy, candidate = options.policy, options.guard["candidate"]
-    if "://" in policy:  # not quoted, since it may be a store's, with its password
-        raise InputError("POLICY is a URL", hint="give a store after --store")
     guard = {**options.guard, "store": store, "_is_brief": True, "_load": load_remembered}
     guard["candidate"] = candidate and (shipped_policy(candidate) or candidate)
     return Guard.from_file(shipped_policy(policy) or policy, **guard)
+
+
+def require_files(options: Options) -> None:
+    """A store's URL in the wrong place would be quoted with its password."""
+    from evaluator.store.urls import is_store_url
+
+    files = [options.guard[name] for name in ("candidate", "tables", "audit_log")]
+    if any(is_store_url(str(file)) for file in (options.policy, *files)):
+        raise InputError("a URL stands in place of a file", hint="give a store after --store")
 
 
 def shipped_policy(name: str) -> Path | None:

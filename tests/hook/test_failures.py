@@ -33,7 +33,14 @@ def test_an_output_that_the_store_did_not_take_denies_until_the_transcript_has_i
 
 
 @pytest.mark.parametrize(
-    "args", [["coding_agent", "--store", URL], ["coding_agent", URL], [URL]], ids=len
+    "args",
+    [
+        [URL],
+        ["coding_agent", URL],
+        ["coding_agent", "host=db password=hunter2"],
+        *(["coding_agent", name, URL] for name in ("--store", "--candidate", "--tables")),
+        ["coding_agent", f"--audit-log={URL}"],
+    ],
 )
 @pytest.mark.parametrize("more", [[], ["--print-settings"]])
 def test_no_error_holds_a_stores_password(host, args, more):
