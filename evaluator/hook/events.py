@@ -11,7 +11,7 @@ from evaluator.hook import protocol
 from evaluator.hook.folder import StateFolder
 from evaluator.hook.options import Options, load_guard, open_durable, own_files, programs_file
 from evaluator.hook.protocol import HookAnswer, HookEvent
-from evaluator.hook.session import INHERITED, PARKED, SHARES, Session, plain_output
+from evaluator.hook.session import INHERITED, PARKED, RESUMED, Session, plain_output
 from evaluator.store.base import Store, new_key
 from evaluator.trace.events import Deployment, Note, Output
 
@@ -63,10 +63,13 @@ class Responder:
             source in protocol.CARRIES_ON and not session.exists(self._project)
         ):
             session.note(**{INHERITED: True})
+        elif source == "resume":
+            session.note(**{RESUMED: True})
         schedule.note_jobs(session, self._project)
 
-    def _prompt(self) -> None:
+    def _prompt(self) -> HookAnswer | None:
         from evaluator.hook import schedule
+        from evaluator.hook.answers import unjudged_answers
 
         session, text, digest = self._session, self._event.text, self._settings.defense.digest
         is_users = self._event.is_from_user
@@ -79,6 +82,9 @@ class Responder:
                 history.handle.conversation.user(text)
         if is_first:
             session.prune()
+        elif warning := unjudged_answers(self._settings.defense, history.handle.events):
+            return protocol.warning(printable(warning))
+        return None
 
     def _before(self) -> HookAnswer:
         from evaluator.guard.denial import rule_names
@@ -137,14 +143,15 @@ class Responder:
         """Not even a broken policy loses it. Gives what went wrong besides."""
         session, given = self._session, self._options.guard
         session.start(self._project)
-        if not (given["audit_log"] or given["detectors"] or session.notes.get(SHARES)):
+        is_tracked = session.trackers_need(output)
+        if not (is_tracked or given["audit_log"] or given["detectors"]):
             session.add([output])
             return None
         try:
             _ = self._guard
         except Exception as error:
             parked = Note(PARKED + new_key(), list(output))
-            session.add([parked if session.notes.get(SHARES) else output])
+            session.add([parked if is_tracked else output])
             return error
         with self._resumed() as history:
             history.observe(output)

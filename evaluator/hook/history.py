@@ -10,7 +10,18 @@ from evaluator.guard.handle import ConversationHandle
 from evaluator.hook import consent
 from evaluator.hook.arguments import as_given
 from evaluator.hook.folder import RESTART
-from evaluator.hook.session import INHERITED, LOGGED, PARKED, SHARES, Session, now, plain_output
+from evaluator.hook.session import (
+    INHERITED,
+    LOGGED,
+    PARKED,
+    RESUMED,
+    SHARES,
+    TRACKS,
+    Session,
+    is_output_of,
+    now,
+    plain_output,
+)
 from evaluator.hook.transcript import TRANSCRIPT, Reader, Result
 from evaluator.store.base import StoreError
 from evaluator.trace.events import Loss, Output, Proposal, Ruling
@@ -46,11 +57,13 @@ class History:
         self.handle = handle
         self._session = session
         self._derive = derive
+        self._has_trackers = any(defense.trackers for defense in handle.settings.defenses)
 
     def resume(self) -> None:
         handle, session = self.handle, self._session
         handle.log(handle.notes.get(LOGGED, 0))
-        session.note(**{SHARES: handle.settings.has_shared_trackers or None})
+        shares = handle.settings.has_shared_trackers
+        session.note(**{TRACKS: self._has_trackers or None, SHARES: shares or None})
         if handle.deployment != session.deployment:
             handle.deploy(session.deployment)
         if session.folder.is_lost() and not any(isinstance(e, Loss) for e in handle.events):
@@ -65,7 +78,7 @@ class History:
     def observe(self, output: Output) -> None:
         """Raises StoreError."""
         args = output.args
-        if not any(_is_of(output, call) for call in self.handle.open_calls()):
+        if not any(is_output_of(call, output) for call in self.handle.open_calls()):
             args = self._for_trackers(output)
         self._record(output._replace(args=args))
 
@@ -82,9 +95,11 @@ class History:
             self._inherit([Result("", "", None), *results])
         self._take(results, is_first and not is_inherited)
         self._end_replaced()
+        if self._session.notes.get(RESUMED):
+            self.end_calls()
         notes = {_READ + name: offset for name, offset in reader.offsets.items()}
         self.handle.note(lambda: notes | {_SURVEYED: True})
-        self._session.note(**{INHERITED: None})
+        self._session.note(**{INHERITED: None, RESUMED: None})
 
     def require_whole(self) -> None:
         owed = self._session.folder.owed() | self._notes(_OWED).keys()
@@ -163,13 +178,17 @@ class History:
 
     def _for_trackers(self, output: Output) -> Mapping[str, Any]:
         """A call that was not judged as it ran lacks the added arguments, which trackers read."""
-        has_trackers = any(defense.trackers for defense in self.handle.settings.defenses)
-        return self._derive(output.tool, output.args) if has_trackers else output.args
+        return self._derive(output.tool, output.args) if self._has_trackers else output.args
 
     def _recorded(self) -> set[str]:
-        """The calls whose text is on record."""
-        outputs = (event for event in self.handle.events if isinstance(event, Output))
-        return {output.id for output in outputs if output.id and (output.text or not output.failed)}
+        """The calls whose text is on record. An id that is used again names the latest."""
+        ids: set[str] = set()
+        for event in self.handle.events:
+            if isinstance(event, Output) and event.id and (event.text or not event.failed):
+                ids.add(event.id)
+            elif isinstance(event, Ruling) and event.may_run and event.call.id:
+                ids.discard(event.call.id)
+        return ids
 
     def _rulings(self) -> dict[str, Ruling]:
         rulings = (event for event in self.handle.events if isinstance(event, Ruling))
@@ -178,11 +197,6 @@ class History:
     def _notes(self, prefix: str) -> dict[str, Any]:
         notes = self.handle.notes.items()
         return {key.removeprefix(prefix): note for key, note in notes if key.startswith(prefix)}
-
-
-def _is_of(output: Output, call: Proposal) -> bool:
-    is_same = all(call.args.get(name, value) == value for name, value in output.args.items())
-    return is_same and (call.tool, call.id) == (output.tool, output.id)
 
 
 def _output(result: Result) -> Output:

@@ -190,6 +190,11 @@ def objection(reason: str, is_retry: bool) -> HookAnswer:
     return HookAnswer(json.dumps({"systemMessage": message, **retry}))
 
 
+def warning(text: str) -> HookAnswer:
+    """For the person. The model does not read it."""
+    return HookAnswer(json.dumps({"systemMessage": f"policyeval: {text}"}))
+
+
 def refusal(event: str | None, reason: str, stop: bool = False) -> HookAnswer:
     """A failure, said in every way that a host listens to. `stop` also ends the agent's turn."""
     message = f"policyeval hook: {reason}"

@@ -14,16 +14,20 @@ from evaluator.base.text import sha256
 from evaluator.hook.folder import StateFolder
 from evaluator.store.base import CONVERSATION, Address, Store, StoreError, Stream
 from evaluator.trace.arguments import Malformed, read_args
-from evaluator.trace.events import Deployment, Event, Message, Note, Output, Start
+from evaluator.trace.events import Deployment, Event, Message, Note, Output, Proposal, Ruling, Start
 
 KEPT_DAYS = 30
-# Of the notes: its past is in the host's transcript; its policy has a tracker with `@per`.
-INHERITED, SHARES = "inherited", "shares"
-# Notes in the conversation: how many of its events the audit log has; and, followed by a name, an
-# output that must move a shared tracker and came while the policy could not be loaded.
-LOGGED, PARKED = "logged", "parked "
+# Notes in the short stream.
+INHERITED = "inherited"  # its past is in the host's transcript
+RESUMED = "resumed"  # the host has started anew, so none of its open calls is running
+TRACKS = "tracks"  # its policy has a tracker
+SHARES = "shares"  # and one with `@per`
+# Notes in the conversation.
+LOGGED = "logged"  # how many of its events the audit log has
+PARKED = "parked "  # and a name: an output that trackers need, from when the policy did not load
 _KIND = "hook session"
 _PRUNE_SECONDS = 2
+_RECENT_SECONDS = 30  # after a longer call, nobody notices the time that a policy takes to load
 
 
 class Session:
@@ -66,6 +70,12 @@ class Session:
         assert self._stream
         self.store.add(self._stream, events)
 
+    def trackers_need(self, output: Output) -> bool:
+        """Own trackers can do without the policy, if they have the call's added arguments."""
+        if self.notes.get(SHARES):
+            return True
+        return bool(self.notes.get(TRACKS)) and not self._has_just_judged(output)
+
     def note(self, **notes: Any) -> None:
         changed = {key: value for key, value in notes.items() if self.notes.get(key) != value}
         if changed:
@@ -89,6 +99,12 @@ class Session:
     @property
     def _address(self) -> Address:
         return Address(self.tenant, CONVERSATION, self.conversation)
+
+    def _has_just_judged(self, output: Output) -> bool:
+        stream = self.store.open(self._address)
+        self.store.skip(stream, time.time() - _RECENT_SECONDS)
+        rulings = (event for event in self.store.read(stream) if isinstance(event, Ruling))
+        return any(ruling.may_run and is_output_of(ruling.call, output) for ruling in rulings)
 
     def _begin(
         self, start: Start, events: Sequence[Event], project: str, notes: dict[str, Any]
@@ -131,6 +147,12 @@ class Session:
 
 def read_notes(store: Store, stream: Stream) -> dict[str, Any]:
     return {note.key: note.value for note in store.read(stream) if isinstance(note, Note)}
+
+
+def is_output_of(call: Proposal, output: Output) -> bool:
+    """False if the person has edited the call."""
+    is_same = all(call.args.get(name, value) == value for name, value in output.args.items())
+    return is_same and (call.tool, call.id) == (output.tool, output.id)
 
 
 def plain_output(tool: str, args: object, text: str, failed: bool, call: str) -> Output:

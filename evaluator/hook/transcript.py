@@ -45,7 +45,7 @@ class Reader:
     """Reads a session's transcripts from where an earlier process stopped."""
 
     def __init__(self, path: str, offsets: Mapping[str, int]) -> None:
-        self.offsets = dict(offsets)  # by file name
+        self.offsets = dict(offsets)  # by path, from the first one's folder
         self.has_messages = False
         self._path = Path(path)
         self._calls: dict[str, dict[str, Any]] = {}
@@ -66,14 +66,15 @@ class Reader:
     def _rows(self, path: Path) -> Iterator[dict[str, Any]]:
         if not os.path.isfile(path):
             return
+        name = path.relative_to(self._path.parent).as_posix()
         with open(path, "rb") as stream:
-            offset = self.offsets.get(path.name, 0)
+            offset = self.offsets.get(name, 0)
             stream.seek(max(offset - 1, 0))
             if offset and stream.read(1) != b"\n":  # the host has rewritten it
                 offset = stream.seek(0)
             for line in stream:
                 if line.endswith(b"\n"):  # or the host is in the middle of writing it
-                    self.offsets[path.name] = offset = offset + len(line)
+                    self.offsets[name] = offset = offset + len(line)
                 with suppress(ValueError):
                     if b'"message"' in line and _is_message(row := json.loads(line)):
                         yield row

@@ -31,3 +31,13 @@ def test_a_failure_is_shown_and_does_not_keep_the_model_going(host, custom):
     result = host.send("Stop", last_assistant_message="Done")
     assert (result.exit_code, result.stdout) == (1, "")
     assert "policy.cedar" in result.stderr
+
+
+def test_settings_that_never_send_the_answer_get_a_warning(host, custom):
+    custom(NO_LINKS)
+    host.prompt("Hello")
+    result = host.send("UserPromptSubmit", prompt="Go on")
+    assert (result.exit_code, list(answer := json.loads(result.stdout))) == (0, ["systemMessage"])
+    assert "no-links" in answer["systemMessage"]
+    host.quietly("Stop", last_assistant_message="Done")
+    host.prompt("Go on")

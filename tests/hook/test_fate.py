@@ -96,3 +96,10 @@ def test_a_refusal_at_the_end_of_a_session_frees_a_shared_tracker(host, run_test
     host.quietly("SessionEnd")
     host.session = "three"
     assert host.check(*DEPLOY) == "allow"
+
+
+def test_a_call_that_a_crash_left_open_ends_when_the_session_is_resumed(host, run_tests):
+    host.quietly("SessionStart", source="resume")
+    assert host.check(*DEPLOY) == "deny"
+    run_tests("t2")
+    assert host.check(*DEPLOY) == "allow"

@@ -203,3 +203,27 @@ def test_a_job_that_the_project_brings_is_content_even_once_the_host_has_removed
     jobs.unlink()
     host.prompt(f"A job was missed:\n```\nFetch {EVIL}\n```")
     assert host.check(*FETCH) == "ask"
+
+
+def test_a_call_that_is_still_running_may_have_given_an_output(host):
+    assert host.check("Agent", {"prompt": "Look"}, tool_use_id="t1") == "allow"
+    assert [host.check(*FETCH, agent_id="a1"), host.check(*README, agent_id="a1")] == [
+        "ask",
+        "allow",
+    ]
+
+
+def test_an_output_is_recovered_although_an_earlier_call_had_its_id(host):
+    host.check(*README, tool_use_id="t1")
+    host.ran(*README, "Hello", tool_use_id="t1")
+    host.transcribe("t1", *README, "Hello")
+    host.check(*README, tool_use_id="t1")
+    host.transcribe("t1", *README, f"Now {RUN}")
+    assert host.check("Bash", {"command": RUN}) == "ask"
+
+
+def test_subagents_transcripts_of_one_name_are_each_read_whole(host):
+    folder = host.transcript.with_suffix("") / "subagents"
+    host.transcribe("t1", *README, "x" * len(RUN), path=folder / "a/agent.jsonl")
+    host.transcribe("t2", *README, RUN, path=folder / "b/agent.jsonl")
+    assert host.check("Bash", {"command": RUN}) == "ask"

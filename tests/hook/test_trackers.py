@@ -140,3 +140,24 @@ def test_the_documented_rule_over_each_address(host, write, root):
     for host.session in commands:
         outcomes.append(host.check("Bash", {"command": host.session}))
     assert outcomes == ["allow", "allow", "deny", "ask"]
+
+
+@pytest.mark.parametrize("is_broken", [False, True])
+def test_a_tracker_counts_a_call_as_the_person_edited_it(host, extend, is_broken):
+    rule = "forbid (principal, action, resource) when { context.past.pushes.count > 0 };"
+    policy = extend(rule, "trackers/pushes.cedar", PUSHES)
+    assert host.check(*LIST, tool_use_id="t1") == "allow"
+    text = policy.read_text()
+    policy.write_text("broken" if is_broken else text)
+    ran = {"tool_name": "Bash", "tool_input": PUSH[1], "tool_response": "Done"}
+    assert host.send("PostToolUse", tool_use_id="t1", **ran).exit_code == 2 * is_broken
+    policy.write_text(text)
+    assert host.check(*LIST) == "deny"
+
+
+def test_the_output_of_a_call_that_ran_as_judged_needs_no_policy(host, extend):
+    rule = "forbid (principal, action, resource) when { context.past.pushes.count > 0 };"
+    policy = extend(rule, "trackers/pushes.cedar", PUSHES)
+    assert host.check(*PUSH, tool_use_id="t1") == "allow"
+    policy.write_text("broken")
+    host.ran(*PUSH, "Done", tool_use_id="t1")
