@@ -73,7 +73,7 @@ def _exit_codes(ctx: click.Context) -> Iterator[None]:
     except KeyboardInterrupt:
         ctx.exit(INTERRUPTED)
     except click.ClickException as error:
-        error.message = without_passwords(error.message)
+        error.message = without_passwords(error.message)  # type: ignore[misc]
         raise
     except (InputError, OSError, MemoryError) as error:
         reason = "out of memory" if isinstance(error, MemoryError) else error

@@ -32,7 +32,9 @@ def check_annotation_names(rule: Rule, known: Collection[str], is_released: bool
 
 def _looks_ours(annotation: Annotation) -> bool:
     value = annotation.value
-    return value.endswith(".cedar") or value.startswith(("input.", "output.", "args.", "principal."))
+    return value.endswith(".cedar") or value.startswith(
+        ("input.", "output.", "args.", "principal.")
+    )
 
 
 def listed_names(rule: Rule, name: str) -> list[str]:
