@@ -79,10 +79,15 @@ class SomeRuns(NamedTuple):
     def _has_run(self, tool: str) -> bool:
         if tool in self.least.tools or tool not in self.most.tools:
             return tool in self.least.tools
-        return bool(self.call.assumes(f"history ran {tool}"))
+        return not self._is_sought(tool) or bool(self.call.assumes(f"history ran {tool}"))
+
+    def _is_sought(self, tool: str) -> bool:
+        """If not, no rule can see whether it is among `tools`, and only its calls matter."""
+        names = ("*", tool, *self.most.groups_of.get(tool, ()))
+        return any(self.call.is_uneven(f"history {name}") for name in names)
 
     def _times(self, doubt: str, tools: Collection[str]) -> int:
-        low = sum(max(self.least.times(tool), 1) for tool in tools)
+        low = sum(max(self.least.times(tool), self._is_sought(tool)) for tool in tools)
         return low + self.call.assumes(doubt, sum(map(self.most.times, tools)) - low + 1)
 
 

@@ -93,10 +93,10 @@ class TallyView:
         return count, units
 
 
-def call_name(trace: Trace, step: int, time: float | None) -> str:
-    """Among all that share a tracker. Copies of a saved conversation differ in their times."""
+def call_name(trace: Trace, step: int, time: float | None, order: int) -> str:
+    """Among all that share a tracker. Copies of a saved conversation differ in time or order."""
     place = str(step) if step else f"output {len(trace.events)}"
-    return f"{place}/{trace.key or ''}/{time}"
+    return f"{place}/{trace.key or ''}/{time}/{order}"
 
 
 def _notes(call: Proposal, trace: Trace, name: str) -> Iterator[str]:

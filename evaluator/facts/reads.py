@@ -6,6 +6,16 @@ from evaluator.cedar import nodes
 from evaluator.cedar.tree import Path, context_uses
 from evaluator.facts.registry import ANY, TREE, Branch, Fact
 
+# The facts that need nothing but the call. A new fact reads history until it is listed here.
+_OF_THE_CALL = {
+    *((name,) for name in ("input", "output", "text", "matches", "approved")),
+    *(("value", name) for name in ("text", "argument", "magnitude", "host", "path", "matches")),
+    *((name, "values") for name in ("destination", "links")),
+    *((name, "domains") for name in ("destination", "links")),
+    ("args", ANY, "text"),
+    ("scores", ANY, "args"),
+}
+
 
 class Reads:
     def __init__(self, rules: Iterable[nodes.Rule]) -> None:
@@ -34,6 +44,11 @@ class Reads:
         return tuple(
             sorted({*self.named_under(("scores",)), *self.named_under(("value", "scores"))})
         )
+
+    @property
+    def has_history(self) -> bool:
+        """Whether one of the facts depends on more than the call itself."""
+        return any(fact.path not in _OF_THE_CALL for fact, _ in self.facts())
 
     def facts(self, node: Branch | Fact = TREE, path: Path = ()) -> Iterator[tuple[Fact, Path]]:
         """Each fact that is read, and its path. ANY stays where a family is read whole."""

@@ -44,16 +44,6 @@ from evaluator.trace.loop import CallEvent, Move, Share
 from evaluator.trace.trace import OpenCall, Trace
 
 _NOT_PERMITTED = "No rule permits this call."
-# The facts that need nothing but the call. A new fact reads history until it is listed here.
-_OF_THE_CALL = {
-    *((name,) for name in ("input", "text", "matches", "approved")),
-    *(("value", name) for name in ("text", "argument", "magnitude", "host", "path", "matches")),
-    *((name, "values") for name in ("destination", "links")),
-    *((name, "domains") for name in ("destination", "links")),
-    ("args", ANY, "text"),
-    ("scores", ANY, "args"),
-    ("value", "scores", ANY),
-}
 
 
 class _Action(NamedTuple):
@@ -135,7 +125,7 @@ class Defense:
     @cached_property
     def reads_history(self) -> bool:
         """Whether anything that came before a call can change its decision."""
-        return any(fact.path not in _OF_THE_CALL for fact, _ in self.reads.facts())
+        return self.reads.has_history
 
     @cached_property
     def names_respond(self) -> bool:

@@ -44,14 +44,41 @@ def uneven_in_policy(rules: Sequence[Rule], trackers: Trackers) -> frozenset[str
     permits = [rule for rule in rules if rule.effect == "permit"]
     groups = [permits, *([rule] for rule in rules if rule.effect == "forbid")]
     found = (each for group in groups for each in polarities(group, trackers).items())
-    return frozenset(fact for fact, sign in found if sign == EITHER)
+    return _with_names({fact for fact, sign in found if sign == EITHER}, rules)
 
 
 def uneven_in_tracker(rules: Sequence[Rule], trackers: Trackers) -> frozenset[str]:
     """Of two rules that read one fact, the later may decide only in between."""
     found = [each for rule in rules for each in polarities([rule], trackers).items()]
     facts = [fact for fact, _ in found]
-    return frozenset(fact for fact, sign in found if sign == EITHER or facts.count(fact) > 1)
+    uneven = {fact for fact, sign in found if sign == EITHER or facts.count(fact) > 1}
+    return _with_names(uneven, rules)
+
+
+def _with_names(uneven: set[str], rules: Sequence[Rule]) -> frozenset[str]:
+    """Only a tool or group that the rules can tell from the others is a case of its own."""
+    bodies = (each.body for rule in rules for each in rule.conditions if "history" in uneven)
+    return frozenset(uneven).union(f"history {name}" for body in bodies for name in _sought(body))
+
+
+def _sought(expr: Expr) -> Iterator[str]:
+    """The names that are looked for in `history`. `*` stands for any."""
+    match expr, context_path(expr):
+        case nodes.Method(target, "contains", (nodes.Constant(str(name)),)), _ if _is_ran(target):
+            yield name
+        case nodes.Method(target, "containsAny" | "containsAll", (nodes.SetOf() as names,)), _ if (
+            _is_ran(target) and names.texts
+        ):
+            yield from names.texts
+        case _, ("history",) | ("history", "tools" | "groups"):
+            yield "*"
+        case _, None:
+            for part in children(expr):
+                yield from _sought(part)
+
+
+def _is_ran(expr: Expr) -> bool:
+    return context_path(expr) in (("history", "tools"), ("history", "groups"))
 
 
 def _polarities(expr: Expr, sign: int, trackers: Trackers) -> Polarities:

@@ -27,8 +27,8 @@ from evaluator.trace.trace import OpenCall, Trace
 
 EntitiesOf = Callable[[Trace, Proposal], Entities]
 
-# The last names of the facts that a call has of itself, whatever else happens.
-_STEADY = ("input", "output", "text", "matches", "values", "domains", "approved")
+# With more outputs than this that may be a call's own, it is not tried whether they agree.
+_RIVALS = 8
 
 
 def rules_with_paths(tracker: Tracker) -> list[Rule]:
@@ -59,12 +59,11 @@ def output_use(rules: Sequence[Rule], tool: Tool | None) -> OutputUse:
     reads = Reads(rules)
     if ("output",) not in reads:
         return OutputUse(False, False, False)
-    paths = (fact.path for fact, _ in reads.facts())
     parts = (part for rule in rules for each in rule.conditions for part in walk(each.body))
     return OutputUse(
         True,
         not has_own_failed(tool) and ("output", "failed") in reads.values,
-        any(path[-1] not in _STEADY for path in paths) or nodes.Variable("principal") in parts,
+        reads.has_history or nodes.Variable("principal") in parts,
     )
 
 
@@ -102,10 +101,10 @@ class Tracking:
     def changes(self, trace: Trace, event: CallEvent, opened: OpenCall | None) -> Iterator[Change]:
         if isinstance(event, Ruling):
             if event.may_run and self.meets(event.call.tool):
-                name = call_name(trace, trace.steps + 1, event.call.time)
+                name = call_name(trace, trace.steps + 1, event.call.time, event.order)
                 yield self._start(trace, event.call, name)
         elif opened and self.meets(opened.call.tool):
-            name = call_name(trace, opened.step, opened.call.time)
+            name = call_name(trace, opened.step, opened.call.time, opened.order)
             if isinstance(event, Cancellation):
                 yield Change("cancel", name, time=trace.now)
                 return
@@ -114,10 +113,15 @@ class Tracking:
             running = tally_of(trace, self.tracker.name).running.get(name)
             # If the tracker has given up waiting for the call, it counts again from now.
             start = running.change if running else self._start(trace, call, name)
-            yield self._end(trace, call, start, event)
+            end = self._end(trace, call, start, event)
+            is_sure = end.is_sure and self._rivals_agree(trace, opened, call, start, end)
+            yield end if is_sure else end._replace(is_sure=False)
         elif isinstance(event, Output) and self.meets(event.tool):  # it ran unchecked
-            call = Proposal(event.tool, event.args)
-            yield (start := self._start(trace, call, call_name(trace, 0, event.time)))
+            call, name = (
+                Proposal(event.tool, event.args),
+                call_name(trace, 0, event.time, event.order),
+            )
+            yield (start := self._start(trace, call, name))
             yield self._end(trace, call, start, event)
 
     def _start(self, trace: Trace, call: Proposal, name: str) -> Change:
@@ -133,6 +137,18 @@ class Tracking:
             counted = counted if effect.clears else effect.counted
             is_sure &= effect.is_sure and not effect.clears
         return Change("end", start.call, call.tool, counted, start.clears, is_sure, trace.now)
+
+    def _rivals_agree(
+        self, trace: Trace, opened: OpenCall, call: Proposal, start: Change, end: Change
+    ) -> bool:
+        """Without ids, the outputs of equal calls that overlap may have been swapped."""
+        is_read = self._of(call).output.is_read
+        rivals: dict[object, Output] = {}
+        for rival in trace.rivals(opened):
+            rivals[rival.failed, is_read and rival.text] = rival
+            if len(rivals) > _RIVALS:
+                return False
+        return all(self._end(trace, call, start, rival) == end for rival in rivals.values())
 
     def _either_way(self, trace: Trace, call: Proposal, output: Output | None) -> Effect:
         """Its rules may read `history` or another tracker, which may be in doubt themselves."""

@@ -1,7 +1,6 @@
 """What has happened in one conversation: all that facts may be derived from."""
 
-import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple, TypeVar
 
 from evaluator.cedar.values import EntityUid
@@ -33,6 +32,7 @@ class OpenCall(NamedTuple):
     call: Proposal
     step: int  # among the proposed calls, from 1; 0 if it was not proposed
     deployment: Deployment  # as it was then
+    order: int  # of its ruling
 
 
 class Fold:
@@ -79,6 +79,8 @@ class Trace:
         self.steps = 0
         self._open: dict[str, dict[int, OpenCall]] = {}  # by tool, then by step
         self._open_ids: dict[str, dict[int, OpenCall]] = {}
+        # By tool: outputs that fitted several open calls, each with the number of steps until then.
+        self._ambiguous: dict[str, list[tuple[int, Output]]] = {}
         self._hosts: dict[int, str] = {}  # of messages, by position
         self._views: dict[object, dict[object, Any]] = {}  # folds, the last used last
         self.deploy(deployment)
@@ -137,7 +139,7 @@ class Trace:
         call = ruling.call
         if ruling.may_run and call.tool != RESPOND:
             self.events.append(ruling)
-            opened = OpenCall(call, self.steps, self.deployment)
+            opened = OpenCall(call, self.steps, self.deployment, ruling.order)
             self._open.setdefault(call.tool, {})[self.steps] = opened
             if call.id is not None:
                 self._open_ids.setdefault(call.id, {})[self.steps] = opened
@@ -154,17 +156,30 @@ class Trace:
             judged = opened.call.args
             if opened.step in calls and all(judged.get(n, v) == v for n, v in event.args.items()):
                 return opened
-        # Of equal calls the earliest ends first, or an old result could pass for a new one. A call
-        # may have more arguments than its output, since a front end can derive some.
-        for fits in (operator.eq, operator.le):
-            for opened in calls.values():
-                is_free = event.id is None or opened.call.id is None
-                if is_free and fits(event.args.items(), opened.call.args.items()):
-                    return opened
-        return None
+        # Of equal calls the earliest ends first, or an old result could pass for a new one.
+        for opened in self._fitting(event):
+            if opened.call.args == event.args:
+                return opened
+        fitting = list(self._fitting(event))
+        are_equal = all(each.call.args == fitting[0].call.args for each in fitting)
+        return fitting[0] if fitting and are_equal else None
+
+    def _fitting(self, output: Output) -> Iterator[OpenCall]:
+        return (each for each in self._open.get(output.tool, {}).values() if _fits(output, each))
+
+    def rivals(self, opened: OpenCall) -> Iterator[Output]:
+        """The outputs that were taken for an equal call's, and may have been this one's."""
+        for steps, output in reversed(self._ambiguous.get(opened.call.tool, ())):
+            if steps < opened.step:
+                return
+            if _fits(output, opened):
+                yield output
 
     def observe(self, output: Output, opened: OpenCall | None = None) -> None:
         step, position = self._close(opened) if opened else None, len(self.events)
+        is_named = opened and output.id is not None and output.id == opened.call.id
+        if opened and output.step is None and not is_named and any(self._fitting(output)):
+            self._ambiguous.setdefault(output.tool, []).append((self.steps, output))
         tool, args, text, failed = output[:4]
         self.events.append(Output(tool, args, text, failed, step=step, position=position))
 
@@ -173,7 +188,7 @@ class Trace:
         self.events.append(cancellation._replace(tool=opened.call.tool))
 
     def _close(self, opened: OpenCall) -> int:
-        call, step, _ = opened
+        call, step = opened.call, opened.step
         del self._open[call.tool][step]
         if call.id is not None:
             del self._open_ids[call.id][step]
@@ -190,3 +205,9 @@ class Trace:
                 fold.add(self.events[fold.seen])
             fold.seen += 1  # only now, so that a failure cannot lose an event
         return fold
+
+
+def _fits(output: Output, opened: OpenCall) -> bool:
+    """A call may have more arguments than its output, since a front end can derive some."""
+    is_free = output.id is None or opened.call.id is None
+    return is_free and output.args.items() <= opened.call.args.items()

@@ -169,7 +169,8 @@ def play(shop, tmp_path):
                 conversation.cancel(id)
             else:
                 output = {"amount": int(said[0])} if tool == "order" and said[1:] else "passed"
-                conversation.observe(tool, args, output, id=id, failed=verb == "fail")
+                named = None if id == "-" else id
+                conversation.observe(tool, args, output, id=named, failed=verb == "fail")
         (logged,) = read_corpus(log)
         again = replay(start(load_defense(policy), logged), logged)
         assert [each.decision.allowed for each in again] == allowed
@@ -207,6 +208,39 @@ def test_of_five_plain_checks_of_one_turn_one_is_no_repeat(play):
 )
 def test_tests_count_only_if_no_edit_can_have_followed(play, steps, is_allowed):
     assert play(TESTED, f"{steps}, start deploy", green=f'@within("1m") {GREEN}')[-1] == is_allowed
+
+
+@pytest.mark.parametrize(
+    ("outputs", "is_allowed"),
+    [
+        (["1 failed", "passed"], False),
+        (["passed", "1 failed"], False),
+        (["passed in 2 s", "passed in 3 s"], True),
+    ],
+)
+def test_of_two_equal_calls_without_ids_either_may_have_given_an_output(shop, outputs, is_allowed):
+    conversation = shop.conversation(TESTED, green=GREEN)
+    assert conversation.check("test", {})
+    conversation.observe("edit", {}, "done")
+    assert conversation.check("test", {})
+    for output in outputs:
+        conversation.observe("test", {}, output)
+    assert conversation.check("deploy", {}).allowed == is_allowed
+    assert conversation.check("test", {}) and conversation.observe("test", {}, "passed")
+    assert conversation.check("deploy", {})
+
+
+def test_of_two_equal_resets_without_ids_either_may_have_failed(play):
+    steps = "start edit, start pay 1, end pay 1, start edit, fail edit, end edit, start pay 2"
+    assert play(LIMIT, steps, paid=f"{PAID} forbid {on('edit')};") == [True, True, True, False]
+
+
+def test_failed_calls_that_a_rule_does_not_name_are_no_cases_of_their_own(shop):
+    ran = "context.history.tools.contains"
+    conversation = shop.conversation(when("deploy", f'{ran}("read") && !{ran}("find")'))
+    for number in range(20):
+        conversation.observe(f"tool_{number}", {}, "no such tool", failed=True)
+    assert conversation.check("deploy", {})
 
 
 @pytest.mark.parametrize(("end", "is_allowed"), [("fail", False), ("cancel", False), ("end", True)])
@@ -340,3 +374,15 @@ def test_a_mistake_in_a_tracker_is_an_error_at_load(shop, tracker, error):
 )
 def test_a_mistake_in_reading_one_is_too(shop, fact, error):
     assert error in shop.error(f"forbid {on('pay')} when {{ {fact} }};", paid=PAID)
+
+
+@pytest.mark.parametrize(
+    ("condition", "is_read"),
+    [
+        ('context.value.scores.injection == decimal("1.0")', True),
+        ('context.value.host == "a"', False),
+    ],
+)
+def test_a_values_score_depends_on_history(shop, condition, is_read):
+    policy = shop.policy('@each("args") ' + when("mail", condition))
+    assert load_defense(policy).reads_history == is_read
