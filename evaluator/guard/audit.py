@@ -3,7 +3,6 @@
 import os
 import stat
 import threading
-from contextlib import suppress
 from pathlib import Path
 
 from evaluator.base.errors import InputError, Place
@@ -61,23 +60,3 @@ def _ends_in_mid_line(descriptor: int) -> bool:
         return False
     os.lseek(descriptor, -1, os.SEEK_END)
     return os.read(descriptor, 1) != b"\n"
-
-
-class AuditWriter:
-    """One conversation's lines. One that cannot be written waits, so that the log has no gaps."""
-
-    def __init__(self, log: AuditLog) -> None:
-        self.log = log
-        self._waiting: list[bytes] = []
-
-    def write(self, line: bytes) -> None:
-        if line:
-            self._waiting.append(line)
-        with suppress(OSError):
-            self.flush()
-
-    def flush(self) -> None:
-        """Raises OSError."""
-        while self._waiting:
-            self.log.append(self._waiting[0])
-            del self._waiting[0]

@@ -21,7 +21,7 @@ from evaluator.store.saved import Saved, Speaker, write_saved
 from evaluator.tools.catalog import RESPOND
 from evaluator.trace.arguments import Malformed, read_args
 from evaluator.trace.decision import Decision, failure
-from evaluator.trace.events import Approval, Cancellation, Labels, Message, Output, Proposal
+from evaluator.trace.events import Approval, Labels, Message, Output, Proposal
 from evaluator.trace.loop import propose
 
 Arguments = Mapping[str, Any] | str | Malformed
@@ -74,7 +74,7 @@ class Conversation:
         """JSON text for `Guard.restore`. It holds every output, and no unused approval."""
         self._state.flush()  # or a restored conversation would leave a gap in the audit log
         self._state.refresh()
-        return write_saved(Saved(self.id, list(self._state.recorder.events), self._speaker))
+        return write_saved(Saved(self.id, list(self._state.projection.events), self._speaker))
 
     @contextmanager
     def active(self) -> Iterator["Conversation"]:
@@ -143,7 +143,7 @@ class Conversation:
         """The latest open call with this id never ran, so it no longer counts."""
         if not isinstance(id, str):
             raise TypeError(f"a call's id is text, not {type(id).__name__}")
-        self._state.record(Cancellation(id))
+        self._state.cancel(id)
 
     def observe(
         self,
@@ -238,8 +238,8 @@ class Conversation:
         ruled = Future[Decision]()
 
         def withdraw(_: object) -> None:
-            if ruled.result().allowed and call.id is not None:
-                self.cancel(call.id)
+            if ruled.result().allowed:
+                self._state.withdraw(call)
 
         try:
             await to_thread(lambda: ruled.set_result(rule(call, *more)))
@@ -296,7 +296,7 @@ class Conversation:
             return text
         threshold = settings.redact_threshold
         if threshold is not None and any(
-            scores.of(text) >= threshold for scores in self._state.recorder.scores.values()
+            scores.of(text) >= threshold for scores in self._state.projection.scores.values()
         ):
             from evaluator.guard.redaction import redact
 

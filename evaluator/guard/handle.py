@@ -57,23 +57,23 @@ class ConversationHandle:
 
     @property
     def events(self) -> Sequence[Event]:
-        return self._state.recorder.events
+        return self._state.projection.events
 
     @property
     def deployment(self) -> Deployment:
-        return self._state.recorder.deployment
+        return self._state.projection.scope.deployment
 
     @property
     def notes(self) -> Mapping[str, Any]:
-        return self._state.recorder.notes
+        return self._state.projection.notes
 
     def open_calls(self) -> list[Proposal]:
         """Those that may run, and have neither an output nor a cancellation."""
 
         def work() -> list[Proposal]:
-            recorder = self._state.recorder
-            recorder.fold()
-            return recorder.loops[0].trace.open_calls if recorder.loops else []
+            projection = self._state.projection
+            projection.fold()
+            return projection.loops[0].trace.open_calls if projection.loops else []
 
         return self._state.run(work)
 
@@ -101,7 +101,8 @@ class ConversationHandle:
 
         With a `host`, the user's messages that it adds count only for that host.
         """
-        self._state.run(setattr, self._state.recorder, "pinned", ScopeChange(deployment, host=host))
+        scope = ScopeChange(deployment, host=host)
+        self._state.run(setattr, self._state.projection, "pinned", scope)
 
     def note(self, build: Callable[[], Mapping[str, Any]]) -> None:
         """Set notes, in one transaction with whatever `build` reads. Raises StoreError."""

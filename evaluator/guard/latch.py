@@ -33,7 +33,16 @@ class Latch:
                 try:
                     return work(*given)
                 except OvertakenError:
-                    continue
+                    if self.locks_store:  # an outer `run` has to let go of the store first
+                        raise
+
+    def renew(self) -> bool:
+        """For a forked child. True if a thread held it, which is now gone."""
+        if self.lock.acquire(blocking=False):
+            self.lock.release()
+            return False
+        self.lock, self.inner, self.locks_store = threading.RLock(), [], False
+        return True
 
     def take(self, other: "Latch") -> None:
         other.lock.acquire()

@@ -1,6 +1,7 @@
 """A conversation's events as one JSON text, which `Conversation.save` gives."""
 
 import json
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, cast
 
@@ -10,6 +11,7 @@ from evaluator.store.codec import Json, decode, encode, with_tuples
 from evaluator.trace.decision import Decision
 from evaluator.trace.events import (
     Approval,
+    Cancellation,
     Deployment,
     Event,
     Loss,
@@ -50,6 +52,24 @@ class Part(NamedTuple):
 def exported(event: Event) -> Json:
     """An approval stays behind, or each copy could spend it."""
     return encode(event._replace(expires=0) if isinstance(event, Approval) else event)
+
+
+def lacking(own: Sequence[Event], copy: Sequence[Event]) -> list[Event]:
+    """The events of a saved copy that are to be added to the stored conversation."""
+    if not own:
+        return list(copy)
+    # A cancellation goes by its id, which may name another call where the two have parted.
+    taken = {each.call.id for each in _without(own[1:], copy[1:]) if isinstance(each, Ruling)}
+    missing = _without(copy[1:], own[1:])
+    return [each for each in missing if not (isinstance(each, Cancellation) and each.id in taken)]
+
+
+def _without(events: Sequence[Event], others: Sequence[Event]) -> Iterator[Event]:
+    left = Counter(_text(exported(event)) for event in others)
+    for event in events:
+        left[text := _text(exported(event))] -= 1
+        if left[text] < 0:
+            yield event
 
 
 def write_saved(saved: Saved) -> str:
@@ -120,8 +140,8 @@ def _verified(text: str | bytes) -> Json:
 def _of_format_1(state: Json) -> Iterator[Event]:
     """Its scores are left out, since it does not say which model gave them."""
     began = next((event["time"] for event in state["events"] if "time" in event), None)
-    key = sha256(_text({"id": state["id"], "prompt": state["prompt"], "began": began}))[:16]
-    yield Start(key, state["prompt"], Deployment(**with_tuples(state["scope"])))
+    key = sha256(_text({name: state[name] for name in ("id", "prompt", "scope")} | {"at": began}))
+    yield Start(key[:16], state["prompt"], Deployment(**with_tuples(state["scope"])))
     yield from map(_event_of_format_1, state["events"])
     yield from (Note(name, value) for name, value in state["notes"].items())
     if state["broken"]:

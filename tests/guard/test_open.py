@@ -1,12 +1,19 @@
 """Conversations in a store. Each guard stands for a process of its own."""
 
+import asyncio
 import threading
 
 import pytest
 
 from evaluator import Guard, InputError
 from evaluator.base import limits
+from evaluator.guard.handle import ConversationHandle
+from evaluator.guard.latch import Latch, UnlockError
+from evaluator.guard.state import ConversationState
+from evaluator.store.urls import open_store
+from evaluator.trace.loop import propose
 from tests.policy.shop import Shop, on
+from tests.store.helpers import in_processes
 
 PAID = f'@sum("input.amount") @within("24h") permit {on("pay")};'
 DAILY = f'@per("principal.customer") {PAID}'
@@ -245,3 +252,114 @@ def test_a_slow_detector_holds_up_no_other_call(policy):
 def test_a_mistake_in_per_is_an_error_at_load(policy, tracker, error):
     with pytest.raises(InputError, match=error):
         Guard.from_file(policy(tracker))
+
+
+def test_copies_that_call_at_the_same_moment_are_told_apart(policy):
+    guard = Guard.from_file(policy(DAILY), clock=lambda: 1e9)
+    saved = guard.conversation(**C1).save()
+    one, two = guard.restore(saved), guard.restore(saved)
+    assert one.check(*payment(10), id="a") and two.check(*payment(900), id="b")
+    one.cancel("a")
+    assert not one.check(*payment(101)) and one.check(*payment(100))
+
+
+def test_a_cancelled_task_withdraws_only_its_own_call(policy, monkeypatch):
+    conversation = Guard.from_file(policy()).conversation()
+    ruled, released = threading.Event(), threading.Event()
+    decide = ConversationState.decide
+
+    def slow(state, call, defer_ask=False):
+        decision = decide(state, call, defer_ask)
+        if threading.current_thread() is not threading.main_thread():
+            ruled.set()
+            assert released.wait(60)
+        return decision
+
+    async def cancelled(meanwhile):
+        ruled.clear(), released.clear()
+        task = asyncio.create_task(conversation.check_async(*payment(10), id="call_0"))
+        await asyncio.to_thread(ruled.wait, 60)
+        task.cancel()
+        await asyncio.wait([task])
+        assert meanwhile()
+        released.set()
+
+    monkeypatch.setattr(ConversationState, "decide", slow)
+    asyncio.run(cancelled(lambda: conversation.check(*payment(100), id="call_1")))
+    asyncio.run(cancelled(lambda: conversation.check(*payment(800), id="call_0")))
+    assert not conversation.check(*payment(101)) and conversation.check(*payment(90))
+
+
+def test_a_call_that_cannot_be_logged_is_withdrawn_at_once(policy, store_url, log):
+    store = open_store(store_url)
+    one = Guard.from_file(policy(), store=store, audit_log=log).open("chat")
+    two = Guard.from_file(policy(), store=store).open("chat")
+    log.unlink(), log.mkdir()
+    assert not one.check(*payment(900), id="call_0")
+    assert two.check(*payment(900), id="call_0")
+    log.rmdir()
+    assert not one.check(*payment(101))
+
+
+@pytest.mark.parametrize(("id", "room"), [("call_0", 90), ("call_1", 100)])
+def test_a_cancellation_that_has_to_wait_hits_no_later_call(policy, tmp_path, id, room):
+    path = tmp_path / "s.db"
+    one, two = (Guard.from_file(policy(), store=f"sqlite:///{path}").open("chat") for _ in "12")
+    assert one.check(*payment(10), id="call_0")
+    path.rename(tmp_path / "away")
+    one.cancel("call_0")
+    (tmp_path / "away").rename(path)
+    assert two.check(*payment(900), id=id)
+    assert not one.check(*payment(room + 1)) and one.check(*payment(room))
+
+
+def test_a_cancellation_in_a_saved_text_hits_no_other_call(policy, tmp_path):
+    elsewhere = Guard.from_file(policy()).conversation()
+    assert elsewhere.check(*payment(10), id="call_0")
+    guard = Guard.from_file(policy(), store=f"sqlite:///{tmp_path}/s.db")
+    assert guard.restore(elsewhere.save()).check(*payment(900), id="call_0")
+    elsewhere.cancel("call_0")
+    assert not guard.restore(elsewhere.save()).check(*payment(101))
+
+
+def test_an_approval_that_waits_at_a_fork_is_spent_once(policy, tmp_path):
+    path = tmp_path / "s.db"
+    conversation = Guard.from_file(policy(), store=f"sqlite:///{path}").open("chat")
+    path.rename(tmp_path / "away")
+    conversation.approve(*REFUND)
+    (tmp_path / "away").rename(path)
+    in_child = in_processes(1, lambda *_: conversation.check(*REFUND).allowed)
+    assert [*in_child, conversation.check(*REFUND).allowed] == [False, True]
+
+
+def test_nobody_is_asked_because_of_a_shared_tracker_that_is_out_of_date(policy, store_url):
+    rules = f"""@outcome("ask") forbid {on("pay")}
+    when {{ context.past.paid.count > 0 }} unless {{ context.approved }};"""
+    asked, store, path = [], open_store(store_url), policy(DAILY, rules)
+    one, two = (Guard.from_file(path, store=store, approver=asked.append) for _ in range(2))
+    assert one.open("a", **C1).check(*payment(1), id="call_1")
+    two.open("a").cancel("call_1")
+    assert one.open("b", **C1).check(*payment(1)) and not asked
+    handle = ConversationHandle(two.open("c", **C1))
+    assert handle.preview(propose(*payment(1))).outcome == "ask"
+
+
+def test_an_output_with_too_few_arguments_ends_no_call_by_a_guess(policy):
+    paid = PAID.replace(";", " unless { context.output.failed };")
+    conversation = Guard.from_file(policy(paid)).conversation()
+    assert conversation.check(*payment(900)) and conversation.check(*payment(10))
+    conversation.observe("pay", {"to": "kim"}, "declined", failed=True)
+    assert not conversation.check(*payment(101))
+
+
+def test_work_that_needs_a_score_under_the_stores_lock_lets_go_of_it():
+    latch, tries = Latch(), iter(range(1))
+    latch.locks_store = True
+
+    def score():
+        next(tries)
+        with latch.released():
+            pass
+
+    with pytest.raises(UnlockError):
+        latch.run(score)

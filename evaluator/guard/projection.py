@@ -1,0 +1,135 @@
+"""One process's copy of a conversation's events, and what follows from them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from evaluator.base.times import EARLIEST
+from evaluator.guard.detection import Scores
+from evaluator.guard.latch import Latch, OvertakenError
+from evaluator.guard.settings import Settings
+from evaluator.store.audit import call_hash
+from evaluator.trace.events import (
+    Answers,
+    Approval,
+    Cancellation,
+    Deployment,
+    Event,
+    Loss,
+    Note,
+    Output,
+    Proposal,
+    Ruling,
+    ScopeChange,
+    Start,
+)
+from evaluator.trace.loop import CallEvent, Loop
+from evaluator.trace.trace import Trace
+
+OF_CALLS = (Ruling, Output, Cancellation)
+
+
+class Projection:
+    """The latch must be held for every method."""
+
+    def __init__(self, settings: Settings, latch: Latch) -> None:
+        self.scores = {name: Scores(each, latch) for name, each in settings.detectors.items()}
+        self.events: list[Event] = []
+        self.loops: list[Loop] = []  # one for each policy
+        self.scope = ScopeChange(Deployment())  # the record's latest
+        self.pinned: ScopeChange | None = None  # this process's, whatever others put on record
+        self.notes: dict[str, Any] = {}
+        self.approvals: dict[str, float] = {}  # when each expires, by the call's hash
+        self.answered: set[str] = set()  # questions
+        self.lost: str | None = None  # why no call can be judged
+        self.time: float = EARLIEST
+        self.order = 0
+        self._settings = settings
+        self._folded = self._folded_by = 0
+        self._set_aside: ScopeChange | None = None  # `scope`, while the traces have `pinned`
+
+    def new_answers(self) -> Answers | None:
+        """The scores that no event holds yet."""
+        scores = self.scores.values()
+        return {each.identity: dict(each.unrecorded) for each in scores if each.unrecorded} or None
+
+    def named(self, id: str) -> Proposal | None:
+        """The latest open call with this id."""
+        self.fold()
+        opened = self.loops[0].trace.ended_by(Cancellation(id)) if self.loops else None
+        return opened.call if opened else None
+
+    def absorb(self, events: Sequence[Event]) -> None:
+        self.events += events
+        for event in events:
+            if isinstance(event, OF_CALLS):
+                self._absorb_call(event)
+            elif isinstance(event, Note):
+                if event.value is None:
+                    self.notes.pop(event.key, None)
+                else:
+                    self.notes[event.key] = event.value
+            elif isinstance(event, Start):
+                self.scope = ScopeChange(event.deployment)
+            elif isinstance(event, ScopeChange):
+                self.scope = event._replace(time=None)
+            elif isinstance(event, Approval) and event.question not in self.answered:
+                self.approvals[event.call] = event.expires
+                self.answered.update(filter(None, [event.question]))
+            elif isinstance(event, Loss):
+                self.lost = self.lost or event.reason
+
+    def _absorb_call(self, event: CallEvent) -> None:
+        moment = event.time
+        if moment is not None and moment > self.time:
+            self.time = moment
+        if event.order > self.order:
+            self.order = event.order
+        if self.approvals and isinstance(event, Ruling) and event.call.approved:
+            self.approvals.pop(call_hash(event.call), None)
+        if self.scores and not isinstance(event, Cancellation) and event.scores:
+            for scores in self.scores.values():
+                scores.learn(event.scores)
+
+    def fold(self) -> None:
+        """Bring each policy's trace up to date. A failure closes the conversation."""
+        try:
+            while self._folded < len(self.events):
+                self._fold_next(self.events[self._folded])
+            if self.pinned and (self._set_aside or self.pinned != self.scope):
+                self._set_aside = self.scope
+                self._deploy(self.pinned)
+        except OvertakenError:
+            raise
+        except Exception as error:
+            self.lost = self.lost or f"its history cannot be read: {type(error).__name__}: {error}"
+
+    def _fold_next(self, event: Event) -> None:
+        """If a detector interrupts it, it goes on with the policy at which it stopped."""
+        if self._set_aside and type(event) is not ScopeChange:
+            self._deploy(self._set_aside)
+        self._set_aside = None
+        if not self.loops:
+            self.loops = self._start(event)
+        while (index := self._folded_by) < len(self.loops):
+            self.loops[index].apply(seen_by(index, event) if index else event)
+            self._folded_by += 1
+        if type(event) is Ruling:
+            event.call.shared.clear()
+        self._folded, self._folded_by = self._folded + 1, 0
+
+    def _deploy(self, scope: ScopeChange) -> None:
+        for loop in self.loops:
+            loop.apply(scope)
+
+    def _start(self, start: Event) -> list[Loop]:
+        if not isinstance(start, Start):
+            raise ValueError("it has no start")
+        given = start.prompt, start.deployment, self.scores, self._settings.is_brief, start.key
+        return [Loop(each, Trace(each.tables, *given)) for each in self._settings.defenses]
+
+
+def seen_by(loop: int, event: Event) -> Event:
+    """A candidate that is new follows the enforced policy."""
+    if loop and isinstance(event, Ruling) and event.candidate is not None:
+        return event._replace(decision=event.candidate)
+    return event
