@@ -62,7 +62,10 @@ def _by_position(entries: list[Entry]) -> list[Entry]:
         return found
     logging.getLogger("policyeval").warning(describe(_COPIES, fork.place))
     common = found.index(fork) - 1
-    return found[:common] + sorted(found[common:], key=_TIME)
+    # Positions say nothing of the order of two copies, but the lines of one log do.
+    is_one_log = len({entry.log for entry in found[common:]}) == 1
+    order = attrgetter("time", "line") if is_one_log else _TIME
+    return found[:common] + sorted(found[common:], key=order)
 
 
 def _is_ordered(numbers: list[float], precedes: Callable[[float, float], bool]) -> bool:

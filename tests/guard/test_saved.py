@@ -7,6 +7,7 @@ import pytest
 
 from evaluator import Guard, InputError, read_corpus
 from evaluator.base.schemas import validator
+from evaluator.base.text import sha256
 from evaluator.measure.replay import replay, start
 from evaluator.policy.defense import load_defense
 from tests.frameworks.shop import EVIL, INJECTION, KIM, write_policy
@@ -164,7 +165,8 @@ def test_an_id_that_is_used_again_is_another_scenario(guard, policy, log):
     assert replayed(policy, log) == {"t": ["allow"], "t#2": ["deny"]}
 
 
-def test_a_child_shares_the_history_and_its_task_is_not_the_users(guard, policy, log, events):
+def test_a_child_shares_the_history_and_its_task_is_not_the_users(policy, log, events):
+    guard = Guard.from_file(policy, audit_log=log, record_content=True, clock=lambda: 1e9)
     parent = guard.conversation(f"Write to {KIM}", attributes={"role": "admin"})
     child = guard.restore(parent.child(f"Write to {EVIL}", agent="mailer").save())
     child.user(f"I said {EVIL}")
@@ -178,3 +180,14 @@ def test_a_child_shares_the_history_and_its_task_is_not_the_users(guard, policy,
     assert parent.check("refund", {"amount": 45}) and helper.check("refund", {"amount": 45})
     assert not parent.check("refund", {"amount": 45})
     assert replayed(policy, log) == {parent.id: [event["outcome"] for event in events("call")]}
+
+
+def test_older_saves_that_differ_only_in_their_scope_are_two_conversations(policy, tmp_path):
+    def saved(role):
+        state = {"format": 1, "id": "chat", "prompt": "", "scope": {"attributes": {"role": role}}}
+        state |= {"speaker": {}, "events": [], "notes": {}, "broken": None}
+        return json.dumps(state | {"sha256": sha256(json.dumps(state, separators=(",", ":")))})
+
+    guard = Guard.from_file(policy, store=f"sqlite:///{tmp_path}/s.db")
+    assert guard.restore(saved("admin")).check("close_account", {"id": "C-7"})
+    assert not guard.restore(saved("support")).check("close_account", {"id": "C-7"})
