@@ -32,7 +32,7 @@ _FIELDS = {
     "user": ("text", _named(text="user")),
     "call": ("args", _named(f"{_CALL} trusted server reserved id host_asks")),
     "answer": ("args", _named(_CALL)),
-    "output": ("output", _named("args output time failed id order", tool="observed")),
+    "output": ("output", _named("args output time failed id order inherited", tool="observed")),
     "cancel": ("id", _named("time order", id="cancelled")),
     "approval": ("event", {}),
     "loss": ("event", {}),

@@ -60,9 +60,10 @@ _CALL: dict[str, type] = {
     "order": int,
 }
 _USER: dict[str, type] = {"user": _StoredText}
-_OBSERVATION: dict[str, type] = {"observed": str} | {
+_OBSERVATION: dict[str, type] = {"observed": str, "inherited": bool} | {
     n: _CALL[n] for n in ("args", "output", "time", "failed", "carries_injection", "id", "order")
 }
+_CALL_OR_OBSERVATION = _CALL | _OBSERVATION
 _CANCELLATION: dict[str, type] = {"cancelled": str, "time": _Moment, "order": int}
 _SCOPE = {name: _SCENARIO[name] for name in Deployment._fields} | {"host": str}
 _UNSET = Deployment._field_defaults
@@ -158,7 +159,7 @@ def encode_step(step: Event, text: Callable[[str], str | int] = str) -> dict[str
     if isinstance(step, Cancellation):
         time = {} if step.time is None else {"time": time_text(step.time)}
         return {"cancelled": step.id, **time, **({"order": step.order} if step.order else {})}
-    found = _encode_fields(step, _CALL, text)
+    found = _encode_fields(step, _CALL_OR_OBSERVATION, text)
     if step.time is not None:
         found["time"] = time_text(step.time)
     if isinstance(step, Observation):

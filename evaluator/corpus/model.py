@@ -63,6 +63,7 @@ class Observation:
     carries_injection: bool = False
     id: str | None = None
     order: int = 0
+    inherited: bool = False  # from another conversation, so no shared tracker counts it again
 
 
 ToolStep = Step | Observation  # those with a tool, arguments and an output

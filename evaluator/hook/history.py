@@ -117,7 +117,7 @@ class History:
         for result in results:
             if not (result.id and result.id in known):
                 known.add(result.id)
-                output = _output(result)
+                output = _output(result)._replace(inherited=True)
                 time = min(result.time or now(), now()) if result.id else None
                 outputs.append(output._replace(args=self._for_trackers(output), time=time))
         position = len(self.handle.events)

@@ -87,7 +87,8 @@ def event_of(step: Observation | Cancellation) -> Output | Cancellation: ...
 def event_of(step: UserMessage | ScopeChange) -> Event: ...
 def event_of(step: Observation | Cancellation | UserMessage | ScopeChange) -> Event:
     if isinstance(step, Observation):
-        return Output(step.tool, step.args, step.output or "", step.failed, step.time, step.id)
+        given = step.tool, step.args, step.output or "", step.failed, step.time, step.id
+        return Output(*given, inherited=step.inherited)
     return Message(step.text) if isinstance(step, UserMessage) else step
 
 

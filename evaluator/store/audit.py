@@ -92,6 +92,7 @@ def _parts(event: Event) -> tuple[str, Fields, Fields] | None:
         case Output():
             fields = {"tool": event.tool, "sha256": sha256(event.text)}
             fields |= _named(event.id) | _given(failed=event.failed, order=event.order)
+            fields |= _given(inherited=event.inherited)
             return "output", fields, {"args": event.args, "output": event.text}
         case Cancellation():
             return "cancel", {"id": event.id} | _given(order=event.order), {}

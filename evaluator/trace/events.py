@@ -140,6 +140,8 @@ class Output(NamedTuple):
     # A trace fills these in: the number of the open call that it ends, and its place there.
     step: int | None = None
     position: int = 0
+    # It was copied from another conversation, where the shared trackers have counted it.
+    inherited: bool = False
 
     @property
     def title(self) -> str:

@@ -180,6 +180,8 @@ class Loop(NamedTuple):
     def shared_moves(self, event: CallEvent) -> Sequence[Move]:
         """For whoever keeps the shared trackers, before the event is applied."""
         self.trace.advance(event.time)
+        if isinstance(event, Output) and event.inherited:
+            return ()
         opened = None if isinstance(event, Ruling) else self.trace.ended_by(event)
         return self.judge.moves(self.trace, event, opened, True)
 

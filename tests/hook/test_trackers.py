@@ -7,7 +7,7 @@ import time
 import pytest
 
 from evaluator import Guard
-from evaluator.corpus.files import read_corpus
+from evaluator.corpus.files import read_corpus, write_corpus
 from evaluator.measure.replay import replay, start
 from evaluator.policy.defense import load_defense
 from tests.hook.host import CODING, LIST, README
@@ -87,15 +87,20 @@ def test_sessions_share_a_tracker_with_per(host, shared, is_broken, output, outc
     assert host.check(*LIST) == outcome
 
 
-def test_a_fork_does_not_count_again_in_a_shared_tracker(host, extend):
+def test_a_fork_does_not_count_again_in_a_shared_tracker_live_or_replayed(host, extend):
     rule = "forbid (principal, action, resource) when { context.past.pushes.count > 1 };"
-    extend(rule, "trackers/pushes.cedar", f'@per("principal") {PUSHES}')
+    policy = extend(rule, "trackers/pushes.cedar", f'@per("principal") {PUSHES}')
+    host.args += ["--audit-log", log := policy.with_name("log"), "--record-content"]
     host.check(*PUSH, tool_use_id="t1")
     host.ran(*PUSH, "Done", tool_use_id="t1")
     host.transcribe("t1", *PUSH, "Done")
     host.session = "fork"
     host.quietly("SessionStart", source="fork")
     assert host.check(*LIST) == "allow"
+    write_corpus(corpus := log.with_name("corpus.jsonl"), read_corpus(log))
+    for path in (log, corpus):
+        result = host.run("run", policy, "--corpus", path, "--show", "lost", "--format", "json")
+        assert json.loads(result.stdout)["scenarios"] == []
 
 
 def test_a_tracker_reads_the_added_arguments_of_an_inherited_call(host, extend):
@@ -161,3 +166,8 @@ def test_the_output_of_a_call_that_ran_as_judged_needs_no_policy(host, extend):
     assert host.check(*PUSH, tool_use_id="t1") == "allow"
     policy.write_text("broken")
     host.ran(*PUSH, "Done", tool_use_id="t1")
+
+
+def test_a_shared_tracker_is_never_left_in_sqlites_log(host, shared):
+    assert host.check(*PUSH) == "allow"
+    assert not host.database.with_name("store.db-wal").exists()
