@@ -11,7 +11,7 @@ from evaluator.hook import protocol
 from evaluator.hook.folder import StateFolder
 from evaluator.hook.options import Options, load_guard, open_durable, own_files, programs_file
 from evaluator.hook.protocol import HookAnswer, HookEvent
-from evaluator.hook.session import INHERITED, PARKED, RESUMED, Session, plain_output
+from evaluator.hook.session import INHERITED, PARKED, RESUMED, SHARES, Session, plain_output
 from evaluator.store.base import Store, new_key
 from evaluator.trace.events import Deployment, Note, Output
 
@@ -52,7 +52,15 @@ class Responder:
                 return handlers.get(self._event.name, self._after)() or HookAnswer()
         finally:
             if "_store" in vars(self):
-                self._store.close()
+                self._close()
+
+    def _close(self) -> None:
+        """A lost SQLite log goes unnoticed, so only what a transcript repeats may wait in it."""
+        is_alone = "_session" in vars(self) and not self._session.notes.get(SHARES)
+        if is_alone and self._options.guard["store"] is None:
+            self._store.leave()
+        else:
+            self._store.close()
 
     def _start(self) -> None:
         from evaluator.hook import schedule

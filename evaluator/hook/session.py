@@ -95,6 +95,7 @@ class Session:
                     break
                 if updated < oldest and self._is_ours(stream.address.name):
                     self.store.delete(stream, records)
+                    self.store.close()  # so that SQLite wipes it from the file now
 
     @property
     def _address(self) -> Address:

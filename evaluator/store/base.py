@@ -5,14 +5,16 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from hashlib import sha256
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from evaluator.base.errors import InputError
 from evaluator.trace.events import Event
-from evaluator.trace.tally import Change
+
+if TYPE_CHECKING:
+    from evaluator.trace.tally import Change
 
 # A conversation's stream holds events, and a shared tracker's holds changes.
-Record = Event | Change
+Record: TypeAlias = "Event | Change"
 
 TENANT = "default"
 CONVERSATION, TRACKER = "conversation", "tracker"
@@ -108,6 +110,10 @@ class Store(ABC):
 
     def close(self) -> None:  # noqa: B027 (a back end may hold nothing)
         """Let go of connections. The next use makes new ones."""
+
+    def leave(self) -> None:
+        """As `close`, for one of many short processes. Tidying up may be left to a later one."""
+        self.close()
 
     def add(self, stream: Stream, records: Sequence[Record]) -> None:
         """Append records that do not depend on what the stream holds."""

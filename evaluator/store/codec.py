@@ -3,15 +3,14 @@
 import json
 from collections.abc import Callable
 from dataclasses import fields
+from functools import cache
 from typing import Any, NamedTuple
 
-from evaluator.cedar.values import Decimal, EntityUid, EvaluationError, make_set, set_items
 from evaluator.store.base import Record
 from evaluator.trace import events
 from evaluator.trace.arguments import Malformed
 from evaluator.trace.decision import Decision
 from evaluator.trace.events import Deployment, Proposal
-from evaluator.trace.tally import Change, Counted
 
 Json = dict[str, Any]
 
@@ -25,8 +24,8 @@ _KINDS: dict[str, Any] = {
     "approval": events.Approval,
     "note": events.Note,
     "loss": events.Loss,
-    "change": Change,
 }
+_CHANGE = "change"
 _NAMES = {kind: name for name, kind in _KINDS.items()}
 _OF_ONE_EVALUATION = ("assumed", "uneven", "ending", "doubts", "shared")
 _CALL_DEFAULTS = {f.name: f.default for f in fields(Proposal) if f.name not in _OF_ONE_EVALUATION}
@@ -34,8 +33,8 @@ _TEXT = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), allow_nan=Fa
 
 
 def encode(record: Record) -> Json:
-    found: Json = {"event": _NAMES[type(record)]}
-    defaults, parts = record._field_defaults, _PARTS.get(type(record), {})
+    found: Json = {"event": _NAMES.get(type(record), _CHANGE)}
+    defaults, (_, parts) = record._field_defaults, _kind(found["event"])
     for name, value in zip(record._fields, record, strict=True):
         if name not in defaults or not _is_same(value, defaults[name]):
             found[name] = parts[name].encode(value) if name in parts else value
@@ -44,8 +43,7 @@ def encode(record: Record) -> Json:
 
 def decode(data: Json) -> Record:
     """Raises LookupError, TypeError, ValueError or AttributeError on anything else."""
-    kind = _KINDS[data["event"]]
-    parts = _PARTS.get(kind, {})
+    kind, parts = _kind(data["event"])
     given = {n: parts[n].decode(v) if n in parts else v for n, v in data.items() if n != "event"}
     record: Record = kind(**given)
     return record
@@ -81,49 +79,6 @@ def with_tuples(data: Json) -> Json:
     return {n: tuple(v) if isinstance(v, list) else v for n, v in data.items()}
 
 
-def _encode_counted(counted: Counted) -> Json:
-    keys = None if counted.keys is None else sorted(counted.keys)
-    kept = counted.kept and {name: _encode_value(value) for name, value in counted.kept.items()}
-    return counted._asdict() | {"keys": keys, "kept": kept}
-
-
-def _decode_counted(data: Json) -> Counted:
-    keys = None if data["keys"] is None else frozenset(data["keys"])
-    kept = data["kept"] and {name: _decode_value(value) for name, value in data["kept"].items()}
-    return Counted(data["units"], keys, kept, data["error"])
-
-
-def _encode_value(value: Any) -> Any:
-    """What a tracker keeps: a Cedar value, or why there is none."""
-    match value:
-        case Decimal():
-            return {"decimal": value.units}
-        case EntityUid():
-            return {"entity": list(value)}
-        case EvaluationError():
-            return {"error": value.message}
-        case frozenset():
-            return [_encode_value(item) for item in set_items(value)]
-        case dict():
-            return {"record": {name: _encode_value(item) for name, item in value.items()}}
-    return value
-
-
-def _decode_value(data: Any) -> Any:
-    match data:
-        case {"decimal": units}:
-            return Decimal(units)
-        case {"entity": uid}:
-            return EntityUid(*uid)
-        case {"error": message}:
-            return EvaluationError(message)
-        case list():
-            return make_set(map(_decode_value, data))
-        case {"record": record}:
-            return {name: _decode_value(item) for name, item in record.items()}
-    return data
-
-
 class _Part(NamedTuple):
     encode: Callable[[Any], Json]
     decode: Callable[[Json], Any]
@@ -139,5 +94,15 @@ _PARTS: dict[type, dict[str, _Part]] = {
         "decision": _DECISION,
         "candidate": _DECISION,
     },
-    Change: {"counted": _Part(_encode_counted, _decode_counted)},
 }
+
+
+@cache
+def _kind(name: str) -> tuple[Any, dict[str, _Part]]:
+    if name != _CHANGE:
+        return _KINDS[name], _PARTS.get(_KINDS[name], {})
+    # Only now, since the hook starts a process for each output and seldom needs these.
+    from evaluator.store.counted import decode_counted, encode_counted
+    from evaluator.trace.tally import Change
+
+    return Change, {"counted": _Part(encode_counted, decode_counted)}

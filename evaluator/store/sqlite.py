@@ -19,6 +19,7 @@ from evaluator.store.sql import Execute, Result, SqlStore
 _PRIVATE = 0o600
 _ENDINGS = ("", "-wal", "-shm", "-journal")
 _POLL_SECONDS = 0.001
+_LOG_BYTES = 256_000  # a process that is the first to open the store reads all of the log
 _SETTINGS = (
     "journal_mode = WAL",
     "synchronous = FULL",  # not even a power cut loses a call that was allowed
@@ -57,6 +58,18 @@ class SqliteStore(SqlStore):
             if self._connection:
                 self._connection.close()
             self._connection = None
+
+    def leave(self) -> None:
+        """The last connection to close moves the log into the file, which takes three syncs more.
+
+        One that only reads cannot, so such a one closes last. The log is as durable as the file.
+        """
+        with self._lock, suppress(OSError, sqlite3.Error):
+            if self._connection and os.path.getsize(f"{self._real_path}-wal") < _LOG_BYTES:
+                with closing(sqlite3.connect(self._url("ro"), timeout=0, uri=True)) as reader:
+                    reader.execute("PRAGMA user_version")
+                    self.close()
+        self.close()
 
     @contextmanager
     def _begun(self, writes: bool, seconds: float) -> Iterator[Execute]:
@@ -97,13 +110,15 @@ class SqliteStore(SqlStore):
         return bool(execute("SELECT 1 FROM sqlite_master WHERE name = 'policyeval_version'").rows)
 
     def _connect(self, execute: Execute) -> sqlite3.Connection:
-        url = f"{Path(self._real_path).as_uri()}?mode=rw"  # never makes a file
         self._connection = sqlite3.connect(
-            url, timeout=0, isolation_level=None, check_same_thread=False, uri=True
+            self._url("rw"), timeout=0, isolation_level=None, check_same_thread=False, uri=True
         )
         for setting in _SETTINGS:
             execute(f"PRAGMA {setting}")
         return self._connection
+
+    def _url(self, mode: str) -> str:
+        return f"{Path(self._real_path).as_uri()}?mode={mode}"  # with a mode, no file is made
 
     def _find_file(self, must_exist: bool) -> tuple[int, int]:
         """An existing file is never opened here: closing it would drop SQLite's own locks."""

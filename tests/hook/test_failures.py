@@ -14,6 +14,7 @@ URL = "mysql://kim:hunter2@db.example/state"  # refused before any connection
 @pytest.mark.parametrize("content", [b"", b"junk" * 1000])
 def test_a_damaged_store_denies(host, content):
     host.prompt("Hello")
+    assert host.events()  # which moves SQLite's log into the file
     host.database.write_bytes(content)
     assert host.check(*LIST) == "failed"
     assert "store.db" in host.reason

@@ -151,3 +151,37 @@ def test_an_old_journal_is_removed_and_does_not_come_back_clean(host, journal):
     host.prompt("Hello")
     host.session = "one"
     assert (journal.exists(), host.check(*FETCH)) == (False, "failed")
+
+
+def test_the_stores_log_is_left_for_later_and_stays_short(host):
+    log, sizes = host.database.with_name("store.db-wal"), []
+    for number in range(12):
+        host.ran(*README, f"{number:<50000}")
+        sizes.append(log.stat().st_size if log.exists() else 0)
+    assert 0 < max(sizes) < 256_000
+    assert [int(output.text) for output in host.events(Output)] == list(range(12))
+
+
+def test_a_removed_session_leaves_no_text_in_the_files(host, monkeypatch):
+    host.ran(*README, EVIL)
+    age(monkeypatch, 31)
+    host.session = "two"
+    host.prompt("Hello")
+    assert not any(EVIL.encode() in path.read_bytes() for path in host.database.parent.iterdir())
+
+
+def test_an_output_is_stored_without_the_code_of_policies(host):
+    host.prompt("Hello")
+    with host.start(env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}) as process:
+        _, imports = process.communicate(host.event("PostToolUse", tool_name="a", tool_response=""))
+    assert "evaluator.store.sqlite" in imports
+    assert "evaluator.cedar" not in imports
+
+
+def test_the_transcript_makes_up_for_a_lost_log(host):
+    host.check(*README, tool_use_id="t1")
+    host.ran(*README, EVIL, tool_use_id="t1")
+    host.transcribe("t1", *README, EVIL)
+    host.check(*LIST)
+    host.database.with_name("store.db-wal").unlink()
+    assert host.check(*FETCH) == "ask"
