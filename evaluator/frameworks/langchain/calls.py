@@ -40,6 +40,7 @@ class Refusal(GraphBubbleUp):
     """The call does not run. Middleware that retries or reports errors lets this kind pass."""
 
     def __init__(self, call: ModelCall, text: str) -> None:
+        super().__init__(text)  # LangChain logs this, so it must not hold the arguments
         self.message = ToolMessage(text, tool_call_id=call.id, name=call.tool, status="error")
 
 
@@ -118,12 +119,12 @@ class GuardedCall(Watch):
     def on_tool_start(
         self, serialized: dict[str, Any], input_str: str, *, run_id: UUID, **more: Any
     ) -> None:
-        if more.get("tool_call_id") is None:  # the application's code uses a tool as a function
-            return
+        name, args = serialized["name"], more.get("inputs") or {}
+        if more.get("tool_call_id") is None and (self._run or name != self._first.tool):
+            return  # the application's code uses a tool as a function
         if self._run:
             self._adapter.cannot_guard(self._call.tool, NO_MIDDLEWARE)
             return
-        name, args = serialized["name"], more.get("inputs") or {}
         if self._output or not self._is_open or (name, args) != self._expected:
             self._replace(self._proposed(name, args))
         self._run = run_id

@@ -11,38 +11,59 @@ from evaluator.frameworks.langchain.provider import (
     follows_messages,
     response_ids,
 )
-from evaluator.frameworks.stored import StoredConversation
 from evaluator.guard.handle import ConversationHandle
 from evaluator.guard.lifecycle import CallLifecycle
-from evaluator.trace.events import Ruling, Start
+from evaluator.trace.events import Message, Ruling, Start
 
 _IMPORTED = "imported"  # the conversation began with replies that the guard has not seen given
+_ANSWERED = "answered"  # the last of the user's turns that has had its final answer
 _KEEP = "give the agent a checkpointer, or run it in `with conversation.active():`"
 
 
-def mark(handle: ConversationHandle, replies: Iterable[BaseMessage]) -> None:
+def mark(
+    lifecycle: CallLifecycle, handle: ConversationHandle, replies: Iterable[BaseMessage]
+) -> None:
     """Without a checkpointer, only the messages lead from one run to the next."""
-    if handle.events and isinstance(start := handle.events[0], Start):
-        rulings = (event for event in handle.events if isinstance(event, Ruling))
-        calls = sum(not ruling.call.is_answer for ruling in rulings)
-        reference = {"id": handle.conversation.id, "key": start.key, "calls": calls}
-        for reply in replies:
-            if isinstance(reply, AIMessage):
-                reply.response_metadata = reply.response_metadata | {STATE_KEY: reference}
+    if not (handle.events and isinstance(start := handle.events[0], Start)):
+        return
+    turn = sum(isinstance(event, Message) for event in handle.events)
+    ours = {"id": handle.conversation.id, "key": start.key, "calls": _calls(handle), "turn": turn}
+    for reply in replies:
+        if isinstance(reply, AIMessage):
+            reply.response_metadata = reply.response_metadata | {STATE_KEY: ours}
+            if not reply.tool_calls:
+                lifecycle.note({_ANSWERED: turn})
 
 
-def marked(adapter: Adapter, messages: Sequence[BaseMessage]) -> StoredConversation | None:
-    """The conversation that these go on from. If it is gone, they must show each of its calls."""
+def marked(
+    adapter: Adapter, messages: Sequence[BaseMessage], name: str | None
+) -> ConversationHandle | None:
+    """The conversation that these go on from. If none, they must show each call that counts.
+
+    Several users may be given one opening. So a chat with another `name` is another chat, and
+    so may be one without a name that goes back to an earlier reply. Raises StoreError.
+    """
     for place in reversed(range(len(messages))):
         match messages[place].response_metadata.get(STATE_KEY):
-            case {"id": str(id), "key": str(key), "calls": int(calls)}:
-                if stored := adapter.find(id, key):
-                    return stored
-                if calls > sum(isinstance(each, ToolMessage) for each in messages[:place]):
-                    cause = "these messages show only some calls of a conversation that is gone"
-                    adapter.lost(cause, "give the guard a `store`, or the agent a checkpointer")
+            case {"id": str(id), "key": str(key), "calls": int(calls), "turn": int(turn)}:
+                shown = sum(isinstance(each, ToolMessage) for each in messages[:place])
                 break
+    else:
+        return None
+    found = ConversationHandle.find(adapter.guard, id, key) if name in (None, id) else None
+    if found and (name or found.notes.get(_ANSWERED, 0) <= turn):
+        return found
+    if found and _calls(found) > shown:
+        hint = "name the chat with an `id` in `options`, or give the agent a checkpointer"
+        adapter.lost("this run goes back to an earlier reply, and leaves out calls that ran", hint)
+    elif calls > shown:
+        cause = "these messages show only some calls of a conversation that is gone or is another"
+        adapter.lost(cause, "give the guard a `store`, or the agent a checkpointer")
     return None
+
+
+def _calls(handle: ConversationHandle) -> int:
+    return sum(isinstance(event, Ruling) and not event.call.is_answer for event in handle.events)
 
 
 def note_beginning(

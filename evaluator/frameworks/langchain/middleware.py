@@ -3,6 +3,7 @@
 from asyncio import to_thread
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Annotated, Any, NotRequired
 
 from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest, ModelResponse
@@ -21,7 +22,7 @@ from evaluator.frameworks.langchain.answers import GuardAnswer
 from evaluator.frameworks.langchain.calls import NO_MIDDLEWARE, GuardedCall, Refusal, ToolResult
 from evaluator.frameworks.langchain.checkpoints import GraphThread, StateValue, lifecycle_of
 from evaluator.frameworks.langchain.messages import files_in_prompt, is_user, read_reply, shown_in
-from evaluator.frameworks.langchain.watch import ModelWatch
+from evaluator.frameworks.langchain.watch import BypassWatch, ModelWatch
 from evaluator.guard.guard import Guard
 from evaluator.guard.handle import ConversationHandle
 from evaluator.guard.recent import Recent
@@ -85,6 +86,18 @@ class GuardEntry(AgentMiddleware[Any, Any, Any]):
         await thread.save_async()
         return update
 
+    def wrap_tool_call(
+        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], ToolResult]
+    ) -> ToolResult:
+        with BypassWatch(self.adapter, request.tool_call["name"]).active():
+            return handler(request)
+
+    async def awrap_tool_call(
+        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[ToolResult]]
+    ) -> ToolResult:
+        with BypassWatch(self.adapter, request.tool_call["name"]).active():
+            return await handler(request)
+
     def _begin(
         self, thread: GraphThread, state: Any, runtime: Runtime[Any]
     ) -> dict[str, Any] | None:
@@ -94,9 +107,10 @@ class GuardEntry(AgentMiddleware[Any, Any, Any]):
             lifecycle_of(handle).read(shown, is_stored=True)
             return None
         self._refuse_unless_first(thread, state)
-        known = thread.stored or history.marked(adapter, messages)
+        known = thread.stored
+        find = None if known else partial(history.marked, adapter, messages)
         prompt = typed_text(messages[-1].content) if messages and is_user(messages[-1]) else None
-        thread.stored = adapter.begin(known, prompt, shown, runtime.context, thread.id)
+        thread.stored = adapter.begin(known, prompt, shown, runtime.context, thread.id, find)
         lifecycle = lifecycle_of(thread.stored.handle)
         if not known:
             history.note_beginning(lifecycle, thread.stored.handle, messages)
@@ -286,4 +300,4 @@ def _after_model(
     read_reply(lifecycle, reply)
     history.note_replies(lifecycle, reply.result)
     if thread.stored and not thread.can_pause:
-        history.mark(handle, reply.result)
+        history.mark(lifecycle, handle, reply.result)

@@ -13,6 +13,8 @@ from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import BaseMessage
 from langchain_core.tracers.context import register_configure_hook
 
+from evaluator.frameworks.adapter import Adapter
+
 _WATCH: ContextVar[BaseCallbackHandler | None] = ContextVar("policyeval_watch", default=None)
 register_configure_hook(_WATCH, inheritable=False)
 
@@ -29,6 +31,18 @@ class Watch(BaseCallbackHandler):
             yield
         finally:
             _WATCH.reset(token)
+
+
+class BypassWatch(Watch):
+    """Around other middleware. Once a call has reached the guard, its own watch takes over."""
+
+    def __init__(self, adapter: Adapter, tool: str) -> None:
+        self._adapter, self._tool = adapter, tool
+
+    def on_tool_start(self, serialized: dict[str, Any], input_str: str, **more: Any) -> None:
+        if serialized["name"] == self._tool or more.get("tool_call_id") is not None:
+            why = "middleware runs it by itself, and not through its `handler`"
+            self._adapter.cannot_guard(serialized["name"], why)
 
 
 class ModelWatch(Watch):
