@@ -14,7 +14,8 @@ from evaluator.frameworks.stored import (
 from evaluator.guard.conversation import ACTIVE
 from evaluator.guard.guard import Guard, deployment_of
 from evaluator.guard.handle import ConversationHandle, settings_of
-from evaluator.guard.lifecycle import is_content, user_words
+from evaluator.guard.reading import is_content, user_words
+from evaluator.guard.recent import Recent
 from evaluator.messages.shown import Shown, Utterance
 from evaluator.store.base import StoreError
 from evaluator.trace.events import Deployment, Start
@@ -47,7 +48,7 @@ class Adapter:
         self._trust_history = trust_history
         self._options = options
         self._allow_lost_history = allow_lost_history
-        self._warned: set[str] = set()
+        self._warned = Recent[object]()  # a message may name a conversation
 
     def active(self) -> ConversationHandle | None:
         """That of the agent which called this one, or the one that the application chose."""
@@ -73,15 +74,6 @@ class Adapter:
             self._unless_shadow(error)
         return None
 
-    def find(self, id: str, key: str) -> StoredConversation | None:
-        """From the guard's store alone."""
-        try:
-            handle = ConversationHandle.find(self.guard, id, key)
-        except StoreError as error:
-            self._unless_shadow(error)
-            return None
-        return StoredConversation(self.guard, handle) if handle else None
-
     def begin(
         self,
         known: StoredConversation | None,
@@ -103,11 +95,8 @@ class Adapter:
             self._unless_shadow(error)
             handle = ConversationHandle(self.guard.conversation(prompt or "", id=id, **options))
             known, is_new = None, True
-        said = user_words(handle) if self._trust_history else set()
-        earlier = [item for item in history if isinstance(item, Utterance) and item.role == "user"]
-        for _, text in earlier if self._trust_history else ():
-            if text and text != prompt and text not in said and not is_content(handle, text):
-                handle.conversation.user(text)
+        if self._trust_history:
+            _take_as_the_users(handle, history, prompt)
         # A message that was read as content stays so, even if it is now the last.
         if prompt and not is_new and not is_content(handle, prompt):
             handle.conversation.user(prompt)
@@ -143,8 +132,8 @@ class Adapter:
         self._warn(error.message, error.hint)
 
     def _warn(self, message: str, hint: str | None) -> None:
-        if message not in self._warned:
-            self._warned.add(message)
+        first = object()
+        if self._warned.get(message, lambda: first) is first:
             _log.warning(printable(f"{message}: {hint}" if hint else message))
 
     def _open(
@@ -173,6 +162,16 @@ class Adapter:
             handle.deploy(deployment)
         if sorted(options) != handle.notes.get("options", []):
             handle.note(lambda: {"options": sorted(options)})
+
+
+def _take_as_the_users(
+    handle: ConversationHandle, history: Sequence[Shown], prompt: str | None
+) -> None:
+    known = {"", prompt, *user_words(handle)}
+    said = (item.text for item in history if isinstance(item, Utterance) and item.role == "user")
+    for text in said:
+        if text not in known and not is_content(handle, text):
+            handle.conversation.user(text)
 
 
 def not_saved() -> InputError:

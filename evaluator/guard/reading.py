@@ -1,0 +1,180 @@
+"""Record what a framework shows its model, as far as the guard has not met it yet."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from weakref import WeakKeyDictionary
+
+from evaluator.guard.handle import ConversationHandle
+from evaluator.guard.stages import (
+    ADMITTED,
+    CONTEXT,
+    DEFERRED,
+    PAUSED,
+    CallStages,
+    Notes,
+    judged_args,
+    note_key,
+    signature,
+)
+from evaluator.messages.shown import ModelCall, Returned, Shown, Utterance, paired
+from evaluator.store.base import StoreError
+from evaluator.trace.arguments import Malformed
+from evaluator.trace.events import Event, Message, Output, Ruling, Start
+
+Item = Utterance | tuple[ModelCall, Returned]
+
+
+class _Met:
+    """What a conversation holds already. Two threads may add the same events, to no harm."""
+
+    def __init__(self) -> None:
+        self.words = {""}  # the user's
+        self.texts = {""}
+        self.calls: set[tuple[str, str]] = set()  # the id and the tool of each that was judged
+        self.outputs: dict[str, list[str]] = {}  # by the call's id
+        # By agent: the last history that was read, and how often it has each call.
+        self.histories: dict[str, tuple[list[Item], Counter[str]]] = {}
+        self._position = 0
+
+    def catch_up(self, events: Sequence[Event]) -> None:
+        end = len(events)
+        for event in events[self._position : end]:
+            if isinstance(event, Start | Message):
+                self.words.add(text := event.prompt if isinstance(event, Start) else event.text)
+                self.texts.add(text)
+            elif isinstance(event, Output):
+                self.texts.add(event.text)
+                self.outputs.setdefault((event.id or "").rpartition("#")[0], []).append(event.text)
+            elif isinstance(event, Ruling) and event.call.id:
+                self.calls.add((event.call.id.rpartition("#")[0], event.call.tool))
+        self._position = end
+
+
+_MET = WeakKeyDictionary[object, _Met]()  # each goes when the process drops its conversation
+
+
+def _met_in(handle: ConversationHandle) -> _Met:
+    met = _MET.get(handle._state) or _MET.setdefault(handle._state, _Met())
+    met.catch_up(handle.events)
+    return met
+
+
+def user_words(handle: ConversationHandle) -> set[str]:
+    said = (event for event in handle.events if isinstance(event, Start | Message))
+    return {event.prompt if isinstance(event, Start) else event.text for event in said}
+
+
+def is_content(handle: ConversationHandle, text: str) -> bool:
+    """Whether this has stood in the user's role before, and was not taken as the user's."""
+    return note_key("user", text) in handle.notes
+
+
+class Reading(CallStages):
+    """One look at a history. If it goes on from the agent's last, only the rest is read."""
+
+    def __init__(self, handle: ConversationHandle, agent: str | None, is_stored: bool) -> None:
+        super().__init__(handle, agent)
+        self._is_stored = is_stored
+        self._met = _met_in(handle)
+        self._notes: Notes = {}
+        self._texts: set[str] = set()  # that this reading has recorded
+        self._is_whole = True  # the store has taken all of it
+
+    def read(self, shown: Sequence[Shown]) -> None:
+        items = list(paired(shown))
+        earlier, counts = self._met.histories.get(self._agent, ([], Counter()))
+        start, counts = (len(earlier), counts.copy()) if _begins(items, earlier) else (0, Counter())
+        ids = {item[0].id for item in items[start:] if not isinstance(item, Utterance)}
+        last = {signature(c): c for c in shown if isinstance(c, ModelCall) and c.id in ids}
+        for item in items[start:]:
+            if isinstance(item, Utterance):
+                self._read_text(item)
+                continue
+            call, result = item
+            counts[key := signature(call)] += 1
+            if self._is_new(key, counts[key]) and not self._has_call(call):
+                self._read_call(call, result)
+            if last[key] is call:
+                self._end_if_waiting(call, result)
+            self._read_result(call, result)
+        self._note(lambda: self._notes)
+        is_noted = all(self._handle.notes.get(key) == note for key, note in self._notes.items())
+        if counts and is_noted and self._is_whole:  # a lone text is no history
+            self._met.histories[self._agent] = items, counts
+
+    def _is_new(self, key: str, count: int) -> bool:
+        """Whether the history has more such calls than the guard knew of."""
+        if count <= self._notes.get(key, self._handle.notes.get(key, 0)):
+            return False
+        self._notes[key] = count
+        return True
+
+    def _read_text(self, said: Utterance) -> None:
+        if not self._has_text(said):
+            self._conversation.observe(CONTEXT, {}, said.text)
+            self._texts.add(said.text)
+            if said.role == "user":
+                self._notes[note_key("user", said.text)] = ""
+
+    def _read_call(self, call: ModelCall, result: Returned) -> None:
+        """One that ran, or may have run, without the guard."""
+        if not isinstance(judged_args(call), Malformed):
+            self._observe(call, result.text, result.failed)
+            self._texts.add(result.text)
+
+    def _end_if_waiting(self, call: ModelCall, result: Returned) -> None:
+        """The framework has gone on without telling the guard."""
+        waiting = (ADMITTED, PAUSED, DEFERRED)
+        if self.stage(call) not in waiting:
+            return
+        try:
+            stage = self._take(call, waiting).get("call")
+        except StoreError:
+            self._is_whole = False
+            return
+        if stage == ADMITTED:
+            self.cancel(call)
+        elif stage:
+            self._read_call(call, result._replace(failed=result.failed or stage == PAUSED))
+
+    def _read_result(self, call: ModelCall, result: Returned) -> None:
+        if self._has_text(Utterance("other", result.text)):
+            return
+        is_judged = (call.id, call.tool) in self._met.calls
+        if not is_judged and self._is_imported(call):
+            return
+        outputs = self._met.outputs.get(call.id, [])
+        if not (is_judged or outputs or self.stage(call) or result.failed):
+            self._read_call(call, result._replace(failed=True))  # other code answered it
+        self._read_text(Utterance("other", _added(result.text, outputs)))
+
+    def _has_text(self, said: Utterance) -> bool:
+        """A text that is new in the user's role is read, so that it is marked as content."""
+        if said.text in (self._met.words if said.role == "user" else self._met.texts):
+            return True
+        key = note_key(said.role, said.text)
+        is_read = key in self._notes if said.role == "user" else said.text in self._texts
+        return is_read or key in self._handle.notes
+
+    def _has_call(self, call: ModelCall) -> bool:
+        is_shortened = not self._is_stored and (call.id, call.tool) in self._met.calls
+        return is_shortened or self._is_imported(call)
+
+    def _is_imported(self, call: ModelCall) -> bool:
+        """From a saved conversation of format 1, which knows a result only by its id."""
+        return note_key("result", call.id) in self._handle.notes
+
+
+def _begins(items: list[Item], earlier: list[Item]) -> bool:
+    return items[: len(earlier)] == earlier
+
+
+def _added(text: str, outputs: Iterable[str]) -> str:
+    """What other code has put before or after a tool's output. If in doubt, the whole text."""
+    for output in filter(None, outputs):
+        if text in output:
+            return ""
+        before, found, after = text.partition(output)
+        if found and not (before and after) and not (before[-1:] + after[:1]).strip():
+            return (before + after).strip()
+    return text
