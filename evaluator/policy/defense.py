@@ -237,7 +237,8 @@ class Defense:
                     tallies[uid.type] = self._tracking[uid.type].entity(trace, call)
                 return tallies[uid.type]
             if self.tables.principal and uid == trace.parties(call)[0]:
-                return principal_data(self.tables.principal, trace.deployment.attributes or {})
+                attributes = (call.made_in or trace.deployment).attributes
+                return principal_data(self.tables.principal, attributes or {})
             return None
 
         return LiveEntities(self.tables.entities, find)

@@ -59,12 +59,8 @@ def output_use(rules: Sequence[Rule], tool: Tool | None) -> OutputUse:
     reads = Reads(rules)
     if ("output",) not in reads:
         return OutputUse(False, False, False)
-    parts = (part for rule in rules for each in rule.conditions for part in walk(each.body))
-    return OutputUse(
-        True,
-        not has_own_failed(tool) and ("output", "failed") in reads.values,
-        reads.has_history or nodes.Variable("principal") in parts,
-    )
+    decides_failure = not has_own_failed(tool) and ("output", "failed") in reads.values
+    return OutputUse(True, decides_failure, reads.has_history)
 
 
 class _Programs(NamedTuple):
@@ -109,7 +105,7 @@ class Tracking:
                 yield Change("cancel", name, time=trace.now)
                 return
             call = opened.call.copy()
-            call.ending = name
+            call.ending, call.made_in = name, opened.deployment
             running = tally_of(trace, self.tracker.name).running.get(name)
             # If the tracker has given up waiting for the call, it counts again from now.
             start = running.change if running else self._start(trace, call, name)

@@ -55,6 +55,8 @@ class Proposal:
     uneven: frozenset[str] = field(default=frozenset(), repr=False, compare=False)
     # Its name in the trackers, if it is being counted as it ends: it is no earlier call to itself.
     ending: str = ""
+    # If it is being counted as it ends: the deployment in which it began.
+    made_in: Deployment | None = field(default=None, repr=False, compare=False)
     # The doubts that were met on this way, with the number of their cases.
     doubts: dict[str, int] = field(default_factory=dict, init=False, repr=False, compare=False)
     # What several facts derive from the arguments.

@@ -93,8 +93,7 @@ class Trace:
         self._views[view] = self._folds = self._views.pop(view, {})
         if len(self._views) > _VIEWS:
             del self._views[next(iter(self._views))]
-        self.agent = AGENT if deployment.agent is None else deployment.agent
-        self.server = SERVER if deployment.server is None else deployment.server
+        self.agent, self.server = _names(deployment)
 
     def hear(self, message: Message) -> None:
         if self.host is not None:
@@ -121,8 +120,9 @@ class Trace:
 
     def parties(self, call: Proposal) -> tuple[EntityUid, EntityUid]:
         """The principal and the resource."""
-        server = self.server if call.server is None else call.server
-        agent = self.agent if call.agent is None else call.agent
+        agent, server = _names(call.made_in) if call.made_in else (self.agent, self.server)
+        server = server if call.server is None else call.server
+        agent = agent if call.agent is None else call.agent
         new = tuple.__new__  # twice as quick as `EntityUid(…)`
         return new(EntityUid, ("Agent", agent)), new(EntityUid, ("Server", server))
 
@@ -205,6 +205,11 @@ class Trace:
                 fold.add(self.events[fold.seen])
             fold.seen += 1  # only now, so that a failure cannot lose an event
         return fold
+
+
+def _names(deployment: Deployment) -> tuple[str, str]:
+    agent, server = deployment.agent, deployment.server
+    return AGENT if agent is None else agent, SERVER if server is None else server
 
 
 def _fits(output: Output, opened: OpenCall) -> bool:

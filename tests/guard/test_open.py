@@ -363,3 +363,12 @@ def test_work_that_needs_a_score_under_the_stores_lock_lets_go_of_it():
 
     with pytest.raises(UnlockError):
         latch.run(score)
+
+
+@pytest.mark.parametrize("per", ["", '@per("principal")'])
+def test_a_call_counts_by_who_made_it_though_the_role_changes_while_it_runs(policy, per):
+    exempt = 'context.output.failed || principal has role && principal.role == "admin"'
+    guard = Guard.from_file(policy(per + PAID.replace(";", f" unless {{ {exempt} }};")))
+    assert guard.open("chat", attributes={"role": "guest"}).check(*payment(900), id="call_1")
+    guard.open("chat", attributes={"role": "admin"}).observe(*payment(900), "paid", id="call_1")
+    assert guard.open("chat", attributes={"role": "guest"}).check(*payment(900)).rules == ("limit",)
