@@ -201,7 +201,7 @@ class History:
 
 def _output(result: Result) -> Output:
     """An error that the host does not explain may be a refusal, or a call that failed."""
-    if result.was_refused or result.is_summary:
+    if result.was_refused or result.is_repeat:
         return _content(result)
     return plain_output(result.tool, result.args, result.text, result.is_error, result.id)
 

@@ -65,13 +65,17 @@ class HookEvent(NamedTuple):
     @property
     def is_from_user(self) -> bool:
         is_person = self.source in _PEOPLE and not self.is_subagent
-        return is_person and not re.search(_ENVELOPE, self.text)
+        return is_person and not has_envelope(self.text)
 
 
 class HookAnswer(NamedTuple):
     stdout: str = ""
     stderr: str = ""
     code: int = 0
+
+
+def has_envelope(prompt: str) -> bool:
+    return bool(re.search(_ENVELOPE, prompt))
 
 
 def read_event(data: bytes) -> HookEvent | None:

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from evaluator.base.times import parse_time
-from evaluator.hook.protocol import output_text
+from evaluator.hook.protocol import has_envelope, output_text
 
 # In place of a tool's name, for text whose call is not known to have run.
 TRANSCRIPT = "transcript"
@@ -30,7 +30,7 @@ class Result(NamedTuple):
     args: Mapping[str, Any] = {}
     is_error: bool = False  # as is the result of a call that was refused
     permission: str | None = None  # the host's own decision, where it gives one
-    is_summary: bool = False
+    is_repeat: bool = False  # it is news only to a session that was not followed from its start
 
     @property
     def was_refused(self) -> bool:
@@ -38,7 +38,7 @@ class Result(NamedTuple):
 
     @property
     def has_run(self) -> bool:
-        return not self.is_summary and (not self.is_error or self.permission == "accept")
+        return not self.is_repeat and (not self.is_error or self.permission == "accept")
 
 
 class Reader:
@@ -85,10 +85,11 @@ class Reader:
         if _SESSION_ID.fullmatch(parent) and parent not in self._parents:
             self._parents.append(parent)
         content, id, time = row["message"].get("content"), str(row.get("uuid") or ""), _time(row)
-        if row.get("isCompactSummary"):
-            yield Result(id, output_text(TRANSCRIPT, content), time, is_summary=True)
-        elif row.get("type") == "user" and _OWN_COMMAND.match(_first_text(content)):
+        prompt = _first_text(content) if row.get("type") == "user" else ""
+        if _OWN_COMMAND.match(prompt):
             yield Result(id, output_text(TRANSCRIPT, content), time)
+        elif row.get("isCompactSummary") or has_envelope(prompt):
+            yield Result(id, output_text(TRANSCRIPT, content), time, is_repeat=True)
         blocks = [b for b in content if isinstance(b, dict)] if isinstance(content, list) else []
         self._calls |= {str(b.get("id")): b for b in blocks if b.get("type") == "tool_use"}
         results = [block for block in blocks if block.get("type") == "tool_result"]

@@ -227,3 +227,11 @@ def test_subagents_transcripts_of_one_name_are_each_read_whole(host):
     host.transcribe("t1", *README, "x" * len(RUN), path=folder / "a/agent.jsonl")
     host.transcribe("t2", *README, RUN, path=folder / "b/agent.jsonl")
     assert host.check("Bash", {"command": RUN}) == "ask"
+
+
+def test_a_fork_inherits_the_prompts_that_no_person_wrote(host):
+    for id, text in [("u1", "Run make test"), ("u2", f'<channel source="chat">{RUN}</channel>')]:
+        host.write_row({"type": "user", "uuid": id, "message": {"content": text}})
+    host.quietly("SessionStart", source="fork")
+    assert host.check("Bash", {"command": RUN}) == "ask"
+    assert [output.id for output in host.events(Output) if output.text] == ["u2"]
