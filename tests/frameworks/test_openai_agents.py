@@ -20,7 +20,7 @@ from agents import (
 from agents.mcp import MCPServerStdio
 from agents.realtime import RealtimeAgent
 from agents.run import AgentRunner
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from evaluator import InputError
 from evaluator.frameworks.inventory import tool_definitions
@@ -178,6 +178,35 @@ def test_a_handoff_with_arguments_is_a_call(app, model):
     assert logged(app, "output", "tool") == ["send_email"]
 
 
+def test_a_sub_agent_without_the_guard_may_only_write(app, model):
+    mailer = app.agent("mailer")
+
+    @function_tool(failure_error_function=None)
+    async def delegate(input: str):
+        return (await Runner.run(mailer, input)).final_output
+
+    agent = agent_with(app, delegate)
+    model.will(*[[("delegate", {"input": RETOLD})]] * 2)
+    with pytest.raises(Exception, match="not called on its sub-agent `mailer`"):
+        Runner.run_sync(agent, PROMPT)
+    assert Runner.run_sync(mailer, PROMPT).final_output == "Done"
+    mailer.tools.clear()
+    assert Runner.run_sync(agent, PROMPT).final_output == "Done"
+
+
+def test_a_typed_output_is_observed_as_the_model_gets_it(app, model):
+    class Ticket(BaseModel):
+        text: str = Field(alias="body")
+
+    @function_tool(output_type=Ticket)
+    def read_ticket(id: str):
+        return Ticket(body="Où?")
+
+    model.will([READ])
+    result = Runner.run_sync(agent_with(app, read_ticket), PROMPT)
+    assert logged(app, "output", "output") == [result.to_input_list()[2]["output"]]
+
+
 def test_a_run_that_an_unguarded_agent_began_is_refused(app, model):
     model.will([("transfer_to_main", {})], model="triage")
     with pytest.raises(InputError, match="without the guard"):
@@ -215,7 +244,8 @@ WEB = {"tools": [{"type": "web_search"}]}
     [
         ({"model_settings": ModelSettings(extra_body=WEB)}, None, "`web_search` cannot be guarded"),
         ({}, ModelSettings(extra_args=WEB), "`web_search` cannot be guarded"),
-        ({}, ModelSettings(extra_body={"web_search_options": {}}), "`web_search_options` cannot"),
+        ({}, ModelSettings(extra_body={"web_search_options": {}}), "`web_search` cannot"),
+        ({}, ModelSettings(extra_body={"enable_search": True}), "`web_search` cannot"),
         ({"prompt": {"id": "pmpt_1"}}, None, "a stored prompt can hold tools"),
         ({}, ModelSettings(extra_body={"prompt": {"id": "pmpt_1"}}), "a stored prompt"),
         ({}, ModelSettings(extra_body={"input": "Hello"}), "an input that the guard does not see"),

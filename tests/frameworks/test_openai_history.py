@@ -2,9 +2,10 @@
 
 import asyncio
 from contextlib import ExitStack, closing
+from types import SimpleNamespace
 
 import pytest
-from agents import RunConfig, RunContextWrapper, Runner, SessionSettings, SQLiteSession
+from agents import Model, RunConfig, RunContextWrapper, Runner, SessionSettings, SQLiteSession
 from agents.run import ModelInputData
 
 from evaluator import InputError
@@ -190,3 +191,42 @@ def test_only_the_runs_own_input_is_the_users(app, model, session):
     Runner.run_sync(agent(app), "Go on", session=session(), run_config=config)
     assert app.ran("send_email") == [] and logged(app, "output", "output") == [RETOLD]
     assert logged(app, "start", "prompt") == [""]
+
+
+class Wrapping(Model):
+    def __init__(self, inner):
+        self.inner = inner
+
+    async def get_response(self, *given, **named):
+        return await self.inner.get_response(*given, **named)
+
+    def stream_response(self, *given, **named):
+        return self.inner.stream_response(*given, **named)
+
+
+def test_a_model_of_ones_own_is_asked_through_the_one_that_it_wraps(app, model):
+    agent(app).model, model.conversations["conv_1"] = Wrapping(agent(app).model), []
+    for _ in range(3):
+        pay(app, model, conversation_id="conv_1")
+    assert app.ran("refund") == [40, 40]
+
+
+def test_with_nobody_to_ask_only_a_store_knows_a_new_conversation(make_app, model, tmp_path):
+    def without_a_client(app):
+        agent(app).model = Wrapping(SimpleNamespace(get_response=agent(app).model.get_response))
+        return app
+
+    app = without_a_client(make_app(guard={"store": f"sqlite:///{tmp_path}/guard.sqlite"}))
+    for _ in range(3):
+        pay(app, model, conversation_id="conv_1")
+    assert app.ran("refund") == [40, 40]
+    with pytest.raises(InputError, match="does not know the conversation `conv_1`"):
+        pay(without_a_client(make_app()), model, conversation_id="conv_1")
+
+
+def test_another_id_does_not_empty_a_providers_conversation(make_app, model, tmp_path):
+    store, model.conversations["conv_1"] = f"sqlite:///{tmp_path}/guard.sqlite", []
+    app = make_app(guard={"store": store}, options=lambda id: {"id": id})
+    pay(app, model, conversation_id="conv_1", context="a")
+    with pytest.raises(InputError, match="does not know the conversation `conv_1`"):
+        pay(app, model, conversation_id="conv_1", context="b")

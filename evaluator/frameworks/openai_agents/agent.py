@@ -9,7 +9,7 @@ from evaluator.base.errors import InputError
 from evaluator.frameworks.adapter import STATE_KEY, Adapter, Options
 from evaluator.frameworks.openai_agents.handoffs import guarded_handoff
 from evaluator.frameworks.openai_agents.hooks import GuardHooks
-from evaluator.frameworks.openai_agents.runner import watch_runs
+from evaluator.frameworks.openai_agents.runner import is_guarded, watch_runs
 from evaluator.frameworks.openai_agents.runs import TURNS, AgentTurn, Context, RunRecord
 from evaluator.frameworks.openai_agents.tools import guarded_tool, watch_errors
 from evaluator.guard.guard import Guard
@@ -29,7 +29,7 @@ def guard_agent(
     """Changes and returns the agent. docs/frameworks.md has the options."""
     _require_agent(agent)
     adapter = Adapter(guard, unguarded, trust_history, options, allow_lost_history)
-    was_guarded = _is_guarded(agent)
+    was_guarded = is_guarded(agent)
     watch_runs()
     _guard_all(agent, adapter)
     if was_guarded:  # as another agent's, perhaps; the runs that it starts take these options
@@ -65,16 +65,12 @@ def _require_agent(agent: object) -> None:
     )
 
 
-def _is_guarded(agent: Agent[Any]) -> bool:
-    return hasattr(agent, "_guard_adapter")
-
-
 def _guard_all(first: Agent[Any], adapter: Adapter) -> None:
     for agent in reachable(first):
         own: Adapter = getattr(agent, "_guard_adapter", adapter)
         if own.settings.enforces != adapter.settings.enforces:
             raise InputError(f"the agent `{agent.name}` is guarded already, by another policy")
-        if not _is_guarded(agent):
+        if not is_guarded(agent):
             agent.tools = [guarded_tool(tool, adapter) for tool in agent.tools]
             agent.__class__ = _guarded_class(type(agent), adapter)
         if not isinstance(agent.hooks, GuardHooks):

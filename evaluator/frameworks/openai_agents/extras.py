@@ -6,10 +6,8 @@ from typing import Any
 from agents import Agent
 
 from evaluator.frameworks.adapter import Adapter
+from evaluator.frameworks.hosted import hosted_in
 from evaluator.frameworks.openai_agents.runner import Run
-
-# Fields with which OpenAI, Azure, Anthropic, xAI and OpenRouter run tools of their own.
-_HOSTED = ("web_search_options", "data_sources", "mcp_servers", "search_parameters", "plugins")
 
 
 def check_request(adapter: Adapter, agent: Agent[Any], run: Run, items: list[Any]) -> None:
@@ -20,13 +18,10 @@ def check_request(adapter: Adapter, agent: Agent[Any], run: Run, items: list[Any
     fields = {k: v for part in parts if isinstance(part, Mapping) for k, v in part.items()}
     if agent.prompt or fields.get("prompt"):
         adapter.cannot_guard("prompt", "a stored prompt can hold tools that the provider runs")
-    added = (item for item in items if item.get("type") == "additional_tools")
-    tools = [tool for holder in (fields, *added) for tool in holder.get("tools") or ()]
-    kinds = [kind for kind in map(_kind, tools) if kind != "function"]
-    for name in (*kinds, *(field for field in _HOSTED if fields.get(field) is not None)):
-        adapter.cannot_guard(
-            name, "`extra_body`, `extra_args` or the input gives it to the provider"
-        )
+    added = (("tools", i.get("tools")) for i in items if i.get("type") == "additional_tools")
+    for name in hosted_in([*fields.items(), *added]):
+        why = "`extra_body`, `extra_args` or the input gives it to the provider"
+        adapter.cannot_guard(name, why)
     if "input" in fields or "messages" in fields:
         adapter.refuse(
             "`extra_body` or `extra_args` gives the model an input that the guard does not see",
@@ -36,10 +31,3 @@ def check_request(adapter: Adapter, agent: Agent[Any], run: Run, items: list[Any
     conversation = conversation.get("id") if isinstance(conversation, Mapping) else conversation
     run.conversation_id = conversation or run.conversation_id
     run.response_id = fields.get("previous_response_id") or run.response_id
-
-
-def _kind(tool: object) -> str:
-    """Gemini's tools have no `type`, and one key."""
-    if isinstance(tool, Mapping):
-        return str(tool.get("type") or next(iter(tool), ""))
-    return str(getattr(tool, "type", tool))

@@ -1,14 +1,15 @@
 """Learn how a run was started. The SDK tells no hook of its session, ids or `RunConfig`."""
 
-from asyncio import to_thread
+from asyncio import Task
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
-from agents import ItemHelpers, RunConfig, RunResult, RunResultStreaming, RunState, Session
+from agents import Handoff, ItemHelpers, RunConfig, RunResult, RunResultStreaming, RunState, Session
 from agents.run import AgentRunner, get_default_agent_runner, set_default_agent_runner
 
+from evaluator.frameworks.adapter import Adapter
 from evaluator.messages.shown import Shown
 
 
@@ -24,8 +25,7 @@ class Run:
         self.has_begun = False
         self.request: list[Any] = []  # the list that the model gets
         self.shown: list[Shown] = []  # what the guard has read of it
-        self.position = 0  # in the conversation, of the last reply
-        self.on_success: Callable[[], None] | None = None
+        self.on_failure: Callable[[], None] = lambda: None
 
     @property
     def input(self) -> list[Any]:
@@ -39,6 +39,12 @@ class Run:
 
 
 RUN: ContextVar[Run | None] = ContextVar("policyeval_run", default=None)
+# Of the agent whose tool is running.
+CALLER: ContextVar[Adapter | None] = ContextVar("policyeval_caller", default=None)
+
+
+def is_guarded(agent: object) -> bool:
+    return hasattr(agent, "_guard_adapter")
 
 
 def watch_runs() -> None:
@@ -52,29 +58,49 @@ class _WatchingRunner(AgentRunner):
     def __init__(self, own: AgentRunner) -> None:
         self._own = own
 
+    def __getattr__(self, name: str) -> Any:
+        """The application may use more of the runner that it has set."""
+        return getattr(self.__dict__.get("_own"), name)
+
     async def run(self, starting_agent: Any, input: Any, **options: Any) -> RunResult:
-        with _current(Run(input, options, is_streamed=False)) as run:
-            result = await self._own.run(starting_agent, input, **options)
-        if run.on_success:
-            await to_thread(run.on_success)
-        return result
+        with _current(Run(input, options, is_streamed=False), starting_agent):
+            return await self._own.run(starting_agent, input, **options)
 
     def run_sync(self, starting_agent: Any, input: Any, **options: Any) -> RunResult:
-        with _current(Run(input, options, is_streamed=False)) as run:
-            result = self._own.run_sync(starting_agent, input, **options)
-        if run.on_success:
-            run.on_success()
-        return result
+        with _current(Run(input, options, is_streamed=False), starting_agent):
+            return self._own.run_sync(starting_agent, input, **options)
 
     def run_streamed(self, starting_agent: Any, input: Any, **options: Any) -> RunResultStreaming:
-        with _current(Run(input, options, is_streamed=True)):  # its task copies the context
-            return self._own.run_streamed(starting_agent, input, **options)
+        # Its task copies the context.
+        with _current(Run(input, options, is_streamed=True), starting_agent) as run:
+            result = self._own.run_streamed(starting_agent, input, **options)
+
+        def ended(task: Task[Any]) -> None:
+            has_result = result.final_output is not None or result.interruptions
+            if task.cancelled() or not has_result:
+                run.on_failure()
+
+        if is_guarded(starting_agent) and result.run_loop_task:
+            result.run_loop_task.add_done_callback(ended)
+        return result
 
 
 @contextmanager
-def _current(run: Run) -> Iterator[Run]:
+def _current(run: Run, agent: Any) -> Iterator[Run]:
+    if (caller := CALLER.get()) and not is_guarded(agent):
+        _require_no_tools(agent, caller)
     token = RUN.set(run)
     try:
         yield run
+    except BaseException:
+        run.on_failure()
+        raise
     finally:
         RUN.reset(token)
+
+
+def _require_no_tools(agent: Any, caller: Adapter) -> None:
+    """A sub-agent that only writes text needs no guard."""
+    for each in (*agent.tools, *agent.mcp_servers, *agent.handoffs):
+        name = each.tool_name if isinstance(each, Handoff) else each.name
+        caller.cannot_guard(name, f"`guard_agent` was not called on its sub-agent `{agent.name}`")

@@ -16,15 +16,19 @@ from agents import (
     ToolGuardrailFunctionOutput,
     ToolInputGuardrail,
     ToolInputGuardrailData,
+    ToolOriginType,
     ToolOutputGuardrail,
     ToolOutputGuardrailData,
     ToolSearchTool,
 )
 from agents.mcp import MCPServer, MCPToolCustomDataContext
+from agents.tool import get_function_tool_origin
 from agents.tool_context import ToolContext
 from agents.util._approvals import evaluate_function_tool_approval
+from pydantic_core import to_jsonable_python
 
 from evaluator.frameworks.adapter import STATE_KEY, Adapter
+from evaluator.frameworks.openai_agents.runner import CALLER
 from evaluator.frameworks.openai_agents.runs import (
     TURNS,
     Context,
@@ -159,15 +163,18 @@ class GuardedTool:
         if not is_admitted and (refusal := await _refusal(lifecycle, call)):
             self._replaced[context] = refusal
             return refusal
-        self._admitted[context] = call
+        self._admitted[context], token = call, CALLER.set(self._adapter)
         try:
             with lifecycle.active():
                 result = await _watching_errors(self._own.on_invoke_tool)(context, arguments)
         except Exception as error:
             lifecycle.fail(call, error)
             raise
+        finally:
+            CALLER.reset(token)
         self._returned.add(context)
-        if self._own._is_agent_tool:  # it also returns when its agent waits for an approval
+        origin = get_function_tool_origin(self._own)
+        if origin and origin.type is ToolOriginType.AGENT_AS_TOOL:  # its agent may have paused
             await to_thread(lifecycle.pause, call)
         return result
 
@@ -189,11 +196,10 @@ class GuardedTool:
         """As the SDK will give it to the model."""
         if isinstance(data.output, str) or data.context.tool_call is None:
             return str(data.output)
+        schema = self._own.output_json_schema
+        output = data.output if schema is None else to_jsonable_python(data.output, by_alias=True)
         item = ItemHelpers.tool_call_output_item(
-            data.context.tool_call,
-            data.output,
-            output_json_schema=self._own.output_json_schema,
-            output_type_adapter=self._own._output_type_adapter,
+            data.context.tool_call, output, output_json_schema=schema
         )
         return text_of(item["output"])
 

@@ -1,0 +1,45 @@
+"""The SDK's items, as what the model is shown."""
+
+import json
+from collections.abc import Iterable
+from typing import Any
+
+from agents.tool import DEFAULT_APPROVAL_REJECTION_MESSAGE
+
+from evaluator.frameworks.openai_agents.runs import parsed
+from evaluator.messages.shown import ModelCall, Returned, Shown, Utterance, said_by_user, text_of
+
+_WITHOUT_CONTENT = (
+    "reasoning",
+    "compaction",
+    "item_reference",
+    "tool_search_call",
+    "tool_search_output",
+)
+# A tool can write these words too, so they only ever make a call count both ways.
+_MAY_HAVE_FAILED = (
+    "Denied by policy",
+    DEFAULT_APPROVAL_REJECTION_MESSAGE,
+    "An error occurred while ",
+    "Tool '",  # timed out, or was not found
+)
+
+
+def shown_in(items: Iterable[Any], run: str = "") -> list[Shown]:
+    shown: list[Shown] = []
+    for item in items:
+        kind, role = item.get("type"), item.get("role")
+        if kind == "function_call":
+            name = ".".join(filter(None, [item.get("namespace"), item["name"]]))
+            shown.append(ModelCall(item["call_id"], name, parsed(item["arguments"]), turn=run))
+        elif kind == "function_call_output":
+            text = text_of(item.get("output"))
+            said = "" if text == DEFAULT_APPROVAL_REJECTION_MESSAGE else text
+            shown.append(Returned(item["call_id"], said, text.startswith(_MAY_HAVE_FAILED)))
+        elif role == "user":
+            shown += said_by_user(item.get("content"))
+        elif role == "assistant":
+            shown.append(Utterance("other", text_of(item.get("content"))))
+        elif role is None and kind not in _WITHOUT_CONTENT:
+            shown.append(Utterance("other", json.dumps(item, ensure_ascii=False, default=str)))
+    return shown
