@@ -373,16 +373,23 @@ def test_history_goes_on_from_the_providers_response(make_app, model):
     assert run(make_app(allow_lost_history=True), last)
 
 
-def test_a_providers_conversation_needs_a_store(make_app, model, tmp_path):
-    def run(**guard):
-        (app := make_app(guard=guard)).uses_responses = True
+@pytest.mark.parametrize("has_store", [False, True])
+def test_a_providers_conversation_is_new_only_if_it_is_empty(make_app, model, tmp_path, has_store):
+    def run(app, id):
+        app.uses_responses = True
         model.will(refunds(40), "Refunded")
-        app.agent("main").run_sync("Refund it", model_settings={"openai_conversation_id": "conv_1"})
-        return app.ran("refund")
+        app.agent("main").run_sync("Refund it", model_settings={"openai_conversation_id": id})
+        model.conversations[id] = [{"type": "message", "role": "user", "content": []}]
 
-    assert [run(store=f"sqlite:///{tmp_path}/guard.sqlite") for _ in range(3)][-1] == [40, 40]
-    with pytest.raises(InputError, match="the conversation `conv_1`"):
-        run()
+    app = make_app(guard={"store": f"sqlite:///{tmp_path}/guard.sqlite"} if has_store else {})
+    model.conversations["conv_1"] = []
+    for _ in range(3):
+        run(app, "conv_1")
+    assert app.ran("refund") == [40, 40]
+    model.conversations["missed"] = model.conversations["conv_1"]
+    for id in ("missed", "unlisted"):
+        with pytest.raises(InputError, match=f"the conversation `{id}`"):
+            run(app, id)
 
 
 def test_a_stripped_history_is_found_by_its_id_or_refused(make_app, model):

@@ -35,7 +35,7 @@ from evaluator.frameworks.pydantic_ai.messages import (
     shown,
     shown_by,
 )
-from evaluator.frameworks.pydantic_ai.providers import hosted_tools, keeps_responses, kept_histories
+from evaluator.frameworks.pydantic_ai.providers import hosted_tools, kept_histories
 from evaluator.frameworks.pydantic_ai.runs import Guarding, as_caller, can_pause, watch_runs
 from evaluator.frameworks.pydantic_ai.toolsets import Checkpoint, Toolset, add_checkpoints
 from evaluator.guard.guard import Guard
@@ -92,11 +92,16 @@ class GuardCapability(Guarding):
     async def wrap_run(self, ctx: RunContext[Any], *, handler: Any) -> AgentRunResult[Any]:
         self._source = self.adapter.active() or History(self.adapter, ctx)
         self._agent, self._late = ctx.agent.name if ctx.agent else None, []
-        # Without a reply so far, only the first request tells what the provider goes on from.
-        if any(isinstance(message, ModelResponse) for message in ctx.messages):
-            await run_sync(partial(self._read, ctx.messages, is_stored=True))
-        result: AgentRunResult[Any] = await handler()
-        result.output = await run_sync(self._answer, result.output)  # other code may have set it
+        try:
+            # Without a reply so far, only the first request tells what the provider goes on from.
+            if any(isinstance(message, ModelResponse) for message in ctx.messages):
+                await run_sync(partial(self._read, ctx.messages, is_stored=True))
+            result: AgentRunResult[Any] = await handler()
+            result.output = await run_sync(self._answer, result.output)  # others may have set it
+        except BaseException:
+            if isinstance(self._source, History):
+                self._source.turn.fail()
+            raise
         self._replace_answer(result.all_messages())
         self._stamp(result.all_messages())
         return result
@@ -115,7 +120,7 @@ class GuardCapability(Guarding):
             if tool.kind == "external":
                 self.adapter.cannot_guard(tool.name, "it runs outside the agent")
         if isinstance(self._source, History):
-            await run_sync(self._source.check, kept_histories(request_context))
+            await self._source.check(kept_histories(request_context), request_context.model)
         await run_sync(self._read, request_context.messages)
         return request_context
 
@@ -129,7 +134,7 @@ class GuardCapability(Guarding):
         response: ModelResponse = await handler(request_context)
         await run_sync(self._replied, replace(response, run_id=ctx.run_id))
         if isinstance(self._source, History):
-            await run_sync(self._source.replied, response, keeps_responses(request_context.model))
+            await run_sync(self._source.replied, response)
         self._stamp([*(each for each in ctx.messages if each is not response), response])
         return response
 

@@ -7,7 +7,9 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+from anyio.to_thread import run_sync
 from pydantic_ai.messages import CompactionPart, ModelMessage, ModelResponse, UserPromptPart
+from pydantic_ai.models import Model
 from pydantic_ai.tools import RunContext
 
 from evaluator.frameworks.adapter import STATE_KEY, Adapter
@@ -15,12 +17,15 @@ from evaluator.frameworks.index import Index, name_of
 from evaluator.frameworks.pydantic_ai.messages import (
     RESERVED,
     is_from_browser,
+    is_paused,
     last_prompt,
     shown,
     typed,
 )
-from evaluator.frameworks.pydantic_ai.providers import CONVERSATION, histories_in
+from evaluator.frameworks.pydantic_ai.providers import CONVERSATION, histories_in, is_empty
+from evaluator.frameworks.pydantic_ai.runs import is_named
 from evaluator.frameworks.stored import StoredConversation
+from evaluator.frameworks.turns import Turn
 from evaluator.guard.handle import ConversationHandle
 from evaluator.store.base import StoreError
 from evaluator.trace.events import Start
@@ -38,63 +43,107 @@ class History:
         self._index = Index(adapter.settings)
         self._messages = list(ctx.messages)
         self._prompt = last_prompt(ctx.messages) if ctx.prompt is None else typed(ctx.prompt)
-        self._shown = shown(ctx.messages)
+        self._shown, self._is_paused = shown(ctx.messages), is_paused(ctx.messages)
         self._seen: set[tuple[str, str]] = set()  # what the provider keeps of this conversation
         self._stamped: tuple[ModelMessage, str] | None = None
+        self._known: StoredConversation | None = None  # from the metadata
+        self._chat: str | None = None  # the application's name for it
+        self.turn = Turn(adapter)
         self.stored: StoredConversation | None = None
 
     def begin(self, kept: Kept = ()) -> StoredConversation:
         adapter, ctx = self._adapter, self._ctx
         texts = [text for message in self._messages for text in _taken(message)]
-        known, find = adapter.load(texts), None if texts else partial(self._find, kept)
-        if known:
+        self._known = known = adapter.load(texts)
+        # An id that comes only from the history is also that of everyone who has a copy of it.
+        is_inherited = any(each.conversation_id == ctx.conversation_id for each in self._messages)
+        id = None if is_inherited and not is_named(ctx) else ctx.conversation_id
+        find = None if texts and not known else partial(self._find, kept)
+        stored = adapter.begin(None, self._prompt, self._shown, ctx.deps, id, find)
+        if known and known.handle is stored.handle:
+            stored = known  # which knows what the metadata has already
             self._seen |= set(histories_in(self._messages))
-        prompt, history = self._prompt, self._shown
-        self.stored = adapter.begin(known, prompt, history, ctx.deps, ctx.conversation_id, find)
-        return self.stored
+        if self._is_paused:
+            self.turn.resume(stored.handle)
+        else:
+            self.turn.begin(stored.handle, self._chat)
+        self.stored = stored
+        return stored
 
-    def check(self, kept: Kept) -> None:
+    async def check(self, kept: Kept, model: Model) -> None:
         """The provider may go on only from what this conversation has on record."""
-        handle = (self.stored or self.begin(kept)).handle
+        handle = (self.stored or await run_sync(self.begin, kept)).handle
         for kind, id in set(kept) - self._seen:
-            if not self._is_ours(handle, kind, id):
+            keys = await run_sync(self._keys, name_of(kind, id), handle)
+            if not keys and kind == CONVERSATION and await self._is_new(id, model):
+                await run_sync(self._index.add, [name_of(kind, id)], handle)
+            elif _key_of(handle) not in keys:
                 cause = f"the provider goes on from the {kind} `{id}`, which is not on record here"
                 self._adapter.lost(cause, f"{_STORE} from the chat's start")
             self._seen.add((kind, id))
 
-    def replied(self, response: ModelResponse, is_kept: bool) -> None:
-        """The mark outlives the metadata, and shows that there is a conversation to be found."""
-        response.provider_details = {**(response.provider_details or {}), STATE_KEY: True}
+    def replied(self, response: ModelResponse) -> None:
+        """The mark outlives the metadata. It tells the conversation, and how far that had come."""
+        assert self.stored
+        mark = [self.stored.handle.conversation.id, len(self.stored.handle.events)]
+        response.provider_details = {**(response.provider_details or {}), STATE_KEY: mark}
         new = set(histories_in([response])) - self._seen
         self._seen |= new
-        if self.stored and is_kept and not response.tool_calls:
+        if not response.tool_calls:
             self._index.add([name_of(*each) for each in new], self.stored.handle)
 
     def _find(self, kept: Kept, id: str | None) -> ConversationHandle | None:
-        guard = self._adapter.guard
-        found = ConversationHandle.find(guard, id) if id and isinstance(id, str) else None
-        # An id that the application chose has the last word. Pydantic AI's may have been made up.
-        for kind, name in kept if found is None and id == self._ctx.conversation_id else ():
-            for entry in self._index.find(name_of(kind, name))[-1:]:
-                found = found or ConversationHandle.find(guard, entry.id, entry.key)
-        if found is None and _had_a_conversation(self._messages):
+        # The id that Pydantic AI makes up for a run without one names no chat.
+        is_ours = id != self._ctx.conversation_id or is_named(self._ctx)
+        self._chat = id if is_ours and isinstance(id, str) else None
+        found = self._by_name() or self._by_messages() or self._by_provider(kept)
+        if not (found or self.turn.is_branch) and _had_a_conversation(self._messages):
             cause = f"these messages go on from a conversation that is not known as `{id}`"
             self._adapter.lost(cause, _STORE)
         return found
 
-    def _is_ours(self, handle: ConversationHandle, kind: str, id: str) -> bool:
+    def _by_name(self) -> ConversationHandle | None:
+        known = self._known and self._known.handle
+        if known and (self._is_paused or known.conversation.id == self._chat):
+            return known
+        return ConversationHandle.find(self._adapter.guard, self._chat) if self._chat else None
+
+    def _by_messages(self) -> ConversationHandle | None:
+        id, position = _last_mark(self._messages)
+        found = self._known.handle if self._known else None
+        if found is None and id:
+            found = ConversationHandle.find(self._adapter.guard, id)
+        return found if self._is_paused else self._go_on(found, position)
+
+    def _by_provider(self, kept: Kept) -> ConversationHandle | None:
+        for kind, name in () if self.turn.is_branch else kept:
+            for entry in self._index.find(name_of(kind, name))[-1:]:
+                found = ConversationHandle.find(self._adapter.guard, entry.id, entry.key)
+                found = found if kind == CONVERSATION else self._go_on(found, entry.position)
+                self._seen |= {(kind, name)} if self.turn.is_branch else set()
+                return found
+        return None
+
+    def _go_on(
+        self, found: ConversationHandle | None, position: int | None
+    ) -> ConversationHandle | None:
+        if found is None or position is None:
+            return found
+        return found if self.turn.goes_on(found, position, self._chat, self._shown) else None
+
+    def _keys(self, name: str, handle: ConversationHandle) -> set[str]:
+        """Of the conversations that have had the name."""
         try:
-            entries = self._index.find(name_of(kind, id))
+            return {entry.key for entry in self._index.find(name)}
         except StoreError:
             if not self._adapter.settings.is_shadow:
                 raise
-            return True
-        # Only a store that outlives the process can tell that a provider's conversation is new.
-        if not entries and kind == CONVERSATION and self._adapter.settings.store.is_durable:
-            self._index.add([name_of(kind, id)], handle)
-            return True
-        start = handle.events[0] if handle.events else None
-        return any(isinstance(start, Start) and start.key == entry.key for entry in entries)
+            return {_key_of(handle)}
+
+    async def _is_new(self, id: str, model: Model) -> bool:
+        """With nobody to ask, only a store that has missed no run can tell."""
+        answer = await is_empty(model, id)
+        return self._adapter.settings.store.is_durable if answer is None else answer
 
     def stamp(self, messages: Sequence[ModelMessage]) -> None:
         """One part for each run, which moves along to its latest message."""
@@ -110,6 +159,21 @@ class History:
         self._stamped = (messages[-1], text) if text and is_new else None
         if text and is_new:
             _set_stamps(messages[-1], [*_stamps(messages[-1]), text])
+
+
+def _key_of(handle: ConversationHandle) -> str:
+    start = handle.events[0] if handle.events else None
+    return start.key if isinstance(start, Start) else ""
+
+
+def _last_mark(messages: Sequence[ModelMessage]) -> tuple[str | None, int | None]:
+    for message in reversed(messages):
+        details = message.provider_details if isinstance(message, ModelResponse) else None
+        match (details or {}).get(STATE_KEY):
+            case [str(id), int(position)] if not is_from_browser(message):
+                return id, position
+    # The replies of older histories have no mark, and came before any that has one.
+    return None, 1 if any(isinstance(each, ModelResponse) for each in messages) else None
 
 
 def _had_a_conversation(messages: Sequence[ModelMessage]) -> bool:

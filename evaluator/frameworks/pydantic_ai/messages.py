@@ -28,6 +28,16 @@ def latest_calls(messages: Sequence[ModelMessage]) -> dict[str, ModelCall]:
     return {}
 
 
+def is_paused(messages: Sequence[ModelMessage]) -> bool:
+    """Whether a call of the last response has no result yet."""
+    ended: set[str | None] = set()
+    for message in reversed(messages):
+        if isinstance(message, ModelResponse):
+            return any(call.tool_call_id not in ended for call in message.tool_calls)
+        ended |= {getattr(part, "tool_call_id", None) for part in message.parts}
+    return False
+
+
 def proposed(call: ToolCallPart, run_id: str | None = None) -> ModelCall:
     return ModelCall(call.tool_call_id, call.tool_name, call.args or {}, turn=run_id or "")
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from pydantic_ai.messages import ModelMessage, ModelResponse
@@ -9,21 +10,12 @@ from pydantic_ai.models import Model, ModelRequestContext
 from pydantic_ai.models.fallback import FallbackModel
 from pydantic_ai.models.wrapper import WrapperModel
 
+from evaluator.frameworks.hosted import hosted_in
+
 RESPONSE, CONVERSATION = "response", "conversation"
 
 # Settings go into the request under these names, with or without the provider's in front.
 _RAW = re.compile(r"extra_body|.*_additional_model_requests_fields")
-_TOOLS = re.compile(r"tools|.*_(native|builtin)_tools")
-_HOSTED = {
-    "web_search": re.compile(r"web_search_options|search_parameters|enable_search"),
-    "mcp_server": re.compile(r"mcp_servers"),
-    "plugins": re.compile(r"plugins"),
-    "data_sources": re.compile(r"data_sources"),
-    # What the provider has stored under such a name may have tools.
-    "prompt": re.compile(r"prompt"),
-    "preset": re.compile(r"(openrouter_)?preset"),
-    "cached_content": re.compile(r"(google_)?cached_content"),
-}
 _KEPT = {
     RESPONSE: re.compile(r"(.*_)?previous_(response|interaction|message)_id"),
     CONVERSATION: re.compile(r"conversation|openai_conversation_id"),
@@ -34,11 +26,7 @@ def hosted_tools(request: ModelRequestContext) -> Iterator[str]:
     for native in request.model_request_parameters.native_tools:
         if native.kind != "tool_search":  # it finds definitions, and runs nothing
             yield native.kind
-    for key, value in _settings(request):
-        yield from (name for name, pattern in _HOSTED.items() if pattern.fullmatch(key))
-        if _TOOLS.fullmatch(key):
-            kinds = (_kind(tool) for tool in (value if isinstance(value, Sequence) else [value]))
-            yield from (kind for kind in kinds if kind != "function")
+    yield from hosted_in(_settings(request))
 
 
 def kept_histories(request: ModelRequestContext) -> list[tuple[str, str]]:
@@ -61,16 +49,14 @@ def histories_in(messages: Sequence[ModelMessage]) -> list[tuple[str, str]]:
     return [(kind, id) for kind, id in found if id]
 
 
-def keeps_responses(model: Model) -> bool:
-    """By name, since importing a model's class needs its provider's package."""
-    names = (kind.__name__ for each in _models(model) for kind in type(each).__mro__)
-    return any(re.search("Responses|Interactions|Xai", name) for name in names)
-
-
-def _kind(tool: object) -> str:
-    if isinstance(tool, Mapping):
-        return str(tool.get("type") or tool.get("name") or next(iter(tool), ""))
-    return type(tool).__name__
+async def is_empty(model: Model, conversation: str) -> bool | None:
+    """Whether the provider says so. None if the model has no client by which to ask."""
+    for each in _models(model):
+        if api := getattr(getattr(each, "client", None), "conversations", None):
+            with suppress(Exception):  # its classes need the provider's package
+                return not (await api.items.list(conversation, limit=1)).data
+            return False
+    return None
 
 
 def _settings(request: ModelRequestContext) -> Iterator[tuple[str, Any]]:

@@ -38,7 +38,8 @@ class Witness(AbstractCapability[Any]):
 
     adapter: Adapter
     is_sub_agent: bool
-    output_type: object
+    output_type: object  # these two are as the run was given them
+    conversation_id: str | None
 
     @classmethod
     def get_serialization_name(cls) -> None:
@@ -89,6 +90,11 @@ def can_pause(ctx: RunContext[Any]) -> bool:
     return _has_deferred(given or (ctx.agent and ctx.agent.output_type))
 
 
+def is_named(ctx: RunContext[Any]) -> bool:
+    """Whether the application gave the run its `conversation_id`."""
+    return any(each.conversation_id for each in _among([ctx.root_capability], Witness))
+
+
 @cache
 def watch_runs() -> None:
     for name in ("iter", "realtime"):
@@ -101,7 +107,8 @@ def _watched(start: Any) -> Any:
         more = named.get("capabilities") or ()
         guards = _among([agent.root_capability, *more], Guarding)
         if adapter := (guards[0].adapter if guards else _CALLER.get()):
-            named["capabilities"] = [*more, Witness(adapter, not guards, named.get("output_type"))]
+            options = named.get("output_type"), named.get("conversation_id")
+            named["capabilities"] = [*more, Witness(adapter, not guards, *options)]
         return start(agent, *given, **named)
 
     return watched
