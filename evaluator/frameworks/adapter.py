@@ -12,6 +12,7 @@ from evaluator.frameworks.stored import (
     UnknownConversationError,
 )
 from evaluator.guard.conversation import ACTIVE
+from evaluator.guard.exchanges import left_out
 from evaluator.guard.guard import Guard, deployment_of
 from evaluator.guard.handle import ConversationHandle, settings_of
 from evaluator.guard.reading import is_content, user_words
@@ -85,10 +86,11 @@ class Adapter:
     ) -> StoredConversation:
         """A run that the application started, with the user's new message if it has one."""
         options = dict(self._options(context)) if self._options else {}
-        id = options.pop("id", id)
+        is_named, id = "id" in options, options.pop("id", id)
         try:
             if find and (found := find(id)):
                 known = StoredConversation(self.guard, found)
+            known = known or self._by_exchange(history, id, is_named)
             handle, is_new = (known.handle, False) if known else self._open(id, prompt, options)
             self._deploy(handle, options)
         except StoreError as error:
@@ -135,6 +137,18 @@ class Adapter:
         first = object()
         if self._warned.get(message, lambda: first) is first:
             _log.warning(printable(f"{message}: {hint}" if hint else message))
+
+    def _by_exchange(
+        self, history: Sequence[Shown], id: str | None, is_named: bool
+    ) -> StoredConversation | None:
+        entries = left_out(self.settings, history)
+        for entry in reversed(entries):
+            if entry.id == id and (found := ConversationHandle.find(self.guard, id, entry.key)):
+                return StoredConversation(self.guard, found)
+        if entries and not is_named:
+            hint = "keep the calls in the history, or give each chat an `id` in `options`"
+            self.lost("these messages leave out the calls of the chat that they go on from", hint)
+        return None
 
     def _open(
         self, id: str | None, prompt: str | None, options: Mapping[str, Any]

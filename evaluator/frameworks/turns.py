@@ -12,6 +12,8 @@ from evaluator.store.base import StoreError, new_key
 from evaluator.trace.events import Event, Message, Output, Proposal, Ruling, Start
 
 NAME_IT = "give each chat an `id` in `options`"
+# How a provider answers that cannot list what a conversation holds.
+NO_SUCH_ROUTE = (404, 405, 501)
 _NOTE = "latest turn"
 
 

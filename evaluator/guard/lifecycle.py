@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from evaluator.guard.conversation import Reply
 from evaluator.guard.denial import NOT_APPROVED, denial
+from evaluator.guard.exchanges import note_answer
 from evaluator.guard.plain import as_text
 from evaluator.guard.reading import Reading
 from evaluator.guard.recent import Recent
@@ -76,6 +77,8 @@ class CallLifecycle(CallStages):
             return notes | {"answer": None}
 
         self._note(build)
+        if texts := [item.text for item in items if not isinstance(item, ModelCall) and item.text]:
+            note_answer(self._handle, texts[-1])
 
     def respond(self, text: str) -> Reply:
         """Judge the final answer. A refused one gives way to the denial.
@@ -87,6 +90,8 @@ class CallLifecycle(CallStages):
         reply = self._handle.respond(text)
         shown = reply.text if reply.decision.allowed else denial(reply.decision)
         self._note(lambda: {note_key("other", shown): "", "answer": note_key("other", shown)})
+        if shown != text:
+            note_answer(self._handle, shown)
         return Reply(shown, reply.decision)
 
     def respond_with(self, value: object) -> None:

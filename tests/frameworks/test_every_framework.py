@@ -97,6 +97,21 @@ def test_a_history_from_elsewhere_is_content_unless_it_is_trusted(make_app, mode
     assert RETOLD in logged(app, "output", "output")
 
 
+def test_a_history_of_roles_and_texts_loses_no_limit(make_app, model):
+    chats = iter([None, None, "a", "b", "a"])
+    app = make_app(options=lambda context: {"id": id} if (id := next(chats)) else {})
+    earlier = [("user", "Refund them"), ("assistant", "Refunded")]
+    model.will(refunds(45, 45), "Refunded")
+    app.run_after([], "Refund them")
+    with pytest.raises(InputError, match="leave out the calls"):
+        app.run_after(earlier, "One more")
+    model.will(refunds(44, 44), "Refunded", refunds(43), "Done", refunds(42, 12))
+    app.run_after([], "Refund them")
+    app.run_after(earlier, "One more")  # another user, who has had the same exchange
+    app.run_after(earlier, "One more")
+    assert app.ran("refund") == [12, 43, 44, 44, 45, 45]
+
+
 @EVERY_WAY
 def test_parallel_calls_cannot_pass_a_limit(app, model, how):
     model.will(refunds(40, 40, 40, 40))

@@ -387,7 +387,10 @@ def test_a_providers_conversation_is_new_only_if_it_is_empty(make_app, model, tm
         run(app, "conv_1")
     assert app.ran("refund") == [40, 40]
     model.conversations["missed"] = model.conversations["conv_1"]
-    for id in ("missed", "unlisted"):
+    if has_store:  # where the provider cannot tell, a store that has missed no run can
+        run(app, "unlisted")
+        assert app.ran("refund") == [40, 40, 40]
+    for id in ["missed", *["unlisted"] * (not has_store)]:
         with pytest.raises(InputError, match=f"the conversation `{id}`"):
             run(app, id)
 

@@ -9,14 +9,14 @@ from agents import Agent, Model, OpenAIConversationsSession, Session
 from openai import AsyncOpenAI, OpenAIError
 
 from evaluator.frameworks.adapter import Adapter
-from evaluator.frameworks.index import Entry, Index, name_of
 from evaluator.frameworks.openai_agents.items import shown_in
 from evaluator.frameworks.openai_agents.names import exact_names, reply_names
 from evaluator.frameworks.openai_agents.runner import Run
 from evaluator.frameworks.openai_agents.runs import Context
 from evaluator.frameworks.stored import StoredConversation
-from evaluator.frameworks.turns import NAME_IT, Turn, has_calls
+from evaluator.frameworks.turns import NAME_IT, NO_SUCH_ROUTE, Turn, has_calls
 from evaluator.guard.handle import ConversationHandle
+from evaluator.guard.index import Entry, Index, name_of
 from evaluator.messages.shown import typed_text
 from evaluator.store.base import StoreError
 
@@ -167,13 +167,14 @@ class History:
         config = self._run.config
         model = config.model or agent.model
         model = model if isinstance(model, Model) else config.model_provider.get_model(model)
+        untold: list[Any] | None = [] if self._adapter.settings.store.is_durable else None
         if (client := _client_of(model)) is None:
-            return [] if self._adapter.settings.store.is_durable else None
+            return untold
         try:
             session = OpenAIConversationsSession(conversation_id=id, openai_client=client)
             return await session.get_items()
-        except OpenAIError:
-            return None
+        except OpenAIError as error:
+            return untold if getattr(error, "status_code", None) in NO_SUCH_ROUTE else None
 
 
 def _client_of(model: Model, depth: int = 3) -> AsyncOpenAI | None:

@@ -7,7 +7,6 @@ from agents import Agent, AgentHooks, Handoff, ModelResponse
 from openai.types.responses import ResponseOutputMessage, ResponseOutputText
 
 from evaluator.frameworks.adapter import Adapter
-from evaluator.frameworks.index import Index, name_of
 from evaluator.frameworks.openai_agents.extras import check_request
 from evaluator.frameworks.openai_agents.history import History, names_of
 from evaluator.frameworks.openai_agents.items import shown_in
@@ -22,6 +21,7 @@ from evaluator.frameworks.openai_agents.runs import (
     run_of,
 )
 from evaluator.frameworks.openai_agents.tools import spare_a_question
+from evaluator.guard.index import Index, name_of
 from evaluator.guard.lifecycle import CallLifecycle
 from evaluator.store.base import new_key
 

@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 from agents import Session
 from agents.models.fake_id import FAKE_RESPONSES_ID
 
-from evaluator.frameworks.index import name_of
+from evaluator.guard.index import name_of
 from evaluator.messages.shown import text_of
 from evaluator.store.base import new_key
 

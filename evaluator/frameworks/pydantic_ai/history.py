@@ -13,7 +13,6 @@ from pydantic_ai.models import Model
 from pydantic_ai.tools import RunContext
 
 from evaluator.frameworks.adapter import STATE_KEY, Adapter
-from evaluator.frameworks.index import Index, name_of
 from evaluator.frameworks.pydantic_ai.messages import (
     RESERVED,
     is_from_browser,
@@ -27,6 +26,7 @@ from evaluator.frameworks.pydantic_ai.runs import is_named
 from evaluator.frameworks.stored import StoredConversation
 from evaluator.frameworks.turns import Turn
 from evaluator.guard.handle import ConversationHandle
+from evaluator.guard.index import Index, name_of
 from evaluator.store.base import StoreError
 from evaluator.trace.events import Start
 

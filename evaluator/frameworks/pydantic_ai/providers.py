@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from typing import Any
 
 from pydantic_ai.messages import ModelMessage, ModelResponse
@@ -11,6 +10,7 @@ from pydantic_ai.models.fallback import FallbackModel
 from pydantic_ai.models.wrapper import WrapperModel
 
 from evaluator.frameworks.hosted import hosted_in
+from evaluator.frameworks.turns import NO_SUCH_ROUTE
 
 RESPONSE, CONVERSATION = "response", "conversation"
 
@@ -50,12 +50,13 @@ def histories_in(messages: Sequence[ModelMessage]) -> list[tuple[str, str]]:
 
 
 async def is_empty(model: Model, conversation: str) -> bool | None:
-    """Whether the provider says so. None if the model has no client by which to ask."""
+    """Whether the provider says so. None if it cannot be asked."""
     for each in _models(model):
         if api := getattr(getattr(each, "client", None), "conversations", None):
-            with suppress(Exception):  # its classes need the provider's package
+            try:
                 return not (await api.items.list(conversation, limit=1)).data
-            return False
+            except Exception as error:  # its classes need the provider's package
+                return None if getattr(error, "status_code", None) in NO_SUCH_ROUTE else False
     return None
 
 
