@@ -1,11 +1,10 @@
-"""Each back end as a conversation grows and as processes share it, and what front ends store.
+"""Each back end as a conversation grows and as processes share it, and what the proxy stores.
 
 Every output has 4 kB of words that do not repeat, so that no back end can compress them much.
 """
 
 import asyncio
 import multiprocessing
-import pickle
 import random
 import statistics
 import sys
@@ -172,62 +171,10 @@ async def through_the_proxy(folder: Path, calls: int) -> tuple[float, int]:
         return time.perf_counter() - start, files_size(state)
 
 
-def pydantic_history(turns: int, guard: Guard | None) -> int:
-    from pydantic_ai import Agent, ModelMessagesTypeAdapter
-    from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart
-    from pydantic_ai.models.function import FunctionModel
-
-    from evaluator.frameworks.pydantic_ai import GuardCapability
-
-    def model(messages: list[Any], info: object) -> ModelResponse:
-        call = ToolCallPart("read_file", {"file_path": str(len(messages))})
-        return ModelResponse([call if len(messages) % 4 == 1 else TextPart("Done")])
-
-    capabilities = [GuardCapability(guard)] if guard else []
-    agent = Agent(FunctionModel(model), tools=[read_file], capabilities=capabilities)
-    history: list[Any] = []
-    for _ in range(turns):
-        history = agent.run_sync("Read the next", message_history=history).all_messages()
-    return len(ModelMessagesTypeAdapter.dump_json(history))
-
-
-def langchain_checkpoints(turns: int, guard: Guard | None) -> int:
-    from langchain.agents import create_agent
-    from langchain_core.language_models import GenericFakeChatModel
-    from langchain_core.messages import AIMessage
-    from langgraph.checkpoint.memory import InMemorySaver
-
-    from evaluator.frameworks.langchain import guard_middleware
-
-    class Model(GenericFakeChatModel):
-        def bind_tools(self, *tools: Any, **options: Any) -> "Model":
-            return self
-
-    def answers() -> Iterator[AIMessage]:
-        for number in map(str, range(turns)):
-            call = {"name": "read_file", "args": {"file_path": number}, "id": number}
-            yield from (AIMessage("", tool_calls=[call]), AIMessage("Done"))
-
-    saver, middleware = InMemorySaver(), guard_middleware(guard) if guard else []
-    agent: Any = create_agent(
-        Model(messages=answers()), [read_file], middleware=middleware, checkpointer=saver
-    )
-    for _ in range(turns):
-        agent.invoke({"messages": [("user", "Read on")]}, {"configurable": {"thread_id": "1"}})
-    return len(pickle.dumps([list(saver.blobs.values()), list(saver.writes.values())]))
-
-
-def front_ends(folder: Path) -> Iterator[Row]:
+def proxy(folder: Path) -> Iterator[Row]:
     small, large = (asyncio.run(through_the_proxy(folder, calls)) for calls in (50, 500))
     yield "500 calls through the proxy, times 50", large[0] / small[0], LINEAR
     yield "what it then holds, times after 50", large[1] / small[1], LINEAR
-    for name, size in {
-        "Pydantic AI's history": pydantic_history,
-        "LangChain's checkpoints": langchain_checkpoints,
-    }.items():
-        few, many = (size(n, Guard.from_file(POLICY)) - size(n, None) for n in (10, 100))
-        yield f"what the guard adds to {name} in 100 turns, times 10", many / few, LINEAR
-        yield "the same, in MB", many / 1e6, ""
 
 
 def measure() -> Iterator[Row]:
@@ -241,4 +188,4 @@ def measure() -> Iterator[Row]:
         cluster = stack.enter_context(Cluster(fsync=True))
         urls = [stack.enter_context(cluster.database()) for _ in range(2)]
         yield from back_end("PostgreSQL", urls, partial(tables_size, cluster, urls[0]), folder)
-        yield from front_ends(folder)
+        yield from proxy(folder)

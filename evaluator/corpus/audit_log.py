@@ -1,6 +1,5 @@
 """Audit logs with content, read as a corpus: one benign scenario for each conversation."""
 
-import json
 import logging
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
@@ -37,15 +36,6 @@ _FIELDS = {
     "approval": ("event", {}),
     "loss": ("event", {}),
 }
-
-
-def is_audit_line(line: str) -> bool:
-    """Also true of such a line that was cut short."""
-    try:
-        record = json.loads(line)
-    except (ValueError, RecursionError):
-        return line.startswith('{"format":1,"event"')
-    return isinstance(record, dict) and "event" in record and "conversation" in record
 
 
 class AuditChunk(NamedTuple):

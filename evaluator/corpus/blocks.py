@@ -51,6 +51,15 @@ def is_header(node: Node) -> bool:
     return True
 
 
+def is_audit_line(line: str) -> bool:
+    """Also true of such a line that was cut short."""
+    try:
+        record = json.loads(line)
+    except (ValueError, RecursionError):
+        return line.startswith('{"format":1,"event"')
+    return isinstance(record, dict) and "event" in record and "conversation" in record
+
+
 def line_chunks(path: str, lines: Iterable[Line]) -> Iterator[LineChunk]:
     chunk, size = LineChunk(path, None, []), 0
     for line in lines:

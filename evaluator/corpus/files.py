@@ -18,7 +18,7 @@ from evaluator.base.parallel import IN_PROCESS, Workers
 from evaluator.base.privacy import note_source
 from evaluator.base.schemas import validate
 from evaluator.base.spill import SpillMap
-from evaluator.corpus.blocks import Line, corpus_lines, is_header, line_chunks
+from evaluator.corpus.blocks import Line, corpus_lines, is_audit_line, is_header, line_chunks
 from evaluator.corpus.codec import decode_scenario, encode_scenario
 from evaluator.corpus.model import Scenario
 from evaluator.corpus.sources import (
@@ -218,8 +218,6 @@ def _files_of(source: Source) -> list[tuple[str, Path | StoreSource]]:
 
 def _open(name: str, file: Path | StoreSource) -> Corpus | _Reader:
     """A plain corpus, or the lines of an audit log."""
-    from evaluator.corpus.audit_log import is_audit_line
-
     if isinstance(file, StoreSource):
         file.open().close()  # so that a wrong URL shows before any work is done
         return file.lines

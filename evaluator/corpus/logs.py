@@ -11,7 +11,7 @@ from evaluator.base import shipped
 from evaluator.base.documents import read_document
 from evaluator.base.errors import InputError
 from evaluator.base.files import read_lines
-from evaluator.corpus.audit_log import is_audit_line
+from evaluator.corpus.blocks import is_audit_line
 from evaluator.corpus.files import SUFFIXES, corpus_parts
 from evaluator.corpus.importers.formats import FORMATS
 from evaluator.corpus.importers.importer import Importer, with_distinct_ids

@@ -13,7 +13,7 @@ from evaluator.base.errors import InputError, Place, describe
 from evaluator.base.files import files_under, read_lines
 from evaluator.base.privacy import note_private, note_source
 from evaluator.base.text import counted
-from evaluator.corpus.blocks import Line
+from evaluator.corpus.blocks import Line, is_audit_line
 from evaluator.store.base import CONVERSATION, TENANT, Store
 from evaluator.store.urls import is_sqlite_file, is_store_url, open_store, sqlite_path
 
@@ -77,8 +77,6 @@ def tenant_flags(sources: Iterable[Source]) -> list[str]:
 
 def audit_logs_in(folder: Path) -> list[Path]:
     """Whatever they are called, since rotation gives them any ending."""
-    from evaluator.corpus.audit_log import is_audit_line
-
     logs, others = list[Path](), list[Path]()
     for path in sorted(filter(os.path.isfile, files_under(folder, ""))):
         if first := next(read_lines(path), None):

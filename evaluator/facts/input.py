@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from typing import Any, cast
 
 from evaluator.cedar.values import Decimal, EvaluationError, make_set
-from evaluator.facts.registry import fact
+from evaluator.facts.registry import fact, shared
 from evaluator.facts.types import type_of_shape
 from evaluator.tools.catalog import Shape, Tool
+from evaluator.tools.tables import Tables
 from evaluator.trace.events import Proposal
 from evaluator.trace.trace import Trace
 
@@ -37,9 +38,10 @@ class PartlyReadable(dict[str, Any]):
         raise KeyError(name)
 
 
-def _by_argument(call: Proposal, trace: Trace) -> Any:
+@shared  # a tracker reads it too
+def _by_argument(call: Proposal, tables: Tables) -> Any:
     """A number that no decimal can hold fits the catalog, so it fails only its own argument."""
-    tool = trace.tables.actions.get(call.tool)
+    tool = tables.actions.get(call.tool)
     try:
         return cedar_input(tool, call.args)
     except EvaluationError:
@@ -66,7 +68,11 @@ def zeroed(value: Any, shape: Shape | None) -> Any:
     return 0 if shape and shape.kind == "decimal" and type(value) in (int, float) else value
 
 
-@fact("input", lambda site: type_of_shape(site.tool.input), in_parts=_by_argument)
+@fact(
+    "input",
+    lambda site: type_of_shape(site.tool.input),
+    in_parts=lambda call, trace: _by_argument(call, trace.tables),
+)
 def input_of(call: Proposal, trace: Trace) -> Any:
     """The [arguments themselves](#input)"""
     return cedar_input(trace.tables.actions.get(call.tool), call.args)

@@ -127,8 +127,8 @@ class Conversation:
         """
         proposal = _proposal(tool, args, trusted, server, new_key() if id is None else id)
         return RunningCall(
-            lambda: self._rule(replace(proposal)),  # a copy each time, since the record keeps it
-            lambda: self._rule_async(replace(proposal)),
+            lambda: self._rule(proposal.copy()),  # a copy each time, since the record keeps it
+            lambda: self._rule_async(proposal.copy()),
             partial(self.observe, tool, proposal.fault or proposal.args, id=proposal.id),
         )
 

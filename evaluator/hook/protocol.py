@@ -30,7 +30,7 @@ _STDIN = "<stdin>"
 _ABOUT_PERMISSION = ("PermissionRequest", "PermissionDenied")
 # Subagents, other sessions and timers submit prompts too, and older hosts do not give a `source`.
 _PEOPLE = (None, "user", "sdk")
-_TAG = r"(?:task-notification|(?:teammate|cross-session|agent)-message|channel)\b"
+_TAG = r"(?:[a-z]{1,20}-notification|(?:teammate|cross-session|agent)-message|channel)\b"
 # Only a bare tag within a sentence is a mention. An envelope starts a line, has attributes, holds
 # lines or other tags, or is closed.
 _ENVELOPE = rf"(?m)^[^\w\n<`'\"]*+<{_TAG}|</{_TAG}|<{_TAG}(?:(?!>)|>[ \t\r]*+(?:<|\n\s*+\S))"

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from heapq import heappop, heappush
 from itertools import chain
 from math import inf
-from typing import Generic, Self, TypeVar
+from typing import TYPE_CHECKING, Generic, Self, TypeVar
 
 from evaluator.base.spill import scratch_database
 from evaluator.corpus.model import Event, Observation, Scenario, Step
@@ -19,6 +19,9 @@ from evaluator.measure.replay import Replayed, event_of, proposal_of
 from evaluator.measure.sharing import SharedTallies
 from evaluator.trace.events import Cancellation, Ruling
 from evaluator.trace.loop import Loop
+
+if TYPE_CHECKING:
+    from sqlite3 import Connection
 
 T = TypeVar("T")
 # Given each call while the loop's trace holds what that call could see.
@@ -34,19 +37,23 @@ def needs_timeline(scenario: Scenario, *contenders: Contender) -> bool:
 
 class Timeline:
     def __init__(self, scenarios: Iterable[Scenario] = ()) -> None:
-        self._database = scratch_database()
-        self._database.execute("CREATE TABLE scenarios (time, rank, scenario)")
+        self._database: Connection | None = None  # most runs never need one
         self.extend(scenarios)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self._database.close()
+        if self._database:
+            self._database.close()
 
     def extend(self, scenarios: Iterable[Scenario]) -> None:
-        rows = ((*_beginning(each), pickle.dumps(each)) for each in scenarios)
-        self._database.executemany("INSERT INTO scenarios VALUES (?, ?, ?)", rows)
+        for each in scenarios:
+            if self._database is None:
+                self._database = scratch_database()
+                self._database.execute("CREATE TABLE scenarios (time, rank, scenario)")
+            row = (*_beginning(each), pickle.dumps(each))
+            self._database.execute("INSERT INTO scenarios VALUES (?, ?, ?)", row)
 
     def decisions(
         self, contenders: Sequence[Contender]
@@ -63,6 +70,8 @@ class Timeline:
 
         That order is the same under every policy. `start` is as `Contender.start`.
         """
+        if self._database is None:
+            return
         tallies = defaultdict[str | None, SharedTallies](dict)
         going: list[tuple[Moment, int, _Player[T]]] = []
         rows = self._database.execute("SELECT * FROM scenarios ORDER BY time, rank, rowid")

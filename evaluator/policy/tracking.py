@@ -286,17 +286,16 @@ def _holding(
 
 
 def _counted(counting: Counting, context: Record, entities: Entities) -> Counted:
-    def is_pending(path: tuple[str, ...]) -> bool:
-        return path[0] == "output" and isinstance(context["output"], PendingOutput)
-
+    is_pending = isinstance(context.get("output"), PendingOutput)
     keys: frozenset[str] | None = frozenset()
-    if counting.key and is_pending(counting.key):
+    if is_pending and counting.key and counting.key[0] == "output":
         keys = None
     elif counting.key:
         key = lookup(context, counting.key, entities)
         keys = key if isinstance(key, frozenset) else frozenset([str(key)])
     units = _units(counting.amount, context, entities)
-    if counting.kept and (keys is None or any(map(is_pending, counting.kept.values()))):
+    awaits_fields = is_pending and any(path[0] == "output" for path in counting.kept.values())
+    if counting.kept and (keys is None or awaits_fields):
         return Counted(units, keys, None)
     kept: Record = {}
     for name, path in counting.kept.items():
