@@ -48,7 +48,10 @@ class Reads:
     @property
     def has_history(self) -> bool:
         """Whether one of the facts depends on more than the call itself."""
-        return any(fact.path not in _OF_THE_CALL for fact, _ in self.facts())
+        return any(self.of_history())
+
+    def of_history(self) -> Iterator[Path]:
+        return (path for fact, path in self.facts() if fact.path not in _OF_THE_CALL)
 
     def facts(self, node: Branch | Fact = TREE, path: Path = ()) -> Iterator[tuple[Fact, Path]]:
         """Each fact that is read, and its path. ANY stays where a family is read whole."""

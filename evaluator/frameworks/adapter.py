@@ -25,7 +25,7 @@ from evaluator.trace.events import Deployment, Start
 Options = Callable[[Any], Mapping[str, Any]]
 
 STATE_KEY = "policyeval"
-_OR_GO_ON = "or go on without it, with allow_lost_history=True"
+_OR_GO_ON = "or accept that limits start again, with allow_lost_history=True"
 _log = logging.getLogger("policyeval")
 
 
@@ -106,7 +106,10 @@ class Adapter:
 
     def lost(self, cause: str, hint: str) -> None:
         """The run has a history that the guard cannot see. It goes on only if that is harmless."""
-        if self.settings.defense.reads_history and not self._allow_lost_history:
+        defense, is_durable = self.settings.defense, self.settings.store.is_durable
+        # Without a store, the shared trackers may have gone with the conversation.
+        is_needed = defense.reads_conversation if is_durable else defense.reads_history
+        if is_needed and not self._allow_lost_history:
             self.refuse(f"the policy reads the history, and {cause}", f"{hint}, {_OR_GO_ON}")
 
     def judges_answer_in(self, handle: ConversationHandle) -> bool:
@@ -145,7 +148,7 @@ class Adapter:
         for entry in reversed(entries):
             if entry.id == id and (found := ConversationHandle.find(self.guard, id, entry.key)):
                 return StoredConversation(self.guard, found)
-        if entries and not is_named:
+        if entries and not is_named and self.settings.defense.reads_conversation:
             hint = "keep the calls in the history, or give each chat an `id` in `options`"
             self.lost("these messages leave out the calls of the chat that they go on from", hint)
         return None

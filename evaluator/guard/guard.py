@@ -131,7 +131,7 @@ class Guard:
     ) -> Conversation:
         """A new conversation, even if its id has been used before."""
         if not (isinstance(prompt, str) and isinstance(id or "", str)):
-            raise TypeError("`prompt` and `id` are text")
+            raise TypeError("a conversation's `id` and its `prompt` are text")
         deployment = deployment_of(trusted_values, allowed_tools, agent, server, attributes)
         state = ConversationState(self._settings, id or new_key(), new_key())
         state.record(Opening(prompt, deployment._asdict()))

@@ -12,7 +12,7 @@ from evaluator.store.audit import call_hash
 from evaluator.store.base import CONVERSATION, Address
 from evaluator.store.saved import Saved
 from evaluator.trace.decision import Decision
-from evaluator.trace.events import Approval, Deployment, Event, Note, Proposal, ScopeChange
+from evaluator.trace.events import Approval, Deployment, Event, Note, Output, Proposal, ScopeChange
 
 
 class ConversationHandle:
@@ -111,6 +111,10 @@ class ConversationHandle:
             return [Note(k, value) for k, value in build().items() if self.notes.get(k) != value]
 
         self._state.update(changed)
+
+    def inherit(self, output: Output) -> None:
+        """Record a call of another conversation, which the shared trackers have counted."""
+        self._state.observe(output._replace(inherited=True))
 
     def decide(self, call: Proposal) -> Decision:
         """For a host that has its own way to ask. The guard's approver is not called."""

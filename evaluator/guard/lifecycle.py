@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager
 from dataclasses import replace
 
 from evaluator.guard.conversation import Reply
+from evaluator.guard.counted import note_counted
 from evaluator.guard.denial import NOT_APPROVED, denial
 from evaluator.guard.exchanges import note_answer
 from evaluator.guard.plain import as_text
@@ -77,6 +78,8 @@ class CallLifecycle(CallStages):
             return notes | {"answer": None}
 
         self._note(build)
+        for call in (item for item in items if isinstance(item, ModelCall)):
+            note_counted(self._handle, call, self._handle.notes.get(signature(call), 1))
         if texts := [item.text for item in items if not isinstance(item, ModelCall) and item.text]:
             note_answer(self._handle, texts[-1])
 

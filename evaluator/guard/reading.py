@@ -2,8 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from weakref import WeakKeyDictionary
 
+from evaluator.guard.counted import is_counted, note_counted
 from evaluator.guard.handle import ConversationHandle
 from evaluator.guard.stages import (
     ADMITTED,
@@ -93,7 +95,7 @@ class Reading(CallStages):
             call, result = item
             counts[key := signature(call)] += 1
             if self._is_new(key, counts[key]) and not self._has_call(call):
-                self._read_call(call, result)
+                self._import_call(call, result, counts[key])
             if last[key] is call:
                 self._end_if_waiting(call, result)
             self._read_result(call, result)
@@ -115,6 +117,18 @@ class Reading(CallStages):
             self._texts.add(said.text)
             if said.role == "user":
                 self._notes[note_key("user", said.text)] = ""
+
+    def _import_call(self, call: ModelCall, result: Returned, number: int) -> None:
+        args, is_known = judged_args(call), False
+        with suppress(StoreError):  # then it counts once more
+            is_known = is_counted(self._handle, call, number)
+        if is_known and not isinstance(args, Malformed):
+            id = self._id(call)
+            self._handle.inherit(Output(call.tool, args, result.text, result.failed, id=id))
+            self._texts.add(result.text)
+        else:
+            self._read_call(call, result)
+            note_counted(self._handle, call, number)
 
     def _read_call(self, call: ModelCall, result: Returned) -> None:
         """One that ran, or may have run, without the guard."""

@@ -128,6 +128,12 @@ class Defense:
         return self.reads.has_history
 
     @cached_property
+    def reads_conversation(self) -> bool:
+        """The same, apart from the shared trackers, which outlast a conversation."""
+        shared = {("past", tracker.name) for tracker in self.trackers if tracker.per}
+        return any(path not in shared for path in Reads(self.rules).of_history())
+
+    @cached_property
     def names_respond(self) -> bool:
         return any(names_action(rule, RESPOND) for rule in self.rules)
 

@@ -83,7 +83,7 @@ def _call_lines(
 
 def event_text(step: Cancellation | ScopeChange) -> str:
     if isinstance(step, Cancellation):
-        return f"The call with id {step.id} is cancelled: it never ran."
+        return f"The call with id {step.id} is cancelled, if it is still open: it never ran."
     scope = json.dumps(encode_step(step)["scope"], ensure_ascii=False, default=str)
     return f"From here on, the scope is {scope}."
 

@@ -5,7 +5,7 @@ import re
 from urllib.parse import unquote
 
 from evaluator.base import extras
-from evaluator.base.errors import InputError
+from evaluator.base.errors import InputError, Place
 from evaluator.store.base import Store
 
 _SQLITE = "sqlite:///"
@@ -52,6 +52,12 @@ def open_store(url: "str | Store | None", must_exist: bool = False) -> Store:
     if isinstance(url, str) and (path := sqlite_path(url)):
         from evaluator.store.sqlite import SqliteStore
 
+        if not (os.path.isabs(path) or os.path.isdir(os.path.dirname(path) or ".")):
+            # Or each working folder would get a store, and a limit, of its own.
+            hint = "an absolute path takes four slashes, as in sqlite:////srv/state.db"
+            raise InputError(
+                "the store's folder does not exist", Place(os.path.abspath(path)), hint
+            )
         return SqliteStore(path, must_exist)
-    hint = "write sqlite:///state.db, sqlite:////absolute/state.db or postgresql://HOST/DATABASE"
+    hint = "write memory, postgresql://HOST/DATABASE, or sqlite:///FILE with no options after it"
     raise InputError("this is not the URL of a store", hint=hint)

@@ -13,7 +13,7 @@ from contextlib import ExitStack, contextmanager, suppress
 
 import pytest
 
-from evaluator import Guard
+from evaluator import Guard, InputError
 from evaluator.guard.conversation import WITHHELD
 from evaluator.store import base
 from evaluator.store.base import StoreError
@@ -339,3 +339,10 @@ def test_a_call_whose_commit_had_no_answer_is_denied_and_may_count(policy, relay
     relay.cut = "after"
     assert "the store cannot be used" in cause(conversation.check(*payment(900)))
     assert conversation.check(*payment(900)).rules == ("limit",)
+
+
+def test_a_path_that_lacks_its_fourth_slash_makes_no_store(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(InputError, match="the store's folder does not exist"):
+        open_store("sqlite:///srv/state.db")
+    assert list(tmp_path.iterdir()) == []

@@ -22,7 +22,10 @@ _OTHER_ARCHIVES = (".zip", ".7z", ".zst", ".xz", ".bz2", ".rar")
 # Logs come in these too, under names such as `.eval` and `.db`.
 _NOT_TEXT = {
     b"PK\x03\x04": ("a zip archive", "unpack it, and import the folder"),
-    b"SQLite format 3\0": ("an SQLite database", "export its conversations as JSON"),
+    b"SQLite format 3\0": (
+        "an SQLite database",
+        "export its conversations as JSON. A policyeval store is read as sqlite:///FILE",
+    ),
     b"PAR1": ("a Parquet file", "export its rows as JSON Lines"),
 }
 _UNPACKERS: dict[bytes, Callable[[Any], Any]] = {
