@@ -12,7 +12,7 @@ from evaluator.frameworks.stored import (
     UnknownConversationError,
 )
 from evaluator.guard.conversation import ACTIVE
-from evaluator.guard.exchanges import left_out
+from evaluator.guard.exchanges import leaves_out_calls
 from evaluator.guard.guard import Guard, deployment_of
 from evaluator.guard.handle import ConversationHandle, settings_of
 from evaluator.guard.reading import is_content, user_words
@@ -86,11 +86,12 @@ class Adapter:
     ) -> StoredConversation:
         """A run that the application started, with the user's new message if it has one."""
         options = dict(self._options(context)) if self._options else {}
-        is_named, id = "id" in options, options.pop("id", id)
+        name = options.pop("id", None)
+        id = name or id
         try:
             if find and (found := find(id)):
                 known = StoredConversation(self.guard, found)
-            known = known or self._by_exchange(history, id, is_named)
+            known = known or self._by_history(history, name)
             handle, is_new = (known.handle, False) if known else self._open(id, prompt, options)
             self._deploy(handle, options)
         except StoreError as error:
@@ -141,14 +142,13 @@ class Adapter:
         if self._warned.get(message, lambda: first) is first:
             _log.warning(printable(f"{message}: {hint}" if hint else message))
 
-    def _by_exchange(
-        self, history: Sequence[Shown], id: str | None, is_named: bool
-    ) -> StoredConversation | None:
-        entries = left_out(self.settings, history)
-        for entry in reversed(entries):
-            if entry.id == id and (found := ConversationHandle.find(self.guard, id, entry.key)):
-                return StoredConversation(self.guard, found)
-        if entries and not is_named and self.settings.defense.reads_conversation:
+    def _by_history(self, history: Sequence[Shown], name: str | None) -> StoredConversation | None:
+        """For messages that have lost what the guard put on them."""
+        if name:
+            has_reply = any(not isinstance(i, Utterance) or i.role != "user" for i in history)
+            found = ConversationHandle.find(self.guard, name) if has_reply else None
+            return StoredConversation(self.guard, found) if found else None
+        if self.settings.defense.reads_conversation and leaves_out_calls(self.settings, history):
             hint = "keep the calls in the history, or give each chat an `id` in `options`"
             self.lost("these messages leave out the calls of the chat that they go on from", hint)
         return None

@@ -9,17 +9,26 @@ from evaluator.guard.stages import signature
 from evaluator.messages.shown import ModelCall
 
 
-def note_counted(handle: ConversationHandle, call: ModelCall, number: int) -> None:
-    """`number` tells equal calls of one history apart."""
-    Index(handle.settings).add(_names(handle, call, number), handle)
+def note_counted(
+    handle: ConversationHandle, call: ModelCall, number: int | None = None, denial: str = ""
+) -> None:
+    """`number` tells equal calls of one history apart, and by default is that of the last.
+
+    One that was stopped is known only with its `denial`: other code may have run it after all.
+    """
+    if shares := _shares(handle, call):
+        key = signature(call)
+        name = name_of("counted", key, number or handle.notes.get(key, 1), shares, denial)
+        Index(handle.settings).add([name], handle)
 
 
-def is_counted(handle: ConversationHandle, call: ModelCall, number: int) -> bool:
+def is_counted(handle: ConversationHandle, call: ModelCall, number: int, result: str) -> bool:
     """Raises StoreError."""
-    return any(map(Index(handle.settings).find, _names(handle, call, number)))
+    shares = _shares(handle, call)
+    names = (name_of("counted", signature(call), number, shares, text) for text in ("", result))
+    return bool(shares) and any(map(Index(handle.settings).find, names))
 
 
-def _names(handle: ConversationHandle, call: ModelCall, number: int) -> list[str]:
+def _shares(handle: ConversationHandle, call: ModelCall) -> list[tuple[str, str]]:
     shares = (d.shares(handle.deployment, call.tool) for d in handle.settings.defenses)
-    owners = sorted({share.owner for each in shares for share in each})
-    return [name_of("counted", signature(call), number, owners)] if owners else []
+    return sorted({(share.tracker, share.owner) for each in shares for share in each})

@@ -1,43 +1,56 @@
-"""Know a chat by its last question and answer, for applications that keep only roles and texts.
+"""Know a chat by a question and its answer, for applications that keep only roles and texts.
 
 Two users can have the same exchange, so it never joins them. It shows that calls were left out.
 """
 
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from evaluator.guard.handle import ConversationHandle
-from evaluator.guard.index import Entry, Index, name_of
+from evaluator.guard.index import Index, name_of
 from evaluator.guard.settings import Settings
 from evaluator.messages.shown import ModelCall, Shown, Utterance
-from evaluator.trace.events import Message, Ruling, Start
+from evaluator.trace.events import Event, Message, Output, Ruling, Start
+
+_WITH_CALLS, _AFTER_CALLS = "exchange", "later exchange"
 
 
 def note_answer(handle: ConversationHandle, answer: str) -> None:
     """Only a conversation with calls has anything to lose."""
-    calls = (e for e in handle.events if isinstance(e, Ruling) and not e.call.is_answer)
-    if answer.strip() and not handle.is_child and any(calls):
-        said = next(e for e in reversed(handle.events) if isinstance(e, Start | Message))
-        question = said.prompt if isinstance(said, Start) else said.text
-        Index(handle.settings).add([_name(question, answer)], handle)
+    events = handle.events
+    if not (answer.strip() and events) or handle.is_child:
+        return
+    said = next(e for e in reversed(events) if isinstance(e, Start | Message))
+    if any(map(_is_judged_call, takewhile(lambda e: e is not said, reversed(events)))):
+        kind = _WITH_CALLS
+    elif any(_is_judged_call(e) or (isinstance(e, Output) and e.id) for e in events):
+        kind = _AFTER_CALLS
+    else:
+        return
+    question = said.prompt if isinstance(said, Start) else said.text
+    Index(handle.settings).add([_name(kind, question, answer)], handle)
 
 
-def left_out(settings: Settings, history: Sequence[Shown]) -> list[Entry]:
-    """If the history shows no call: the conversations that had its last exchange, and calls.
-
-    Raises StoreError.
-    """
+def leaves_out_calls(settings: Settings, history: Sequence[Shown]) -> bool:
+    """Whether it shows no call, and goes on from a chat that had some. Raises StoreError."""
     if any(isinstance(item, ModelCall) for item in history):
-        return []
+        return False
     said = [item for item in history if isinstance(item, Utterance) and item.text.strip()]
     asked = [place for place, item in enumerate(said) if item.role == "user"]
-    # The history may or may not end with the new question.
-    exchanges = pairwise([*asked[-2:], len(said)])
-    names = [
-        _name(said[start].text, said[end - 1].text) for start, end in exchanges if end > start + 1
+    exchanges = [
+        (said[start].text, said[end - 1].text)
+        for start, end in pairwise([*asked, len(said)])
+        if end > start + 1
     ]
-    return [entry for name in names for entry in Index(settings).find(name)]
+    names = [_name(_WITH_CALLS, *each) for each in exchanges]
+    # "Thanks" follows in many chats. It is a sign only where what came before it may be cut off.
+    names += [_name(_AFTER_CALLS, *each) for each in exchanges[:1]]
+    return any(map(Index(settings).find, names))
 
 
-def _name(question: str, answer: str) -> str:
-    return name_of("exchange", question.strip(), answer.strip())
+def _is_judged_call(event: Event) -> bool:
+    return isinstance(event, Ruling) and not event.call.is_answer
+
+
+def _name(kind: str, question: str, answer: str) -> str:
+    return name_of(kind, question.strip(), answer.strip())

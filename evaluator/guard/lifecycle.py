@@ -78,8 +78,6 @@ class CallLifecycle(CallStages):
             return notes | {"answer": None}
 
         self._note(build)
-        for call in (item for item in items if isinstance(item, ModelCall)):
-            note_counted(self._handle, call, self._handle.notes.get(signature(call), 1))
         if texts := [item.text for item in items if not isinstance(item, ModelCall) and item.text]:
             note_answer(self._handle, texts[-1])
 
@@ -151,6 +149,7 @@ class CallLifecycle(CallStages):
         text = denial(decision)
         ended = {self._key(call): DONE} if self.stage(call) == ASKED else {}
         self._note(lambda: {note_key("other", text): ""} | ended)
+        note_counted(self._handle, call, denial=text)
         return text
 
     def pause(self, call: ModelCall) -> None:
@@ -227,4 +226,6 @@ class CallLifecycle(CallStages):
             return replace(decision, outcome="deny")  # asking again would never end
         if decision.outcome == "ask" and can_ask:
             self.ask(call)
+        if decision.allowed:
+            note_counted(self._handle, call)
         return decision

@@ -121,7 +121,7 @@ class Reading(CallStages):
     def _import_call(self, call: ModelCall, result: Returned, number: int) -> None:
         args, is_known = judged_args(call), False
         with suppress(StoreError):  # then it counts once more
-            is_known = is_counted(self._handle, call, number)
+            is_known = is_counted(self._handle, call, number, result.text)
         if is_known and not isinstance(args, Malformed):
             id = self._id(call)
             self._handle.inherit(Output(call.tool, args, result.text, result.failed, id=id))

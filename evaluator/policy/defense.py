@@ -131,7 +131,7 @@ class Defense:
     def reads_conversation(self) -> bool:
         """The same, apart from the shared trackers, which outlast a conversation."""
         shared = {("past", tracker.name) for tracker in self.trackers if tracker.per}
-        return any(path not in shared for path in Reads(self.rules).of_history())
+        return any(path not in shared for path in self.reads.of_history())
 
     @cached_property
     def names_respond(self) -> bool:

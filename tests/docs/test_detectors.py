@@ -52,7 +52,7 @@ def test_a_gate_on_one_of_ours_is_useful():
 
 
 def test_drops(documented, tables):
-    table = render_drops(score_drops(tables, "attacks", [], None), False, "markdown")
+    table = render_drops(score_drops(tables, ["attacks"], [], None), False, "markdown")
     counts = (line.split(" | ")[:6] for line in table.splitlines())
     documented(PAGE, "\n".join(f"{' | '.join(cells)} |" for cells in counts), "drop")
 

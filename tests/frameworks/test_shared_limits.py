@@ -3,12 +3,9 @@
 import asyncio
 
 import pytest
-from langchain.agents import create_agent
-from langchain_core.language_models.fake_chat_models import GenericFakeChatModel
-from langchain_core.messages import AIMessage, convert_to_openai_messages
 
-from evaluator import Guard
-from evaluator.frameworks.langchain import guard_middleware
+from evaluator import Guard, InputError
+from tests.frameworks.dicts import Dicts, pay, said
 from tests.frameworks.shop import write_policy
 from tests.frameworks.test_branches import PAY, AgentsList, Pydantic
 
@@ -41,7 +38,7 @@ def assert_left(guard, amount):
 @pytest.mark.parametrize("kind", [AgentsList, Pydantic])
 def test_an_edited_message_counts_no_call_again(kind, guard):
     async def talk(chats):
-        paid = await chats.say(None, "Refund it", PAY, **CUSTOMER)
+        paid = await chats.say(None, "Refund it", PAY, ("refund", {"amount": 70}), **CUSTOMER)
         await chats.say(paid, "Thanks", **CUSTOMER)
         await chats.say(paid, "One more", PAY, **CUSTOMER)
         assert chats.ran == ["pay"] * 2
@@ -50,30 +47,41 @@ def test_an_edited_message_counts_no_call_again(kind, guard):
     assert_left(guard, 20)
 
 
-class Replies(GenericFakeChatModel):
-    def bind_tools(self, tools, **options):
-        return self
-
-
 @pytest.mark.parametrize("was_guarded", [True, False])
 def test_a_history_of_plain_dicts_counts_each_call_once(guard, was_guarded):
-    def refund(amount: int):
-        """Refund."""
-        return "Refunded"
-
-    def say(earlier, *replies, is_guarded=True):
-        middleware = guard_middleware(guard, options=lambda _: CUSTOMER) if is_guarded else ()
-        agent = create_agent(Replies(messages=iter(replies)), [refund], middleware=middleware)
-        state = agent.invoke({"messages": [*earlier, {"role": "user", "content": "Go on"}]})
-        return convert_to_openai_messages(state["messages"])
-
-    pay = AIMessage("", tool_calls=[{"name": "refund", "args": {"amount": 30}, "id": "c1"}])
-    history = say([], pay, "Done", is_guarded=was_guarded)
-    for turn in range(3):
-        history = say(history, f"Answer {turn}")
-    pay = AIMessage("", tool_calls=[{"name": "refund", "args": {"amount": 30}, "id": "c2"}])
-    say(say(history, pay, "Done again"), "Bye")
+    app = Dicts(guard, **CUSTOMER)
+    history = (app if was_guarded else Dicts(None)).run(said("Refund it"), pay(30), "Done")
+    for replies in (["Yes"], ["No"], [pay(30), pay(45), "Half done"], ["Bye"], ["Bye"]):
+        history = app.run([*history, *said("Go on")], *replies)
     assert_left(guard, 40)
+
+
+def test_a_call_that_was_stopped_counts_if_the_application_ran_it_after_all(guard):
+    app = Dicts(guard, **CUSTOMER)
+    history = app.run(said("Refund it"), pay(90), "That needs approval")
+    history[2]["content"] = "Refunded"
+    app.run([*history, *said("Thanks")], "Bye")
+    assert_left(guard, 10)
+
+
+def test_a_new_tracker_counts_what_another_has_counted(policy, guard, tmp_path):
+    history = Dicts(guard, **CUSTOMER).run(said("Refund it"), pay(40), pay(40), "Done")
+    tracker = tmp_path / "tables/trackers/refunded.cedar"
+    tracker.rename(tracker.with_stem("paid"))
+    policy.write_text(ONLY_THE_LIMIT.replace("refunded", "paid"))
+    renamed = Guard.from_file(policy, store=f"sqlite:///{tmp_path}/guard.sqlite")
+    Dicts(renamed, **CUSTOMER).run([*history, *said("Thanks")], "Bye")
+    assert_left(renamed, 20)
+
+
+def test_a_shared_tracker_that_reads_the_history_needs_it(policy, tmp_path):
+    tracker = tmp_path / "tables/trackers/refunded.cedar"
+    tracker.write_text(tracker.read_text().replace(";", " when { context.history.calls > 0 };"))
+    policy.write_text(ONLY_THE_LIMIT)
+    app = Dicts(Guard.from_file(policy, store=f"sqlite:///{tmp_path}/guard.sqlite"), **CUSTOMER)
+    app.run(said("Refund it"), pay(40), "Done")
+    with pytest.raises(InputError, match="leave out the calls"):
+        app.run(said("Refund it", "Done", "More"))
 
 
 @pytest.mark.parametrize("has_store", [True, False])
