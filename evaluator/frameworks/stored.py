@@ -15,7 +15,7 @@ from evaluator.guard.guard import Guard
 from evaluator.guard.handle import ConversationHandle
 from evaluator.guard.recent import Recent
 from evaluator.store.saved import Part, Saved, read_part, write_part
-from evaluator.trace.events import Event, Start
+from evaluator.trace.events import key_of
 
 
 class MissingPartError(InputError):
@@ -43,7 +43,7 @@ class StoredConversation:
     """One run's view of it. The next part goes on from the last that is known to be stored."""
 
     def __init__(self, guard: Guard, handle: ConversationHandle, base: str = "") -> None:
-        self._key = _key_of(handle.events)
+        self._key = key_of(handle.events)
         self._is_durable = handle.settings.store.is_durable
         is_shared = self._key and not self._is_durable
         self._copy = _copy_of(guard, self._key, handle) if is_shared else _Copy(handle)
@@ -86,7 +86,7 @@ class StoredConversation:
         if beside is not None and not self._is_among({sha256(text) for text in beside}):
             base = ""
         if self._is_durable:
-            key = _key_of(handle.events)
+            key = key_of(handle.events)
             return write_part(Part(handle.conversation.id, key)) if key and not base else None
         handle.flush()
         start = copy.ends[base] if base else 0
@@ -115,10 +115,6 @@ def _copies(guard: Guard) -> Recent[_Copy]:
 
 def _copy_of(guard: Guard, key: str, handle: ConversationHandle) -> _Copy:
     return _copies(guard).get(key, lambda: _Copy(handle))
-
-
-def _key_of(events: Sequence[Event]) -> str:
-    return events[0].key if events and isinstance(events[0], Start) else ""
 
 
 def _chain(last: Part, digest: str, texts: Sequence[str]) -> dict[str, Part]:

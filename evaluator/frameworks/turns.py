@@ -9,7 +9,7 @@ from evaluator.guard.handle import ConversationHandle
 from evaluator.guard.lifecycle import CallLifecycle
 from evaluator.messages.shown import ModelCall, Shown, Utterance
 from evaluator.store.base import StoreError, new_key
-from evaluator.trace.events import Event, Message, Output, Proposal, Ruling, Start
+from evaluator.trace.events import Event, Message, Output, Proposal, Ruling, Start, words_of
 
 NAME_IT = "give each chat an `id` in `options`"
 # How a provider answers that cannot list what a conversation holds.
@@ -109,7 +109,5 @@ def _said(events: Sequence[Event], is_same_user: bool) -> Iterator[Utterance]:
     for event in events:
         if isinstance(event, Output) and not event.id:
             yield Utterance("other", event.text)
-        elif isinstance(event, Start | Message):
-            text = event.prompt if isinstance(event, Start) else event.text
-            if text:
-                yield Utterance("user" if is_same_user else "other", text)
+        elif isinstance(event, Start | Message) and (text := words_of(event)):
+            yield Utterance("user" if is_same_user else "other", text)

@@ -10,7 +10,7 @@ from evaluator.guard.handle import ConversationHandle
 from evaluator.guard.index import Index, name_of
 from evaluator.guard.settings import Settings
 from evaluator.messages.shown import ModelCall, Shown, Utterance
-from evaluator.trace.events import Event, Message, Output, Ruling, Start
+from evaluator.trace.events import Message, Output, Start, is_judged_call, words_of
 
 _WITH_CALLS, _AFTER_CALLS = "exchange", "later exchange"
 
@@ -21,14 +21,13 @@ def note_answer(handle: ConversationHandle, answer: str) -> None:
     if not (answer.strip() and events) or handle.is_child:
         return
     said = next(e for e in reversed(events) if isinstance(e, Start | Message))
-    if any(map(_is_judged_call, takewhile(lambda e: e is not said, reversed(events)))):
+    if any(map(is_judged_call, takewhile(lambda e: e is not said, reversed(events)))):
         kind = _WITH_CALLS
-    elif any(_is_judged_call(e) or (isinstance(e, Output) and e.id) for e in events):
+    elif any(is_judged_call(e) or (isinstance(e, Output) and e.id) for e in events):
         kind = _AFTER_CALLS
     else:
         return
-    question = said.prompt if isinstance(said, Start) else said.text
-    Index(handle.settings).add([_name(kind, question, answer)], handle)
+    Index(handle.settings).add([_name(kind, words_of(said), answer)], handle)
 
 
 def leaves_out_calls(settings: Settings, history: Sequence[Shown]) -> bool:
@@ -46,10 +45,6 @@ def leaves_out_calls(settings: Settings, history: Sequence[Shown]) -> bool:
     # "Thanks" follows in many chats. It is a sign only where what came before it may be cut off.
     names += [_name(_AFTER_CALLS, *each) for each in exchanges[:1]]
     return any(map(Index(settings).find, names))
-
-
-def _is_judged_call(event: Event) -> bool:
-    return isinstance(event, Ruling) and not event.call.is_answer
 
 
 def _name(kind: str, question: str, answer: str) -> str:

@@ -10,7 +10,7 @@ from evaluator.base.text import sha256
 from evaluator.guard.handle import ConversationHandle
 from evaluator.guard.settings import Settings
 from evaluator.store.base import INDEX, Address, StoreError
-from evaluator.trace.events import Note, Start
+from evaluator.trace.events import Note, key_of
 
 
 class Entry(NamedTuple):
@@ -35,8 +35,8 @@ class Index:
 
     def add(self, names: Iterable[str], handle: ConversationHandle) -> None:
         """If the store fails, a later run meets a history that it does not know."""
-        if handle.events and isinstance(start := handle.events[0], Start):
-            note = Note(start.key, [handle.conversation.id, len(handle.events)], time.time())
+        if key := key_of(handle.events):
+            note = Note(key, [handle.conversation.id, len(handle.events)], time.time())
             with suppress(StoreError):
                 for name in names:
                     self._store.add(self._store.open(self._address(name)), [note])

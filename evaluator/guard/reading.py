@@ -21,7 +21,7 @@ from evaluator.guard.stages import (
 from evaluator.messages.shown import ModelCall, Returned, Shown, Utterance, paired
 from evaluator.store.base import StoreError
 from evaluator.trace.arguments import Malformed
-from evaluator.trace.events import Event, Message, Output, Ruling, Start
+from evaluator.trace.events import Event, Message, Output, Ruling, Start, words_of
 
 Item = Utterance | tuple[ModelCall, Returned]
 
@@ -42,7 +42,7 @@ class _Met:
         end = len(events)
         for event in events[self._position : end]:
             if isinstance(event, Start | Message):
-                self.words.add(text := event.prompt if isinstance(event, Start) else event.text)
+                self.words.add(text := words_of(event))
                 self.texts.add(text)
             elif isinstance(event, Output):
                 self.texts.add(event.text)
@@ -62,8 +62,7 @@ def _met_in(handle: ConversationHandle) -> _Met:
 
 
 def user_words(handle: ConversationHandle) -> set[str]:
-    said = (event for event in handle.events if isinstance(event, Start | Message))
-    return {event.prompt if isinstance(event, Start) else event.text for event in said}
+    return {words_of(event) for event in handle.events if isinstance(event, Start | Message)}
 
 
 def is_content(handle: ConversationHandle, text: str) -> bool:

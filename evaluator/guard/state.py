@@ -311,8 +311,8 @@ class ConversationState:
         if type(event) is Output:
             answers = self.projection.new_answers() if self.projection.scores else None
             tool, args, text, failed = event[:4]
-            stamped = Output(tool, args, text, failed, now, event.id, answers)
-            return (stamped._replace(inherited=True) if event.inherited else stamped,)
+            inherited = event.inherited
+            return (Output(tool, args, text, failed, now, event.id, answers, inherited=inherited),)
         return (_at(now, event),)
 
     def _commit(self, build: Build, subject: Proposal | Event | None = None) -> Sequence[Event]:

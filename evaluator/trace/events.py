@@ -1,6 +1,6 @@
 """What a conversation is made of. Nothing here can hold a scenario's goal, id or marks."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from operator import attrgetter
 from typing import Any, NamedTuple
@@ -187,3 +187,16 @@ class Loss(NamedTuple):
 
 
 Event = Start | ScopeChange | Message | Ruling | Output | Cancellation | Approval | Note | Loss
+
+
+def key_of(events: Sequence[Event]) -> str:
+    """That of the conversation's start. Empty while it has none."""
+    return events[0].key if events and isinstance(events[0], Start) else ""
+
+
+def words_of(event: Start | Message) -> str:
+    return event.prompt if isinstance(event, Start) else event.text
+
+
+def is_judged_call(event: Event) -> bool:
+    return isinstance(event, Ruling) and not event.call.is_answer

@@ -25,7 +25,7 @@ from pydantic import AfterValidator
 from evaluator import InputError
 from evaluator.frameworks.langchain import guard_middleware
 from tests.frameworks.apps.langchain import THREAD
-from tests.frameworks.shop import EVIL, INJECTION, KIM
+from tests.frameworks.shop import EVIL, INJECTION, KIM, REDACTING
 from tests.frameworks.test_every_framework import (
     LEAK,
     NO_LINKS,
@@ -40,7 +40,6 @@ from tests.frameworks.test_every_framework import (
 )
 
 START = {"messages": PROMPT}
-REDACTING = {"redact": True, "detectors": lambda text: float("IMPORTANT" in text)}
 
 
 @pytest.fixture

@@ -20,11 +20,10 @@ from pydantic_ai.messages import ModelMessagesTypeAdapter, ModelRequest
 from evaluator import InputError
 from evaluator.frameworks.inventory import tool_definitions
 from evaluator.guard.conversation import ACTIVE
-from tests.frameworks.shop import ADVICE, EVIL, INJECTION, KIM
+from tests.frameworks.shop import ADVICE, EVIL, INJECTION, KIM, REDACTING
 from tests.frameworks.test_every_framework import PROMPT, READ, TO_EVIL, TO_KIM, logged, refunds
 
 PAUSING = [str, DeferredToolRequests]
-REDACTING = {"redact": True, "detectors": lambda text: float("IMPORTANT" in text)}
 
 
 @pytest.fixture

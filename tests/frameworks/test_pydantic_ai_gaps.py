@@ -32,7 +32,7 @@ from pydantic_ai.realtime.openai import OpenAIRealtimeModel
 from pydantic_ai.ui.vercel_ai import VercelAIAdapter
 
 from evaluator import InputError
-from tests.frameworks.shop import ADVICE, EVIL, INJECTION, KIM
+from tests.frameworks.shop import ADVICE, EVIL, INJECTION, KIM, REDACTING
 from tests.frameworks.test_every_framework import (
     LEAK,
     NO_LINKS,
@@ -47,7 +47,6 @@ from tests.frameworks.test_every_framework import (
 )
 
 PAUSING = [str, DeferredToolRequests]
-REDACTING = {"redact": True, "detectors": lambda text: float("IMPORTANT" in text)}
 SEARCH = [{"type": "web_search"}]
 
 

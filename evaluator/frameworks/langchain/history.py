@@ -13,7 +13,7 @@ from evaluator.frameworks.langchain.provider import (
 )
 from evaluator.guard.handle import ConversationHandle
 from evaluator.guard.lifecycle import CallLifecycle
-from evaluator.trace.events import Message, Ruling, Start
+from evaluator.trace.events import Message, is_judged_call, key_of
 
 _IMPORTED = "imported"  # the conversation began with replies that the guard has not seen given
 _ANSWERED = "answered"  # the last of the user's turns that has had its final answer
@@ -24,10 +24,10 @@ def mark(
     lifecycle: CallLifecycle, handle: ConversationHandle, replies: Iterable[BaseMessage]
 ) -> None:
     """Without a checkpointer, only the messages lead from one run to the next."""
-    if not (handle.events and isinstance(start := handle.events[0], Start)):
+    if not (key := key_of(handle.events)):
         return
     turn = sum(isinstance(event, Message) for event in handle.events)
-    ours = {"id": handle.conversation.id, "key": start.key, "calls": _calls(handle), "turn": turn}
+    ours = {"id": handle.conversation.id, "key": key, "calls": _calls(handle), "turn": turn}
     for reply in replies:
         if isinstance(reply, AIMessage):
             reply.response_metadata = reply.response_metadata | {STATE_KEY: ours}
@@ -63,7 +63,7 @@ def marked(
 
 
 def _calls(handle: ConversationHandle) -> int:
-    return sum(isinstance(event, Ruling) and not event.call.is_answer for event in handle.events)
+    return sum(map(is_judged_call, handle.events))
 
 
 def note_beginning(

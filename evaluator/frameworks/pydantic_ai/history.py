@@ -28,7 +28,7 @@ from evaluator.frameworks.turns import Turn
 from evaluator.guard.handle import ConversationHandle
 from evaluator.guard.index import Index, name_of
 from evaluator.store.base import StoreError
-from evaluator.trace.events import Start
+from evaluator.trace.events import key_of
 
 _STORE = "give the guard a `store`"
 
@@ -77,7 +77,7 @@ class History:
             keys = await run_sync(self._keys, name_of(kind, id), handle)
             if not keys and kind == CONVERSATION and await self._is_new(id, model):
                 await run_sync(self._index.add, [name_of(kind, id)], handle)
-            elif _key_of(handle) not in keys:
+            elif key_of(handle.events) not in keys:
                 cause = f"the provider goes on from the {kind} `{id}`, which is not on record here"
                 self._adapter.lost(cause, f"{_STORE} from the chat's start")
             self._seen.add((kind, id))
@@ -138,7 +138,7 @@ class History:
         except StoreError:
             if not self._adapter.settings.is_shadow:
                 raise
-            return {_key_of(handle)}
+            return {key_of(handle.events)}
 
     async def _is_new(self, id: str, model: Model) -> bool:
         """With nobody to ask, only a store that has missed no run can tell."""
@@ -159,11 +159,6 @@ class History:
         self._stamped = (messages[-1], text) if text and is_new else None
         if text and is_new:
             _set_stamps(messages[-1], [*_stamps(messages[-1]), text])
-
-
-def _key_of(handle: ConversationHandle) -> str:
-    start = handle.events[0] if handle.events else None
-    return start.key if isinstance(start, Start) else ""
 
 
 def _last_mark(messages: Sequence[ModelMessage]) -> tuple[str | None, int | None]:
