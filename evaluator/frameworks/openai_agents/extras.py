@@ -6,8 +6,8 @@ from typing import Any
 from agents import Agent
 
 from evaluator.frameworks.adapter import Adapter
-from evaluator.frameworks.hosted import hosted_in
 from evaluator.frameworks.openai_agents.runner import Run
+from evaluator.messages.hosted import hosted_in
 
 
 def check_request(adapter: Adapter, agent: Agent[Any], run: Run, items: list[Any]) -> None:

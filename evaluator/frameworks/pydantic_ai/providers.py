@@ -9,8 +9,8 @@ from pydantic_ai.models import Model, ModelRequestContext
 from pydantic_ai.models.fallback import FallbackModel
 from pydantic_ai.models.wrapper import WrapperModel
 
-from evaluator.frameworks.hosted import hosted_in
 from evaluator.frameworks.turns import NO_SUCH_ROUTE
+from evaluator.messages.hosted import hosted_in
 
 RESPONSE, CONVERSATION = "response", "conversation"
 
