@@ -35,11 +35,15 @@ class Index:
 
     def add(self, names: Iterable[str], handle: ConversationHandle) -> None:
         """If the store fails, a later run meets a history that it does not know."""
+        with suppress(StoreError):
+            self.put(names, handle)
+
+    def put(self, names: Iterable[str], handle: ConversationHandle) -> None:
+        """As `add`, but raises StoreError."""
         if key := key_of(handle.events):
             note = Note(key, [handle.conversation.id, len(handle.events)], time.time())
-            with suppress(StoreError):
-                for name in names:
-                    self._store.add(self._store.open(self._address(name)), [note])
+            for name in names:
+                self._store.add(self._store.open(self._address(name)), [note])
 
     def _address(self, name: str) -> Address:
         return Address(self._tenant, INDEX, name)
