@@ -10,6 +10,7 @@ _MODULES = {
     "dojo": ("agentdojo",),
     "mcp": ("mcp",),
     "postgres": ("psycopg",),
+    "serve": ("starlette", "uvicorn", "pydantic", "prometheus_client"),
     "train": ("sklearn", "faker"),
 }
 

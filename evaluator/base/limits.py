@@ -20,6 +20,11 @@ GZIP_RATIO = 200
 VOUCHED_OUTPUT = MEGABYTE
 # Characters in a text that a live guard gives to a detector. A longer one scores 1.
 DETECTOR_TEXT = MEGABYTE
+# A request to the service.
+BODY_BYTES = 8 * MEGABYTE
+BODY_SECONDS = 30
+# Characters in an id or a name that the service is sent.
+NAME_LENGTH = 512
 
 EACH_VALUES = 10_000
 TRACKED_KEYS = 100_000

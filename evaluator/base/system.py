@@ -10,8 +10,11 @@ from weakref import WeakKeyDictionary
 
 Owner = TypeVar("Owner")
 
-# It may hold a password, so no program that we start gets it.
 STORE_VARIABLE = "POLICYEVAL_STORE"
+KEY_VARIABLES = {"agent": "POLICYEVAL_AGENT_KEY", "approver": "POLICYEVAL_APPROVER_KEY"}
+WEBHOOK_VARIABLE = "POLICYEVAL_WEBHOOK_SECRET"
+# No program that we start gets these.
+_SECRETS = {STORE_VARIABLE, WEBHOOK_VARIABLE, *KEY_VARIABLES.values()}
 
 _FOLDERS = {"cache": ".cache", "state": ".local/state"}
 # Windows keeps readers off a locked byte, so it is one far past the data.
@@ -26,7 +29,7 @@ def user_folder(kind: Literal["cache", "state"]) -> Path:
 
 
 def environment_for_others() -> dict[str, str]:
-    return {name: value for name, value in os.environ.items() if name != STORE_VARIABLE}
+    return {name: value for name, value in os.environ.items() if name not in _SECRETS}
 
 
 def is_ours(status: os.stat_result, forbidden: int = 0) -> bool:

@@ -113,7 +113,7 @@ class _Warnings(logging.Handler):
 cli = Verbs(
     "policyeval",
     "run explain reach sweep check fmt test diff prove init learn"
-    " corpus detector store proxy hook live",
+    " corpus detector store serve key litellm proxy hook live",
     help="""Measure, review and enforce Cedar policies over an AI agent's tool calls.
 
     \b

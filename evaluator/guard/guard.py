@@ -2,11 +2,12 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from evaluator.base.errors import InputError
 from evaluator.guard.approvals import Approver
@@ -165,6 +166,14 @@ class Guard:
         """
         found = read_saved(saved)
         return self._join(found, None if self._settings.store.is_durable else new_key())
+
+    def _derive(self, tenant: str, defenses: Sequence[Defense] = ()) -> "Guard":
+        """For another tenant, or with other policies. Raises InputError."""
+        first, *others = defenses or self._settings.defenses
+        for defense in defenses:
+            _require_detectors(defense, self._settings.detectors)
+        changes: dict[str, Any] = {"defense": first, "candidate": next(iter(others), None)}
+        return Guard(replace(self._settings, tenant=tenant, trackers=Recent(), **changes))
 
     def _open(self, id: str, opening: Opening) -> Conversation:
         state = self._latest(id)

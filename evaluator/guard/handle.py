@@ -6,8 +6,10 @@ from typing import Any
 
 from evaluator.guard.conversation import Conversation, Reply
 from evaluator.guard.guard import Guard
+from evaluator.guard.questions import Question
 from evaluator.guard.settings import Settings
 from evaluator.guard.state import Opening
+from evaluator.policy.defense import Defense
 from evaluator.store.audit import call_hash
 from evaluator.store.base import CONVERSATION, Address
 from evaluator.store.saved import Saved
@@ -66,6 +68,9 @@ class ConversationHandle:
     @property
     def notes(self) -> Mapping[str, Any]:
         return self._state.projection.notes
+
+    def question(self, id: str) -> Question | None:
+        return self._state.projection.questions.by_id.get(id)
 
     def open_calls(self) -> list[Proposal]:
         """Those that may run, and have neither an output nor a cancellation."""
@@ -129,6 +134,15 @@ class ConversationHandle:
         expires = time.time() + self.settings.approval_seconds
         self._state.record(Approval(call_hash(call), expires, question=question))
 
+    def take_back(self, call: Proposal) -> None:
+        """It was allowed, and nobody was told. It no longer counts, and its yes stands again."""
+        self._state.withdraw(call)
+        if call.approved:
+            digest = call_hash(call)
+            answers = (e for e in reversed(self.events) if type(e) is Approval and e.call == digest)
+            if answer := next(answers, None):
+                self._state.record(answer._replace(question=None))
+
     def respond(self, text: str) -> Reply:
         """As `Conversation.respond`, but only checkers apply if no rule names the answer."""
         if self.settings.defense.names_respond:
@@ -141,6 +155,11 @@ class ConversationHandle:
     def lose(self, reason: str) -> None:
         """The model may have read something that is not on record."""
         self._state.lose(reason)
+
+
+def derive(guard: Guard, tenant: str, defenses: Sequence[Defense] = ()) -> Guard:
+    """With the same store, detectors and audit log. Raises InputError."""
+    return guard._derive(tenant, defenses)
 
 
 def settings_of(guard: Guard) -> Settings:

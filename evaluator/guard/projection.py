@@ -6,8 +6,8 @@ from typing import Any
 from evaluator.base.times import EARLIEST
 from evaluator.guard.detection import Scores
 from evaluator.guard.latch import Latch, OvertakenError
+from evaluator.guard.questions import Questions
 from evaluator.guard.settings import Settings
-from evaluator.store.audit import call_hash
 from evaluator.trace.events import (
     Answers,
     Approval,
@@ -15,6 +15,7 @@ from evaluator.trace.events import (
     Deployment,
     Event,
     Loss,
+    Message,
     Note,
     Output,
     Proposal,
@@ -38,8 +39,7 @@ class Projection:
         self.scope = ScopeChange(Deployment())  # the record's latest
         self.pinned: ScopeChange | None = None  # this process's, whatever others put on record
         self.notes: dict[str, Any] = {}
-        self.approvals: dict[str, float] = {}  # when each expires, by the call's hash
-        self.answered: set[str] = set()  # questions
+        self.questions = Questions()
         self.lost: str | None = None  # why no call can be judged
         self.time: float = EARLIEST
         self.order = 0
@@ -72,9 +72,10 @@ class Projection:
                 self.scope = ScopeChange(event.deployment)
             elif isinstance(event, ScopeChange):
                 self.scope = event._replace(time=None)
-            elif isinstance(event, Approval) and event.question not in self.answered:
-                self.approvals[event.call] = event.expires
-                self.answered.update(filter(None, [event.question]))
+            elif isinstance(event, Approval):
+                self.questions.answer(event)
+            elif isinstance(event, Message):
+                self.questions.refusals.clear()  # the user may now want what was refused
             elif isinstance(event, Loss):
                 self.lost = self.lost or event.reason
 
@@ -84,8 +85,8 @@ class Projection:
             self.time = moment
         if event.order > self.order:
             self.order = event.order
-        if self.approvals and isinstance(event, Ruling) and event.call.approved:
-            self.approvals.pop(call_hash(event.call), None)
+        if type(event) is Ruling and (event.question or event.call.approved):
+            self.questions.rule(event)
         if self.scores and not isinstance(event, Cancellation) and event.scores:
             for scores in self.scores.values():
                 scores.learn(event.scores)

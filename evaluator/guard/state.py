@@ -5,7 +5,6 @@ which it decided.
 """
 
 import logging
-import time
 from collections import deque
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
@@ -18,9 +17,9 @@ from evaluator.base.text import printable, shorten
 from evaluator.facts.scores import highest
 from evaluator.guard.auditing import AuditWriter
 from evaluator.guard.latch import OvertakenError
+from evaluator.guard.questions import as_told
 from evaluator.guard.recorder import Build, Recorder, Sent
 from evaluator.guard.settings import Settings
-from evaluator.store.audit import call_hash
 from evaluator.store.base import StoreError
 from evaluator.store.saved import lacking
 from evaluator.trace.decision import Decision, failure
@@ -84,7 +83,7 @@ class ConversationState:
         try:
             self.run(self._store_waiting)
         except StoreError as error:
-            _log.warning(printable(_cause(error)))
+            _log.warning(printable(cause_of(error)))
             return False
         return True
 
@@ -92,7 +91,7 @@ class ConversationState:
         try:
             self.run(self._cancel, id)
         except StoreError as error:
-            _log.warning(printable(_cause(error)))
+            _log.warning(printable(cause_of(error)))
 
     def withdraw(self, call: Proposal) -> None:
         """It was allowed, and its caller is not told so. Without an id, it goes on counting."""
@@ -101,13 +100,26 @@ class ConversationState:
 
     def observe(self, output: Output) -> bool:
         """The output is scored before, and indexed after, so that a later check is quick."""
-        for name in self.settings.context_detectors:
-            self.projection.scores[name].of(output.text)
+        self.score(output.text)
         if not self.record(output):
             return False
+        self.prepare()
+        return True
+
+    def score(self, text: str) -> None:
+        for name in self.settings.context_detectors:
+            self.projection.scores[name].of(text)
+
+    def prepare(self) -> None:
         if not self.settings.is_brief:
             self.run(self._prepare)
-        return True
+
+    def transact(self, build: Build, subject: Proposal | Event | None = None) -> Sequence[Event]:
+        """For a caller who will try again: nothing waits. Raises StoreError or OSError."""
+        self.flush()
+        events = self.run(self._commit, build, subject)
+        self.flush()
+        return events
 
     def lose(self, reason: str) -> None:
         """Facts have been lost, so nothing more can be judged, here or in another process."""
@@ -173,10 +185,10 @@ class ConversationState:
             ruling = self.run(self._rule_on_record, call, given, unrecorded, is_refused)
             if self._audit and self._audit.waiting:
                 self.run(self._audit.flush)
-            decision, shadow = ruling.decision, ruling.candidate
+            decision, shadow = as_told(ruling), ruling.candidate
             is_overruled = is_refused  # the policy may allow it by now
         except Exception as error:
-            decision, is_overruled = failure(_cause(error)), True
+            decision, is_overruled = failure(cause_of(error)), True
             _log.warning(printable(decision.errors[0]))
         if self.settings.is_shadow:
             return Decision("allow", shadow=decision)
@@ -195,21 +207,23 @@ class ConversationState:
 
         def build(now: float) -> Sequence[Event]:
             nonlocal ruling
-            ruling = self._judged(call, now, given, is_refused)
-            return () if ruling.decision.outcome in unrecorded else (ruling,)
+            ruling = self.judged(call, now, given, is_refused)
+            return () if as_told(ruling).outcome in unrecorded else (ruling,)
 
         self._commit(build, call)
         assert ruling
         return ruling
 
-    def _judged(
-        self, call: Proposal, now: float, given: Decision | None, is_refused: bool
+    def judged(
+        self, call: Proposal, now: float, given: Decision | None = None, is_refused: bool = False
     ) -> Ruling:
+        """Within a transaction's `build`."""
         projection, settings = self.projection, self.settings
         projection.fold()
         call.time = now
-        may_spend = projection.approvals and given is None and not is_refused
-        if may_spend and projection.approvals.get(call_hash(call), 0) > time.time():
+        questions = projection.questions
+        may_spend = questions.approvals and given is None and not is_refused
+        if may_spend and questions.has_approved(call):
             call = replace(call, approved=True)
         if call.tool not in settings.defense.tables.actions:
             self._warn_of(call.tool)
@@ -218,7 +232,7 @@ class ConversationState:
         if self._audit and projection.loops and not projection.lost:
             for name in settings.context_detectors:  # the log has them
                 highest(projection.loops[0].trace, name)
-        return Ruling(
+        ruling = Ruling(
             call,
             decision,
             settings.defense.digest,
@@ -228,6 +242,9 @@ class ConversationState:
             settings.candidate.digest if settings.candidate else "",
             projection.new_answers() if projection.scores else None,
         )
+        if decision.outcome == "ask" or questions.waiting:
+            return questions.applied(ruling, settings.approval_seconds)
+        return ruling
 
     def _check(self, loop: int, call: Proposal) -> Decision:
         if self.projection.lost:
@@ -263,7 +280,7 @@ class ConversationState:
     def _cancel(self, id: str) -> None:
         try:
             self._store_waiting()
-            self._commit(partial(self._stamped, Cancellation(id)), Cancellation(id))
+            self._commit(partial(self.stamped, Cancellation(id)), Cancellation(id))
         except StoreError:  # by the time that it is stored, the id may name another call
             if call := self.projection.named(id):
                 self._waiting.append(Withdrawal(id, call))
@@ -285,15 +302,15 @@ class ConversationState:
             event = self._waiting[0]
             if isinstance(event, Opening):
                 self.recorder.catch_up()
-                self._commit(partial(self._opening, event))
+                self._commit(partial(self.opening, event))
             elif isinstance(event, Withdrawal):
                 self.recorder.catch_up()
                 self._commit(partial(self._withdrawal, event), Cancellation(event.id))
             else:
-                self._commit(partial(self._stamped, event), event)
+                self._commit(partial(self.stamped, event), event)
             self._waiting.popleft()
 
-    def _opening(self, opening: Opening, now: float) -> Sequence[Event]:
+    def opening(self, opening: Opening, now: float) -> Sequence[Event]:
         if not self.projection.events:
             deployment, digest = Deployment(**opening.fields), self.settings.defense.digest
             return [Start(self.recorder.connect().key, opening.prompt, deployment, now, digest)]
@@ -307,7 +324,7 @@ class ConversationState:
         is_same = named and named.args is withdrawal.call.args
         return [Cancellation(withdrawal.id, now)] if is_same else []
 
-    def _stamped(self, event: Event, now: float) -> Sequence[Event]:
+    def stamped(self, event: Event, now: float) -> Sequence[Event]:
         if type(event) is Output:
             answers = self.projection.new_answers() if self.projection.scores else None
             tool, args, text, failed = event[:4]
@@ -339,7 +356,7 @@ def _at(now: float, event: Event) -> Event:
     return event._replace(time=now)
 
 
-def _cause(error: Exception) -> str:
+def cause_of(error: Exception) -> str:
     if isinstance(error, StoreError):
         return error.message + (f" ({error.hint})" if error.hint else "")
     if isinstance(error, OSError):

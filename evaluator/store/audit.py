@@ -97,7 +97,8 @@ def _parts(event: Event) -> tuple[str, Fields, Fields] | None:
         case Cancellation():
             return "cancel", {"id": event.id} | _given(order=event.order), {}
         case Approval():
-            return "approval", {"call": event.call}, {}
+            fields = _given(question=event.question, by=event.by, refused=event.is_refusal)
+            return "approval", {"call": event.call, **fields}, {}
         case Loss():
             return "loss", {}, {"reason": event.reason}
     return None
@@ -117,7 +118,7 @@ def _ruling(ruling: Ruling) -> tuple[Fields, Fields]:
     fields["mode"] = "shadow" if ruling.is_shadow else "enforce"
     fields |= _named(call.id)
     fields |= _given(order=ruling.order, refused=ruling.is_refused, host_asks=call.host_asks)
-    fields |= _given(reserved=ruling.may_run)
+    fields |= _given(reserved=ruling.may_run, question=ruling.question)
     fields |= {n: v for n, v in (("server", call.server), ("agent", call.agent)) if v is not None}
     if ruling.candidate is not None:
         fields["candidate"] = _decision(ruling.candidate, ruling.candidate_policy)

@@ -8,7 +8,7 @@ from hashlib import sha256
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from evaluator.base.errors import InputError
-from evaluator.trace.events import Event
+from evaluator.trace.events import Event, Ruling
 
 if TYPE_CHECKING:
     from evaluator.trace.tally import Change
@@ -20,6 +20,8 @@ TENANT = "default"
 CONVERSATION, TRACKER = "conversation", "tracker"
 # It leads to conversations: the value of each of its notes is a list that begins with an id.
 INDEX = "index"
+# What a ruling can be found by, across conversations.
+WAITING, DENIED = "waiting", "denied"
 # How long one operation may wait for a lock or a connection.
 WAIT_SECONDS = 10.0
 
@@ -57,6 +59,12 @@ class Summary(NamedTuple):
     stream: Stream  # at its beginning
     records: int
     updated: float  # in seconds since 1970
+
+
+class Flagged(NamedTuple):
+    stream: Stream  # at its beginning
+    position: int  # how many records come before it
+    ruling: Ruling
 
 
 Batch = tuple[Stream, Sequence[Record]]
@@ -107,6 +115,18 @@ class Store(ABC):
     @abstractmethod
     def delete(self, stream: Stream, records: int | None = None) -> bool:
         """With `records`, only if it has not grown beyond that many."""
+
+    @abstractmethod
+    def flagged(self, tenant: str, flag: str, after: float, limit: int) -> list[Flagged]:
+        """Open questions that expire after that time, soonest first, or denials, latest first."""
+
+    @abstractmethod
+    def count_waiting(self, tenant: str, after: float) -> int:
+        """How many open questions expire after that time."""
+
+    @abstractmethod
+    def find_question(self, tenant: str, id: str) -> Stream | None:
+        """The conversation in which this question was asked, also if it is open no longer."""
 
     def close(self) -> None:  # noqa: B027 (a back end may hold nothing)
         """Let go of connections. The next use makes new ones."""

@@ -1,5 +1,6 @@
 """The store of one process. It keeps the conversations that are in use, and the latest others."""
 
+import sys
 import threading
 import time
 from collections import OrderedDict
@@ -12,9 +13,11 @@ from evaluator.base.system import after_fork
 from evaluator.store.base import (
     CONVERSATION,
     TRACKER,
+    WAITING,
     Address,
     Batch,
     DeletedError,
+    Flagged,
     Read,
     Record,
     Store,
@@ -24,6 +27,8 @@ from evaluator.store.base import (
     digest,
     new_key,
 )
+from evaluator.store.flags import flags_in
+from evaluator.trace.events import Ruling
 
 
 class _Log(list[Record]):
@@ -162,6 +167,27 @@ class MemoryStore(Store):
                     (o.address, o) for o in self._logs() if o.address == log.address
                 )
             return True
+
+    def flagged(self, tenant: str, flag: str, after: float, limit: int) -> list[Flagged]:
+        found = [
+            (own.time, Flagged(log.stream(), position, own.ruling))
+            for log in self._logs()
+            if log.address.tenant == tenant
+            for position, own in flags_in(log[:]).items()
+            if own.name == flag and own.time > after
+        ]
+        found.sort(key=lambda each: each[0], reverse=flag != WAITING)
+        return [each for _, each in found[:limit]]
+
+    def count_waiting(self, tenant: str, after: float) -> int:
+        return len(self.flagged(tenant, WAITING, after, sys.maxsize))
+
+    def find_question(self, tenant: str, id: str) -> Stream | None:
+        for log in self._logs():
+            asked = (each.question for each in log[:] if type(each) is Ruling and each.expires)
+            if log.address.tenant == tenant and id in asked:
+                return log.stream()
+        return None
 
     def _logs(self) -> list[_Log]:
         with self._lock:

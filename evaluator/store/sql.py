@@ -8,7 +8,7 @@ import time
 import zlib
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import partial
 from typing import Any, ClassVar, NamedTuple
 
@@ -16,9 +16,11 @@ from evaluator.base.errors import Place
 from evaluator.base.text import shorten
 from evaluator.store import base, codec
 from evaluator.store.base import (
+    WAITING,
     Address,
     Batch,
     DeletedError,
+    Flagged,
     Read,
     Record,
     Store,
@@ -30,6 +32,8 @@ from evaluator.store.base import (
     new_key,
     to_bytes,
 )
+from evaluator.store.flags import flag_of, settled_call
+from evaluator.trace.events import Ruling
 
 # The statements that lead to each version of the tables. A released step never changes.
 # A text column cannot hold every text, nor an index a long one: `address` and `slot` are digests.
@@ -44,8 +48,17 @@ MIGRATIONS = (
             stream BIGINT NOT NULL, position BIGINT NOT NULL, time DOUBLE PRECISION,
             checksum BIGINT NOT NULL, body {bytes} NOT NULL, PRIMARY KEY (stream, position))""",
     ),
+    (
+        """CREATE TABLE policyeval_flags (
+            stream BIGINT NOT NULL, position BIGINT NOT NULL, tenant {bytes} NOT NULL,
+            flag TEXT NOT NULL, time DOUBLE PRECISION NOT NULL, call TEXT NOT NULL,
+            question {bytes}, PRIMARY KEY (stream, position))""",
+        "CREATE INDEX policyeval_flags_by_time ON policyeval_flags (tenant, flag, time)",
+        "CREATE INDEX policyeval_flags_by_question ON policyeval_flags (question)",
+    ),
 )
 _PAGE = 1000
+_UNREADABLE = (AttributeError, LookupError, TypeError, ValueError)
 
 
 class Result(NamedTuple):
@@ -177,7 +190,7 @@ class SqlStore(Store):
                 if (checksum := _continued(checksum, moment, body)) != stored:
                     raise ValueError("it does not match its checksum")
                 records.append(codec.from_bytes(body))
-            except (AttributeError, LookupError, TypeError, ValueError) as error:
+            except _UNREADABLE as error:
                 raise self._damaged(stream, f"event {number}: {error}") from error
         if (stream.position + len(rows), checksum) != end:
             self._end(execute, stream)  # it may have been deleted just now
@@ -246,7 +259,44 @@ class SqlStore(Store):
             if not execute(statement, stream.handle, to_bytes(stream.key), most).changed:
                 return False
             execute("DELETE FROM policyeval_events WHERE stream = ?", stream.handle)
+            execute("DELETE FROM policyeval_flags WHERE stream = ?", stream.handle)
         return True
+
+    def flagged(self, tenant: str, flag: str, after: float, limit: int) -> list[Flagged]:
+        order = "ASC" if flag == WAITING else "DESC"
+        with self._transaction() as execute:
+            rows = execute(
+                "SELECT s.id, s.name, s.key, f.position, e.body FROM policyeval_flags f"
+                " JOIN policyeval_streams s ON s.id = f.stream"
+                " JOIN policyeval_events e ON e.stream = f.stream AND e.position = f.position"
+                " WHERE f.tenant = ? AND f.flag = ? AND f.time > ?"
+                f" ORDER BY f.time {order}, f.stream {order}, f.position {order} LIMIT ?",
+                *(digest(tenant), flag, after, limit),
+            ).rows
+        found = []
+        for *stream, position, body in rows:
+            with suppress(*_UNREADABLE):  # one damaged conversation must not hide the others
+                if isinstance(ruling := codec.from_bytes(body), Ruling):
+                    found.append(Flagged(self._conversation(tenant, *stream), position - 1, ruling))
+        return found
+
+    def count_waiting(self, tenant: str, after: float) -> int:
+        query = "SELECT count(*) FROM policyeval_flags WHERE tenant = ? AND flag = ? AND time > ?"
+        with self._transaction() as execute:
+            return int(execute(query, digest(tenant), WAITING, after).rows[0][0])
+
+    def find_question(self, tenant: str, id: str) -> Stream | None:
+        with self._transaction() as execute:
+            rows = execute(
+                "SELECT s.id, s.name, s.key FROM policyeval_flags f"
+                " JOIN policyeval_streams s ON s.id = f.stream"
+                " WHERE f.question = ? ORDER BY s.id DESC LIMIT 1",
+                digest(tenant, id),
+            ).rows
+        return self._conversation(tenant, *rows[0]) if rows else None
+
+    def _conversation(self, tenant: str, id: int, name: bytes, key: bytes) -> Stream:
+        return Stream(Address(tenant, base.CONVERSATION, self._text(name)), self._text(key), id)
 
     def _end(self, execute: Execute, stream: Stream) -> tuple[int, int]:
         statement = "SELECT position, checksum FROM policyeval_streams WHERE id = ? AND key = ?"
@@ -291,4 +341,19 @@ def _insert(execute: Execute, stream: Stream, records: Sequence[Record]) -> tupl
         raise _ConflictError
     for row in rows:
         execute("INSERT INTO policyeval_events VALUES (?, ?, ?, ?, ?)", *row)
+    for number, record in enumerate(records, stream.position + 1):
+        _flag(execute, stream, number, record)
     return position, checksum
+
+
+def _flag(execute: Execute, stream: Stream, position: int, record: Record) -> None:
+    if call := settled_call(record):
+        statement = "UPDATE policyeval_flags SET flag = '' WHERE stream = ? AND call = ?"
+        execute(statement, stream.handle, call)
+    elif flag := flag_of(record):
+        tenant = stream.address.tenant
+        execute(
+            "INSERT INTO policyeval_flags VALUES (?, ?, ?, ?, ?, ?, ?)",
+            *(stream.handle, position, digest(tenant), flag.name, flag.time),
+            *(flag.call, digest(tenant, flag.ruling.question) if flag.call else None),
+        )

@@ -117,6 +117,8 @@ class Ruling(NamedTuple):
     scores: Answers | None = None
     # Among events of the same time that meet in a shared tracker, the lower came first.
     order: int = 0
+    question: str = ""  # the id of the question to a person that was open for this call
+    expires: float | None = None  # if it opens that question: until when it can be answered
 
     @property
     def time(self) -> float | None:
@@ -162,13 +164,15 @@ class Cancellation(NamedTuple):
 
 
 class Approval(NamedTuple):
-    """A person approved one exact call. The next ruling on that call spends it."""
+    """A person's answer about one exact call. The next ruling on that call spends a yes."""
 
     call: str  # the call's hash
     expires: float
     time: float | None = None
     # A question is answered once, however many copies of a paused run bring the answer.
     question: str | None = None
+    by: str | None = None  # who answered, if that is known
+    is_refusal: bool = False
 
 
 class Note(NamedTuple):

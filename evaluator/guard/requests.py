@@ -1,0 +1,201 @@
+"""What a remote caller asks of a conversation. Any replica may get it, and get it again.
+
+Nothing waits in the process for the store: the caller is told, and tries again. A request's
+receipt is stored in one transaction with its event, so it counts once.
+"""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+from evaluator.guard.conversation import Conversation, _answer, _proposal
+from evaluator.guard.guard import Guard
+from evaluator.guard.handle import settings_of
+from evaluator.guard.questions import Question
+from evaluator.guard.recorder import Build
+from evaluator.guard.state import ConversationState, Opening
+from evaluator.messages.authors import CONTEXT, attribute
+from evaluator.messages.items import Content, LoggedResult
+from evaluator.store.base import CONVERSATION, Address
+from evaluator.trace.events import Cancellation, Event, Message, Note, Output, Proposal, Ruling
+
+
+class Request(NamedTuple):
+    key: str  # the caller's choice
+    digest: str  # of what it asks
+
+
+class UnknownError(Exception):
+    """The store has no such conversation."""
+
+
+class NotOpenError(Exception):
+    """No call with this id was allowed and has yet to end."""
+
+
+class ReusedKeyError(Exception):
+    """The key was that of another request."""
+
+
+class RemoteConversation:
+    """For one request. Any method may raise StoreError, or OSError for the audit log."""
+
+    def __init__(self, state: ConversationState, request: Request | None) -> None:
+        self._state = state
+        self._projection = state.projection
+        self._request = request
+
+    @classmethod
+    def open(cls, guard: Guard, id: str, request: Request | None) -> "RemoteConversation":
+        settings = settings_of(guard)
+        stream = settings.store.open(Address(settings.tenant, CONVERSATION, id))
+        return cls(guard._keyed(id, stream.key), request)
+
+    @classmethod
+    def find(cls, guard: Guard, id: str, request: Request | None) -> "RemoteConversation":
+        settings = settings_of(guard)
+        if stream := settings.store.find(Address(settings.tenant, CONVERSATION, id)):
+            state = guard._keyed(id, stream.key)
+            if not state.projection.events:
+                state.refresh()
+            if state.projection.events:
+                return cls(state, request)
+        raise UnknownError
+
+    def user(self, text: str, deployment: Mapping[str, Any]) -> None:
+        """The fields of `deployment` apply from now on. What a framework put in is content."""
+        parts = list(attribute(text))
+        words = parts[0].text if isinstance(parts[0], Message) else ""
+
+        def build(now: float) -> Sequence[Event]:
+            said = [Message(words, now)] if words and self._projection.events else []
+            return [*self._state.opening(Opening(words, deployment), now), *said]
+
+        self._state.refresh()
+        self._once(build)
+        for number, part in enumerate(parts, 1):
+            if isinstance(part, Content | LoggedResult):
+                self.content(part.text if isinstance(part, Content) else part.output, number)
+            elif isinstance(part, Message) and number > 1:
+                self._once(partial(self._state.stamped, part), part=number)
+
+    def content(self, text: str, part: int = 0) -> str:
+        """Something that no call returned. Gives the text to show to the model."""
+        output = Output(CONTEXT, {}, text)
+        return self._observe(output, partial(self._state.stamped, output), part)
+
+    def check(
+        self, id: str, tool: str, args: object, server: str | None, agent: str | None
+    ) -> Ruling:
+        call = _proposal(tool, args, None, server, id)
+        call.agent = agent
+        return self._rule(call)
+
+    def respond(self, text: str) -> Ruling:
+        return self._rule(_answer(text))
+
+    def observe(self, id: str, text: str, failed: bool) -> str:
+        """Gives the text to show to the model."""
+        call = self._running_now(id)
+        if call is None:
+            self._require_done()
+            return self._shown(text)
+        # Without its arguments an echo could not be told, so it vouches for nothing.
+        args = {"output": text} if call.fault else call.args
+        output = Output(call.tool, args, text, failed, id=id)
+        return self._observe(output, partial(self._ending, call, output))
+
+    def cancel(self, id: str) -> None:
+        if call := self._running_now(id):
+            self._once(partial(self._ending, call, Cancellation(id)), Cancellation(id))
+        else:
+            self._require_done()
+
+    def question(self, id: str) -> Question | None:
+        self._state.refresh()
+        return self._projection.questions.by_id.get(id)
+
+    def _rule(self, call: Proposal) -> Ruling:
+        added = self._once(lambda now: [self._state.judged(call, now)], call)
+        ruling = added[-1] if added else self._after_receipt()
+        assert isinstance(ruling, Ruling)
+        return ruling
+
+    def _observe(self, output: Output, build: Build, part: int = 0) -> str:
+        self._state.score(output.text)
+        shown = Conversation(self._state)._for_the_model(output.tool, output.text)
+        if not self._once(build, output, part, None if shown == output.text else shown):
+            return self._shown(output.text, part)
+        self._state.prepare()
+        return shown
+
+    def _ending(self, call: Proposal, end: Output | Cancellation, now: float) -> Sequence[Event]:
+        if self._running(end.id or "") is not call:  # another request came first
+            raise NotOpenError
+        return self._state.stamped(end, now)
+
+    def _running_now(self, id: str) -> Proposal | None:
+        self._state.refresh()
+        return self._state.run(self._running, id)
+
+    def _running(self, id: str) -> Proposal | None:
+        """In shadow mode a call runs whatever was decided."""
+        for event in reversed(self._projection.events):
+            if isinstance(event, Output | Cancellation) and event.id == id:
+                break
+            if isinstance(event, Ruling) and event.call.id == id:
+                if event.is_shadow:
+                    return event.call
+                break
+        return self._projection.named(id)
+
+    def _once(
+        self,
+        build: Build,
+        subject: Proposal | Event | None = None,
+        part: int = 0,
+        shown: str | None = None,
+    ) -> Sequence[Event]:
+        """The events that were added: none if the request has been here before."""
+
+        def unless_done(now: float) -> Sequence[Event]:
+            if self._request is None:
+                return build(now)
+            if self._is_done(part):
+                return ()
+            receipt = Note(self._name(part), [self._request.digest, shown], now)
+            # A conversation begins with its start, and a call's event must come last.
+            return [*build(now), receipt] if subject is None else [receipt, *build(now)]
+
+        return self._state.transact(unless_done, subject)
+
+    def _is_done(self, part: int = 0) -> bool:
+        if not self._request or not (receipt := self._projection.notes.get(self._name(part))):
+            return False
+        if receipt[0] != self._request.digest:
+            raise ReusedKeyError
+        return True
+
+    def _require_done(self) -> None:
+        """A call that has ended can be ended again only by the request that did it."""
+        if not self._is_done():
+            raise NotOpenError
+        self._state.flush()
+
+    def _after_receipt(self) -> Event:
+        name, events = self._name(0), self._projection.events
+        return next(
+            event
+            for before, event in pairwise(events)
+            if type(before) is Note and before.key == name
+        )
+
+    def _shown(self, text: str, part: int = 0) -> str:
+        """What the model got the first time, since spotlighting is random."""
+        shown: str | None = self._projection.notes[self._name(part)][1]
+        return text if shown is None else shown
+
+    def _name(self, part: int) -> str:
+        assert self._request
+        return f"request {part} {self._request.key}"

@@ -1,0 +1,1 @@
+"""`policyeval serve`: decisions over HTTP."""

@@ -1,0 +1,166 @@
+"""The agent's routes."""
+
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from evaluator.base import limits
+from evaluator.guard.guard import deployment_of
+from evaluator.guard.handle import settings_of
+from evaluator.guard.plain import as_text
+from evaluator.guard.questions import Status, as_told
+from evaluator.guard.requests import RemoteConversation
+from evaluator.service.operation import Answer, Body, Call, RefusedError
+from evaluator.trace.decision import Decision, Outcome
+from evaluator.trace.events import Ruling
+
+Name = Annotated[str, Field(min_length=1, max_length=limits.NAME_LENGTH)]
+
+
+class NewMessage(Body):
+    """The fields other than `text` apply from now on. Those left out stay as they were."""
+
+    text: str
+    """The user's own words."""
+    attributes: dict[str, Any] | None = None
+    """Of the principal."""
+    trusted_values: list[str] | None = None
+    """They count as the user's own words."""
+    allowed_tools: list[str] | None = None
+    """Every other tool is denied."""
+    agent: Name | None = None
+    """The principal's name."""
+
+
+class NewContent(Body):
+    text: str
+
+
+class NewCall(Body):
+    id: Name
+    """Pairs the call with its output. A second call with this id is a second call."""
+    tool: Name
+    args: dict[str, Any] | str
+    """An object or, better, the model's JSON text."""
+    server: Name | None = None
+    """The resource's name."""
+    agent: Name | None = None
+    """The sub-agent that makes the call."""
+
+
+class NewOutput(Body):
+    output: Any
+    """Text, or any JSON value."""
+    failed: bool = False
+
+
+class NewAnswer(Body):
+    text: str
+    if_named: bool = False
+    """Judge it only if a rule names `Action::"respond"`, as the frameworks' adapters do."""
+
+
+class Recorded(Answer):
+    pass
+
+
+class ForTheModel(Answer):
+    text: str
+    """Show this to the model in place of what was sent."""
+
+
+class Shadow(Answer):
+    outcome: Outcome
+    rules: list[str]
+
+
+class Verdict(Answer):
+    outcome: Outcome
+    """Go on only if it is `allow`."""
+    rules: list[str]
+    advice: str
+    policy: str
+    """The digest of the policy and its tables."""
+    approval: str | None = None
+    """On an `ask`: the question's id. After a yes, send the same again, as a new request."""
+    shadow: Shadow | None = None
+    """In shadow mode what would have been decided, or else what a candidate policy decided."""
+
+
+class Reply(Verdict):
+    text: str
+    """Empty unless it is allowed."""
+
+
+class ApprovalStatus(Answer):
+    status: Status
+
+
+def add_message(call: Call[NewMessage]) -> Recorded:
+    """Record a message of the user. It starts the conversation if that is new."""
+    given = {name: value for name, value in call.body if name != "text" and value is not None}
+    try:
+        deployment = deployment_of(**given)._asdict()
+    except TypeError as error:
+        raise RefusedError(422, str(error)) from error
+    conversation = RemoteConversation.open(call.guard, call.path["id"], call.request)
+    conversation.user(call.body.text, {name: deployment[name] for name in given})
+    return Recorded()
+
+
+def add_content(call: Call[NewContent]) -> ForTheModel:
+    """Record a text that the model reads and no judged call returned, such as a retrieved page."""
+    return ForTheModel(text=_conversation(call).content(call.body.text))
+
+
+def check_call(call: Call[NewCall]) -> Verdict:
+    """Rule on a call before it runs. If allowed, it counts until it is cancelled."""
+    new = call.body
+    return _verdict(_conversation(call).check(new.id, new.tool, new.args, new.server, new.agent))
+
+
+def add_output(call: Call[NewOutput]) -> ForTheModel:
+    """End the latest open call with this id. Send errors too, with `failed`."""
+    text = as_text(call.body.output)
+    return ForTheModel(text=_conversation(call).observe(call.path["call"], text, call.body.failed))
+
+
+def cancel_call(call: Call[None]) -> Recorded:
+    """End the latest open call with this id, which surely never ran."""
+    _conversation(call).cancel(call.path["call"])
+    return Recorded()
+
+
+def check_answer(call: Call[NewAnswer]) -> Reply:
+    """Rule on the final answer before the user sees it."""
+    conversation, defense = _conversation(call), settings_of(call.guard).defense
+    if call.body.if_named and not defense.names_respond:
+        verdict = Verdict(outcome="allow", rules=[], advice="", policy=defense.digest)
+    else:
+        verdict = _verdict(conversation.respond(call.body.text))
+    return Reply(**dict(verdict), text=call.body.text if verdict.outcome == "allow" else "")
+
+
+def get_approval(call: Call[None]) -> ApprovalStatus:
+    """Whether a person has answered. Asking changes nothing."""
+    if question := _conversation(call).question(call.path["approval"]):
+        return ApprovalStatus(status=question.status)
+    raise RefusedError(404, "this conversation has no such approval")
+
+
+def _conversation(call: Call[Any]) -> RemoteConversation:
+    return RemoteConversation.find(call.guard, call.path["id"], call.request)
+
+
+def _verdict(ruling: Ruling) -> Verdict:
+    decision, shadow = as_told(ruling), ruling.candidate
+    if ruling.is_shadow:
+        decision, shadow = Decision("allow"), decision
+    return Verdict(
+        outcome=decision.outcome,
+        rules=list(decision.rules),
+        advice=decision.advice,
+        policy=ruling.policy,
+        approval=ruling.question if decision.outcome == "ask" else None,
+        shadow=None if shadow is None else Shadow(outcome=shadow.outcome, rules=list(shadow.rules)),
+    )
