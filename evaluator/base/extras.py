@@ -10,7 +10,7 @@ _MODULES = {
     "dojo": ("agentdojo",),
     "mcp": ("mcp",),
     "postgres": ("psycopg",),
-    "serve": ("starlette", "uvicorn", "pydantic", "prometheus_client"),
+    "serve": ("starlette", "uvicorn", "pydantic", "prometheus_client", "httpx"),
     "train": ("sklearn", "faker"),
 }
 

@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 from typing import Any
 
@@ -33,11 +34,22 @@ from evaluator.cli.options import guard as guard_options
     default=900.0,
     help="How long a question waits, and then how long its answer lasts. Default: 900.",
 )
+@click.option(
+    "--webhook",
+    metavar="URL",
+    help="Announce each new ask here, signed with the secret in POLICYEVAL_WEBHOOK_SECRET.",
+)
 @guard_options.store
 @guard_options.guard
 @guard_options.outputs
 def command(
-    policy: str, host: str, port: int, keys_file: Path | None, store: str | None, **settings: Any
+    policy: str,
+    host: str,
+    port: int,
+    keys_file: Path | None,
+    store: str | None,
+    webhook: str | None,
+    **settings: Any,
 ) -> None:
     """Serve decisions over HTTP, with an inbox for approvals.
 
@@ -59,10 +71,12 @@ def command(
     from evaluator.service.app import build_app
     from evaluator.service.keys import Keys, own_keys
     from evaluator.service.service import Service
+    from evaluator.service.webhook import SECRET, Webhook, read_endpoint
     from evaluator.store.sqlite import SqliteStore
 
     if "" in (host, store):
         raise click.UsageError("--host and --store cannot be empty")
+    endpoint = None if webhook is None else read_endpoint(webhook, os.environ.get(SECRET, ""))
     with server.listen(host, port) as listener:
         keys: Keys | Path | None = keys_file
         notes = [f"approvals: {server.url_of(listener)}/inbox"]
@@ -73,6 +87,7 @@ def command(
         kept = store or SqliteStore(user_folder("state") / "serve" / "state.db")
         service = Service(policy, keys, store=kept, **settings)
         app = build_app(service)
+        senders = [Webhook(service, endpoint).poll] if endpoint else []
         click.echo("\n".join([f"store: {service.settings.store.name}", *notes]), err=True)
         click.echo(server.url_of(listener))
-        server.run(app, listener, [service.reload])
+        server.run(app, listener, [service.reload, *senders])

@@ -8,7 +8,7 @@ from evaluator.guard.guard import Guard
 from evaluator.guard.handle import ConversationHandle, settings_of
 from evaluator.guard.questions import Question
 from evaluator.store.base import DENIED, WAITING, Flagged
-from evaluator.trace.events import Approval, Event
+from evaluator.trace.events import Approval, Event, Ruling
 
 
 class ClosedError(Exception):
@@ -40,6 +40,16 @@ class Inbox:
     def conversation(self, found: Flagged) -> ConversationHandle | None:
         """None if it has been deleted since."""
         return ConversationHandle.find(self._guard, found.stream.address.name, found.stream.key)
+
+    def find(self, id: str) -> tuple[Flagged, Question] | None:
+        """The ruling that opened this question, and the question as it stands."""
+        stream = self._store.find_question(self._tenant, id)
+        handle = stream and ConversationHandle.find(self._guard, stream.address.name, stream.key)
+        if stream and handle and (question := handle.question(id)):
+            for position, event in enumerate(handle.events):
+                if isinstance(event, Ruling) and event.question == id:
+                    return Flagged(stream, position, event), question
+        return None
 
     def answer(self, id: str, is_approved: bool, by: str) -> Question | None:
         """None if there is no such question. Raises ClosedError unless this is its first answer."""

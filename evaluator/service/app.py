@@ -17,7 +17,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from evaluator.base.text import printable
 from evaluator.guard.requests import NotOpenError, ReusedKeyError, UnknownError
-from evaluator.service import reading
+from evaluator.service import inbox, reading
 from evaluator.service.health import health
 from evaluator.service.keys import Key
 from evaluator.service.openapi import description
@@ -46,6 +46,7 @@ def build_app(service: Service) -> Starlette:
     routes = [
         *(Route(o.path, partial(_serve, service, o), methods=[o.method]) for o in OPERATIONS),
         Route("/healthz", healthz),
+        Route("/inbox", lambda request: inbox.page()),
         Route("/openapi.json", lambda request: _json(described)),
     ]
     app = Starlette(

@@ -1,30 +1,75 @@
 """The approver's routes."""
 
+import json
+import logging
+import time
+from collections.abc import Hashable, Sequence
 from typing import Any
 
+from evaluator.base import limits
+from evaluator.base.text import printable, shorten
+from evaluator.guard.handle import settings_of
 from evaluator.guard.inbox import ClosedError, Inbox
 from evaluator.guard.questions import Status, as_told
+from evaluator.guard.recent import Recent
 from evaluator.service.operation import Answer, Body, Call, RefusedError
-from evaluator.store.base import Flagged
+from evaluator.service.origins import ValueOrigin, trace_values
+from evaluator.store.base import Flagged, StoreError
+from evaluator.trace.events import Event, Message, Output, Start, words_of
 
 _PAGE = 50
 _DAY = 86_400
+_MESSAGES = 10
+# Characters that a list gives of one text, and of a call's arguments.
+_TEXT, _ARGS = 4_000, 20_000
+# A list stops tracing after this long, and goes on when it is next asked for.
+_TRACING_SECONDS = 2.0
+_TRACED_EVENTS, _TRACED_TEXT = 20_000, limits.BODY_BYTES
+_UNKNOWN = "there is no such approval"
 
 
 class Stopped(Answer):
     conversation: str
     tool: str
-    args: dict[str, Any]
+    args: dict[str, Any] | None = None
+    """A list leaves them out, rather than cut them, if they are longer than 20,000 characters."""
+    agent: str | None = None
+    server: str | None = None
     rules: list[str]
     advice: str
+    time: float | None = None
+    """In seconds since 1970, as every time here."""
 
 
-class Waiting(Stopped):
+class Background(Answer):
+    """The conversation as it stood at the ask."""
+
+    messages: Sequence[str] = ()
+    """The user's latest, in order. One of more than 4,000 characters ends in `…`."""
+    more_messages: int = 0
+    origins: Sequence[ValueOrigin] = ()
+    """The call's values, the doubted ones first."""
+    more_origins: int = 0
+    problem: str | None = None
+    """Why `messages` or `origins` are missing."""
+
+
+class Ask(Background, Stopped):
     id: str
+    expires: float
+    status: Status
+    by: str | None = None
+    """The name of the key that answered."""
 
 
 class Approvals(Answer):
-    approvals: list[Waiting]
+    approvals: list[Ask]
+    """Oldest first. If more than 50 wait, those that expire first."""
+    more: int
+    """How many others wait."""
+    approver: str
+    """The name of the caller's key."""
+    now: float
 
 
 class Denials(Answer):
@@ -37,29 +82,56 @@ class NewApproval(Body):
 
 class Answered(Answer):
     status: Status
+    by: str
+
+
+_backgrounds = Recent[Background]()
 
 
 def list_approvals(call: Call[None]) -> Approvals:
     """The calls that wait for a person."""
-    found = Inbox(call.guard).waiting(_PAGE)
-    return Approvals(approvals=[Waiting(id=f.ruling.question, **dict(_stopped(f))) for f in found])
+    inbox, deadline = Inbox(call.guard), time.monotonic() + _TRACING_SECONDS
+    found = sorted(inbox.waiting(_PAGE), key=lambda ask: ask.ruling.time or 0)
+    asks = [_ask(each, _listed(each), _background(call, each, deadline)) for each in found]
+    more = max(inbox.count() - len(asks), 0)
+    return Approvals(approvals=asks, more=more, approver=call.key.name, now=time.time())
+
+
+def show_approval(call: Call[None]) -> Ask:
+    """One call in full, and who answered it."""
+    if not (asked := Inbox(call.guard).find(call.path["id"])):
+        raise RefusedError(404, _UNKNOWN)
+    found, question = asked
+    ask = _ask(found, _stopped(found), _background(call, found))
+    ask.status, ask.by = question.status, question.answer.by if question.answer else None
+    return ask
 
 
 def list_denials(call: Call[None]) -> Denials:
-    """The latest denials of the last day."""
-    return Denials(denials=list(map(_stopped, Inbox(call.guard).denials(_DAY, _PAGE))))
+    """The latest 50 denials of the last day."""
+    return Denials(denials=list(map(_listed, Inbox(call.guard).denials(_DAY, _PAGE))))
 
 
 def answer_approval(call: Call[NewApproval]) -> Answered:
     """Approve or refuse a call. Only the first answer counts."""
-    inbox = Inbox(call.guard)
+    is_approved, name = call.body.approved, call.key.name
     try:
-        question = inbox.answer(call.path["id"], call.body.approved, call.key.name)
+        if Inbox(call.guard).answer(call.path["id"], is_approved, name) is None:
+            raise RefusedError(404, _UNKNOWN)
     except ClosedError as closed:
-        raise RefusedError(409, f"this approval is {closed.question.status}") from closed
-    if question is None:
-        raise RefusedError(404, "there is no such approval")
-    return Answered(status="approved" if call.body.approved else "refused")
+        first, message = closed.question.answer, f"this approval is {closed.question.status}"
+        is_resent = (
+            call.request and first and (first.by, first.is_refusal) == (name, not is_approved)
+        )
+        if not is_resent:
+            who = f": {first.by} answered it" if first and first.by else ""
+            raise RefusedError(409, message + who) from closed
+    return Answered(status="approved" if is_approved else "refused", by=name)
+
+
+def _ask(found: Flagged, stopped: Stopped, background: Background) -> Ask:
+    id, expires = found.ruling.question, found.ruling.expires or 0
+    return Ask(id=id, expires=expires, status="waiting", **dict(stopped), **dict(background))
 
 
 def _stopped(found: Flagged) -> Stopped:
@@ -68,6 +140,55 @@ def _stopped(found: Flagged) -> Stopped:
         conversation=found.stream.address.name,
         tool=call.tool,
         args=dict(call.args),
+        agent=call.agent,
+        server=call.server,
         rules=list(decision.rules),
         advice=decision.advice,
+        time=call.time,
     )
+
+
+def _listed(found: Flagged) -> Stopped:
+    """Of a bounded size, whatever the model wrote."""
+    whole = _stopped(found)
+    texts = {name: shorten(value, _TEXT) for name, value in whole if isinstance(value, str)}
+    is_long = len(json.dumps(whole.args, ensure_ascii=False)) > _ARGS
+    return whole.model_copy(update={**texts, "args": None if is_long else whole.args})
+
+
+def _background(call: Call[None], found: Flagged, deadline: float | None = None) -> Background:
+    """It is worked out once. If that fails, a list tries again after a minute."""
+    key: Hashable = found.stream.key, found.ruling.question, settings_of(call.guard).defense.digest
+    failed = key, time.time() // 60
+    if known := _backgrounds.find(key) or (deadline and _backgrounds.find(failed)):
+        return known
+    if deadline and time.monotonic() > deadline:
+        return Background(problem="Its conversation has not been read yet.")
+    try:
+        made = _read_background(call, found)
+    except Exception as error:  # one conversation must not hide the others
+        cause = error.message if isinstance(error, StoreError) else type(error).__name__
+        logging.getLogger("policyeval").warning(printable(f"an ask cannot be explained: {cause}"))
+        key, made = failed, Background(problem="Its conversation cannot be read.")
+    return _backgrounds.get(key, lambda: made)
+
+
+def _read_background(call: Call[None], found: Flagged) -> Background:
+    too_long = "The conversation is too long to trace the values."
+    if found.position > _TRACED_EVENTS:
+        return Background(problem=too_long)
+    if not (handle := Inbox(call.guard).conversation(found)):
+        return Background(problem="Its conversation has been deleted.")
+    earlier = handle.events[: found.position]
+    said = [text for e in earlier if isinstance(e, Start | Message) and (text := words_of(e))]
+    latest = [shorten(text, _TEXT) for text in said[-_MESSAGES:]]
+    made = Background(messages=latest, more_messages=len(said) - len(latest))
+    if sum(map(len, said)) + _output_length(earlier) > _TRACED_TEXT:
+        made.problem = too_long
+    else:
+        made.origins, made.more_origins = trace_values(handle.settings, earlier, found.ruling)
+    return made
+
+
+def _output_length(events: Sequence[Event]) -> int:
+    return sum(len(event.text) for event in events if isinstance(event, Output))

@@ -23,6 +23,7 @@ OPERATIONS = [
     _post("/v1/litellm/request", "agent", g.read_litellm, g.LitellmRequest, g.LitellmVerdict),
     _post("/v1/litellm/reply", "agent", g.check_litellm_reply, g.LitellmReply, g.LitellmVerdict),
     _get("/v1/approvals", "approver", a.list_approvals, None, a.Approvals),
+    _get("/v1/approvals/{id}", "approver", a.show_approval, None, a.Ask),
     _post("/v1/approvals/{id}", "approver", a.answer_approval, a.NewApproval, a.Answered, [409]),
     _get("/v1/denials", "approver", a.list_denials, None, a.Denials),
 ]
