@@ -10,7 +10,7 @@ _MODULES = {
     "dojo": ("agentdojo",),
     "mcp": ("mcp",),
     "postgres": ("psycopg",),
-    "serve": ("starlette", "uvicorn", "pydantic", "prometheus_client", "httpx"),
+    "serve": ("starlette", "uvicorn", "pydantic", "prometheus_client", "opentelemetry", "httpx"),
     "train": ("sklearn", "faker"),
 }
 

@@ -71,12 +71,14 @@ def command(
     from evaluator.service.app import build_app
     from evaluator.service.keys import Keys, own_keys
     from evaluator.service.service import Service
+    from evaluator.service.tracing import export_spans
     from evaluator.service.webhook import SECRET, Webhook, read_endpoint
     from evaluator.store.sqlite import SqliteStore
 
     if "" in (host, store):
         raise click.UsageError("--host and --store cannot be empty")
     endpoint = None if webhook is None else read_endpoint(webhook, os.environ.get(SECRET, ""))
+    export_spans()
     with server.listen(host, port) as listener:
         keys: Keys | Path | None = keys_file
         notes = [f"approvals: {server.url_of(listener)}/inbox"]

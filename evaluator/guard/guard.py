@@ -16,7 +16,7 @@ from evaluator.guard.conversation import Conversation
 from evaluator.guard.detection import timed_detectors
 from evaluator.guard.plain import as_argument
 from evaluator.guard.recent import Recent
-from evaluator.guard.settings import Checker, Settings
+from evaluator.guard.settings import Checker, OnDecision, Settings
 from evaluator.guard.state import ConversationState, Opening
 from evaluator.policy.defense import Defense, load_defenses
 from evaluator.store.base import TENANT, Store, StoreError, new_key
@@ -66,6 +66,7 @@ class Guard:
         store: str | Store | None = None,
         tenant: str = TENANT,
         _is_brief: bool = False,
+        _on_decision: OnDecision | None = None,
         _live_tools: "Mapping[str, Tool] | None" = None,
         _load: Callable[..., list[Defense]] = load_defenses,
     ) -> "Guard":
@@ -107,6 +108,7 @@ class Guard:
             store=open_store(store),
             tenant=tenant,
             is_brief=_is_brief,
+            on_decision=_on_decision,
         )
         if store is None and settings.has_shared_trackers:
             logging.getLogger("policyeval").warning(_UNSHARED)

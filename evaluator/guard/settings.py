@@ -11,9 +11,12 @@ from evaluator.guard.recent import Recent
 from evaluator.guard.shared import SharedTracker
 from evaluator.policy.defense import Defense
 from evaluator.store.base import Store
+from evaluator.trace.decision import Decision
 
 # Given the final answer: None or True to accept it, a text to replace it, or False to refuse it.
 Checker = Callable[[str], str | bool | None]
+# Given a tool of the catalog, and the decisions by mode: `enforce` or `shadow`, and `candidate`.
+OnDecision = Callable[[str, Mapping[str, Decision]], None]
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,7 @@ class Settings:
     tenant: str
     # This process will rule on one call, so an index would not repay its cost.
     is_brief: bool = False
+    on_decision: OnDecision | None = None
     trackers: Recent[SharedTracker] = field(default_factory=Recent)
 
     @property

@@ -5,6 +5,7 @@ which it decided.
 """
 
 import logging
+import time
 from collections import deque
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
@@ -20,6 +21,7 @@ from evaluator.guard.latch import OvertakenError
 from evaluator.guard.questions import as_told
 from evaluator.guard.recorder import Build, Recorder, Sent
 from evaluator.guard.settings import Settings
+from evaluator.guard.spans import report
 from evaluator.store.base import StoreError
 from evaluator.store.saved import lacking
 from evaluator.trace.decision import Decision, failure
@@ -166,7 +168,7 @@ class ConversationState:
 
     def refuse(self, call: Proposal, refusal: Decision) -> Decision:
         """An `ask` was not approved. The record gets the policy's own outcome, as a replay will."""
-        return replace(refusal, shadow=self._rule(call, is_refused=True).shadow)
+        return replace(refusal, shadow=self._rule(call, refusal=refusal).shadow)
 
     def overrule(self, call: Proposal, decision: Decision) -> Decision:
         """Record a decision that was made before the policy was asked."""
@@ -177,10 +179,11 @@ class ConversationState:
         call: Proposal,
         given: Decision | None = None,
         unrecorded: Collection[str] = (),
-        is_refused: bool = False,
+        refusal: Decision | None = None,
     ) -> Decision:
         """A ruling whose outcome is among `unrecorded` is not appended."""
-        ruling = shadow = None
+        ruling, shadow, started = None, None, time.time_ns()
+        is_refused = refusal is not None
         try:
             ruling = self.run(self._rule_on_record, call, given, unrecorded, is_refused)
             if self._audit and self._audit.waiting:
@@ -190,6 +193,9 @@ class ConversationState:
         except Exception as error:
             decision, is_overruled = failure(cause_of(error)), True
             _log.warning(printable(decision.errors[0]))
+        if decision.outcome not in unrecorded:
+            told = decision if refusal is None else refusal
+            report(self.settings, call.tool, told, shadow, started)
         if self.settings.is_shadow:
             return Decision("allow", shadow=decision)
         if is_overruled and ruling and ruling.may_run and "allow" not in unrecorded:

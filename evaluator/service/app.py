@@ -2,7 +2,9 @@
 
 import json
 import logging
+import time
 from collections.abc import Mapping
+from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
@@ -20,10 +22,12 @@ from evaluator.guard.requests import NotOpenError, ReusedKeyError, UnknownError
 from evaluator.service import inbox, reading
 from evaluator.service.health import health
 from evaluator.service.keys import Key
+from evaluator.service.metrics import CONTENT_TYPE
 from evaluator.service.openapi import description
 from evaluator.service.operation import Call, Operation, RefusedError
 from evaluator.service.routes import OPERATIONS
 from evaluator.service.service import Service
+from evaluator.service.tracing import continuing
 from evaluator.store.base import DeletedError, StoreError
 
 _HEADERS = {"cache-control": "no-store", "x-content-type-options": "nosniff"}
@@ -42,10 +46,14 @@ def build_app(service: Service) -> Starlette:
         found = health(service)
         return _json(found.model_dump(), 503 if found.status == "down" else 200)
 
+    async def metrics(request: Request) -> Response:
+        return Response(await service.metrics.scrape(), 200, _HEADERS, CONTENT_TYPE)
+
     described = description()
     routes = [
         *(Route(o.path, partial(_serve, service, o), methods=[o.method]) for o in OPERATIONS),
         Route("/healthz", healthz),
+        Route("/metrics", metrics),
         Route("/inbox", lambda request: inbox.page()),
         Route("/openapi.json", lambda request: _json(described)),
     ]
@@ -70,12 +78,16 @@ def _with_encoded_path(app: ASGIApp) -> ASGIApp:
 
 
 async def _serve(service: Service, operation: Operation, request: Request) -> Response:
+    started = time.perf_counter()
     try:
         key = reading.read_key(request, service.keys.value, operation.role)
         body = await reading.read_bytes(request) if operation.body else b""
-        return await run_in_threadpool(_handle, service, operation, request, key, body)
+        response = await run_in_threadpool(_handle, service, operation, request, key, body)
     except Exception as error:
-        return _error(*_refusal(error))
+        response = _error(*_refusal(error))
+    latency = service.metrics.requests.labels(operation.handler.__name__, response.status_code)
+    latency.observe(time.perf_counter() - started)
+    return response
 
 
 def _handle(
@@ -86,7 +98,9 @@ def _handle(
         data = reading.read_json(body)
         fields = reading.read_fields(data, operation.body)
     once = reading.read_request(request.headers.get("idempotency-key"), operation.path, path, data)
-    answer = operation.handler(Call(key, service.guard(key.tenant), path, fields, once))
+    traceparent = request.headers.get("traceparent")
+    with continuing(traceparent) if traceparent else nullcontext():
+        answer = operation.handler(Call(key, service.guard(key.tenant), path, fields, once))
     return _json(answer.model_dump(exclude_none=True))
 
 

@@ -20,7 +20,7 @@ class Health(Answer):
 
 def health(service: Service) -> Health:
     settings = service.settings
-    is_stale, is_down = bool(service.policy.error or service.keys.error), False
+    is_stale, is_down = service.is_stale(), False
     try:
         settings.store.find(Address(settings.tenant, CONVERSATION, ""))
     except StoreError:

@@ -11,6 +11,7 @@ from evaluator.guard.handle import derive, settings_of
 from evaluator.guard.settings import Settings
 from evaluator.policy.defense import load_defenses
 from evaluator.service.keys import Keys, read_keys
+from evaluator.service.metrics import Metrics
 from evaluator.service.reloading import Reloaded
 from evaluator.store.base import TENANT
 
@@ -48,7 +49,8 @@ class Service:
             self.keys = Reloaded[Keys](keys, keys.copy, lambda _: [], dict)
         policies = list(filter(None, [policy, options.get("candidate")]))
         load = partial(self._load, policies, options.get("tables"), options.get("params"))
-        guards = _Guards(Guard.from_file(policy, **options))
+        self.metrics = Metrics(self)
+        guards = _Guards(Guard.from_file(policy, _on_decision=self.metrics.count, **options))
         self.policy = Reloaded(guards, load, _Guards.files, _Guards.digests)
 
     @property
@@ -65,6 +67,10 @@ class Service:
     def reload(self) -> None:
         self.keys.poll()
         self.policy.poll()
+
+    def is_stale(self) -> bool:
+        """Whether a changed file is broken."""
+        return bool(self.policy.error or self.keys.error)
 
     def _load(self, policies: list[Any], tables: Any, params: Any) -> _Guards:
         defenses = load_defenses(policies, tables, params, warn=False)

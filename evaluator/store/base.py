@@ -76,6 +76,7 @@ class Store(ABC):
 
     name: str  # for messages
     is_durable = True
+    failures = 0  # of this process's transactions
     files: Sequence[str] = ()  # where it keeps its data on this machine
 
     @abstractmethod

@@ -132,7 +132,8 @@ class SqlStore(Store):
                 if self._version(execute)[1] != self._key:
                     raise self._error("the store has been replaced by another")
                 yield execute
-        except StoreError:
+        except StoreError as error:
+            self.failures += not isinstance(error, DeletedError)
             if time.monotonic() - start >= seconds / 2:
                 self._impatient_until = time.monotonic() + seconds
             raise
