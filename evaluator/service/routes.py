@@ -21,7 +21,7 @@ OPERATIONS = [
     _post(f"{_ONE}/answer", "agent", c.check_answer, c.NewAnswer, c.Reply),
     _get(f"{_ONE}/approvals/{{approval}}", "agent", c.get_approval, None, c.ApprovalStatus),
     _post("/v1/litellm/request", "agent", g.read_litellm, g.LitellmRequest, g.LitellmVerdict),
-    _post("/v1/litellm/reply", "agent", g.check_litellm_reply, g.LitellmReply, g.LitellmVerdict),
+    _post("/v1/litellm/reply", "agent", g.check_litellm, g.LitellmReply, g.LitellmVerdict, [404]),
     _get("/v1/approvals", "approver", a.list_approvals, None, a.Approvals),
     _get("/v1/approvals/{id}", "approver", a.show_approval, None, a.Ask),
     _post("/v1/approvals/{id}", "approver", a.answer_approval, a.NewApproval, a.Answered, [409]),

@@ -1,0 +1,1 @@
+"""Guard every agent behind a LiteLLM proxy. `callback.py` runs in the proxy, and the rest here."""

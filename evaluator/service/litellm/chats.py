@@ -1,0 +1,181 @@
+"""Which conversation a request goes on with.
+
+Without a session id, it is the one that got the last reply in the request's history. Two users can
+have the same opening, so only the first request goes on from a reply, and any other begins anew.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from evaluator.base.errors import InputError
+from evaluator.guard.guard import Guard
+from evaluator.guard.handle import ConversationHandle, settings_of
+from evaluator.guard.index import Entry, Index, name_of
+from evaluator.guard.reading import user_words
+from evaluator.messages.items import Item, LoggedCall
+from evaluator.service.litellm.history import Context, History, names_of
+from evaluator.store.base import CONVERSATION, Address, new_key
+from evaluator.trace.events import Cancellation, Deployment, Event, Message, Output, Ruling
+
+_NOTE = "litellm turn"
+_RUNNING, _STOPPED, _ANSWERED = "running", "stopped", "answered"
+_MOST = 20  # conversations that are opened for one request
+_LOST = "the policy reads the history, and these messages leave out a part of their chat"
+_NAME_IT = "send the whole history, or name the chat in the header `x-litellm-session-id`"
+
+
+class _Turn(NamedTuple):
+    request: str = ""  # the digest of its history
+    state: str = ""
+    replied: int = 0  # how many events the conversation had at its latest reply
+
+
+class Chat(NamedTuple):
+    handle: ConversationHandle
+    is_repeat: bool  # the conversation has had this request, and no other since
+
+
+class Finder:
+    """For one request. Raises StoreError."""
+
+    def __init__(self, guard: Guard, history: History, deployment: Deployment) -> None:
+        self._guard, self._history, self._deployment = guard, history, deployment
+        self._settings = settings_of(guard)
+        self._index = Index(self._settings)
+        self._request = history.context.history
+
+    def find(self, session: str | None) -> Chat:
+        """Raises InputError if a limit would be lost."""
+        id = f"litellm/{self._history.context.key[:16]}/{session or new_key()}"
+        if session and (named := self._named(id)):
+            return self._enter(named)
+        if not session:
+            for handle, _ in self._load(self._index.find(_stopped(self._request))):
+                if _turn(handle)[:2] == (self._request, _STOPPED):
+                    return Chat(handle, True)
+        entries, is_exact = self._search()
+        found = self._load(entries)
+        if not session and (is_exact or len(entries) == 1) and (chat := self._go_on(found)):
+            return chat
+        # Without a name it may be an edit, so the calls after that reply belong to it too.
+        pasts = (handle.events[: position if session else None] for handle, position in found)
+        is_unsure = not is_exact and len(entries) > _MOST
+        is_lost = is_unsure or any(hides_calls(past, self._history) for past in pasts)
+        if is_lost or (self._history.is_cut and not entries):
+            self._refuse()
+        return self._begin(id, user_words(found[0][0]) if found and is_exact else set())
+
+    def _named(self, id: str) -> ConversationHandle | None:
+        """By its key, as the other routes find it, so that this process keeps one copy."""
+        stream = self._settings.store.find(Address(self._settings.tenant, CONVERSATION, id))
+        return ConversationHandle.find(self._guard, id, stream.key) if stream else None
+
+    def _search(self) -> tuple[list[Entry], bool]:
+        """The conversations that got its replies, and whether they had this very history."""
+        replies, find = self._history.replies, self._index.find
+        exact = find(replies[-1].exact) if replies else []
+        # What opened one chat may have followed calls in another.
+        if exact and (self._history.call_ids or not find(_after_calls(replies[0].exchange))):
+            return exact, True
+        entries: list[Entry] = []
+        for names in reversed(replies):
+            found = find(names.exchange) or find(names.alone)
+            keys = {entry.key for entry in found}
+            entries = [entry for entry in entries if entry.key in keys] or entries or found
+            if len(entries) == 1:
+                break
+        return entries, False
+
+    def _load(self, entries: list[Entry]) -> list[tuple[ConversationHandle, int]]:
+        latest = entries[::-1][:_MOST]
+        found = ((ConversationHandle.find(self._guard, id, key), at) for id, key, at in latest)
+        return [(handle, position) for handle, position in found if handle]
+
+    def _go_on(self, found: list[tuple[ConversationHandle, int]]) -> Chat | None:
+        for handle, position in found:
+            # One that was stopped has had more words, and among several they may be another user's.
+            is_ours = len(found) == 1 or _turn(handle).state != _STOPPED
+            if is_ours and (chat := self._take(handle, position)):
+                return chat
+        repeats = (handle for handle, _ in found if _turn(handle).request == self._request)
+        return next((Chat(handle, True) for handle in repeats), None)
+
+    def _take(self, handle: ConversationHandle, position: int | None) -> Chat | None:
+        """None if another request has gone on from the reply at this position."""
+        chat = None
+
+        def build() -> dict[str, Any]:
+            nonlocal chat
+            turn, chat = _turn(handle), None
+            if position is not None and (turn.state == _RUNNING or position < turn.replied):
+                return {}
+            chat = Chat(handle, turn.request == self._request)
+            return {_NOTE: [self._request, _RUNNING, turn.replied]}
+
+        handle.note(build)
+        return chat
+
+    def _enter(self, handle: ConversationHandle) -> Chat:
+        chat = self._take(handle, None)
+        assert chat
+        return chat
+
+    def _begin(self, id: str, inherited: set[str]) -> Chat:
+        """`inherited` are the user's words in the chat that it branches off."""
+        handle = ConversationHandle.open(self._guard, id, self._deployment)
+        for item in self._history.items:
+            if isinstance(item, Message) and item.text in inherited:
+                handle.conversation.user(item.text)
+        return self._enter(handle)
+
+    def _refuse(self) -> None:
+        if self._settings.defense.reads_conversation and not self._settings.is_shadow:
+            raise InputError(_LOST, hint=_NAME_IT)
+
+
+def note_stopped(handle: ConversationHandle, context: Context) -> None:
+    """The same request will find the conversation again, and so its approval."""
+    handle.note(lambda: {_NOTE: list(_turn(handle)._replace(state=_STOPPED))})
+    _index(handle, [_stopped(context.history)])
+
+
+def note_reply(
+    handle: ConversationHandle, context: Context, is_whole: bool, reply: Sequence[Item]
+) -> None:
+    handle.note(lambda: {_NOTE: [_turn(handle).request, _ANSWERED, len(handle.events)]})
+    is_answer = not any(isinstance(item, LoggedCall) for item in reply)
+    for names in names_of(context, reply):
+        later = [_after_calls(names.exchange)] if is_answer and _calls(handle.events) else []
+        _index(handle, [*(names if is_whole else names[1:]), *later])
+
+
+def hides_calls(events: Sequence[Event], history: History) -> bool:
+    return bool(_calls(events) - Counter(history.call_ids))
+
+
+def _calls(events: Sequence[Event]) -> Counter[str]:
+    """The model's ids of those that may have run."""
+
+    def count(ids: list[str | None]) -> Counter[str]:
+        return Counter(id.rpartition("#")[0] for id in ids if id)
+
+    allowed = count([e.call.id for e in events if isinstance(e, Ruling) and e.may_run])
+    cancelled = count([e.id for e in events if isinstance(e, Cancellation)])
+    return (allowed - cancelled) | count([e.id for e in events if isinstance(e, Output)])
+
+
+def _index(handle: ConversationHandle, names: list[str]) -> None:
+    Index(handle.settings).put(names, handle)
+
+
+def _turn(handle: ConversationHandle) -> _Turn:
+    return _Turn(*handle.notes.get(_NOTE, ()))
+
+
+def _stopped(request: str) -> str:
+    return name_of("litellm stopped", request)
+
+
+def _after_calls(exchange: str) -> str:
+    return name_of("litellm after calls", exchange)

@@ -1,0 +1,175 @@
+"""The two routes that the callback asks. A ticket joins them, so any replica may get either."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any, Literal
+
+from evaluator.base.errors import InputError
+from evaluator.base.text import shorten
+from evaluator.guard.guard import Guard, deployment_of
+from evaluator.guard.handle import ConversationHandle, settings_of
+from evaluator.guard.lifecycle import CallLifecycle
+from evaluator.guard.reading import is_content
+from evaluator.guard.requests import UnknownError
+from evaluator.messages.hosted import hosted_in
+from evaluator.service.conversations import Name
+from evaluator.service.litellm.chats import Finder, hides_calls, note_reply, note_stopped
+from evaluator.service.litellm.history import Context, History, read
+from evaluator.service.litellm.replies import ReplyCheck
+from evaluator.service.operation import Answer, Body, Call
+from evaluator.store.base import StoreError
+from evaluator.trace.events import Deployment, Message, Start, key_of, words_of
+
+# The client runs these, once it has the call.
+_CLIENT_TOOLS = re.compile(
+    r"custom|local_shell|apply_patch|computer\w*|(bash|text_editor|memory)_\d+"
+)
+# The model would read what we do not see, or its reply would take another way.
+_UNSEEN = (
+    *("previous_response_id", "conversation", "background", "container"),
+    *("vector_store_ids", "prompt_id"),
+)
+_OVERRIDES = ("messages", "input", "contents", "stream")
+
+
+class LitellmOptions(Body):
+    """As in a message. They come from the LiteLLM key's metadata."""
+
+    attributes: dict[str, Any] | None = None
+    trusted_values: list[str] = []  # noqa: RUF012 (pydantic copies it)
+    allowed_tools: list[str] | None = None
+    agent: str | None = None
+
+
+class LitellmRequest(Body):
+    unguarded: str | None = None
+    """A route whose replies cannot be judged. The other fields are then left out."""
+    key: str = ""
+    """A digest of the LiteLLM key."""
+    session: Name | None = None
+    options: LitellmOptions = LitellmOptions()
+    messages: list[Any] = []  # noqa: RUF012
+    fields: dict[str, Any] = {}  # noqa: RUF012
+    """Those that the request sets."""
+
+
+class LitellmTicket(Body):
+    conversation: str
+    stream: str
+    key: str
+    history: str
+    question: str
+    is_whole: bool
+
+
+class LitellmReply(Body):
+    ticket: LitellmTicket
+    messages: list[Any] | None
+    """Null if the reply cannot be read."""
+
+
+class LitellmVerdict(Answer):
+    outcome: Literal["allow", "deny"]
+    message: str = ""
+    """For the client."""
+    ticket: LitellmTicket | Literal[False] = False
+    """To send with the reply. False if that need not be judged."""
+
+
+def read_litellm(call: Call[LitellmRequest]) -> LitellmVerdict:
+    """For the callback that `policyeval litellm` writes: record what a request shows the model."""
+    try:
+        if not settings_of(call.guard).is_shadow:
+            _require_guardable(call.guard, call.body)
+        ticket = None if call.body.unguarded else _read_request(call.guard, call.body)
+    except (InputError, OSError) as error:
+        return _failed(call.guard, error)
+    return LitellmVerdict(outcome="allow", ticket=ticket or False)
+
+
+def check_litellm(call: Call[LitellmReply]) -> LitellmVerdict:
+    """For the same callback: rule on all the calls of a reply, or on its answer."""
+    try:
+        stops = _check_reply(call.guard, call.body.ticket, call.body.messages)
+    except (InputError, OSError, UnknownError) as error:
+        return _failed(call.guard, error)
+    return LitellmVerdict(outcome="deny" if stops else "allow", message=" ".join(stops))
+
+
+def _require_guardable(guard: Guard, request: LitellmRequest) -> None:
+    if request.unguarded:
+        hint = "use /v1/chat/completions, /v1/responses or /v1/messages"
+        raise InputError(f"`{shorten(request.unguarded, 80)}` cannot be guarded", hint=hint)
+    if name := next(_unguardable(request.fields), None):
+        raise InputError(
+            f"a request with `{shorten(name, 80)}` cannot be guarded", hint="remove it"
+        )
+    settings = settings_of(guard)
+    if settings.spotlight or settings.redact_threshold is not None:
+        hint = "serve LiteLLM without --redact and --spotlight"
+        raise InputError("tools' outputs cannot be rewritten here", hint=hint)
+
+
+def _unguardable(fields: Mapping[str, Any]) -> Iterator[str]:
+    yield from (kind for kind in hosted_in(fields.items()) if not _CLIENT_TOOLS.fullmatch(kind))
+    yield from (name for name in _UNSEEN if name in fields)
+    if fields.get("n") not in (None, 1):
+        yield "n"
+    if isinstance(extra := fields.get("extra_body"), Mapping):
+        yield from _unguardable(extra)
+        yield from (f"extra_body.{name}" for name in _OVERRIDES if name in extra)
+
+
+def _read_request(guard: Guard, request: LitellmRequest) -> LitellmTicket:
+    history, deployment = History(request.key, request.messages), _deployment(request.options)
+    handle, is_repeat = Finder(guard, history, deployment).find(request.session)
+    if handle.deployment != deployment:
+        handle.deploy(deployment)
+    CallLifecycle(handle, None).read(history.earlier())
+    words = [text for text, _ in history.words if not is_content(handle, text)]
+    said = (words_of(e) for e in reversed(handle.events) if isinstance(e, Start | Message))
+    if not (is_repeat and words[-1:] == [next(said)]):  # the first try may have failed half way
+        for text in words:
+            handle.conversation.user(text)
+    handle.flush()
+    return LitellmTicket(
+        conversation=handle.conversation.id,
+        stream=key_of(handle.events),
+        is_whole=not hides_calls(handle.events, history),
+        **history.context._asdict(),
+    )
+
+
+def _deployment(options: LitellmOptions) -> Deployment:
+    try:
+        return deployment_of(**dict(options))
+    except TypeError as error:
+        raise InputError(f"in the key's metadata, {error}") from error
+
+
+def _check_reply(guard: Guard, ticket: LitellmTicket, messages: list[Any] | None) -> list[str]:
+    handle = ConversationHandle.find(guard, ticket.conversation, ticket.stream)
+    if handle is None:
+        raise UnknownError
+    if messages is None:
+        raise InputError("the model's reply cannot be read")
+    reply = read(messages, "the model's reply")
+    context = Context(ticket.key, ticket.history, ticket.question)
+    with ReplyCheck(guard, handle) as check:
+        if stops := check.stops(reply):
+            note_stopped(handle, context)
+        else:
+            note_reply(handle, context, ticket.is_whole, reply)
+            check.deliver(reply)
+    return stops
+
+
+def _failed(guard: Guard, error: Exception) -> LitellmVerdict:
+    if settings_of(guard).is_shadow:
+        return LitellmVerdict(outcome="allow")
+    if isinstance(error, StoreError) or not isinstance(error, InputError):
+        raise error
+    hint = f": {error.hint}" if error.hint else ""
+    return LitellmVerdict(
+        outcome="deny", message=f"Refused by policyeval, as {error.message}{hint}"
+    )
