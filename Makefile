@@ -2,8 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 CORPORA := $(addprefix --corpus ,$(wildcard corpora/*.jsonl.gz corpora/*.yaml))
+NPM := cd clients/typescript && PATH="$(CURDIR)/build/tools/bin:$$PATH" npm
 
-.PHONY: run test lint format bench corpora check-corpora scores results
+.PHONY: run test lint format client client-types bench corpora check-corpora scores results
 
 run: .venv/base.stamp  ## The main job, with the base install alone
 	$(BIN)/policyeval run policies/flow_guard.cedar --corpus pairs
@@ -20,6 +21,14 @@ lint: .venv/dev.stamp  ## Style, types and layers
 format: .venv/dev.stamp
 	$(BIN)/ruff format
 	$(BIN)/policyeval fmt policies
+
+client:  ## Install and lint the TypeScript client, with Node 22
+	$(NPM) ci --silent --ignore-scripts
+	$(NPM) run --silent lint
+
+client-types: .venv/dev.stamp  ## Generate its types from the service's description
+	$(BIN)/python -c 'import json, evaluator.service.openapi as o; print(json.dumps(o.description()))' \
+	  | ($(NPM) run --silent types -- --output src/openapi.ts)
 
 bench: .venv/dev.stamp  ## Every speed and scale ratio, against its target
 	$(PIP) --editable '.[bench]'
