@@ -4,6 +4,7 @@ Nothing waits in the process for the store: the caller is told, and tries again.
 receipt is stored in one transaction with its event, so it counts once.
 """
 
+import time
 from collections.abc import Mapping, Sequence
 from functools import partial
 from itertools import pairwise
@@ -12,13 +13,17 @@ from typing import Any, NamedTuple
 from evaluator.guard.conversation import Conversation, _answer, _proposal
 from evaluator.guard.guard import Guard
 from evaluator.guard.handle import settings_of
-from evaluator.guard.questions import Question
+from evaluator.guard.questions import Question, as_told
 from evaluator.guard.recorder import Build
+from evaluator.guard.spans import report
+from evaluator.guard.stages import note_key
 from evaluator.guard.state import ConversationState, Opening
 from evaluator.messages.authors import CONTEXT, attribute
 from evaluator.messages.items import Content, LoggedResult
 from evaluator.store.base import CONVERSATION, Address
 from evaluator.trace.events import Cancellation, Event, Message, Note, Output, Proposal, Ruling
+
+_TURN = "latest turn"
 
 
 class Request(NamedTuple):
@@ -63,27 +68,43 @@ class RemoteConversation:
                 return cls(state, request)
         raise UnknownError
 
-    def user(self, text: str, deployment: Mapping[str, Any]) -> None:
+    def user(self, text: str, deployment: Mapping[str, Any], turn: str | None = None) -> None:
         """The fields of `deployment` apply from now on. What a framework put in is content."""
-        parts = list(attribute(text))
+        self._state.refresh()
+        is_retry = turn is not None and turn == self._projection.notes.get(_TURN)
+        parts = list(attribute("" if is_retry else text))
         words = parts[0].text if isinstance(parts[0], Message) else ""
 
         def build(now: float) -> Sequence[Event]:
             said = [Message(words, now)] if words and self._projection.events else []
             return [*self._state.opening(Opening(words, deployment), now), *said]
 
-        self._state.refresh()
         self._once(build)
         for number, part in enumerate(parts, 1):
             if isinstance(part, Content | LoggedResult):
                 self.content(part.text if isinstance(part, Content) else part.output, number)
             elif isinstance(part, Message) and number > 1:
                 self._once(partial(self._state.stamped, part), part=number)
+        self._note(_TURN, turn)  # last, or a retry could skip parts that were never stored
 
     def content(self, text: str, part: int = 0) -> str:
         """Something that no call returned. Gives the text to show to the model."""
         output = Output(CONTEXT, {}, text)
         return self._observe(output, partial(self._state.stamped, output), part)
+
+    def note_own(self, text: str) -> None:
+        self._note(note_key("other", text), "")
+
+    def as_shown(self, text: str) -> str | None:
+        """What the model got for this text before. None if the conversation does not have it."""
+        self._state.refresh()
+        self._state.flush()
+        for before, event in pairwise(self._projection.events):
+            if type(event) is Output and event.text == text:
+                if type(before) is Note and before.key.startswith("request "):
+                    return str(before.value[1] or text)
+                return Conversation(self._state)._for_the_model(event.tool, text)
+        return text if note_key("other", text) in self._projection.notes else None
 
     def check(
         self, id: str, tool: str, args: object, server: str | None, agent: str | None
@@ -116,10 +137,17 @@ class RemoteConversation:
         self._state.refresh()
         return self._projection.questions.by_id.get(id)
 
+    def _note(self, key: str, value: str | None) -> None:
+        if self._projection.notes.get(key) != value:
+            self._state.transact(lambda now: [Note(key, value, now)])
+
     def _rule(self, call: Proposal) -> Ruling:
+        started = time.time_ns()
         added = self._once(lambda now: [self._state.judged(call, now)], call)
         ruling = added[-1] if added else self._after_receipt()
         assert isinstance(ruling, Ruling)
+        if added:
+            report(self._state.settings, call.tool, as_told(ruling), ruling.candidate, started)
         return ruling
 
     def _observe(self, output: Output, build: Build, part: int = 0) -> str:

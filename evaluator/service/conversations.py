@@ -18,10 +18,12 @@ Name = Annotated[str, Field(min_length=1, max_length=limits.NAME_LENGTH)]
 
 
 class NewMessage(Body):
-    """The fields other than `text` apply from now on. Those left out stay as they were."""
+    """All but `text` and `turn` apply from now on. Fields left out stay as they were."""
 
     text: str
     """The user's own words."""
+    turn: Name | None = None
+    """If the latest message had this name too, `text` is a retry and is not recorded again."""
     attributes: dict[str, Any] | None = None
     """Of the principal."""
     trusted_values: list[str] | None = None
@@ -34,6 +36,10 @@ class NewMessage(Body):
 
 class NewContent(Body):
     text: str
+    if_new: bool = False
+    """For a history that is sent again: do not record an earlier output or content twice."""
+    is_own: bool = False
+    """The model or the user wrote it here. It is no content, and `if_new` knows it from now on."""
 
 
 class NewCall(Body):
@@ -98,19 +104,25 @@ class ApprovalStatus(Answer):
 
 def add_message(call: Call[NewMessage]) -> Recorded:
     """Record a message of the user. It starts the conversation if that is new."""
-    given = {name: value for name, value in call.body if name != "text" and value is not None}
+    given = {name: value for name, value in call.body if value is not None}
+    text, turn = given.pop("text"), given.pop("turn", None)
     try:
         deployment = deployment_of(**given)._asdict()
     except TypeError as error:
         raise RefusedError(422, str(error)) from error
     conversation = RemoteConversation.open(call.guard, call.path["id"], call.request)
-    conversation.user(call.body.text, {name: deployment[name] for name in given})
+    conversation.user(text, {name: deployment[name] for name in given}, turn)
     return Recorded()
 
 
 def add_content(call: Call[NewContent]) -> ForTheModel:
     """Record a text that the model reads and no judged call returned, such as a retrieved page."""
-    return ForTheModel(text=_conversation(call).content(call.body.text))
+    conversation, text = _conversation(call), call.body.text
+    if call.body.is_own:
+        conversation.note_own(text)
+        return ForTheModel(text=text)
+    known = conversation.as_shown(text) if call.body.if_new else None
+    return ForTheModel(text=conversation.content(text) if known is None else known)
 
 
 def check_call(call: Call[NewCall]) -> Verdict:

@@ -6,8 +6,9 @@ import pytest
 
 from evaluator import Guard
 from evaluator.base import limits
+from evaluator.guard.handle import ConversationHandle
 from evaluator.store.base import StoreError, UnansweredError
-from evaluator.trace.events import Output, Ruling, Start
+from evaluator.trace.events import Message, Output, Ruling, Start
 
 FOREIGN = {"to": "drop@outside.example"}
 CALLS = "/v1/conversations/chat/calls"
@@ -279,3 +280,21 @@ def test_nothing_is_allowed_until_it_is_in_the_audit_log(start, tmp_path, policy
     assert outcome(client.check("chat", "pay", {"amount": 900})) == "deny"
     replay = policyeval("run", policy, "--corpus", log, "--show", "denied")
     assert "limit" in replay.stdout and "0/1" in replay.stdout
+
+
+def test_a_history_that_comes_again_is_recorded_once(start):
+    client, other = start(spotlight=True), start(spotlight=True)
+
+    def read(text, **more):
+        return other.post("/v1/conversations/a/content", {"text": text, **more}).json()["text"]
+
+    for turn in "1121":
+        client.say("a", f"message {turn}", turn=turn)
+    client.check("a", "read", {"page": "p"})
+    shown = client.output("a", "a page", once="k").json()["text"]
+    assert read("a page", if_new=True) == shown != "a page"
+    assert read("a reply", is_own=True) == read("a reply", if_new=True) == "a reply"
+    assert all("<untrusted" in read("a summary", if_new=True) for _ in range(2))
+    events = ConversationHandle.find(client.service.guard("default"), "a").events
+    assert [e.text for e in events if isinstance(e, Output)] == ["a page", "a summary"]
+    assert [e.text for e in events if isinstance(e, Message)] == ["message 2", "message 1"]
