@@ -2,7 +2,7 @@
 
 const POLL_MS = 2000;
 const TIMEOUT_MS = 15000;
-// So that the second half of a double tap on a row cannot answer it.
+// So that the second half of a double tap cannot answer a call.
 const UNARMED_MS = 600;
 const LINGER_MS = 60000;
 const ORIGINS = {
@@ -10,14 +10,14 @@ const ORIGINS = {
   trusted: ["good", "A trusted value"],
   vouched: ["good", "From a vouched field"],
   output: ["bad", "From a tool's output"],
-  nowhere: ["warn", "The agent's own, seen nowhere before"],
+  nowhere: ["warn", "Seen nowhere before"],
 };
 
 const $ = (id) => document.getElementById(id);
 const rows = new Map(); // by id: {ask, button, badge, over}
 let denials = new Map();
 let key = sessionStorage.getItem("key");
-let open = null; // {id, ask, isArmed, isSending, failure}
+let open = null; // {id, ask, isArmed, wasSeen, isSending, wasSent, wasLate, failure}
 let skew = 0; // the service's clock less ours, in seconds
 let heard = null; // when the service last answered
 let timer;
@@ -98,24 +98,32 @@ function excerpt({ excerpt: text, value }) {
   return element("span", "data box excerpt", before, element("mark", "", visible(value)), after);
 }
 
+function originBadge({ origin }) {
+  const [tone, label] = ORIGINS[origin];
+  return element("span", `badge ${tone}`, label);
+}
+
 function origin(each) {
-  const [tone, label] = ORIGINS[each.origin];
-  const source = each.tool !== undefined &&
-    element("p", "soft brief", each.call === undefined ? "In an output of " : `In the output of call ${+each.call}, `, brief(each.tool));
+  const source = each.tool !== undefined && element("p", "soft brief",
+    each.call === undefined ? "In an output of " : `In the output of call ${+each.call}, `, brief(each.tool));
   return element("li", "origin",
-    element("p", "line", element("span", `badge ${tone}`, label), each.doubted && element("span", "badge warn", "Doubted by the rule")),
-    element("p", "soft brief", "In ", brief(each.argument)),
+    element("p", "line", originBadge(each), each.doubted && element("span", "badge warn", "Doubted")),
+    element("p", "soft brief", "Argument ", brief(each.argument)),
     folded(each.value, "box"), source, each.excerpt && excerpt(each));
 }
 
 function cards(ask) {
   const left = (number, noun) => number > 0 && element("p", "soft", `Not shown: ${counted(+number, noun)}`);
   const unknown = ask.origins.some((each) => each.doubted === undefined);
+  const doubted = ask.origins.filter((each) => each.doubted);
+  const [advice, rules] = reason(ask);
   return [
-    card("Why it waits", "reason", ...reason(ask)),
-    card("The user asked", "", left(ask.more_messages, "earlier message"),
-      ask.messages.length ? ask.messages.map((text) => folded(text, "box")) : element("p", "soft", "No message is on record")),
+    card("Why it waits", "reason", advice,
+      doubted.slice(0, 3).map((each) => element("p", "line", brief(each.value), originBadge(each))),
+      doubted.length > 3 && element("p", "soft", "More doubted values are below."), rules),
     card("The agent wants to call", "call", folded(ask.tool, "box tool"), argumentList(ask.args)),
+    (ask.messages.length > 0 || !ask.problem) && card("The user asked", "", left(ask.more_messages, "earlier message"),
+      ask.messages.length ? ask.messages.map((text) => folded(text, "box")) : element("p", "soft", "No message is on record")),
     (ask.origins.length > 0 || ask.problem) && card("Where its values came from", "",
       ask.problem && element("p", "warn", ask.problem),
       unknown && element("p", "soft", "Another policy asked, so which of these its rule doubted is not known."),
@@ -140,8 +148,12 @@ function summary(call, badge) {
 
 function hindrance() {
   if (open.isSending) return "Sending…";
-  if ($("details").querySelector(".call .unfold")) return "Part of the call is folded. Show all of it to approve.";
-  return "";
+  const call = $("details").querySelector(".call");
+  if (!call || !call.offsetParent) return "Loading…";
+  if (call.querySelector(".unfold")) return "Part of the call is folded. Show all of it to approve.";
+  // Or padding could push the argument that matters out of sight.
+  open.wasSeen ||= call.getBoundingClientRect().bottom <= $("actions").getBoundingClientRect().top + 14;
+  return open.wasSeen ? "" : "Scroll to the end of the call to approve.";
 }
 
 function drawActions() {
@@ -149,14 +161,19 @@ function drawActions() {
   const isOver = Boolean(ask) && !waits(ask);
   const [tone, label] = ask ? standing(ask) : ["", ""];
   const hadFocus = $("buttons").contains(document.activeElement);
+  $("buttons").hidden = isOver || !ask;
   say($("expiry"), isOver ? "" : label, `badge ${tone}`);
   if (isOver) say($("verdict"), open.wasLate ? `${label}. Your answer was not recorded.` : label, tone);
   else if (failure) say($("verdict"), failure, "bad");
-  else say($("verdict"), ask ? hindrance() || "A yes lets this exact call run, once." : "Loading…", "");
-  $("buttons").hidden = isOver || !ask;
+  else say($("verdict"), hindrance() || "A yes lets this exact call run, once.", "");
   $("refuse").setAttribute("aria-disabled", !open.isArmed || open.isSending);
   $("approve").setAttribute("aria-disabled", !open.isArmed || Boolean(hindrance()));
   if (hadFocus && isOver) $("verdict").focus({ preventScroll: true });
+}
+
+function armSoon(own) {
+  own.isArmed = false;
+  setTimeout(() => { own.isArmed = true; draw(); }, UNARMED_MS);
 }
 
 async function lookUp(id) {
@@ -180,7 +197,7 @@ async function load(own) {
     if (open !== own) return;
     if (!own.ask && found.args) {
       fill($("details"), cards(found));
-      setTimeout(() => { own.isArmed = true; draw(); }, UNARMED_MS);
+      armSoon(own);
     }
     if (!own.ask) Object.assign(own, { ask: found, failure: "" });
     settle(own.id, found);
@@ -190,9 +207,15 @@ async function load(own) {
   draw();
 }
 
-async function answer(button, approved) {
+async function answer(approved) {
   const own = open;
-  if (button.getAttribute("aria-disabled") === "true" || !own?.ask) return;
+  if (!own?.isArmed || own.isSending) return;
+  if (approved && hindrance()) {
+    // It leads to what is in the way, also for someone who does not scroll by sight.
+    const call = $("details").querySelector(".call");
+    armSoon(own);
+    return call.querySelector(".unfold") ? call.querySelector(".unfold").focus() : call.scrollIntoView(false);
+  }
   Object.assign(own, { isSending: true, failure: "" });
   draw();
   try {
@@ -357,8 +380,9 @@ $("sign-out").onclick = () => signOut();
 $("show-waiting").onclick = () => showList("waiting");
 $("show-denied").onclick = () => { showList("denied"); refresh(); };
 $("back").onclick = () => { location.hash = ""; };
-$("approve").onclick = () => answer($("approve"), true);
-$("refuse").onclick = () => answer($("refuse"), false);
+$("approve").onclick = () => answer(true);
+$("refuse").onclick = () => answer(false);
+addEventListener("scroll", () => open && drawActions());
 addEventListener("hashchange", navigate);
 addEventListener("keydown", (event) => { if (event.key === "Escape" && open) location.hash = ""; });
 document.addEventListener("visibilitychange", () => document.hidden || refresh());
@@ -368,6 +392,7 @@ addEventListener("click", ({ target }) => {
   const whole = target.closest(".call");
   const place = target.parentNode;
   target.unfold();
+  if (whole) open.wasSeen = false;
   for (let rest; (rest = whole?.querySelectorAll(".unfold"))?.length;) rest.forEach((each) => each.unfold());
   place.tabIndex = -1;
   place.focus({ preventScroll: true });

@@ -1,14 +1,13 @@
 // Shows text and JSON that an attacker may have written. Nothing here makes markup from text.
 
 const FOLD = { characters: 600, lines: 12, values: 40 };
-const RIGHT_TO_LEFT = String.raw`[\p{sc=Arabic}\p{sc=Hebrew}\p{sc=Syriac}\p{sc=Thaana}\p{sc=Nko}]`;
 const HIDDEN = String.raw`(?! )[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u2800\ufffc]`;
 // Runs of one hidden character, long runs of spaces, and piles of accents.
 const UNSEEN = new RegExp(String.raw`(${HIDDEN})\1{0,9999}| {17,}|(?<=\p{M}{3})(\p{M})\2{0,9999}`, "gu");
-// Words of one direction are set apart, or they would reorder the digits and signs beside them.
-const LETTER = String.raw`(?:(?=[\p{L}\p{M}])${RIGHT_TO_LEFT})`;
-const WORDS = new RegExp(
-  String.raw`(${LETTER}(?: ?${LETTER}|\p{M}){0,999})|[\p{L}\p{M}\p{N}]{1,999}|[^\0-\x7f]`, "gu");
+// The style forces all else from left to right, so these cannot reorder the digits beside them.
+const LETTER = String.raw`(?=\p{L})[\p{sc=Arabic}\p{sc=Hebrew}\p{sc=Syriac}\p{sc=Thaana}\p{sc=Nko}]`;
+const RIGHT_TO_LEFT = new RegExp(String.raw`${LETTER}(?: ?${LETTER}|\p{M}){0,999}`, "gu");
+const WORD = /[^ "'(),:;<>]{1,999}/gu; // a whole address is one
 const LOOK_ALIKE = /[\p{sc=Cyrillic}\p{sc=Greek}\p{sc=Armenian}\p{sc=Cherokee}\p{sc=Coptic}\p{sc=Lisu}]/u;
 const NAMES = { "\n": "↵", "\t": "tab", "\r": "CR", " ": "space" };
 
@@ -46,17 +45,21 @@ function sign([run]) {
   return first === "\n" ? [shown, "\n"] : shown;
 }
 
-function word([letters, isRightToLeft]) {
-  if (/^[\0-\x7f]*$/.test(letters)) return null;
-  if (isRightToLeft) return element("bdi", "", letters);
-  const isMixed = /\p{sc=Latin}/u.test(letters);
-  const poses = (each) => (isMixed && LOOK_ALIKE.test(each)) || /^[!-~]$/.test(each.normalize("NFKC"));
+function lookAlikes([word]) {
+  if (/^[!-~]*$/.test(word)) return null;
+  const isMixed = /[a-z]/i.test(word);
+  const poses = (each) => {
+    const plain = each.normalize("NFKC");
+    return /^\w$/.test(plain) || (isMixed && (LOOK_ALIKE.test(each) || /^[!-~]$/.test(plain)));
+  };
   const flagged = ([each]) => poses(each) && element("span", "odd", each, element("span", "sign", codeOf(each)));
-  return element("bdi", "", replaced(letters, /[^\0-\x7f]/gu, flagged, String));
+  return replaced(word, /[^!-~]/gu, flagged, String);
 }
 
 function visible(text) {
-  return replaced(text, UNSEEN, sign, (plain) => replaced(plain, WORDS, word, String));
+  const words = (part) => replaced(part, WORD, lookAlikes, String);
+  const runs = (part) => replaced(part, RIGHT_TO_LEFT, ([run]) => element("bdi", "", run), words);
+  return replaced(text, UNSEEN, sign, runs);
 }
 
 // One line of a list, which leads to the whole.
