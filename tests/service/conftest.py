@@ -30,16 +30,22 @@ permit (principal, action == Action::"pay", resource);
 """
 
 
-@pytest.fixture
-def policy(write):
+def write_policy(folder):
     """`mail` asks unless the user gave the address, and `pay` has a limit for all conversations."""
     tools = [
         {"name": name, "inputSchema": {"type": "object", "properties": f, "required": list(f)[:1]}}
         for name, f in TOOLS.items()
     ]
-    write("agent/tables/tools.json", json.dumps({"tools": tools}))
-    write("agent/tables/trackers/paid.cedar", PAID)
-    return write("agent/policy.cedar", POLICY)
+    (folder / "tables/trackers").mkdir(parents=True)
+    (folder / "tables/tools.json").write_text(json.dumps({"tools": tools}))
+    (folder / "tables/trackers/paid.cedar").write_text(PAID)
+    (folder / "policy.cedar").write_text(POLICY)
+    return folder / "policy.cedar"
+
+
+@pytest.fixture
+def policy(tmp_path):
+    return write_policy(tmp_path / "agent")
 
 
 @pytest.fixture
