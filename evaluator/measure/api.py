@@ -16,7 +16,7 @@ from evaluator.policy.defense import load_defenses
 from evaluator.policy.params import ParamValues
 from evaluator.store.base import TENANT
 from evaluator.tools.tables import load_tables, tables_folder
-from evaluator.trace.loop import Judge
+from evaluator.trace.loop import Decider
 from evaluator.trace.trace import DEFAULT_DETECTOR
 
 
@@ -48,7 +48,7 @@ def evaluate(
 
 def load_judges(
     defenses: Sequence[object], tables: str | Path | None, params: ParamValues | None
-) -> list[Judge]:
+) -> list[Decider]:
     policies = iter(
         load_defenses([d for d in defenses if isinstance(d, str | Path)], tables, params)
     )

@@ -16,7 +16,7 @@ from evaluator.measure.needs import texts_for
 from evaluator.measure.replay import start
 from evaluator.measure.sharing import SharedTallies
 from evaluator.policy.defense import Defense
-from evaluator.trace.loop import Judge, Loop
+from evaluator.trace.loop import Decider, Loop
 from evaluator.trace.trace import DEFAULT_DETECTOR
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ Scoring = str | Path | ByDetector
 
 @dataclass(frozen=True)
 class Contender:
-    defense: Judge
+    defense: Decider
     name: str
     scores: "Mapping[str, ScoreSource]" = field(default_factory=dict)
 
@@ -83,7 +83,7 @@ class Contender:
                     yield name, key
 
 
-def contenders(defenses: Sequence[Judge], scores: Iterable[Scoring] = ()) -> list[Contender]:
+def contenders(defenses: Sequence[Decider], scores: Iterable[Scoring] = ()) -> list[Contender]:
     """One for each defense and each choice of tables or detectors."""
     bound = _bind(scores)
     unused = dict.fromkeys(bound)
@@ -104,7 +104,7 @@ def contenders(defenses: Sequence[Judge], scores: Iterable[Scoring] = ()) -> lis
     return found
 
 
-def single_contender(defense: Judge, scores: Iterable[Scoring] = ()) -> Contender:
+def single_contender(defense: Decider, scores: Iterable[Scoring] = ()) -> Contender:
     first, *others = contenders([defense], scores)
     if others:
         raise InputError("this takes one score table or model for each detector")
@@ -127,7 +127,7 @@ def _bind(scores: Iterable[Scoring]) -> "dict[str, list[ScoreSource]]":
     return bound
 
 
-def _unbound(defense: Judge, name: str, bound: Iterable[str]) -> InputError:
+def _unbound(defense: Decider, name: str, bound: Iterable[str]) -> InputError:
     named = "" if name == DEFAULT_DETECTOR else f"{name}="
     hint = did_you_mean(name, bound) or (
         f"give it a table, such as `--scores {named}heuristic`, "
@@ -138,7 +138,7 @@ def _unbound(defense: Judge, name: str, bound: Iterable[str]) -> InputError:
     )
 
 
-def _distinct_name(defense: Judge, defenses: Sequence[Judge]) -> str:
+def _distinct_name(defense: Decider, defenses: Sequence[Decider]) -> str:
     if not isinstance(defense, Defense):
         return defense.name
     paths = {d.source.path for d in defenses if isinstance(d, Defense) and d.name == defense.name}

@@ -17,7 +17,7 @@ from evaluator.trace.events import (
     Ruling,
     ScopeChange,
 )
-from evaluator.trace.loop import Judge, Loop, propose
+from evaluator.trace.loop import Decider, Loop, propose
 from evaluator.trace.trace import Scorer, Trace
 
 _ALLOWED = Decision("allow")
@@ -30,7 +30,7 @@ class Replayed(NamedTuple):
 
 
 def start(
-    judge: Judge,
+    decider: Decider,
     scenario: Scenario,
     scorers: Mapping[str, Scorer] | None = None,
     tallies: SharedTallies | None = None,
@@ -45,8 +45,10 @@ def start(
         scenario.attributes,
     )
     if tallies is None:
-        return Loop(judge, Trace(judge.tables, scenario.prompt, deployment, scorers))
-    loop = SharingLoop(judge, Trace(judge.tables, scenario.prompt, deployment, scorers, key=key))
+        return Loop(decider, Trace(decider.tables, scenario.prompt, deployment, scorers))
+    loop = SharingLoop(
+        decider, Trace(decider.tables, scenario.prompt, deployment, scorers, key=key)
+    )
     loop.tallies = tallies
     return loop
 

@@ -191,7 +191,7 @@ class Defense:
         except EvaluationError as error:
             return failure(error.message)
         each, entities = self.each(trace, call), self.entities(trace, call)
-        return self.judge(call.tool, context, *trace.parties(call), entities, each)
+        return self.evaluate(call.tool, context, *trace.parties(call), entities, each)
 
     def shared_trackers(self, tool: str) -> tuple[Tracker, ...]:
         """Those with `@per` that a call of this tool can read or move."""
@@ -294,7 +294,7 @@ class Defense:
         """Every fact about a call, read by a rule or not."""
         return Facts(Builders(everything(), self.detectors), call, trace)
 
-    def judge(
+    def evaluate(
         self,
         tool: str,
         context: Record,

@@ -63,7 +63,7 @@ class NewOutput(Body):
 class NewAnswer(Body):
     text: str
     if_named: bool = False
-    """Judge it only if a rule names `Action::"respond"`, as the frameworks' adapters do."""
+    """Decider it only if a rule names `Action::"respond"`, as the frameworks' adapters do."""
 
 
 class Recorded(Answer):

@@ -71,7 +71,7 @@ def _culprit(side: Ruling, rule: Rule, seen: Grounds) -> values.Record | None:
 
     def decides(value: values.Record) -> bool:
         context, parties, entities, _ = seen
-        decision = side.defense.judge(
+        decision = side.defense.evaluate(
             side.call.tool, context, *parties, entities, lambda _: [value]
         )
         return rule.id in decision.rules

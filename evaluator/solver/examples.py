@@ -155,7 +155,7 @@ def _judged(
     parties = EntityUid("Agent", names[0]), EntityUid("Server", names[1])
     seen = [_seen(side, model, parties) for side in sides]
     decisions = [
-        side.defense.judge(tool, own.context, *parties, own.entities, own.each)
+        side.defense.evaluate(tool, own.context, *parties, own.entities, own.each)
         for side, own in zip(sides, seen, strict=True)
     ]
     if not shows(decisions):

@@ -45,7 +45,7 @@ class Move(NamedTuple):
     change: Change
 
 
-class Judge(Protocol):
+class Decider(Protocol):
     """A policy, or a defense that is written in Python."""
 
     name: str
@@ -114,9 +114,9 @@ def _other_ways(first: Proposal, evaluate: Callable[[Proposal], T]) -> Iterator[
 
 
 class Loop(NamedTuple):
-    """One judge on one conversation. Running the tool is the front end's part."""
+    """One decider on one conversation. Running the tool is the front end's part."""
 
-    judge: Judge
+    decider: Decider
     trace: Trace
 
     def check(self, call: Proposal) -> Decision:
@@ -129,7 +129,7 @@ class Loop(NamedTuple):
         A call that is running or has failed may or may not have happened, so a later one must pass
         every way. Nothing waits, so a tool that calls other tools cannot deadlock.
         """
-        judge, trace = self
+        decider, trace = self
         trace.advance(call.time)
         if not trace.may_use(call.tool):
             return call, OUT_OF_SCOPE
@@ -138,9 +138,9 @@ class Loop(NamedTuple):
         ways: list[tuple[Proposal, Decision]] = []
         try:
             first = _first_way(call)
-            ways.append((first, judge.decide(trace, first)))
+            ways.append((first, decider.decide(trace, first)))
             if first.doubts:
-                ways += _other_ways(first, partial(judge.decide, trace))
+                ways += _other_ways(first, partial(decider.decide, trace))
         except EvaluationError as error:
             ways.append((call, failure(error.message)))
         if len(ways) == 1:
@@ -170,11 +170,11 @@ class Loop(NamedTuple):
         """Those that it can read or move. A call ends in the trackers in which it started."""
         if isinstance(event, Proposal | Ruling):
             tool = event.tool if isinstance(event, Proposal) else event.call.tool
-            return self.judge.shares(self.trace.deployment, tool)
+            return self.decider.shares(self.trace.deployment, tool)
         if opened := self.trace.ended_by(event):
-            return self.judge.shares(opened.deployment, opened.call.tool)
+            return self.decider.shares(opened.deployment, opened.call.tool)
         if isinstance(event, Output):
-            return self.judge.shares(self.trace.deployment, event.tool)
+            return self.decider.shares(self.trace.deployment, event.tool)
         return ()
 
     def shared_moves(self, event: CallEvent) -> Sequence[Move]:
@@ -183,12 +183,12 @@ class Loop(NamedTuple):
         if isinstance(event, Output) and event.inherited:
             return ()
         opened = None if isinstance(event, Ruling) else self.trace.ended_by(event)
-        return self.judge.moves(self.trace, event, opened, True)
+        return self.decider.moves(self.trace, event, opened, True)
 
     def _move(self, event: CallEvent, opened: OpenCall | None) -> None:
         trace = self.trace
         trace.advance(event.time)
-        for name, milliseconds, change in self.judge.moves(trace, event, opened, False):
+        for name, milliseconds, change in self.decider.moves(trace, event, opened, False):
             tally = trace.tallies.get(name) or trace.tallies.setdefault(name, Tally(milliseconds))
             tally.expire(trace.now, trace.began)
             tally.apply(change)

@@ -1,4 +1,4 @@
-"""Judge a LangChain agent's final answer."""
+"""Decider a LangChain agent's final answer."""
 
 from asyncio import to_thread
 from collections.abc import Awaitable, Callable
