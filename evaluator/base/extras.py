@@ -8,6 +8,7 @@ _MODULES = {
     "dask": ("distributed",),
     "detectors": ("torch", "transformers"),
     "dojo": ("agentdojo",),
+    "judges": ("httpx",),
     "mcp": ("mcp",),
     "postgres": ("psycopg",),
     "serve": ("starlette", "uvicorn", "pydantic", "prometheus_client", "opentelemetry", "httpx"),

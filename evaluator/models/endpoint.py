@@ -34,6 +34,14 @@ class ModelError(Exception):
     """This episode cannot go on. Others may."""
 
 
+class BadRequestError(ModelError):
+    """The server will not take this request, and may take another."""
+
+
+class AccessError(InputError):
+    """The key is wrong, or does not allow what was asked."""
+
+
 class _PassingError(ModelError):
     """Worth another try."""
 
@@ -123,13 +131,13 @@ class Endpoint:
         if status in (401, 403):
             # The body is left out, since it may quote a part of the key.
             hint = f"check {model.key_variable}" if model.key_variable else None
-            return InputError(f"{model.label} refused access: HTTP {status}", hint=hint)
+            return AccessError(f"{model.label} refused access: HTTP {status}", hint=hint)
         message = f"HTTP {status}: {self.quote(text)}"
         if status in (404, 405) or status < 400:
             hint = f"check the model's name, and the address {model.url} (most end in /v1)"
             return InputError(f"{model.label} answered {message}", hint=hint)
         if status not in (408, 409, 429) and status < 500:
-            return ModelError(message)
+            return BadRequestError(message)
         hint = "the same command resumes the run"
         if _QUOTA_SPENT.search(text):
             return InputError(f"the quota for {model.label} is used up: {message}", hint=hint)

@@ -62,6 +62,12 @@ class Model:
         return f"{self.provider}:{self.name}"
 
     @property
+    def identity(self) -> str:
+        """Two servers may have different models under one name."""
+        is_own = self.url == _PROVIDERS[self.provider].url
+        return self.label if is_own else f"{self.label}@{self.url}"
+
+    @property
     def key_variable(self) -> str | None:
         provider = _PROVIDERS[self.provider]
         return provider.key_variable if self.url == provider.url else OWN_ENDPOINT_KEY

@@ -37,6 +37,7 @@ class Case:
     rules: tuple[str, ...]
     params: Mapping[str, str]
     default_score: float | None
+    judged: Mapping[str, float | None]  # None: the judge fails
     node: Node
 
     @property
@@ -138,7 +139,7 @@ def _case(node: Node, top: Node) -> Case:
     )
     listed = node.child("others").items() if own.get("others") else []
     others = tuple(_other(each, scenario) for each in listed)
-    rules = own.get("rule", [])
+    rules, judged = own.get("rule", []), own.get("judged") or {}
     params = (top.value.get("params") or {}) | (own.get("params") or {})
     return Case(
         name,
@@ -148,6 +149,7 @@ def _case(node: Node, top: Node) -> Case:
         (rules,) if isinstance(rules, str) else tuple(rules),
         {key: str(value) for key, value in params.items()},
         own.get("default_score", top.value.get("default_score")),
+        {key: None if given == "failed" else float(given) for key, given in judged.items()},
         node,
     )
 

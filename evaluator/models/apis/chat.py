@@ -56,6 +56,7 @@ class Reply(NamedTuple):
 class Chat(ABC):
     def __init__(self, endpoint: Endpoint, temperature: float | None) -> None:
         self.tokens: Counter[str] = Counter()
+        self.last_reply: Any = None
         self._endpoint = endpoint
         self._sampling = {} if temperature is None else {"temperature": temperature}
         self._history: list[dict[str, Any]] = []
@@ -68,13 +69,15 @@ class Chat(ABC):
     @abstractmethod
     def add_result(self, result: Result) -> None: ...
 
-    def ask(self, tools: Sequence[Tool] = ()) -> Reply:
-        """The model's next turn, which joins the history."""
+    def ask(self, tools: Sequence[Tool] = (), fields: Mapping[str, Any] | None = None) -> Reply:
+        """The model's next turn, which joins the history. `fields` patch this one request."""
         self._tools = tools
         model = self._endpoint.model
-        text = self._endpoint.post(patched({"model": model.name, **self._body()}, model.extra_body))
+        body = patched({"model": model.name, **self._body()}, fields or {})
+        text = self._endpoint.post(patched(body, model.extra_body))
         try:
-            return self._turn(parse_with_calls(text, "reply"))
+            self.last_reply = parse_with_calls(text, "reply")
+            return self._turn(self.last_reply)
         except FailedReplyError as error:
             raise FailedReplyError(self._endpoint.quote(str(error))) from None
         except (ValueError, LookupError, TypeError, AttributeError):
