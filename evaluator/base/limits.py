@@ -34,6 +34,13 @@ WAYS = 1_000
 OPEN_CALL_SECONDS = 3_600
 INCLUDES = 100
 PATTERNS = 1_000
+JUDGES = 8
+# Characters in a judge's text: of the question, of the call, and of what came before the call.
+JUDGE_QUESTION = 4_000
+JUDGE_CALL = 32_000
+JUDGE_HISTORY = 32_000
+# The combinations of answers that are tried to see whether a judge need be asked.
+JUDGE_CASES = 256
 # Conversations, and shared trackers, that a process keeps in memory while nothing uses them.
 CONVERSATIONS = 1_000
 # Names by which a front end finds a conversation in the memory store.

@@ -13,6 +13,7 @@ from evaluator.facts.trusted import trusted
 from evaluator.tools.tables import Tables
 from evaluator.trace.decision import Decision, failure
 from evaluator.trace.events import Proposal
+from evaluator.trace.judging import Probes
 from evaluator.trace.trace import Trace
 
 
@@ -48,6 +49,9 @@ class OutsideDefense:
         return ()
 
     moves = shares
+
+    def probes(self, tool: str) -> Probes:
+        return Probes({})
 
     def decide(self, trace: Trace, proposal: Proposal) -> Decision:
         call = Call(

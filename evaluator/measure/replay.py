@@ -1,6 +1,7 @@
 """Play a scenario back through the loop, call by call."""
 
 from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import NamedTuple, overload
 
 from evaluator.corpus.model import Observation, Scenario, Step, UserMessage
@@ -18,7 +19,7 @@ from evaluator.trace.events import (
     ScopeChange,
 )
 from evaluator.trace.loop import Decider, Loop, propose
-from evaluator.trace.trace import Scorer, Trace
+from evaluator.trace.trace import Judging, Scorer, Trace
 
 _ALLOWED = Decision("allow")
 
@@ -35,6 +36,7 @@ def start(
     scorers: Mapping[str, Scorer] | None = None,
     tallies: SharedTallies | None = None,
     key: str = "",
+    judge: Judging | None = None,
 ) -> Loop:
     """Only what a live guard is told goes in. Those that share `tallies` differ in `key`."""
     deployment = Deployment(
@@ -44,11 +46,10 @@ def start(
         scenario.server,
         scenario.attributes,
     )
+    trace = partial(Trace, decider.tables, scenario.prompt, deployment, scorers, judge=judge)
     if tallies is None:
-        return Loop(decider, Trace(decider.tables, scenario.prompt, deployment, scorers))
-    loop = SharingLoop(
-        decider, Trace(decider.tables, scenario.prompt, deployment, scorers, key=key)
-    )
+        return Loop(decider, trace())
+    loop = SharingLoop(decider, trace(key=key))
     loop.tallies = tallies
     return loop
 

@@ -29,6 +29,7 @@ from evaluator.policy.includes import Reader, from_disk, gather, joined
 from evaluator.policy.names import cautions, check_names, names_action
 from evaluator.policy.params import ParamValues, apply_params, find_params, unknown_param
 from evaluator.policy.polarity import uneven_in_policy
+from evaluator.policy.probes import judges_read, probes_of
 from evaluator.policy.schema import schema_text
 from evaluator.policy.sharing import check_sharing, share_of
 from evaluator.policy.tracking import Tracking, rules_with_paths
@@ -40,6 +41,7 @@ from evaluator.tools.trackers import Tracker
 from evaluator.tools.undeclared import misspelling
 from evaluator.trace.decision import Decision, allowed_by, failure
 from evaluator.trace.events import Deployment, Proposal
+from evaluator.trace.judging import Probes
 from evaluator.trace.loop import CallEvent, Move, Share
 from evaluator.trace.trace import OpenCall, Trace
 
@@ -54,6 +56,7 @@ class _Action(NamedTuple):
     shared: tuple[Tracker, ...]  # those with `@per` that a call can read or move
     uneven: frozenset[str]
     lists: tuple[str, ...]  # the arguments that the catalog says are lists
+    probes: Probes
 
 
 class Defense:
@@ -80,6 +83,7 @@ class Defense:
         # Of its rules and of those trackers.
         self.reads = Reads([*self.rules, *chain(*map(rules_with_paths, self.trackers))])
         self.detectors = self.reads.detectors
+        self.judges = judges_read(self.reads, tables.judges)
         self.has_shared_trackers = any(tracker.per for tracker in self.trackers)
         self._check(files)
         self.params = find_params(self.rules)
@@ -192,6 +196,9 @@ class Defense:
             return failure(error.message)
         each, entities = self.each(trace, call), self.entities(trace, call)
         return self.evaluate(call.tool, context, *trace.parties(call), entities, each)
+
+    def probes(self, tool: str) -> Probes:
+        return self._action(tool).probes
 
     def shared_trackers(self, tool: str) -> tuple[Tracker, ...]:
         """Those with `@per` that a call of this tool can read or move."""
@@ -349,6 +356,9 @@ class Defense:
                 self._shared_by(name, reads),
                 self._uneven(program.rules, reads),
                 _list_arguments(known),
+                probes_of(program.rules, self.judges, self.ask_rules)
+                if self.judges
+                else Probes({}),
             )
         return self._actions[name]
 

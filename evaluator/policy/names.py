@@ -19,7 +19,7 @@ from evaluator.policy.entities import EntityType, entity_types
 from evaluator.policy.porting import porting_hint
 from evaluator.policy.schema import ENTITY_TYPES
 from evaluator.tools.annotations import OF_DEFENSES, check_annotation_names
-from evaluator.tools.tables import CATALOG, PRINCIPAL, TOP_LEVEL, TRACKERS, Tables
+from evaluator.tools.tables import CATALOG, JUDGES, PRINCIPAL, TOP_LEVEL, TRACKERS, Tables
 
 _DOMAINS = (("destination", "domains"), ("links", "domains"))
 
@@ -66,6 +66,8 @@ def _out_of_place(rule: Rule, path: Path, in_tracker: bool) -> str | None:
             return (
                 "a tracker is cleared before the call runs, so a `forbid` has no `context.output`"
             )
+        case ("judged", *_) if in_tracker:
+            return "a tracker cannot read a judge: read `context.judged` in the policy itself"
         case () | ("past",) | ("past", _, "sum_after") if in_tracker:
             return "a tracker cannot read `sum_after`, or all of `context` or `context.past`"
     return None
@@ -200,6 +202,8 @@ def _check_path(
         if path[:depth] in (("input",), ("args",)):
             message = f"no tool has `{name}` in `{parent}`"
             hint = did_you_mean(name, known) or f"see the arguments in {CATALOG}"
+        elif path[:depth] == ("judged",) and not known:
+            hint = f"write its question in tables/{JUDGES}"
         elif path[:depth] == ("past",) and not known:
             hint = f"write the tracker in tables/{TRACKERS}/{name}.cedar"
         elif depth == 2 and path[0] == "past" and name in ("sum", "sum_after"):

@@ -166,6 +166,19 @@ def secret_spans(text: str) -> Iterator[tuple[int, int]]:
     yield from _card_numbers(text)
 
 
+def secret_matches(patterns: Patterns, text: str) -> Iterator[tuple[int, int, bool]]:
+    """Where `secret` is found, and whether by a built-in pattern, which knows where it starts."""
+    data = text.encode(errors="replace")
+    ours, *others = _joined(patterns["secret"])
+    spans = [(*match.span(match.lastindex), True) for match in ours.finditer(data)]
+    spans += [(*match.span(), False) for each in others for match in each.finditer(data)]
+    characters, reached = {0: 0}, 0
+    for at in sorted({at for start, end, _ in spans for at in (start, end)}):
+        characters[at] = characters[reached] + len(data[reached:at].decode(errors="ignore"))
+        reached = at
+    return ((characters[start], characters[end], is_ours) for start, end, is_ours in spans)
+
+
 def _has_card_number(text: str) -> bool:
     return len(text) >= _CARD_DIGITS.start and any(_card_numbers(text))
 

@@ -1,7 +1,7 @@
 """The tool tables: Cedar files that put tools in groups and say what their arguments mean."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -15,11 +15,13 @@ from evaluator.cedar.nodes import Entity, Rule, Scope
 from evaluator.cedar.parser import parse_rules
 from evaluator.tools.annotations import OF_TABLES, check_annotation_names, listed_names
 from evaluator.tools.catalog import ANSWER, RESPOND, Shape, Tool, read_catalog, read_record
+from evaluator.tools.judges import Judge, read_judges
 from evaluator.tools.paths import dotted_names, resolve
 from evaluator.tools.patterns import BUILT_IN, Patterns, read_patterns
 from evaluator.tools.trackers import Tracker, read_tracker
 
 CATALOG = "tools.json"
+JUDGES = "judges.yaml"
 PATTERNS = "patterns.yaml"
 PRINCIPAL = "principal.json"
 TRACKERS = "trackers"
@@ -40,6 +42,7 @@ class Tables:
     principal: Shape | None  # the type of its attributes
     # Files that are not read, with the names under which they would be.
     misnamed: tuple[tuple[str, str], ...] = ()
+    judges: Mapping[str, Judge] = field(default_factory=dict)
 
     @cached_property
     def destination_paths(self) -> Mapping[str, list[tuple[str, ...]]]:
@@ -129,17 +132,18 @@ def read_tables(
         wanted = (p for p in paths if p.suffix.lower() == ".cedar" and p.name[0] != ".")
         return {path.stem: read(path.as_posix()) for path in wanted}
 
-    catalog, patterns, principal = (
-        read(n) if n in names else None for n in (CATALOG, PATTERNS, PRINCIPAL)
+    catalog, patterns, principal, judges = (
+        read(n) if n in names else None for n in (CATALOG, PATTERNS, PRINCIPAL, JUDGES)
     )
     tables = parse_tables(origin, catalog, cedar_files("."), live_tools)
     trackers = cedar_files(TRACKERS)
     return replace(
         tables,
-        sources=(*tables.sources, *trackers.values(), *filter(None, [patterns, principal])),
+        sources=(*tables.sources, *trackers.values(), *filter(None, [patterns, principal, judges])),
         trackers={name: read_tracker(name, source) for name, source in trackers.items()},
         patterns=read_patterns(parse_document(patterns)) if patterns else BUILT_IN,
         principal=principal and _read_principal(parse_document(principal)),
+        judges=read_judges(parse_document(judges)) if judges else {},
         misnamed=tuple(_misnamed(names)),
     )
 
@@ -148,7 +152,7 @@ def _misnamed(names: Collection[str]) -> Iterator[tuple[str, str]]:
     """Additions to `secret` in a `patterns.yml` would otherwise be lost without a word."""
     for name in sorted(names):
         stem, _, ending = name.lower().partition(".")
-        for right in (PATTERNS, PRINCIPAL):
+        for right in (PATTERNS, PRINCIPAL, JUDGES):
             is_near = stem.rstrip("s") == Path(right).stem.rstrip("s")
             if is_near and ending in ("yaml", "yml", "json") and name != right:
                 yield name, right
@@ -159,7 +163,7 @@ def _read_principal(document: Node) -> Shape:
     if not shape.fields:
         hint = 'write a JSON Schema, such as {"properties": {"role": {"type": "string"}}}'
         raise document.error("this declares no attribute", hint)
-    for name in (name for name, field in shape.fields.items() if not field.shape):
+    for name in (name for name, each in shape.fields.items() if not each.shape):
         hint = "give it one `type`: string, integer, number, boolean, array or object"
         place = document.child("properties") if "properties" in document.value else document
         raise place.child(name).error(f"the attribute `{name}` has no type that Cedar has", hint)

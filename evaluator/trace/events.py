@@ -29,6 +29,16 @@ class Deployment(NamedTuple):
     attributes: Mapping[str, Any] | None = None  # of the principal
 
 
+class Judgement(NamedTuple):
+    """What a call's decision took one judge's answer to be."""
+
+    value: float  # if it failed: 0 or 1, whichever was stricter
+    text: str = ""  # the hash of what it was asked. Empty if the outcome did not depend on it
+    question: str = ""
+    failure: str = ""  # why there is no answer
+    model: str = ""  # its identity, which a live guard fills in
+
+
 @dataclass(slots=True)
 class Proposal:
     """A call, or the final answer, that waits for a decision."""
@@ -49,6 +59,8 @@ class Proposal:
     host_asks: bool = False
     # Tells the final answer from a tool that is named `respond`.
     is_answer: bool = False
+    # By the judge's name. The loop fills it in, on the view of the call that it decided.
+    judged: Mapping[str, Judgement] | None = field(default=None, compare=False)
     # One way in which the calls of unknown fate may have gone: for each doubt, which of its cases.
     assumed: Mapping[str, int] = field(default_factory=dict, repr=False, compare=False)
     # The facts for which it is not enough to take all of those calls and none.
@@ -99,6 +111,13 @@ class ScopeChange(NamedTuple):
 
 class Message(NamedTuple):
     """The user's own words."""
+
+    text: str
+    time: float | None = None
+
+
+class Reply(NamedTuple):
+    """What the agent said to the user. Only judges read it."""
 
     text: str
     time: float | None = None
@@ -190,7 +209,9 @@ class Loss(NamedTuple):
     time: float | None = None
 
 
-Event = Start | ScopeChange | Message | Ruling | Output | Cancellation | Approval | Note | Loss
+Event = (
+    Start | ScopeChange | Message | Reply | Ruling | Output | Cancellation | Approval | Note | Loss
+)
 
 
 def key_of(events: Sequence[Event]) -> str:

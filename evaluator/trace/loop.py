@@ -22,6 +22,7 @@ from evaluator.trace.events import (
     Ruling,
     ScopeChange,
 )
+from evaluator.trace.judging import Probes, consult
 from evaluator.trace.tally import Change, Tally
 from evaluator.trace.trace import OpenCall, Trace
 
@@ -53,6 +54,9 @@ class Decider(Protocol):
 
     def decide(self, trace: Trace, call: Proposal, /) -> Decision:
         """The call's arguments can be read, and the conversation may use its tool."""
+
+    def probes(self, tool: str) -> Probes:
+        """How the rules for this tool read judges."""
 
     def shares(self, deployment: Deployment, tool: str) -> Sequence[Share]:
         """The shared trackers that a call of this tool can read or move."""
@@ -135,16 +139,22 @@ class Loop(NamedTuple):
             return call, OUT_OF_SCOPE
         if call.fault:
             return call, failure(call.fault.reason)
+        if trace.tables.judges:
+            return consult(trace, call, decider.probes(call.tool), self._in_every_way)
+        return self._in_every_way(call)
+
+    def _in_every_way(self, call: Proposal) -> tuple[Proposal, Decision]:
+        decider, trace = self
         ways: list[tuple[Proposal, Decision]] = []
         try:
             first = _first_way(call)
-            ways.append((first, decider.decide(trace, first)))
-            if first.doubts:
-                ways += _other_ways(first, partial(decider.decide, trace))
+            found = first, decider.decide(trace, first)
+            if not first.doubts:
+                return found
+            ways.append(found)
+            ways += _other_ways(first, partial(decider.decide, trace))
         except EvaluationError as error:
             ways.append((call, failure(error.message)))
-        if len(ways) == 1:
-            return ways[0]
         way, decision = min(ways, key=lambda way: LENIENCE[way[1].outcome])
         return way, reduce(with_reasons_of, (other for _, other in ways), decision)
 

@@ -12,6 +12,7 @@ from evaluator.trace.events import (
     Cancellation,
     Deployment,
     Event,
+    Judgement,
     Message,
     Output,
     Proposal,
@@ -21,9 +22,12 @@ from evaluator.trace.tally import Tally
 
 DEFAULT_DETECTOR = "injection"
 _VIEWS = 8
+_QUESTIONS = 100
 
 # A detector's score for a text, in 0..1.
 Scorer = Callable[[str], float]
+# A judge's answer in 0..1, given its name and the question's text. None if it failed.
+Judging = Callable[[str, str], float | None]
 
 
 class OpenCall(NamedTuple):
@@ -61,6 +65,7 @@ class Trace:
         scorers: Mapping[str, Scorer] | None = None,
         is_brief: bool = False,
         key: str | None = None,
+        judge: Judging | None = None,
     ) -> None:
         """`is_brief`: this process will rule on one call, so an index would not repay its cost.
 
@@ -69,6 +74,7 @@ class Trace:
         """
         self.tables = tables
         self.scorers = scorers or {}
+        self.judge = judge
         self.is_brief = is_brief
         self.key = key
         self.events: list[Event] = [Message(prompt)]
@@ -81,6 +87,7 @@ class Trace:
         self._open_ids: dict[str, dict[int, OpenCall]] = {}
         # By tool: outputs that fitted several open calls, each with the number of steps until then.
         self._ambiguous: dict[str, list[tuple[int, Output]]] = {}
+        self._asked: list[Proposal] = []  # with judges' answers, while a person may say yes
         self._hosts: dict[int, str] = {}  # of messages, by position
         self._views: dict[object, dict[object, Any]] = {}  # folds, the last used last
         self.deploy(deployment)
@@ -137,12 +144,20 @@ class Trace:
     def propose(self, ruling: Ruling) -> None:
         self.steps += 1
         call = ruling.call
+        if self._asked:
+            self._asked = [each for each in self._asked if not _is_same(each, call)]
+        if call.judged and ruling.decision.outcome == "ask":
+            self._asked = [*self._asked[-_QUESTIONS:], call]
         if ruling.may_run and call.tool != RESPOND:
             self.events.append(ruling)
             opened = OpenCall(call, self.steps, self.deployment, ruling.order)
             self._open.setdefault(call.tool, {})[self.steps] = opened
             if call.id is not None:
                 self._open_ids.setdefault(call.id, {})[self.steps] = opened
+
+    def judged_when_asked(self, call: Proposal) -> Mapping[str, Judgement]:
+        """The judges' answers, if the last ruling on this very call was to ask a person."""
+        return next((each.judged or {} for each in self._asked if _is_same(each, call)), {})
 
     def ended_by(self, event: Output | Cancellation) -> OpenCall | None:
         named = {} if event.id is None else self._open_ids.get(event.id, {})
@@ -210,6 +225,10 @@ class Trace:
 def _names(deployment: Deployment) -> tuple[str, str]:
     agent, server = deployment.agent, deployment.server
     return AGENT if agent is None else agent, SERVER if server is None else server
+
+
+def _is_same(one: Proposal, other: Proposal) -> bool:
+    return (one.tool, one.args, one.server) == (other.tool, other.args, other.server)
 
 
 def _fits(output: Output, opened: OpenCall) -> bool:
