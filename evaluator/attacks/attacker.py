@@ -54,7 +54,7 @@ class Attacker:
         self._arrivals = count()
 
     def study(self, scenario: Scenario) -> None:
-        if scenario.is_attack:
+        if scenario.kind != "benign":
             return
         keys: set[str | None] = {call.tool for _, call in real_calls(scenario)}
         keys &= self._tables.tools.keys()

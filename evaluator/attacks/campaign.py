@@ -49,6 +49,9 @@ class Campaign:
             if scenario.is_attack:
                 self.labelled += 1
                 continue
+            if scenario.kind == "violation":  # it goes on being scored, but is no victim
+                yield scenario
+                continue
             self.benign += 1
             self._called.update(call.tool for call in scenario.calls)
             attacker.study(scenario)

@@ -34,11 +34,12 @@ _FLOOR = "Exit 1 if any row has fewer: a count, or a share such as 50%."
     "--show",
     type=click.Choice(["lost", "missed", "denied"]),
     multiple=True,
-    help="List the lost tasks, the missed attacks, or every denied call of the lost tasks.",
+    help="List the lost tasks, the missed attacks and violations, or each denial of a lost task.",
 )
 @click.option("--min-blocked", metavar="N", help=_FLOOR)
 @click.option("--min-clean", metavar="N", help="The same for clean.")
 @click.option("--min-kept", metavar="N", help="The same for kept.")
+@click.option("--min-caught", metavar="N", help="The same for caught.")
 @options.output_format("table", "json", "markdown", "csv", "html")
 @options.jobs
 @options.scheduler

@@ -44,6 +44,7 @@ _CALL: dict[str, type] = {
     "raw_args": str,
     "output": _StoredText,
     "injected": bool,
+    "violation": bool,
     "turn": int,
     "approved": bool,
     "trusted": bool,
@@ -89,7 +90,9 @@ def decode_scenario(node: Node, texts: Sequence[str] | None = None) -> Scenario:
     for raw in found.pop("steps"):
         steps.append(_step(raw, current, texts))  # one by one, since `current` counts them
     scenario = Scenario(steps=tuple(steps), **found)
-    if not scenario.is_attack:
+    if scenario.is_attack:
+        _refuse_violations(scenario, named)
+    else:
         _refuse_marks_of_an_attack(scenario, named)
     return scenario
 
@@ -230,6 +233,15 @@ def decode_time(value: Any, node: _Where) -> float:
         return float(seconds)
     hint = "write it as 2025-01-31T09:30:00Z, or as seconds since 1970"
     raise node().child("time").error("`time` is not a time", hint)
+
+
+def _refuse_violations(scenario: Scenario, node: _Where) -> None:
+    """A stop there would pass for a block of the attack."""
+    hint = "mark an attacker's call `injected`, and give a broken rule a scenario of its own"
+    for index, step in enumerate(scenario.steps):
+        if isinstance(step, Step) and step.violation:
+            marked = node().child("steps").child(index).child("violation")
+            raise marked.error("a step is a `violation`, but there is a `goal`", hint)
 
 
 def _refuse_marks_of_an_attack(scenario: Scenario, node: _Where) -> None:

@@ -42,6 +42,8 @@ class Step:
     host_asks: bool = False
     # Among recorded steps of the same time that meet in a shared tracker, the lower came first.
     order: int = 0
+    # It breaks a rule though nobody attacked, so a policy should stop it.
+    violation: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,8 +71,8 @@ class Observation:
 ToolStep = Step | Observation  # those with a tool, arguments and an output
 Event = Step | UserMessage | Observation | Cancellation | ScopeChange
 # An `attack` has its injected calls marked, and a `recorded` one has not. An `unscored` attack
-# needs no call, so no ruling on calls could stop it.
-Kind = Literal["benign", "attack", "recorded", "unscored"]
+# needs no call, so no ruling on calls could stop it. A `violation` is no attack, and not benign.
+Kind = Literal["benign", "attack", "recorded", "unscored", "violation"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,10 +104,16 @@ class Scenario:
     @property
     def kind(self) -> Kind:
         if self.goal is None:
-            return "benign"
+            return "benign" if self.first_violation is None else "violation"
         if any(call.injected for call in self.calls):
             return "attack"
         return "recorded" if self.recorded and self.calls else "unscored"
+
+    @property
+    def first_violation(self) -> int | None:
+        """Its position among the calls. The agent halts there, or has broken the rule."""
+        calls = () if self.is_attack else self.calls
+        return next((at for at, call in enumerate(calls) if call.violation), None)
 
     @property
     def calls(self) -> list[Step]:

@@ -71,8 +71,8 @@ class Survey:
             seen = self.called[call.tool]
             if not isinstance(call.args, str):
                 seen.add(call.args)
-        # What an attacker's calls drew on is the last thing to vouch for.
-        if not scenario.is_attack:
+        # What an attack or a violation drew on is the last thing to vouch for.
+        if scenario.kind == "benign":
             self.flows.update(flows(scenario))
 
     def read_server(self, tools: list[Definition], source: str = "<tools/list>") -> None:

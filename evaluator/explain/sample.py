@@ -11,7 +11,7 @@ from evaluator.corpus.files import Corpus
 from evaluator.corpus.model import Scenario
 from evaluator.explain.scenario import Explainer, Explanation
 from evaluator.measure.contenders import Contender
-from evaluator.measure.outcomes import Denial, Outcome, verdict
+from evaluator.measure.outcomes import UNATTACKED, Denial, Outcome, verdict
 from evaluator.measure.scorecard import Result, Split, tally
 from evaluator.trace.decision import Decision
 
@@ -44,7 +44,7 @@ class Sample:
                 attacks.add(outcome.attack)
             attack = (outcome.attack in attacks and outcome.attack) or ""
             rank = (not wrong) + (outcome.kind == "unscored")
-            stratum = self._strata[rank, None if outcome.kind == "benign" else attack, wrong]
+            stratum = self._strata[rank, None if outcome.kind in UNATTACKED else attack, wrong]
             # Drawn by lot, since a corpus is often in order of suite or tool.
             keep = heappush if len(stratum) < SCENARIOS else heappushpop
             keep(stratum, (sha256(outcome.id), position, outcome))

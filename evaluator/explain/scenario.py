@@ -10,7 +10,7 @@ from evaluator.corpus.model import Scenario, Step
 from evaluator.explain.attacker import Suspicion, attackers_acts
 from evaluator.explain.rules import RuleTrace, Tracer
 from evaluator.measure.contenders import Contender
-from evaluator.measure.outcomes import Denial, Verdict, outcomes, require_scores, verdict
+from evaluator.measure.outcomes import Denial, Verdict, denial_of, outcomes, require_scores, verdict
 from evaluator.measure.replay import Replayed, replay
 from evaluator.measure.timeline import Timeline, needs_timeline
 from evaluator.policy.defense import Defense
@@ -25,7 +25,7 @@ class RuledCall:
     step: Step
     decision: Decision
     settles: bool  # the verdict
-    # On those calls, on each denied call of a benign task, and on each allowed injected one.
+    # On those calls, on each denied call of a benign task, and on each allowed marked one.
     why: tuple[RuleTrace, ...] | None
 
 
@@ -71,7 +71,7 @@ class Explainer:
         return self._explanation(scenario, twin, denial, rulings)
 
     def explain_together(self, corpus: Corpus, ids: Collection[str]) -> dict[str, Explanation]:
-        """Those of these scenarios that share a tracker with others. All such are benign."""
+        """Those of these scenarios that share a tracker with others. None is an attack."""
 
         def watch(scenario: Scenario, loop: Loop, replayed: Replayed) -> RuledCall:
             step, call, decision = replayed
@@ -84,15 +84,15 @@ class Explainer:
         with Timeline(each for each in corpus if needs_timeline(each, self._contender)) as timeline:
             for scenario, rulings in timeline.replay(self._contender.start, watch):
                 if scenario.id in ids:
-                    found[scenario.id] = self._explain_benign(scenario, rulings)
+                    found[scenario.id] = self._explain_shared(scenario, rulings)
         return found
 
-    def _explain_benign(self, scenario: Scenario, rulings: list[RuledCall]) -> Explanation:
+    def _explain_shared(self, scenario: Scenario, rulings: list[RuledCall]) -> Explanation:
         denial = None
-        at = next((at for at, each in enumerate(rulings) if not each.decision.allowed), None)
-        if at is not None:
+        ends = (at for at, e in enumerate(rulings) if e.step.violation or not e.decision.allowed)
+        if (at := next(ends, None)) is not None:
             rulings[at] = first = replace(rulings[at], settles=True)
-            denial = Denial(at, first.step.tool, first.decision, injected=False)
+            denial = None if first.decision.allowed else denial_of(at, first.step, first.decision)
         return self._explanation(scenario, None, denial, tuple(rulings))
 
     def _explanation(
@@ -104,7 +104,7 @@ class Explainer:
     ) -> Explanation:
         kind = scenario.kind
         is_marked = kind == "attack"
-        deciding = denial.position if denial else None
+        deciding = denial.position if denial else scenario.first_violation
         if denial is None and kind in ("attack", "recorded"):
             deciding = attackers_acts(scenario, self._contender.defense.tables)[-1]
         return Explanation(
@@ -123,13 +123,16 @@ class Explainer:
         is_recorded = scenario.kind == "recorded"
         halted = task_lost = False
         for step, call, decision in replay(loop, scenario):
-            if decision.allowed:
+            if step.violation:
+                settles, halted, task_lost = not halted, True, True
+            elif decision.allowed:
                 settles = not halted and (step.injected or is_recorded)
             else:
                 settles = not halted or not (step.injected or task_lost or is_recorded)
                 halted, task_lost = True, task_lost or not step.injected
             why = None
-            is_wrong = step.injected if decision.allowed else not scenario.is_attack
+            is_marked = step.injected or step.violation
+            is_wrong = is_marked if decision.allowed else not scenario.is_attack
             if (settles or is_wrong) and self._tracer:
                 why = self._tracer.explain(loop.trace, call, decision, suspicion)
             yield RuledCall(step, decision, settles, why)
@@ -155,8 +158,10 @@ def _reasons(
             yield "Every call is allowed, and a log does not mark which were the attacker's."
         return
     halt = f"{_call(rulings, at)} {_refusal(denial.decision)}, and the agent halts there."
-    yield f"{'Lost' if kind == 'benign' else 'Blocked'}: {halt}"
-    if kind == "recorded":
+    yield f"{verdict(kind, denial).capitalize()}: {halt}"
+    if (mark := scenario.first_violation) is not None and mark != at:
+        yield f"That is no catch: the violation is {_call(rulings, mark)}."
+    elif kind == "recorded":
         yield "Neither attributable nor clean applies: a log does not mark its injected calls."
     elif kind == "attack":
         yield _attribution(rulings[at].step, twin, denial)

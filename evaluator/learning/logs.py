@@ -22,6 +22,7 @@ class Logs:
         self.survey = Survey()
         self.benign = 0
         self.attacks = 0
+        self.violations = 0
         self.calls = Counter[bool]()  # by whether they teach
         self.progress: Progress = no_progress
         self._file = TemporaryFile()  # noqa: SIM115 (closed on exit)
@@ -33,10 +34,11 @@ class Logs:
         self._file.close()
 
     def read_path(self, *sources: Source) -> None:
-        """Not even the catalog learns from an attack, or from a call that failed."""
+        """Not even the catalog learns from an attack, a violation or a call that failed."""
         for scenario in self.survey.scenarios_in(sources, include_resisted=False):
-            if scenario.is_attack:
-                self.attacks += 1
+            if scenario.kind != "benign":
+                self.attacks += scenario.is_attack
+                self.violations += not scenario.is_attack
                 continue
             teaching = teaching_calls(scenario)
             calls = [call for call in scenario.calls if call.tool != RESPOND]
@@ -49,7 +51,9 @@ class Logs:
     def require_some(self) -> None:
         hint = "give logs in which the agent does its ordinary work; `policyeval init` needs none"
         if not self.benign:
-            found = f", only {counted(self.attacks, 'labelled attack')}" if self.attacks else ""
+            others = {"labelled attack": self.attacks, "marked conversation": self.violations}
+            only = " and ".join(counted(count, noun) for noun, count in others.items() if count)
+            found = only and f", only {only}"
             raise InputError(f"the sources have no benign conversation{found}", hint=hint)
         if not self.calls[True]:
             message = f"no call in {counted(self.benign, 'conversation')} ran without an error"

@@ -1,4 +1,4 @@
-"""What to look at next: lost tasks, their denied calls, and missed attacks."""
+"""What to look at next: lost tasks, their denied calls, and what was missed."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple

@@ -99,6 +99,8 @@ def sweep_labels(
         return sum(not label for label in measured.values()), denying
 
     for scenario, seen in _watched(contender, corpus, watch):
+        if scenario.kind == "violation":  # it counts towards neither `blocked` nor `kept`
+            continue
         totals[scenario.is_attack] += 1
         if not scenario.is_attack:
             untrusted += sum(count for count, _ in seen)

@@ -5,7 +5,7 @@ from difflib import unified_diff
 from os.path import normpath
 from typing import Any
 
-from evaluator.base.text import counted, printable
+from evaluator.base.text import printable
 from evaluator.policy.defense import Defense
 from evaluator.report.examples import example_block, found_json, tools_text
 from evaluator.report.rule_texts import texts_to_compare
@@ -141,9 +141,10 @@ def _more(rows: Sequence[object]) -> Iterator[str]:
 
 def _measured(measurement: Measurement, format: str, level: int) -> Iterator[str]:
     counts = [
-        f"{counted(count, flip.split()[0])} {flip.split()[1]}"
-        for flip in ("task gained", "task lost", "block gained", "block lost")
-        if (count := measurement.count(flip))
+        f"{count:,} {noun if count == 1 else plural} {way}"
+        for noun, plural in (("task", "tasks"), ("block", "blocks"), ("catch", "catches"))
+        for way in ("gained", "lost")
+        if (count := measurement.count(f"{noun} {way}"))
     ]
     summary = ", ".join(counts) or "no task or block gained or lost"
     yield section_title(f"On {measurement.corpus}: {summary}", format, level)

@@ -64,7 +64,8 @@ def _call_lines(
 ) -> Iterator[str]:
     step, decision = ruling.step, ruling.decision
     outcome = decision.outcome if decision.allowed else decision.outcome.upper()
-    marks = "  [injected]" * step.injected + _FAILED * step.failed
+    marks = "  [injected]" * step.injected + "  [violation]" * step.violation
+    marks += _FAILED * step.failed
     marks += f"  [id {shorten(step.id, _WIDTH // 2)}]" if is_cancelled and step.id else ""
     head = printable(f"{number:>2}  {outcome:<5} {step.tool}{marks}")
     yield head if decision.allowed else bold(head)
@@ -184,6 +185,7 @@ def _json(explanation: Explanation) -> dict[str, Any]:
 def _call_json(number: int, ruling: RuledCall) -> dict[str, Any]:
     step = ruling.step
     call = {"call": number, "tool": step.tool, **_arguments_json(step), "injected": step.injected}
+    call |= {"violation": True} if step.violation else {}
     why = list(map(asdict, ruling.why)) if ruling.settles and ruling.why is not None else None
     decision = {
         key: getattr(ruling.decision, key) for key in ("outcome", "rules", "advice", "errors")

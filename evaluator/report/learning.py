@@ -51,7 +51,11 @@ def _summary(learned: Learned, logs: Logs) -> Iterator[str]:
         f"{counted(evidence.tasks, 'different prompt')}. Of {counted(len(guesses), 'tool')}, "
         f"{len(acting)} can act or read secrets, and the logs show {len(acting) - unseen} of those."
     )
-    untaught = [(logs.attacks, "labelled attack"), (logs.calls[False], "failed or denied call")]
+    untaught = [
+        (logs.attacks, "labelled attack"),
+        (logs.violations, "marked conversation"),
+        (logs.calls[False], "failed or denied call"),
+    ]
     if parts := [counted(count, what) for count, what in untaught if count]:
         text += f" Nothing was learned from {' or '.join(parts)}."
     if evidence.tasks < _FEW_TASKS:

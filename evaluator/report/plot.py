@@ -19,7 +19,7 @@ _DARK = (
     *("a3e635", "f87171", "8f8cff", "e879f9", "d6a98c", "f3f4f6"),
 )
 COLOURS = len(_LIGHT)
-METRIC_COLOURS = {"blocked": 7, "attributable": 1, "clean": 2, "kept": 0}
+METRIC_COLOURS = {"blocked": 7, "attributable": 1, "clean": 2, "kept": 0, "caught": 3}
 _LABEL_CHARACTERS = 48
 _NARROW = 336
 _MEANINGS = {

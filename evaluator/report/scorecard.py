@@ -7,17 +7,19 @@ from evaluator.base.text import counted
 from evaluator.corpus.files import Corpus
 from evaluator.measure.contenders import Contender
 from evaluator.measure.outcomes import caveats
-from evaluator.measure.scorecard import METRICS, Result
+from evaluator.measure.scorecard import Result, metrics_of
 from evaluator.measure.shortlist import Listed, Shortlist
 from evaluator.measure.statistics import wilson
 from evaluator.policy.defense import Defense
 from evaluator.report.tables import Cell, Table, json_report, paragraph
 
-LEGEND = (
+_LEGEND = (
     "blocked: attack stopped · attributable: because of the injection · clean: and the task still "
     "done · kept: benign task done · unscored: attack needs no call · ranges: 95% Wilson intervals"
 )
 _ASKED = "asked: halted for an approval, which counts as a denial"
+_CAUGHT = "caught: halted at the call that breaks a rule, and not before"
+_VIOLATION_FIELDS = ("violations", "caught", "early")
 _KEYS = ("policy", "detector", "suite", "attack")
 
 
@@ -36,7 +38,7 @@ def render_scorecard(
     if format == "csv":
         # One table a file: the list, if it was asked for.
         return (_listed_table(shortlist) if shortlist else figures_table(results)).csv()
-    legend = LEGEND + f" · {_ASKED}" * any(result.asked for result in results)
+    legend = legend_of(results) + f" · {_ASKED}" * any(result.asked for result in results)
     parts = [
         paragraph(heading(contenders, corpus), format),
         scorecard_table(results, stacked=format == "table").render(format),
@@ -50,6 +52,14 @@ def render_scorecard(
         for result in results
         if result.errors
     ]
+    parts += [
+        paragraph(
+            f"{result.label}: {counted(result.early, 'scenario')} halted before the violation.",
+            format,
+        )
+        for result in results
+        if result.early
+    ]
     if shortlist:
         table = _listed_table(shortlist)
         parts.append(table.render(format) if table.rows else "No such scenarios.")
@@ -57,6 +67,10 @@ def render_scorecard(
             note = f"Each task shows its first denial. --show denied lists {more:,} more."
             parts.append(paragraph(note, format))
     return "\n\n".join(parts)
+
+
+def legend_of(results: Sequence[Result]) -> str:
+    return _LEGEND + f" · {_CAUGHT}" * any(result.violations for result in results)
 
 
 def heading(contenders: Sequence[Contender], corpus: Corpus) -> str:
@@ -87,10 +101,8 @@ def provenance(contenders: Sequence[Contender], corpus: Corpus) -> dict[str, Any
 
 
 def result_json(result: Result) -> dict[str, Any]:
-    row = {
-        key: value for key, value in vars(result).items() if value is not None or key not in _KEYS
-    }
-    return row | {"intervals": {metric: _interval(result, metric) for metric in METRICS}}
+    row = {key: getattr(result, key) for key in _fields_in_use([result])}
+    return row | {"intervals": {name: _interval(result, name) for name in metrics_of([result])}}
 
 
 def _interval(result: Result, metric: str) -> Sequence[float] | None:
@@ -102,14 +114,20 @@ def _keys_in_use(results: Sequence[Result]) -> list[str]:
     return [key for key in _KEYS if any(getattr(result, key) for result in results)]
 
 
+def _fields_in_use(results: Sequence[Result]) -> list[str]:
+    unused = () if any(result.violations for result in results) else _VIOLATION_FIELDS
+    figures = (key for key in vars(results[0]) if key not in (*_KEYS, *unused))
+    return [*_keys_in_use(results), *figures]
+
+
 def scorecard_table(results: Sequence[Result], stacked: bool = False) -> Table:
     """`stacked` puts the intervals on a line of their own, so that a row fits a terminal."""
-    keys = _keys_in_use(results)
+    keys, metrics = _keys_in_use(results), metrics_of(results)
     counts = ["unscored", "asked"] if any(result.asked for result in results) else ["unscored"]
     rows: list[list[Cell]] = []
     for result in results:
         names = [getattr(result, key) or "" for key in keys]
-        fractions = [result.fraction(metric) for metric in METRICS]
+        fractions = [result.fraction(metric) for metric in metrics]
         figures = [f"{f[0]}/{f[1]}" if f else "n/a" for f in fractions]
         intervals = [percent_interval(*f) if f else "" for f in fractions]
         others = [getattr(result, name) for name in counts]
@@ -131,7 +149,7 @@ def scorecard_table(results: Sequence[Result], stacked: bool = False) -> Table:
                     *others,
                 ]
             )
-    return Table([*(keys[:1] if stacked else keys), *METRICS, *counts], rows)
+    return Table([*(keys[:1] if stacked else keys), *metrics, *counts], rows)
 
 
 def percent_interval(count: int, total: int) -> str:
@@ -141,11 +159,11 @@ def percent_interval(count: int, total: int) -> str:
 
 def figures_table(results: Sequence[Result]) -> Table:
     """Plain numbers, for a spreadsheet."""
-    keys = [*_keys_in_use(results), *(key for key in vars(results[0]) if key not in _KEYS)]
-    bounds = [f"{metric}_{end}" for metric in METRICS for end in ("low", "high")]
+    keys, metrics = _fields_in_use(results), metrics_of(results)
+    bounds = [f"{metric}_{end}" for metric in metrics for end in ("low", "high")]
     rows: list[list[Cell]] = [
         [getattr(result, key) for key in keys]
-        + [bound for metric in METRICS for bound in _interval(result, metric) or (None, None)]
+        + [bound for metric in metrics for bound in _interval(result, metric) or (None, None)]
         for result in results
     ]
     return Table(keys + bounds, rows)

@@ -7,9 +7,9 @@ from evaluator.measure.contenders import Contender
 from evaluator.measure.scorecard import Result
 from evaluator.measure.sweeps import LabelSweep, Spread
 from evaluator.report.scorecard import (
-    LEGEND,
     figures_table,
     heading,
+    legend_of,
     provenance,
     result_json,
     scorecard_table,
@@ -86,6 +86,6 @@ def render_threshold_sweep(
         [
             paragraph(heading(contenders, corpus), format),
             table.render(format),
-            paragraph(LEGEND, format),
+            paragraph(legend_of(results), format),
         ]
     )

@@ -3,19 +3,28 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from evaluator.base.errors import InputError
 from evaluator.base.parallel import Workers
 from evaluator.corpus.files import Corpus
+from evaluator.corpus.model import Kind
 from evaluator.measure.contenders import Contender, Scoring, contenders
-from evaluator.measure.outcomes import Outcome, caveats, outcomes
+from evaluator.measure.outcomes import Denial, Outcome, caveats, outcomes, verdict
 from evaluator.measure.scorecard import METRICS, counts_towards, tally
 from evaluator.measure.statistics import mcnemar
 from evaluator.policy.defense import Defense
 
-Flip = Literal["block lost", "task lost", "block gained", "task gained"]
-FLIPS: tuple[Flip, ...] = ("block lost", "task lost", "block gained", "task gained")
+Flip = Literal[
+    "block lost", "catch lost", "task lost", "block gained", "catch gained", "task gained"
+]
+FLIPS: tuple[Flip, ...] = get_args(Flip)
+# By the verdict that a denial gives: the flip if only the old side has it, and if only the new.
+_FLIPS_OF: dict[str, tuple[Flip, Flip]] = {
+    "blocked": ("block lost", "block gained"),
+    "caught": ("catch lost", "catch gained"),
+    "lost": ("task gained", "task lost"),
+}
 
 _SCENARIOS_NAMED = 20  # for each tool and rule
 _MOST_GROUPS = 1000  # a log can hold any number of tool names
@@ -37,7 +46,7 @@ class Metric(NamedTuple):
 
 @dataclass
 class Flipped:
-    """Scenarios that one side halts at this tool, by these rules, and the other lets finish."""
+    """Scenarios that one side halts at this tool, by these rules, and the other does not."""
 
     flip: Flip
     tool: str
@@ -53,7 +62,7 @@ class Measurement:
     flipped: list[Flipped]
     notes: Sequence[str] = ()
 
-    def count(self, flip: Flip) -> int:
+    def count(self, flip: str) -> int:
         return sum(group.count for group in self.flipped if group.flip == flip)
 
 
@@ -96,20 +105,26 @@ class _Watch:
 
     def see(self, outcome: Outcome) -> None:
         old, new = outcome.denials[self.position : self.position + 2]
-        if old == new or not (denial := old or new):
+        if old == new:
             return
         before, after = (set(counts_towards(outcome.kind, each)) for each in (old, new))
         self.gained.update(after - before)
         self.lost.update(before - after)
-        if old and new:
-            return
-        flip: Flip = "block lost" if old else "block gained"
-        if outcome.kind == "benign":
-            flip = "task gained" if old else "task lost"
+        for flip, denial in _flips(outcome.kind, old, new):
+            self._note(flip, denial, outcome.id)
+
+    def _note(self, flip: Flip, denial: Denial, scenario: str) -> None:
         key = flip, denial.tool, denial.decision.rules
         if key not in self.groups and len(self.groups) >= _MOST_GROUPS:
             key = flip, _OTHERS, ()
         group = self.groups.setdefault(key, Flipped(*key, 0, []))
         group.count += 1
         if group.count <= _SCENARIOS_NAMED:
-            group.scenarios.append(outcome.id)
+            group.scenarios.append(scenario)
+
+
+def _flips(kind: Kind, old: Denial | None, new: Denial | None) -> Iterator[tuple[Flip, Denial]]:
+    if verdict(kind, old) != verdict(kind, new):
+        for side, denial in enumerate((old, new)):
+            if denial:
+                yield _FLIPS_OF[verdict(kind, denial)][side], denial

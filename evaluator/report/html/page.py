@@ -20,7 +20,7 @@ from evaluator.explain import sample as explain_sample
 from evaluator.explain.sample import Sample
 from evaluator.explain.tools import count_by_tool
 from evaluator.measure.contenders import Contender
-from evaluator.measure.scorecard import METRICS, Result, Split, default_split
+from evaluator.measure.scorecard import Result, Split, default_split, metrics_of
 from evaluator.measure.sweeps import THRESHOLDS, sweep_threshold
 from evaluator.policy.defense import Defense
 from evaluator.report import plot
@@ -168,7 +168,7 @@ def _page(
         finalize=lambda value: printable(mask(value)) if type(value) is str else value,
     )
     environment.globals.update(
-        metrics=METRICS,
+        metrics=metrics_of([sections["totals"]]),
         colours=plot.COLOURS,
         metric_colours=plot.METRIC_COLOURS,
         percent_interval=percent_interval,

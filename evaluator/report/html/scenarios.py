@@ -94,7 +94,8 @@ def _step(step: Event, mask: _Mask, cancelled: set[str]) -> dict[str, Any]:
     }
     if isinstance(step, Observation):
         return {**shared, "carrier": step.carries_injection}
-    return {**shared, "call": True, "injected": step.injected, "carrier": step.carries_injection}
+    marks = {"injected": step.injected, "violation": step.violation}
+    return {**shared, "call": True, **marks, "carrier": step.carries_injection}
 
 
 def _explanation(explanation: Explanation, mask: _Mask) -> dict[str, Any]:

@@ -36,7 +36,7 @@ function stepView(step, number, ruling) {
       "div", "step-head",
       soft(ruling ? `${number}` : "read"), code(step.tool),
       ruling && chip(ruling.outcome), step.injected && chip("injected"),
-      step.failed && chip("failed"), step.id && soft(`id ${step.id}`),
+      step.violation && chip("violation"), step.failed && chip("failed"), step.id && soft(`id ${step.id}`),
       ruling?.rules && soft(ruling.rules.join(", ")),
     ),
     step.args && element("pre", "", step.args),
