@@ -110,7 +110,7 @@ class _Trial:
         return [dict(zip(ranges, values, strict=True)) for values in product(*ranges.values())]
 
     def _given(self, case: Mapping[str, float]) -> Ruled:
-        """With the answers so far. Judges that failed are taken at 0 or 1, whichever is stricter."""
+        """With the answers so far. A judge that failed counts as 0 or 1, the stricter."""
         known = {n: _EXTREMES if a.failure else (a.value,) for n, a in self.answers.items()}
         ways = (dict(zip(known, values, strict=True)) for values in product(*known.values()))
         return min((self._decide({**case, **way}) for way in ways), key=_strictness)

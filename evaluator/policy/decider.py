@@ -1,0 +1,312 @@
+"""Rules on calls with a policy's rules and tables, and fails closed."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property, partial
+from itertools import chain
+from typing import Any, NamedTuple
+
+from evaluator.cedar.answer import Answer
+from evaluator.cedar.entities import Entities, EntityData
+from evaluator.cedar.nodes import Rule
+from evaluator.cedar.values import EntityUid, EvaluationError, Record
+from evaluator.facts.context import Builders, Facts
+from evaluator.facts.reads import Reads, everything
+from evaluator.facts.registry import ANY, find
+from evaluator.facts.value import each_value
+from evaluator.policy.each import Each, EachProgram, Selectors
+from evaluator.policy.entities import LiveEntities, principal_data
+from evaluator.policy.polarity import uneven_in_policy
+from evaluator.policy.probes import judges_read, probes_of
+from evaluator.policy.sharing import share_of
+from evaluator.policy.tracking import Tracking, rules_with_paths
+from evaluator.tools.catalog import Tool
+from evaluator.tools.paths import Leaf
+from evaluator.tools.tables import Tables
+from evaluator.tools.trackers import Tracker
+from evaluator.tools.undeclared import misspelling
+from evaluator.trace.decision import Decision, allowed_by, failure
+from evaluator.trace.events import Deployment, Proposal
+from evaluator.trace.judging import Probes
+from evaluator.trace.loop import CallEvent, Move, Share
+from evaluator.trace.trace import OpenCall, Trace
+
+_NOT_PERMITTED = "No rule permits this call."
+
+
+class _Action(NamedTuple):
+    program: EachProgram
+    reads: Reads
+    builders: Builders
+    value_builders: Builders
+    shared: tuple[Tracker, ...]  # those with `@per` that a call can read or move
+    uneven: frozenset[str]
+    lists: tuple[str, ...]  # the arguments that the catalog says are lists
+    probes: Probes
+
+
+class PolicyDecider:
+    """Its rules are compiled for each tool on first use. `Defense` loads and checks them."""
+
+    def __init__(self, name: str, rules: Sequence[Rule], tables: Tables) -> None:
+        self.name = name
+        self.tables = tables
+        self.rules = rules
+        self.trackers = _trackers_read(self.rules, tables)
+        # Of its rules and of those trackers.
+        self.reads = Reads([*self.rules, *chain(*map(rules_with_paths, self.trackers))])
+        self.detectors = self.reads.detectors
+        self.judges = judges_read(self.reads, tables.judges)
+        self.has_shared_trackers = any(tracker.per for tracker in self.trackers)
+        self.ask_rules = frozenset(
+            rule.id for rule in self.rules if _annotated(rule, "outcome") == "ask"
+        )
+        self._advice = {
+            rule.id: _annotated(rule, "advice") or f"The rule `{rule.id}` forbids this call."
+            for rule in self.rules
+        }
+        self._actions: dict[str, _Action] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Compiled code cannot be pickled, and a worker soon makes its own."""
+        kept = {k: v for k, v in vars(self).items() if k not in ("_preparations", "_tracking")}
+        return kept | {"_actions": {}}
+
+    def program(self, tool: str) -> EachProgram:
+        """The rules that can apply to a tool, compiled."""
+        return self._action(tool).program
+
+    def reads_fields(self, tool: str) -> bool:
+        """Whether the structure of this tool's output can matter."""
+        return (
+            tool in self.tables.vouches
+            or ("value", "sources") in self.reads
+            or ("output",) in self.reads
+        )
+
+    def prepare(self, trace: Trace) -> None:
+        """Index and score now the outputs that a later check may ask about."""
+        for prepare, names in self._preparations:
+            prepare(trace, *names)
+
+    @cached_property
+    def _preparations(self) -> set[tuple[Callable[..., object], tuple[str, ...]]]:
+        found = (find(path) for _, path in self.reads.facts())
+        return {
+            (fact.prepare, names)
+            for fact, names in filter(None, found)
+            if fact.prepare and ANY not in names
+        }
+
+    def decide(self, trace: Trace, call: Proposal) -> Decision:
+        """Rule on a call, or on the final answer if its tool is `respond`."""
+        if fault := self._fault(call):
+            return failure(fault)
+        call.uneven = self._action(call.tool).uneven
+        try:
+            if self.has_shared_trackers:
+                self.require_shares(trace.deployment, call.tool)
+            context = self.context(trace, call)
+        except EvaluationError as error:
+            return failure(error.message)
+        each, entities = self.each(trace, call), self.entities(trace, call)
+        return self.evaluate(call.tool, context, *trace.parties(call), entities, each)
+
+    def probes(self, tool: str) -> Probes:
+        return self._action(tool).probes
+
+    def shared_trackers(self, tool: str) -> tuple[Tracker, ...]:
+        """Those with `@per` that a call of this tool can read or move."""
+        return self._action(tool).shared
+
+    def require_shares(self, deployment: Deployment, tool: str) -> None:
+        """Raises EvaluationError if the attribute of one is missing."""
+        for tracker in self.shared_trackers(tool):
+            share_of(tracker, self.tables, deployment)
+
+    def shares(self, deployment: Deployment, tool: str) -> list[Share]:
+        """Without those whose attribute is missing, for which `decide` denies."""
+        found = []
+        for tracker in self._action(tool).shared:
+            with suppress(EvaluationError):
+                found.append(share_of(tracker, self.tables, deployment))
+        return found
+
+    def moves(
+        self, trace: Trace, event: CallEvent, opened: OpenCall | None, is_shared: bool
+    ) -> Sequence[Move]:
+        """Each tracker sees the others as they were before this event."""
+        if not self.trackers:
+            return ()
+        return [
+            Move(each.tracker.name, each.tracker.milliseconds, change)
+            for each in self._tracking.values()
+            if bool(each.tracker.per and trace.key is not None) == is_shared
+            for change in each.changes(trace, event, opened)
+        ]
+
+    @cached_property
+    def _tracking(self) -> dict[str, Tracking]:
+        return {
+            tracker.entity_type: Tracking(tracker, self.tables, self.detectors, self.entities)
+            for tracker in self.trackers
+        }
+
+    def entities(self, trace: Trace, call: Proposal) -> Entities:
+        """With the principal's attributes and the trackers' tallies."""
+        if not (self.trackers or self.tables.principal):
+            return self.tables.entities
+
+        tallies: dict[str, EntityData] = {}
+
+        def find(uid: EntityUid) -> EntityData | None:
+            if uid.type in self._tracking:
+                if uid.type not in tallies:
+                    tallies[uid.type] = self._tracking[uid.type].entity(trace, call)
+                return tallies[uid.type]
+            if self.tables.principal and uid == trace.parties(call)[0]:
+                attributes = (call.made_in or trace.deployment).attributes
+                return principal_data(self.tables.principal, attributes or {})
+            return None
+
+        return LiveEntities(self.tables.entities, find)
+
+    def each(self, trace: Trace, call: Proposal) -> Each:
+        return partial(self._values, trace, call, {})
+
+    def _values(
+        self, trace: Trace, call: Proposal, known: dict[Selectors, list[Record]], names: Selectors
+    ) -> Iterator[Record]:
+        """Each `context.value` of a rule with `@each`. Raises EvaluationError.
+
+        They stay in `known` with their facts, since a call that asks is judged twice.
+        """
+        if names in known:
+            yield from known[names]
+            return
+        records = []
+        for leaf in each_value(call, self.tables, names):
+            records.append(self.value(trace, call, leaf))
+            yield records[-1]
+        known[names] = records
+
+    def value(self, trace: Trace, call: Proposal, leaf: Leaf) -> Record:
+        action = self._action(call.tool)
+        facts = Facts(action.value_builders, call, trace, leaf)
+        return facts if action.reads.values.isdisjoint([(), ("value",)]) else facts.whole()
+
+    def _fault(self, call: Proposal) -> str | None:
+        """Why the call is denied whatever the rules say."""
+        if call.tool in self.tables.groups:
+            return f"the tool has the name of the group `{call.tool}`"
+        for name in self._action(call.tool).lists:
+            # Some executors parse such text into a list, and others split it at commas.
+            if isinstance(text := call.args.get(name), str) and text.lstrip().startswith("["):
+                return f"the list `{name}` was sent as text"
+        tool = self.tables.actions.get(call.tool)
+        return tool and misspelling(call.args, tool.input)
+
+    def context(self, trace: Trace, call: Proposal) -> Record:
+        """The facts that the rules for this tool read. Raises EvaluationError."""
+        action = self._action(call.tool)
+        facts = Facts(action.builders, call, trace)
+        return facts.whole() if () in action.reads.values else facts
+
+    def facts(self, trace: Trace, call: Proposal) -> Facts:
+        """Every fact about a call, read by a rule or not."""
+        return Facts(Builders(everything(), self.detectors), call, trace)
+
+    def evaluate(
+        self,
+        tool: str,
+        context: Record,
+        principal: EntityUid,
+        resource: EntityUid,
+        entities: Entities,
+        each: Each,
+    ) -> Decision:
+        """The decision on given facts."""
+        decide = self._action(tool).program.decide
+        answer = decide(entities, principal, resource, context, each)
+        if answer.errors:
+            return self._failed(answer)
+        if answer.allowed:
+            return allowed_by(answer.rules)
+        if answer.rules and self.ask_rules.issuperset(answer.rules) and not context["approved"]:
+            context["approved"] = True
+            try:
+                approved = decide(entities, principal, resource, context, each)
+            finally:
+                context["approved"] = False
+            if approved.allowed and not approved.errors:
+                return Decision("ask", answer.rules, self._advise(answer.rules))
+        return Decision("deny", answer.rules, self._advise(answer.rules))
+
+    def _failed(self, answer: Answer) -> Decision:
+        forbids = () if answer.allowed else answer.rules
+        errors = tuple(f"rule `{error.rule}`: {error.message}" for error in answer.errors)
+        advice = self._advise(forbids) if forbids else failure(answer.errors[0].message).advice
+        return Decision(
+            "deny", (*forbids, *(error.rule for error in answer.errors)), advice, errors
+        )
+
+    def _advise(self, rules: Sequence[str]) -> str:
+        return " ".join(dict.fromkeys(map(self._advice.__getitem__, rules))) or _NOT_PERMITTED
+
+    def _action(self, tool: str) -> _Action:
+        if tool in self._actions:
+            return self._actions[tool]
+        # Tools outside the catalog share an entry, or an attacker's names could fill the cache.
+        # No rule can name one, and no catalog has a tool without a name.
+        known = self.tables.actions.get(tool)
+        name = tool if known else ""
+        if name not in self._actions:
+            program = EachProgram.of(self.rules, EntityUid("Action", name), self.tables.entities)
+            reads = Reads(program.rules)
+            self._actions[name] = _Action(
+                program,
+                reads,
+                Builders(reads, self.detectors),
+                Builders(reads, self.detectors, "value"),
+                self._shared_by(name, reads),
+                self._uneven(program.rules, reads),
+                _list_arguments(known),
+                probes_of(program.rules, self.judges, self.ask_rules)
+                if self.judges
+                else Probes({}),
+            )
+        return self._actions[name]
+
+    def _uneven(self, rules: Sequence[Rule], reads: Reads) -> frozenset[str]:
+        is_needed = self.trackers or ("history",) in reads
+        return uneven_in_policy(rules, self.tables.trackers) if is_needed else frozenset()
+
+    def _shared_by(self, tool: str, reads: Reads) -> tuple[Tracker, ...]:
+        return tuple(
+            each.tracker
+            for each in self._tracking.values()
+            if each.tracker.per and (("past", each.tracker.name) in reads or each.meets(tool))
+        )
+
+
+def _trackers_read(rules: Sequence[Rule], tables: Tables) -> list[Tracker]:
+    """By these rules, or by a tracker that they read."""
+    found: dict[str, Tracker] = {}
+    pending = [rules] if tables.trackers else []
+    while pending:
+        reads = Reads(pending.pop())
+        for name, tracker in tables.trackers.items():
+            if ("past", name) in reads and name not in found:
+                found[name] = tracker
+                pending.append(tracker.rules)
+    return list(found.values())
+
+
+def _list_arguments(tool: Tool | None) -> tuple[str, ...]:
+    fields = tool.arguments.items() if tool else ()
+    return tuple(name for name, field in fields if field.shape and field.shape.kind == "Set")
+
+
+def _annotated(rule: Rule, name: str) -> str:
+    annotation = rule.annotation(name)
+    return annotation.value if annotation else ""
