@@ -66,18 +66,19 @@ def command(
     extras.require("serve")
     from ipaddress import ip_address
 
-    from evaluator.base.system import user_folder
+    from evaluator.base.system import WEBHOOK_VARIABLE, user_folder
     from evaluator.service import server
     from evaluator.service.app import build_app
     from evaluator.service.keys import Keys, own_keys
     from evaluator.service.service import Service
     from evaluator.service.tracing import export_spans
-    from evaluator.service.webhook import SECRET, Webhook, read_endpoint
+    from evaluator.service.webhook import Webhook, read_endpoint
     from evaluator.store.sqlite import SqliteStore
 
     if "" in (host, store):
         raise click.UsageError("--host and --store cannot be empty")
-    endpoint = None if webhook is None else read_endpoint(webhook, os.environ.get(SECRET, ""))
+    secret = os.environ.get(WEBHOOK_VARIABLE, "")
+    endpoint = None if webhook is None else read_endpoint(webhook, secret)
     export_spans()
     with server.listen(host, port) as listener:
         keys: Keys | Path | None = keys_file

@@ -7,6 +7,7 @@ from typing import Literal
 from evaluator.guard.denial import NOT_APPROVED
 from evaluator.store.audit import call_hash
 from evaluator.store.base import new_key
+from evaluator.store.flags import settled_call
 from evaluator.trace.decision import Decision
 from evaluator.trace.events import Approval, Proposal, Ruling
 
@@ -18,6 +19,7 @@ class Question:
     id: str
     call: str
     expires: float
+    agent: str | None  # whose call the person is shown
     answer: Approval | None = None
     is_used: bool = False
 
@@ -38,12 +40,15 @@ class Questions:
         self.waiting: dict[str, Question] = {}  # by call; some may have expired
         self.approvals: dict[str, Approval] = {}  # by call
         self.refusals: dict[str, Approval] = {}
-        self._latest: dict[str, Question] = {}
+        self._settled: dict[str, Question] = {}  # by call: the one that its latest answer is to
         self._answered: set[str] = set()
 
     def has_approved(self, call: Proposal) -> bool:
         """Whether a yes for this call is unspent, and has not expired."""
-        return _stands(self.approvals.get(call_hash(call)))
+        digest = call_hash(call)
+        answer, asked = self.approvals.get(digest), self._settled.get(digest)
+        is_anothers = answer and answer.by and asked and asked.agent != call.agent
+        return _stands(answer) and not is_anothers
 
     def applied(self, ruling: Ruling, seconds: float) -> Ruling:
         """An ask opens a question, unless one waits for this call or a person has just said no."""
@@ -60,22 +65,25 @@ class Questions:
 
     def rule(self, ruling: Ruling) -> None:
         call = call_hash(ruling.call)
+        spent = self.approvals.pop(call, None) if ruling.call.approved else None
+        if spent and (settled := self._settled.get(call)):
+            settled.is_used = True
         if ruling.expires is not None:
-            question = Question(ruling.question, call, ruling.expires)
-            self.by_id[question.id] = self.waiting[call] = self._latest[call] = question
-        elif ruling.call.approved or ruling.decision.allowed:
-            self.approvals.pop(call, None)
-            self.waiting.pop(call, None)
-            if latest := self._latest.pop(call, None):
-                latest.is_used = True
+            question = Question(ruling.question, call, ruling.expires, ruling.call.agent)
+            self.by_id[question.id] = self.waiting[call] = question
+        elif settled_call(ruling) and (waiting := self.waiting.pop(call, None)):
+            waiting.is_used = True
 
     def answer(self, answer: Approval) -> None:
         if answer.question in self._answered:
             return
         if answer.question:
             self._answered.add(answer.question)
+        before = self._settled.pop(answer.call, None)
         if question := self.waiting.pop(answer.call, None):
-            question.answer = answer
+            question.answer, self._settled[answer.call] = answer, question
+        elif before and before.answer and before.answer.expires == answer.expires:  # taken back
+            before.is_used, self._settled[answer.call] = False, before
         self.approvals.pop(answer.call, None)
         self.refusals.pop(answer.call, None)
         (self.refusals if answer.is_refusal else self.approvals)[answer.call] = answer

@@ -32,15 +32,23 @@ class Request(NamedTuple):
 
 
 class UnknownError(Exception):
-    """The store has no such conversation."""
+    def __init__(self) -> None:
+        super().__init__("the store has no such conversation")
 
 
 class NotOpenError(Exception):
-    """No call with this id was allowed and has yet to end."""
+    def __init__(self) -> None:
+        super().__init__("no call with this id is open")
 
 
 class ReusedKeyError(Exception):
     """The key was that of another request."""
+
+
+def for_the_model(guard: Guard, text: str) -> str:
+    """As content is shown, without the store."""
+    state = ConversationState(settings_of(guard), "")
+    return Conversation(state)._for_the_model(CONTEXT, text)
 
 
 class RemoteConversation:
@@ -85,7 +93,9 @@ class RemoteConversation:
                 self.content(part.text if isinstance(part, Content) else part.output, number)
             elif isinstance(part, Message) and number > 1:
                 self._once(partial(self._state.stamped, part), part=number)
-        self._note(_TURN, turn)  # last, or a retry could skip parts that were never stored
+        # Last, or a retry could skip parts that were never stored.
+        if turn != self._projection.notes.get(_TURN):
+            self._once(lambda now: [Note(_TURN, turn, now)], part=-1)
 
     def content(self, text: str, part: int = 0) -> str:
         """Something that no call returned. Gives the text to show to the model."""
@@ -93,7 +103,8 @@ class RemoteConversation:
         return self._observe(output, partial(self._state.stamped, output), part)
 
     def note_own(self, text: str) -> None:
-        self._note(note_key("other", text), "")
+        if (key := note_key("other", text)) not in self._projection.notes:
+            self._state.transact(lambda now: [Note(key, "", now)])
 
     def as_shown(self, text: str) -> str | None:
         """What the model got for this text before. None if the conversation does not have it."""
@@ -101,8 +112,9 @@ class RemoteConversation:
         self._state.flush()
         for before, event in pairwise(self._projection.events):
             if type(event) is Output and event.text == text:
-                if type(before) is Note and before.key.startswith("request "):
-                    return str(before.value[1] or text)
+                match before:
+                    case Note(key, [_, shown]) if key.startswith("request "):
+                        return text if shown is None else str(shown)
                 return Conversation(self._state)._for_the_model(event.tool, text)
         return text if note_key("other", text) in self._projection.notes else None
 
@@ -137,10 +149,6 @@ class RemoteConversation:
         self._state.refresh()
         return self._projection.questions.by_id.get(id)
 
-    def _note(self, key: str, value: str | None) -> None:
-        if self._projection.notes.get(key) != value:
-            self._state.transact(lambda now: [Note(key, value, now)])
-
     def _rule(self, call: Proposal) -> Ruling:
         started = time.time_ns()
         added = self._once(lambda now: [self._state.judged(call, now)], call)
@@ -169,13 +177,16 @@ class RemoteConversation:
 
     def _running(self, id: str) -> Proposal | None:
         """In shadow mode a call runs whatever was decided."""
+        ended = 0
         for event in reversed(self._projection.events):
             if isinstance(event, Output | Cancellation) and event.id == id:
-                break
-            if isinstance(event, Ruling) and event.call.id == id:
-                if event.is_shadow:
+                ended += 1
+            elif isinstance(event, Ruling) and event.call.id == id:
+                if not event.is_shadow:
+                    break
+                if not ended:
                     return event.call
-                break
+                ended -= 1
         return self._projection.named(id)
 
     def _once(
@@ -192,9 +203,11 @@ class RemoteConversation:
                 return build(now)
             if self._is_done(part):
                 return ()
-            receipt = Note(self._name(part), [self._request.digest, shown], now)
+            name, digest = self._name(part), self._request.digest
             # A conversation begins with its start, and a call's event must come last.
-            return [*build(now), receipt] if subject is None else [receipt, *build(now)]
+            if subject is None:
+                return [*build(now), Note(name, [digest], now)]
+            return [Note(name, [digest, shown], now), *build(now)]
 
         return self._state.transact(unless_done, subject)
 

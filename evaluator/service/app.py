@@ -6,6 +6,7 @@ import time
 from collections.abc import Mapping
 from contextlib import nullcontext
 from functools import partial
+from traceback import extract_tb
 from typing import Any
 
 from starlette.applications import Starlette
@@ -115,7 +116,8 @@ def _refusal(error: Exception) -> tuple[int, str]:
     if isinstance(error, OSError):
         _log.warning(printable(f"the audit log cannot be written: {error}"))
         return 503, "the audit log cannot be written"
-    _log.error(printable(f"a request failed: {error!r}"))
+    where = extract_tb(error.__traceback__)[-1]  # its message may quote content
+    _log.error(f"a request failed: {type(error).__name__} at {where.filename}:{where.lineno}")
     return 500, f"the request failed: {type(error).__name__}"
 
 

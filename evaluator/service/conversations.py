@@ -1,20 +1,27 @@
 """The agent's routes."""
 
-from typing import Annotated, Any
+import logging
+from collections.abc import Callable
+from functools import wraps
+from typing import Annotated, Any, TypeVar
 
 from pydantic import Field
 
 from evaluator.base import limits
+from evaluator.base.text import printable
 from evaluator.guard.guard import deployment_of
 from evaluator.guard.handle import settings_of
 from evaluator.guard.plain import as_text
 from evaluator.guard.questions import Status, as_told
-from evaluator.guard.requests import RemoteConversation
+from evaluator.guard.requests import NotOpenError, RemoteConversation, UnknownError, for_the_model
 from evaluator.service.operation import Answer, Body, Call, RefusedError
+from evaluator.store.base import StoreError
 from evaluator.trace.decision import Decision, Outcome
 from evaluator.trace.events import Ruling
 
 Name = Annotated[str, Field(min_length=1, max_length=limits.NAME_LENGTH)]
+A = TypeVar("A", bound=Answer)
+Handler = Callable[[Call[Any]], A]
 
 
 class NewMessage(Body):
@@ -102,6 +109,32 @@ class ApprovalStatus(Answer):
     status: Status
 
 
+def _in_shadow(instead: Handler[A]) -> Callable[[Handler[A]], Handler[A]]:
+    """Shadow mode stops nothing: not for a failing store, nor later for what that left out."""
+
+    def decorate(handler: Handler[A]) -> Handler[A]:
+        @wraps(handler)
+        def handle(call: Call[Any]) -> A:
+            try:
+                return handler(call)
+            except (StoreError, OSError, UnknownError, NotOpenError) as error:
+                if not settings_of(call.guard).is_shadow:
+                    raise
+                message = f"shadow mode passes over a failed {handler.__name__}: {error}"
+                logging.getLogger("policyeval").warning(printable(message))
+                return instead(call)
+
+        return handle
+
+    return decorate
+
+
+def _unchecked(call: Call[Any]) -> Verdict:
+    digest, shadow = settings_of(call.guard).defense.digest, Shadow(outcome="deny", rules=[])
+    return Verdict(outcome="allow", rules=[], advice="", policy=digest, shadow=shadow)
+
+
+@_in_shadow(lambda call: Recorded())
 def add_message(call: Call[NewMessage]) -> Recorded:
     """Record a message of the user. It starts the conversation if that is new."""
     given = {name: value for name, value in call.body if value is not None}
@@ -115,6 +148,7 @@ def add_message(call: Call[NewMessage]) -> Recorded:
     return Recorded()
 
 
+@_in_shadow(lambda call: ForTheModel(text=for_the_model(call.guard, call.body.text)))
 def add_content(call: Call[NewContent]) -> ForTheModel:
     """Record a text that the model reads and no judged call returned, such as a retrieved page."""
     conversation, text = _conversation(call), call.body.text
@@ -125,24 +159,28 @@ def add_content(call: Call[NewContent]) -> ForTheModel:
     return ForTheModel(text=conversation.content(text) if known is None else known)
 
 
+@_in_shadow(_unchecked)
 def check_call(call: Call[NewCall]) -> Verdict:
     """Rule on a call before it runs. If allowed, it counts until it is cancelled."""
     new = call.body
     return _verdict(_conversation(call).check(new.id, new.tool, new.args, new.server, new.agent))
 
 
+@_in_shadow(lambda call: ForTheModel(text=for_the_model(call.guard, as_text(call.body.output))))
 def add_output(call: Call[NewOutput]) -> ForTheModel:
     """End the latest open call with this id. Send errors too, with `failed`."""
     text = as_text(call.body.output)
     return ForTheModel(text=_conversation(call).observe(call.path["call"], text, call.body.failed))
 
 
+@_in_shadow(lambda call: Recorded())
 def cancel_call(call: Call[None]) -> Recorded:
     """End the latest open call with this id, which surely never ran."""
     _conversation(call).cancel(call.path["call"])
     return Recorded()
 
 
+@_in_shadow(lambda call: Reply(**dict(_unchecked(call)), text=call.body.text))
 def check_answer(call: Call[NewAnswer]) -> Reply:
     """Rule on the final answer before the user sees it."""
     conversation, defense = _conversation(call), settings_of(call.guard).defense

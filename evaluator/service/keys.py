@@ -18,6 +18,7 @@ from evaluator.base.text import sha256
 
 Role = Literal["agent", "approver"]
 ROLES: tuple[Role, ...] = ("agent", "approver")
+_SECRET = re.compile(rf"pe_(?:{'|'.join(ROLES)})_[\w-]*")
 _SHORTEST = 16  # for a service that other machines can reach
 
 
@@ -56,7 +57,7 @@ def _parse_keys(source: Source, tenant: str) -> Keys:
             keys[digest] = Key(entry["name"], entry["role"], entry.get("tenant", tenant))
     except InputError as error:  # the line may hold a key in place of its hash
         place = error.place and error.place._replace(excerpt=None)
-        raise InputError(error.message, place, error.hint) from None
+        raise InputError(_SECRET.sub("(a key)", error.message), place, error.hint) from None
     return keys
 
 

@@ -19,13 +19,13 @@ import httpx
 
 from evaluator.base import limits
 from evaluator.base.errors import InputError
+from evaluator.base.system import WEBHOOK_VARIABLE
 from evaluator.base.text import printable, sha256, shorten
 from evaluator.base.times import time_text
 from evaluator.service.service import Service
 from evaluator.store.base import INDEX, WAITING, Address, Flagged, StoreError, Stream
 from evaluator.trace.events import Note
 
-SECRET = "POLICYEVAL_WEBHOOK_SECRET"
 TIMEOUT_SECONDS, CLAIM_SECONDS, LONGEST_PAUSE_SECONDS = 15, 45, 60
 _PAGE = 100
 _log = logging.getLogger("policyeval")
@@ -51,7 +51,9 @@ def read_endpoint(url: str, secret: str) -> Endpoint:
         raise InputError("--webhook takes a URL that begins with https:// or http://")
     if not 24 <= len(key) <= 64:
         hint = 'make one with: echo "whsec_$(openssl rand -base64 32)"'
-        raise InputError(f"--webhook needs {SECRET}: 24 to 64 bytes, in base64", hint=hint)
+        raise InputError(
+            f"--webhook needs {WEBHOOK_VARIABLE}: 24 to 64 bytes, in base64", hint=hint
+        )
     return Endpoint(address, key)
 
 

@@ -50,8 +50,10 @@ class Part(NamedTuple):
 
 
 def exported(event: Event) -> Json:
-    """An approval stays behind, or each copy could spend it."""
-    return encode(event._replace(expires=0) if isinstance(event, Approval) else event)
+    """A yes stays behind, or each copy could spend it."""
+    if isinstance(event, Approval) and not event.is_refusal:
+        return encode(event._replace(expires=0))
+    return encode(event)
 
 
 def lacking(own: Sequence[Event], copy: Sequence[Event]) -> list[Event]:

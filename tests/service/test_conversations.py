@@ -186,7 +186,7 @@ def test_shadow_mode_allows_and_records(start):
     client.say("chat")
     verdict = client.check("chat", "mail", FOREIGN).json()
     assert (verdict["outcome"], verdict["shadow"]["outcome"]) == ("allow", "ask")
-    assert [client.output("chat", "sent").status_code for _ in "12"] == [200, 409]
+    assert client.output("chat", "sent").status_code == 200
     assert [type(event) for event in events(client)] == [Start, Ruling, Output]
     assert client.waiting() == []
 
@@ -298,3 +298,86 @@ def test_a_history_that_comes_again_is_recorded_once(start):
     events = ConversationHandle.find(client.service.guard("default"), "a").events
     assert [e.text for e in events if isinstance(e, Output)] == ["a page", "a summary"]
     assert [e.text for e in events if isinstance(e, Message)] == ["message 2", "message 1"]
+
+
+def test_content_is_never_shown_bare_for_a_messages_receipt(start):
+    client, path = start(spotlight=True), "/v1/conversations/chat/content"
+    client.say("chat", once="m")
+    found = [client.post(path, {"text": "a page", "if_new": True}).json()["text"] for _ in "12"]
+    assert all("<untrusted" in text for text in found)
+
+
+def test_a_late_copy_of_a_message_leaves_the_turn(client):
+    for turn, once in ("1a", "2b", "1a", "2c"):
+        client.say("chat", f"message {turn}", once, turn=turn)
+    assert [e.text for e in events(client) if isinstance(e, Message)] == ["message 2"]
+
+
+def test_a_yes_is_for_the_agent_that_was_shown(client):
+    def check(agent):
+        return client.post(CALLS, {"id": "c", "tool": "mail", "args": FOREIGN, "agent": agent})
+
+    client.say("chat")
+    client.answer(check("writer").json()["approval"])
+    assert [outcome(check(name)) for name in ("reader", "writer", "writer")] == [
+        "ask",
+        "allow",
+        "ask",
+    ]
+
+
+def test_a_yes_that_is_taken_back_stands_again(client):
+    client.say("chat")
+    client.answer(approval := client.check("chat", "mail", FOREIGN).json()["approval"])
+    client.check("chat", "mail", FOREIGN)
+    handle = ConversationHandle.find(client.service.guard("default"), "chat")
+    handle.take_back(handle.events[-1].call)
+    assert client.status("chat", approval) == "approved"
+    assert [outcome(client.check("chat", "mail", FOREIGN)) for _ in "12"] == ["allow", "ask"]
+    assert client.status("chat", approval) == "used"
+
+
+def test_a_no_is_saved_and_never_becomes_a_yes(client, policy):
+    client.say("chat")
+    client.answer(approval := client.check("chat", "mail", FOREIGN).json()["approval"], False)
+    conversation = client.service.guard("default").open("chat")
+    copy = Guard.from_file(policy).restore(conversation.save())
+    assert copy.check("mail", FOREIGN).outcome == "deny"
+    conversation.approve("mail", FOREIGN)
+    assert conversation.check("mail", FOREIGN).allowed
+    assert client.status("chat", approval) == "refused"
+
+
+def test_shadow_mode_ends_each_call_with_an_id(start):
+    client = start(mode="shadow")
+    client.say("chat")
+    for _ in "12":
+        client.check("chat", "mail", FOREIGN)
+    assert [client.output("chat", text).status_code for text in "123"] == [200] * 3
+    assert [event.text for event in events(client) if isinstance(event, Output)] == ["1", "2"]
+
+
+def test_shadow_mode_stops_nothing_when_the_store_fails(start, monkeypatch):
+    def fail(batches):
+        raise StoreError("it is down")
+
+    client = start(mode="shadow", spotlight=True)
+    client.say("known")
+    monkeypatch.setattr(client.service.settings.store, "append", fail)
+    for chat in ("known", "new"):
+        assert client.say(chat).status_code == 200
+        verdict = client.check(chat, "read", {"page": "x"}).json()
+        assert (verdict["outcome"], verdict["shadow"]["outcome"]) == ("allow", "deny")
+        assert "<untrusted" in client.output(chat, "a page").json()["text"]
+        assert (
+            client.post(f"/v1/conversations/{chat}/answer", {"text": "Hi"}).json()["text"] == "Hi"
+        )
+
+
+def test_the_log_of_a_failure_holds_no_content(client, monkeypatch, caplog):
+    client.say("chat")
+    monkeypatch.setattr(
+        client.service.settings.store, "append", lambda _: "private \ud83d".encode()
+    )
+    assert client.check("chat", "read", {"page": "x"}).status_code == 500
+    assert "UnicodeEncodeError" in caplog.text and "private" not in caplog.text

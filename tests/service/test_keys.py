@@ -70,6 +70,8 @@ def test_a_key_is_added_and_revoked_while_it_runs(start, make_key, write):
     ("text", "cause"),
     [
         ("- {name: a, role: agent, hash: pe_agent_secret}", "1:26: .* is not `sha256:`"),
+        ("- pe_agent_secret: agent", "unknown field"),
+        (f"- {{name: a, role: pe_agent_secret, hash: '{HASH}'}}", "`role` cannot be"),
         ("- {name: a, role: agent, key: pe_agent_secret}", "`key`"),
         (f"- {{name: a, role: aprover, hash: '{HASH}'}}", "did you mean `approver`"),
         (

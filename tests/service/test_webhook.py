@@ -10,6 +10,7 @@ import pytest
 import standardwebhooks
 
 from evaluator import Guard
+from evaluator.base.system import WEBHOOK_VARIABLE
 from evaluator.service import webhook
 from evaluator.service.keys import Key, key_hash
 from evaluator.service.webhook import Webhook, read_endpoint
@@ -128,7 +129,7 @@ def test_no_ask_is_lost_between_pages_or_behind_a_failure(client, receiver, monk
 def test_another_replica_sends_what_a_dead_one_had_begun(start, policy, tmp_path, receiver, wait):
     receiver.may_answer.clear()
     options = "--store", f"sqlite:///{tmp_path}/state.db", "--webhook", receiver.url
-    with serving(policy, *options, env=KEYS | {webhook.SECRET: SECRET}) as process:
+    with serving(policy, *options, env=KEYS | {WEBHOOK_VARIABLE: SECRET}) as process:
         approval = ask(process.client)
         first = receiver.got.get(timeout=60)
         # The receiver hangs, and decisions go on.
@@ -146,7 +147,7 @@ def test_another_replica_sends_what_a_dead_one_had_begun(start, policy, tmp_path
 @pytest.mark.parametrize(
     ("url", "secret", "cause"),
     [
-        ("http://127.0.0.1/TOKEN", "", webhook.SECRET),
+        ("http://127.0.0.1/TOKEN", "", WEBHOOK_VARIABLE),
         ("http://127.0.0.1/TOKEN", "whsec_TOKENxyz", "24 to 64 bytes"),
         ("http://127.0.0.1/TOKEN", "TOKEN is not base64, however long it may be!", "base64"),
         ("127.0.0.1/TOKEN", SECRET, "https://"),
@@ -155,7 +156,7 @@ def test_another_replica_sends_what_a_dead_one_had_begun(start, policy, tmp_path
     ],
 )
 def test_a_bad_url_or_secret_is_refused(policyeval, policy, monkeypatch, url, secret, cause):
-    monkeypatch.setenv(webhook.SECRET, secret)
+    monkeypatch.setenv(WEBHOOK_VARIABLE, secret)
     result = policyeval("serve", policy, "--port", 0, "--webhook", url)
     assert result.exit_code == 2
     assert cause in result.stderr and "TOKEN" not in result.stderr
