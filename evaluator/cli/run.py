@@ -66,7 +66,7 @@ def command(
     from evaluator.base.parallel import Workers
     from evaluator.base.text import printable
     from evaluator.corpus.files import read_corpus
-    from evaluator.measure.api import load_judges
+    from evaluator.measure.api import load_deciders
     from evaluator.measure.contenders import contenders
     from evaluator.measure.floors import failures, parse_gate
     from evaluator.measure.outcomes import outcomes
@@ -86,7 +86,7 @@ def command(
         if floor is not None
     ]
     entrants = contenders(
-        load_judges([*policies, *map(import_decider, deciders)], tables, params), scores
+        load_deciders([*policies, *map(import_decider, deciders)], tables, params), scores
     )
     opened = read_corpus(corpus)
     workers, split = Workers(jobs, scheduler), by or default_split(opened)

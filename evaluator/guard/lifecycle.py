@@ -82,7 +82,7 @@ class CallLifecycle(CallStages):
             note_answer(self._handle, texts[-1])
 
     def respond(self, text: str) -> Reply:
-        """Decider the final answer. A refused one gives way to the denial.
+        """Judge the final answer. A refused one gives way to the denial.
 
         What this gave last passes again, so an adapter may ask at several points.
         """

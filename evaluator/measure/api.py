@@ -10,7 +10,7 @@ from evaluator.corpus.model import Scenario
 from evaluator.corpus.sources import Source
 from evaluator.measure.contenders import ByDetector, Scoring, contenders
 from evaluator.measure.outcomes import outcomes
-from evaluator.measure.outside import Decider, OutsideDefense
+from evaluator.measure.outside import OutsideDefense, PythonDefense
 from evaluator.measure.scorecard import Result, Split, default_split, tally
 from evaluator.policy.defense import load_defenses
 from evaluator.policy.params import ParamValues
@@ -21,7 +21,7 @@ from evaluator.trace.trace import DEFAULT_DETECTOR
 
 
 def evaluate(
-    defenses: str | Path | Decider | Sequence[str | Path | Decider],
+    defenses: str | Path | PythonDefense | Sequence[str | Path | PythonDefense],
     corpus: Source | Iterable[Source] | Iterable[Scenario | Mapping[str, Any]],
     *,
     scores: str | Path | Iterable[str | Path] = (),
@@ -41,12 +41,12 @@ def evaluate(
     bound: list[Scoring] = [scores] if isinstance(scores, str | Path) else [*scores]
     named = {DEFAULT_DETECTOR: detectors} if isinstance(detectors, str | Path) else detectors or {}
     bound += (ByDetector(name, str(model)) for name, model in named.items())
-    entrants = contenders(load_judges(listed, tables, params), bound)
+    entrants = contenders(load_deciders(listed, tables, params), bound)
     opened = as_corpus(corpus, tenant)
     return tally(entrants, outcomes(entrants, opened), by or default_split(opened))
 
 
-def load_judges(
+def load_deciders(
     defenses: Sequence[object], tables: str | Path | None, params: ParamValues | None
 ) -> list[Decider]:
     policies = iter(

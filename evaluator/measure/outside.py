@@ -31,7 +31,7 @@ class Call:
 
 
 @runtime_checkable
-class Decider(Protocol):
+class PythonDefense(Protocol):
     @property
     def name(self) -> str: ...
 
@@ -69,8 +69,8 @@ class OutsideDefense:
             return failure(f"`decide` raised {type(error).__name__}: {error}")
 
 
-def _as_decider(found: object) -> Decider:
-    if not isinstance(found, Decider):
+def _as_decider(found: object) -> PythonDefense:
+    if not isinstance(found, PythonDefense):
         raise InputError(f"{found!r} is not a defense: it needs a `name` and `decide(call)`")
     return found
 
@@ -88,7 +88,7 @@ def _as_decision(answer: object) -> Decision:
     return failure(f"`decide` returned {answer!r}, and not True, False, allow, deny or ask")
 
 
-def import_decider(spec: str) -> Decider:
+def import_decider(spec: str) -> PythonDefense:
     """The object named by `module:object`. A class is called without arguments."""
     module, _, name = spec.rpartition(":")
     if not (module and name):

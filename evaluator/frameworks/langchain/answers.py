@@ -1,4 +1,4 @@
-"""Decider a LangChain agent's final answer."""
+"""Judge a LangChain agent's final answer."""
 
 from asyncio import to_thread
 from collections.abc import Awaitable, Callable

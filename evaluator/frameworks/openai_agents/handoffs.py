@@ -1,4 +1,4 @@
-"""Decider a handoff, and guard the agent that it leads to."""
+"""Judge a handoff, and guard the agent that it leads to."""
 
 import copy
 from asyncio import to_thread
