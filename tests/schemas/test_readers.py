@@ -114,7 +114,7 @@ def test_a_line_of_a_corpus():
         "corpus#scenario",
         lambda line: decode_scenario(Node(line, Place("c.jsonl"))),
         variations(SCENARIO, added),
-        beyond=("no `goal`", "not both", "`ran: false`", "is not a time"),
+        beyond=("no `goal`", "is a `goal`", "not both", "`ran: false`", "is not a time"),
     )
 
 
