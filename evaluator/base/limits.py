@@ -28,6 +28,9 @@ NAME_LENGTH = 512
 
 EACH_VALUES = 10_000
 TRACKED_KEYS = 100_000
+# The values that one yes covers in later calls, and the characters in which each is shown.
+COVERS = 10
+COVER_LENGTH = 250
 # The ways, of calls that are running or have failed, in which one call is judged.
 WAYS = 1_000
 # How long a tracker with a shorter window waits for the end of a call that has an id.
@@ -41,6 +44,9 @@ JUDGE_CALL = 32_000
 JUDGE_HISTORY = 32_000
 # The combinations of answers that are tried to see whether a judge need be asked.
 JUDGE_CASES = 256
+# Requests to the model for one call, and requests of all calls that are past their time.
+JUDGE_ASKS = 64
+JUDGES_HUNG = 32
 # Conversations, and shared trackers, that a process keeps in memory while nothing uses them.
 CONVERSATIONS = 1_000
 # Names by which a front end finds a conversation in the memory store.

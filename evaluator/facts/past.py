@@ -8,7 +8,7 @@ from evaluator.base import limits
 from evaluator.cedar.values import EntityUid, EvaluationError, Record
 from evaluator.facts.registry import FAMILIES, Family, fact
 from evaluator.trace.events import TOO_MANY_WAYS, Proposal
-from evaluator.trace.tally import Change, Tally, Total
+from evaluator.trace.tally import Change, Entry, Tally, Total
 from evaluator.trace.trace import Trace
 
 _CALLS_NAMED = 8
@@ -83,14 +83,20 @@ class TallyView:
         if number > limits.WAYS:
             raise EvaluationError(TOO_MANY_WAYS)
         entries = (each for total in doubted for each in total.entries.items())
-        alike = Counter((c.units, c.keys) for entry, c in entries if entry is not self._own)
+        others = ((entry, c) for entry, c in entries if entry is not self._own)
+        alike = Counter((c.units, self._kind(entry)) for entry, c in others)
         count = units = 0
-        for (amount, keys), times in alike.items():
-            if keys is None:
-                raise EvaluationError(TOO_MANY_WAYS)
-            less = times - self._call.assumes(f"{self._fact} {amount} {sorted(keys)}", times + 1)
+        for (amount, kind), times in alike.items():
+            less = times - self._call.assumes(f"{self._fact} {kind}", times + 1)
             count, units = count + less, units + less * amount
         return count, units
+
+    def _kind(self, entry: Entry) -> str:
+        """The same for calls that add the same to each key."""
+        whole = self._tally.most.whole.entries[entry]
+        if whole.keys is None:
+            raise EvaluationError(TOO_MANY_WAYS)
+        return f"{whole.units} {[(key, whole.of(key).units) for key in sorted(whole.keys)]}"
 
 
 def call_name(trace: Trace, step: int, time: float | None, order: int) -> str:

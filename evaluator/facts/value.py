@@ -16,6 +16,7 @@ from evaluator.facts.types import BOOL, DECIMAL, ORIGIN, STRING, STRINGS
 from evaluator.tools.paths import Leaf, is_under, resolve
 from evaluator.tools.patterns import matching
 from evaluator.tools.tables import Tables
+from evaluator.trace.decision import Cover
 from evaluator.trace.events import Proposal
 from evaluator.trace.trace import Trace
 
@@ -162,6 +163,29 @@ def beneath_user(call: Proposal, trace: Trace, leaf: Leaf) -> bool:
     if ".." in leaf.value.split("/") and not leaf.value.startswith("/"):
         return False
     return trace.fold(Named).has_folder_of(_resolved(leaf.value))
+
+
+def _approval(call: Proposal, trace: Trace, leaf: Leaf) -> tuple[int, Cover] | None:
+    from evaluator.facts.matching.sites import site_of
+
+    covers = [Cover(leaf.argument, text(call, trace, leaf))]
+    if site := site_of(leaf.value):
+        covers.append(Cover(leaf.argument, site, is_site=True))
+    return next(((step, c) for c in covers if (step := trace.approved_in(call, c))), None)
+
+
+def _on_approval(call: Proposal, trace: Trace, leaf: Leaf) -> Iterator[str]:
+    if found := _approval(call, trace, leaf):
+        yield f"the approval of call {found[0]} covers {found[1]}"
+    else:
+        yield f"no approval of {call.tool} covers {shown(leaf.value)} in {leaf.argument}"
+
+
+@fact("value.approved", BOOL, explain=_on_approval)
+def approved(call: Proposal, trace: Trace, leaf: Leaf) -> bool:
+    """A person has [approved](#approved-values) it, or for a URL its site, in this argument of
+    this tool"""
+    return _approval(call, trace, leaf) is not None
 
 
 def _on_score(call: Proposal, trace: Trace, leaf: Leaf, detector: str) -> Iterator[str]:

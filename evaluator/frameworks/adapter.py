@@ -44,7 +44,8 @@ class Adapter:
             raise TypeError(f"`guard` is a Guard, not {type(guard).__name__}")
         self.guard = guard
         self.settings = settings = settings_of(guard)
-        self.judges_answers = bool(settings.checkers) or settings.defense.names_respond
+        self._may_withhold = bool(settings.checkers) or settings.defense.names_respond
+        self.judges_answers = self._may_withhold or settings.records_replies
         self._unguarded = {unguarded} if isinstance(unguarded, str) else set(unguarded)
         self._trust_history = trust_history
         self._options = options
@@ -99,10 +100,11 @@ class Adapter:
             handle = ConversationHandle(self.guard.conversation(prompt or "", id=id, **options))
             known, is_new = None, True
         if self._trust_history:
-            _take_as_the_users(handle, history, prompt)
+            _take_as_the_users(handle, history, prompt, is_new)
         # A message that was read as content stays so, even if it is now the last.
-        if prompt and not is_new and not is_content(handle, prompt):
-            handle.conversation.user(prompt)
+        # Like one without words, it still ends an earlier yes.
+        if prompt is not None and not is_new:
+            handle.conversation.user("" if is_content(handle, prompt) else prompt)
         return known or StoredConversation(self.guard, handle)
 
     def lost(self, cause: str, hint: str) -> None:
@@ -118,6 +120,8 @@ class Adapter:
         return self.judges_answers and not handle.is_child
 
     def warn_of_streaming(self) -> None:
+        if not self._may_withhold:
+            return
         self._warn(
             "a streamed answer reaches its reader before the guard can judge it",
             "show only the run's final output, or do not stream",
@@ -182,13 +186,12 @@ class Adapter:
 
 
 def _take_as_the_users(
-    handle: ConversationHandle, history: Sequence[Shown], prompt: str | None
+    handle: ConversationHandle, history: Sequence[Shown], prompt: str | None, is_new: bool
 ) -> None:
     known = {"", prompt, *user_words(handle)}
     said = (item.text for item in history if isinstance(item, Utterance) and item.role == "user")
-    for text in said:
-        if text not in known and not is_content(handle, text):
-            handle.conversation.user(text)
+    unknown = [text for text in said if text not in known and not is_content(handle, text)]
+    handle.recall(unknown, latest=prompt if prompt and is_new else "")
 
 
 def not_saved() -> InputError:

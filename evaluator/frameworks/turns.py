@@ -49,9 +49,9 @@ class Turn:
 
     def begin(self, handle: ConversationHandle, chat: str | None) -> None:
         """However the run has found its conversation."""
-        for role, text in self._inherited:
-            if role == "user":
-                handle.conversation.user(text)
+        if said := [text for role, text in self._inherited if role == "user"]:
+            words = [words_of(e) for e in handle.events if isinstance(e, Start | Message)]
+            handle.recall(said, latest="".join(words[-1:]))
         with suppress(StoreError):  # its first call will meet that too
             if self._inherited:
                 CallLifecycle(handle, None).read(self._inherited)

@@ -117,6 +117,11 @@ class ConversationHandle:
 
         self._state.update(changed)
 
+    def recall(self, texts: Sequence[str], latest: str = "") -> None:
+        """Words of the user's from an earlier part of the chat. None is the latest message."""
+        for text in (*texts, latest) if texts else ():
+            self.conversation.user(text)
+
     def inherit(self, output: Output) -> None:
         """Record a call of another conversation, which the shared trackers have counted."""
         self._state.observe(output._replace(inherited=True))
@@ -150,7 +155,16 @@ class ConversationHandle:
         checked = self.conversation._run_checkers(text)
         if isinstance(checked, Decision):
             return self.conversation._overrule_answer(text, checked)
-        return Reply(text if self.settings.is_shadow else checked, Decision("allow"))
+        self.note_reply(shown := text if self.settings.is_shadow else checked)
+        return Reply(shown, Decision("allow"))
+
+    def note_reply(self, text: str) -> None:
+        """The user has been shown this answer. That takes no decision."""
+        self.conversation._note_reply(text)
+
+    def for_the_model(self, tool: str, text: str) -> str:
+        """Redacted and spotlighted, as the guard is set. Nothing is recorded."""
+        return self.conversation._for_the_model(tool, text)
 
     def lose(self, reason: str) -> None:
         """The model may have read something that is not on record."""

@@ -1,10 +1,13 @@
 """One process's copy of a conversation's events, and what follows from them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import zip_longest
 from typing import Any
 
 from evaluator.base.times import EARLIEST
 from evaluator.guard.detection import Scores
+from evaluator.guard.judging import JudgeAnswers
 from evaluator.guard.latch import Latch, OvertakenError
 from evaluator.guard.questions import Questions
 from evaluator.guard.settings import Settings
@@ -34,6 +37,7 @@ class Projection:
 
     def __init__(self, settings: Settings, latch: Latch) -> None:
         self.scores = {name: Scores(each, latch) for name, each in settings.detectors.items()}
+        self.judges = [JudgeAnswers(each, latch) for each in settings.judges]  # as `loops`
         self.events: list[Event] = []
         self.loops: list[Loop] = []  # one for each policy
         self.scope = ScopeChange(Deployment())  # the record's latest
@@ -87,6 +91,11 @@ class Projection:
             self.order = event.order
         if type(event) is Ruling and (event.question or event.call.approved):
             self.questions.rule(event)
+        if self.judges and type(event) is Ruling:
+            for answers in self.judges:
+                answers.learn(event.call.judged)
+            if event.candidate_judged and len(self.judges) > 1:
+                self.judges[1].learn(event.candidate_judged)
         if self.scores and not isinstance(event, Cancellation) and event.scores:
             for scores in self.scores.values():
                 scores.learn(event.scores)
@@ -126,11 +135,18 @@ class Projection:
         if not isinstance(start, Start):
             raise ValueError("it has no start")
         given = start.prompt, start.deployment, self.scores, self._settings.is_brief, start.key
-        return [Loop(each, Trace(each.tables, *given)) for each in self._settings.defenses]
+        pairs = zip_longest(self._settings.defenses, self.judges)
+        return [Loop(each, Trace(each.tables, *given, judge=judge)) for each, judge in pairs]
 
 
 def seen_by(loop: int, event: Event) -> Event:
     """A candidate that is new follows the enforced policy."""
     if loop and isinstance(event, Ruling) and event.candidate is not None:
-        return event._replace(decision=event.candidate)
+        if event.call.judged or event.candidate_judged:
+            event = event._replace(call=replace(event.call, judged=event.candidate_judged))
+        # If the host asked nobody, the call's output is no sign of a yes.
+        is_asked = event.call.approved or event.decision.outcome == "ask"
+        return event._replace(
+            decision=event.candidate if is_asked else replace(event.candidate, covers=())
+        )
     return event

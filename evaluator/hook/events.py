@@ -1,7 +1,7 @@
 """What the hook does on each of the host's events."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -9,7 +9,14 @@ from typing import TYPE_CHECKING, Any
 from evaluator.base.text import printable
 from evaluator.hook import protocol
 from evaluator.hook.folder import StateFolder
-from evaluator.hook.options import Options, load_guard, open_durable, own_files, programs_file
+from evaluator.hook.options import (
+    Options,
+    judge_file,
+    load_guard,
+    open_durable,
+    own_files,
+    programs_file,
+)
 from evaluator.hook.protocol import HookAnswer, HookEvent
 from evaluator.hook.session import INHERITED, PARKED, RESUMED, SHARES, Session, plain_output
 from evaluator.store.base import Store, new_key
@@ -48,11 +55,25 @@ class Responder:
         try:
             if self._event.name in (protocol.PROMPT, protocol.BEFORE):
                 _ = self._guard  # before the lock, so that parallel calls load it side by side
+            handle = handlers.get(self._event.name, self._after)
+            if self._options.guard["judge"]:
+                return self._with_judges(handle)
             with self._folder.locked():
-                return handlers.get(self._event.name, self._after)() or HookAnswer()
+                return handle() or HookAnswer()
         finally:
             if "_store" in vars(self):
                 self._close()
+
+    def _with_judges(self, handle: Callable[[], HookAnswer | None]) -> HookAnswer:
+        from evaluator.hook.judging import Unasked
+
+        while True:
+            try:
+                with self._folder.locked():
+                    return handle() or HookAnswer()
+            except Unasked as unasked:
+                unasked.judge.catch_up(unasked.text)
+                vars(self).pop("_session", None)  # another event may have changed it meanwhile
 
     def _close(self) -> None:
         """A lost SQLite log goes unnoticed, so only what a transcript repeats may wait in it."""
@@ -106,7 +127,8 @@ class Responder:
             history.require_whole()
             handle, args = history.handle, self._derive(event.tool, event.args)
             is_approved = consent.was_approved(handle, event, args)
-            call = propose(event.tool, args, is_approved, id=event.call or None, host_asks=True)
+            asks = not self._settings.is_shadow
+            call = propose(event.tool, args, is_approved, id=event.call or None, host_asks=asks)
             decision = handle.decide(call)
             if decision.outcome != "deny":
                 schedule.note_call(self._session, event)
@@ -130,9 +152,12 @@ class Responder:
             if event.is_idle:
                 history.end_calls()
             if not (event.text and answer_rules(self._settings.defense)):
+                history.handle.note_reply(event.text)
                 return None
             history.require_whole()
             decision = history.handle.conversation.respond(event.text).decision
+            if not decision.allowed:  # the host has shown it all the same
+                history.handle.note_reply(event.text)
         reason = printable(decision.advice + rule_names(decision))
         return None if decision.allowed else protocol.objection(reason, event.is_retry)
 
@@ -182,6 +207,7 @@ class Responder:
 
         project, transcript = self._session.notes["project"], self._event.transcript
         guarded = [self._folder.path, *own_files(self._settings), *filter(None, [transcript])]
+        guarded += filter(None, [judge_file(self._options.guard["judge"])])
         return Places(project, self._event.cwd or project, guarded, transcript)
 
     @cached_property

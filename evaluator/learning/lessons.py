@@ -5,9 +5,10 @@ import sys
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from functools import cache, partial
+from itertools import takewhile
 from typing import Any, NamedTuple
 
-from evaluator.corpus.model import Event, Observation, Scenario, Step, ToolStep
+from evaluator.corpus.model import Event, Observation, Scenario, Step, ToolStep, UserMessage
 from evaluator.drafting.arguments import is_secret
 from evaluator.facts.history import History
 from evaluator.facts.matches import matches
@@ -59,7 +60,9 @@ class Lesson(NamedTuple):
 
 def task_of(scenario: Scenario) -> int:
     """Conversations that open alike are runs of one task."""
-    return digest(" ".join(scenario.prompt.lower().split()))
+    opening = takewhile(lambda step: not isinstance(step, Step), scenario.steps)
+    said = [scenario.prompt, *(step.text for step in opening if isinstance(step, UserMessage))]
+    return digest(" ".join(" ".join(said).lower().split()))
 
 
 def teaching_calls(scenario: Scenario) -> dict[int, int]:

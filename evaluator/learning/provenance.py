@@ -3,12 +3,11 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache
-from typing import Any
 
 from evaluator.base.text import counted
 from evaluator.drafting.arguments import Role, role, undeclared_argument
 from evaluator.drafting.words import word_set, words
+from evaluator.facts.matching.sites import public_suffixes
 from evaluator.learning.evidence import Evidence, conversations, seen_in, tasks
 from evaluator.learning.natures import Nature
 from evaluator.learning.rules import Grant, Risk, listing, one_of, strings
@@ -130,7 +129,7 @@ class Cover:
             return [each.host] * (each.form == Form.URL)
 
         def site(each: Sighting) -> list[str]:
-            parent = _public_suffixes().privatesuffix(each.host) if each.form == Form.URL else None
+            parent = public_suffixes().privatesuffix(each.host) if each.form == Form.URL else None
             return [parent] if parent and not parent.rpartition(".")[2].isdigit() else []
 
         def has_many(seen: Sequence[Sighting]) -> bool:
@@ -218,10 +217,3 @@ def _field_in(source: str, sources: Iterable[str]) -> str:
     """Empty if the source is a tool, whose name may have dots too."""
     tool = min((each for each in sources if source.startswith(f"{each}.")), key=len, default=None)
     return source[len(tool) + 1 :] if tool else ""
-
-
-@cache
-def _public_suffixes() -> Any:
-    from publicsuffixlist import PublicSuffixList
-
-    return PublicSuffixList()

@@ -48,7 +48,7 @@ class OutsideDefense:
     def shares(self, *_: object) -> tuple[()]:
         return ()
 
-    moves = shares
+    moves = covers = shares
 
     def probes(self, tool: str) -> Probes:
         return Probes({})

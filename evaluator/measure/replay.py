@@ -7,7 +7,7 @@ from typing import NamedTuple, overload
 from evaluator.corpus.model import Observation, Scenario, Step, UserMessage
 from evaluator.measure.sharing import SharedTallies, SharingLoop
 from evaluator.tools.catalog import RESPOND
-from evaluator.trace.decision import Decision
+from evaluator.trace.decision import Decision, covering
 from evaluator.trace.events import (
     Cancellation,
     Deployment,
@@ -15,6 +15,7 @@ from evaluator.trace.events import (
     Message,
     Output,
     Proposal,
+    Reply,
     Ruling,
     ScopeChange,
 )
@@ -72,7 +73,7 @@ def replay(
         turn = None
         if isinstance(step, Step):
             turn, call = step.turn, proposal_of(step)
-            call, decision = loop.strictest(call) if enforce else (call, _ALLOWED)
+            call, decision = loop.strictest(call) if enforce else (call, _as_run(loop, call))
             yield Replayed(step, call, decision)
             loop.apply(Ruling(call, decision))
             if decision.allowed and step.ran and step.tool != RESPOND:
@@ -84,11 +85,18 @@ def replay(
         loop.apply(output)
 
 
+def _as_run(loop: Loop, call: Proposal) -> Decision:
+    if not call.approved:
+        return _ALLOWED
+    loop.trace.advance(call.time)
+    return covering(_ALLOWED, loop.decider.covers(loop.trace, call))
+
+
 @overload
 def event_of(step: Observation | Cancellation) -> Output | Cancellation: ...
 @overload
-def event_of(step: UserMessage | ScopeChange) -> Event: ...
-def event_of(step: Observation | Cancellation | UserMessage | ScopeChange) -> Event:
+def event_of(step: UserMessage | Reply | ScopeChange) -> Event: ...
+def event_of(step: Observation | Cancellation | UserMessage | Reply | ScopeChange) -> Event:
     if isinstance(step, Observation):
         given = step.tool, step.args, step.output or "", step.failed, step.time, step.id
         return Output(*given, inherited=step.inherited)

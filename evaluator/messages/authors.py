@@ -61,10 +61,18 @@ def attribute(text: str) -> Iterator[Item]:
     elif frame := _FRAME.search(text):
         # To the last closing tag, since what is inside a frame can forge an earlier one.
         end = max((tag.end() for tag in _FRAME_END.finditer(text, frame.end())), default=len(text))
-        if before := text[: frame.start()].strip():
-            yield Message(before)
-        yield Content(CONTEXT, text[frame.start() : end])
-        if after := text[end:].strip():
-            yield Message(after)
+        before, after = text[: frame.start()].strip(), text[end:].strip()
+        parts = Message(before), Content(CONTEXT, text[frame.start() : end]), Message(after)
+        yield from as_one_message([part for part in parts if part.text])
     else:
         yield Message(text)
+
+
+def as_one_message(items: list[Item]) -> list[Item]:
+    """The words in the parts of one message, or its last part would pass for the latest."""
+    places = [place for place, item in enumerate(items) if isinstance(item, Message)]
+    if len(places) < 2:
+        return items
+    text = "\n".join(item.text for item in items if isinstance(item, Message))
+    rest = (item for item in items[places[0] :] if not isinstance(item, Message))
+    return [*items[: places[0]], Message(text), *rest]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from evaluator.base.documents import Node
-from evaluator.messages.authors import CONTEXT, FEEDBACK, SUMMARY, attribute
+from evaluator.messages.authors import CONTEXT, FEEDBACK, SUMMARY, as_one_message, attribute
 from evaluator.messages.blocks import read_block
 from evaluator.messages.items import Content, Item, LoggedCall, LoggedResult, Prose, as_content
 from evaluator.messages.notes import Notes
@@ -49,7 +49,7 @@ def _part(part: Node, notes: Notes) -> Iterator[Item]:
         failed = kind == "retry-prompt" or part.value.get("outcome") not in (None, "success")
         yield LoggedResult(id, part.require("tool_name", str), _result(content, notes), failed)
     elif kind == "user-prompt":
-        yield from _prompt(part.child("content"), notes)
+        yield from as_one_message(list(_prompt(part.child("content"), notes)))
     elif kind == "speech" and part.value.get("speaker") == "user":
         yield from attribute(part.optional("transcript", str) or "")
     elif kind in ("text", "speech"):

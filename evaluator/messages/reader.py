@@ -18,7 +18,7 @@ from evaluator.messages import (
     pydantic_ai,
     vercel,
 )
-from evaluator.messages.authors import CONTEXT, HANDOFF, SUMMARY
+from evaluator.messages.authors import CONTEXT, HANDOFF, SUMMARY, as_one_message
 from evaluator.messages.blocks import listed_calls, read_block, read_item
 from evaluator.messages.items import Content, Item, LoggedCall, LoggedResult, as_content, at_time
 from evaluator.messages.notes import Notes
@@ -61,7 +61,8 @@ def is_message(value: object) -> bool:
     )
 
 
-def read_messages(messages: Iterable[Node], notes: Notes) -> list[Item]:
+def read_messages(messages: Iterable[Node], notes: Notes, in_parts: bool = False) -> list[Item]:
+    """`in_parts` is for a caller who can tell which of a message's texts the user wrote."""
     items: list[Item] = []
     # Calls and outputs that a handoff's history tells of, and which may stand in the list as well.
     retold: set[int] = set()
@@ -76,6 +77,8 @@ def read_messages(messages: Iterable[Node], notes: Notes) -> list[Item]:
             retold.update(map(id, read))
         else:
             read = _read(message, notes)
+            # A request of Pydantic AI may hold several messages.
+            read = read if in_parts or pydantic_ai.is_message(fields) else as_one_message(read)
         time = next(filter(None, (seconds(fields.get(key)) for key in _TIMES)), None)
         items += at_time(speakers.attribute(message.value, read), time)
     return handoffs.once_each(items, retold) if retold else items

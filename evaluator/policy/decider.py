@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
-from itertools import chain
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
+from evaluator.base import limits
 from evaluator.cedar.answer import Answer
 from evaluator.cedar.entities import Entities, EntityData
 from evaluator.cedar.nodes import Rule
@@ -14,6 +15,7 @@ from evaluator.facts.context import Builders, Facts
 from evaluator.facts.reads import Reads, everything
 from evaluator.facts.registry import ANY, find
 from evaluator.facts.value import each_value
+from evaluator.policy.covering import Covering
 from evaluator.policy.each import Each, EachProgram, Selectors
 from evaluator.policy.entities import LiveEntities, principal_data
 from evaluator.policy.polarity import uneven_in_policy
@@ -25,10 +27,10 @@ from evaluator.tools.paths import Leaf
 from evaluator.tools.tables import Tables
 from evaluator.tools.trackers import Tracker
 from evaluator.tools.undeclared import misspelling
-from evaluator.trace.decision import Decision, allowed_by, failure
-from evaluator.trace.events import Deployment, Proposal
+from evaluator.trace.decision import Cover, Decision, allowed_by, failure
+from evaluator.trace.events import Deployment, Judgement, Proposal
 from evaluator.trace.judging import Probes
-from evaluator.trace.loop import CallEvent, Move, Share
+from evaluator.trace.loop import CallEvent, Move, Share, each_way
 from evaluator.trace.trace import OpenCall, Trace
 
 _NOT_PERMITTED = "No rule permits this call."
@@ -43,6 +45,7 @@ class _Action(NamedTuple):
     uneven: frozenset[str]
     lists: tuple[str, ...]  # the arguments that the catalog says are lists
     probes: Probes
+    covering: Covering
 
 
 class PolicyDecider:
@@ -114,6 +117,27 @@ class PolicyDecider:
 
     def probes(self, tool: str) -> Probes:
         return self._action(tool).probes
+
+    def covers(self, trace: Trace, call: Proposal) -> tuple[Cover, ...]:
+        """For either answer of a judge, who is not asked again once a person has approved."""
+        action, found = self._action(call.tool), dict[Cover, None]()
+        if not action.covering.rules:
+            return ()
+
+        def collect(way: Proposal) -> list[Cover]:
+            context, value_of = self.context(trace, way), partial(self.value, trace, way)
+            covers = action.covering.covers(
+                trace, way, context, self.entities(trace, way), value_of
+            )
+            return list(islice(covers, limits.COVERS))
+
+        for answer in (0.0, 1.0) if action.probes.values else (0.0,):
+            own = call.copy()
+            own.uneven, own.shared = action.uneven, call.shared
+            own.judged = dict.fromkeys(self.tables.judges, Judgement(answer))
+            with suppress(EvaluationError):
+                found |= {cover: None for _, covers in each_way(own, collect) for cover in covers}
+        return tuple(found)[: limits.COVERS]
 
     def shared_trackers(self, tool: str) -> tuple[Tracker, ...]:
         """Those with `@per` that a call of this tool can read or move."""
@@ -274,11 +298,12 @@ class PolicyDecider:
                 probes_of(program.rules, self.judges, self.ask_rules)
                 if self.judges
                 else Probes({}),
+                Covering.of(program.rules, EntityUid("Action", name), self.tables.entities),
             )
         return self._actions[name]
 
     def _uneven(self, rules: Sequence[Rule], reads: Reads) -> frozenset[str]:
-        is_needed = self.trackers or ("history",) in reads
+        is_needed = self.trackers or ("history",) in reads or ("message", "calls") in reads
         return uneven_in_policy(rules, self.tables.trackers) if is_needed else frozenset()
 
     def _shared_by(self, tool: str, reads: Reads) -> tuple[Tracker, ...]:

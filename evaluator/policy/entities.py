@@ -12,8 +12,18 @@ from evaluator.cedar.tree import Path
 from evaluator.cedar.values import EntityUid
 from evaluator.facts.input import convert
 from evaluator.facts.registry import ContextTypes
-from evaluator.facts.types import DECIMAL, LONG, STRING, STRINGS, Declared, Type, type_of_shape
-from evaluator.tools.catalog import Shape
+from evaluator.facts.types import (
+    DECIMAL,
+    LONG,
+    STRING,
+    STRINGS,
+    Declared,
+    SetType,
+    Type,
+    type_of_shape,
+)
+from evaluator.tools.catalog import Shape, Tool
+from evaluator.tools.nesting import Nested, element_of, fields_along, innermost, nested
 from evaluator.tools.tables import Tables
 from evaluator.tools.trackers import Tracker
 
@@ -44,7 +54,12 @@ def _tracker_type(tracker: Tracker, tables: Tables, types: ContextTypes) -> Enti
         for tool in tools_of(rule, tables):
             for annotation, path in ((name, path) for name, path in named if path):
                 place = rule.place(rule.annotation(annotation))
-                kind = _type_at(types.of(tables.actions[tool]), path, tool, rule, annotation)
+                listed = tables.actions[tool]
+                if inner := nested(listed, path, key, annotation):
+                    kind = _nested_type(inner, rule, annotation)
+                else:
+                    _check_inner_names(listed, path, rule, annotation)
+                    kind = _type_at(types.of(listed), path, tool, rule, annotation)
                 if kind not in _TYPES.get(annotation, [kind]):
                     message = f"`{'.'.join(path)}` of `{tool}` is not {_WANTED[annotation]}"
                     raise InputError(message, place)
@@ -64,6 +79,27 @@ def tools_of(rule: Rule, tables: Tables) -> Iterator[str]:
         action = EntityUid("Action", tool)
         if applicable([rule], action, ancestors(tables.entities, action)):
             yield tool
+
+
+def _nested_type(inner: Nested, rule: Rule, annotation: str) -> Type:
+    if inner.leaf is None:
+        message = f"the catalog gives `{'.'.join(inner.path)}` no single type"
+        raise InputError(message, rule.place(rule.annotation(annotation)))
+    kind = type_of_shape(inner.leaf)
+    return SetType(kind) if inner.is_plural and annotation == "keep" else kind
+
+
+def _check_inner_names(tool: Tool, path: Path, rule: Rule, annotation: str) -> None:
+    """Those inside a list or a map, of which Cedar's types say nothing."""
+    fields = list(fields_along(tool, path))
+    if 0 < len(fields) < len(path) and (any(map(element_of, fields)) or not fields[-1].shape):
+        shape, parent = innermost(fields[-1]).shape, ".".join(path[: len(fields)])
+        known, name = list(shape.fields) if shape else [], path[len(fields)]
+        hint = did_you_mean(name, known) or f"`{parent}` has {', '.join(known) or 'no fields'}"
+        if not shape:
+            hint = "give it `properties` in the catalog, or for a map `additionalProperties`"
+        place = rule.place(rule.annotation(annotation))
+        raise InputError(f"`{tool.name}` has no `{parent}.{name}`", place, hint)
 
 
 def _type_at(kind: Type, path: Path, tool: str, rule: Rule, annotation: str) -> Type:

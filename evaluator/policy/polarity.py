@@ -30,7 +30,7 @@ _TOTALS = ("count", "sum", "sum_after")
 
 
 def polarities(rules: Iterable[Rule], trackers: Trackers) -> dict[str, int]:
-    """By fact, `history` or `past.NAME`: how it bears on whether any of the rules holds."""
+    """By fact, `history`, `message` or `past.NAME`: how it bears on whether any of the rules holds."""
     found: dict[str, int] = {}
     for condition in (condition for rule in rules for condition in rule.conditions):
         sign = RISES if condition.kind == "when" else FALLS
@@ -85,6 +85,8 @@ def _polarities(expr: Expr, sign: int, trackers: Trackers) -> Polarities:
     match expr, context_path(expr):
         case _, ("history", *_):
             yield "history", sign
+        case _, ("message",) | ("message", "calls"):
+            yield "message", sign
         case _, ("past", name, *rest):
             yield f"past.{name}", sign
             if rest == ["sum_after"] and _reads_the_past(trackers[name]):
@@ -124,10 +126,10 @@ def _operands(expr: Expr) -> Iterable[tuple[Expr, int]]:
 
 def _is_a_count(expr: Expr) -> bool:
     """It cannot lie below 0."""
-    return (context_path(expr) or ("",))[0] in ("history", "past")
+    return (context_path(expr) or ("",))[0] in ("history", "message", "past")
 
 
 def _reads_the_past(tracker: Tracker) -> bool:
     amounts = (each.amount or () for each in tracker.counting.values())
     paths = (*context_paths(tracker.rules), *amounts)
-    return any(path[:1] in ((), ("history",), ("past",)) for path in paths)
+    return any(path[:1] in ((), ("history",), ("message",), ("past",)) for path in paths)

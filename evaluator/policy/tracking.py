@@ -9,13 +9,13 @@ from evaluator.cedar import nodes
 from evaluator.cedar.compiler import Specialised, applicable, specialise
 from evaluator.cedar.entities import Entities, EntityData, ancestors
 from evaluator.cedar.nodes import Rule
-from evaluator.cedar.runtime import lookup
 from evaluator.cedar.tree import walk
 from evaluator.cedar.values import LONG_MAX, Decimal, EntityUid, EvaluationError, Record
 from evaluator.facts.context import Builders, Facts
 from evaluator.facts.output import PENDING, PendingOutput, has_own_failed
 from evaluator.facts.past import TallyView, call_name, tally_of
 from evaluator.facts.reads import Reads
+from evaluator.policy.counting import Layout, Taking
 from evaluator.policy.polarity import uneven_in_tracker
 from evaluator.tools.catalog import RESPOND, Tool
 from evaluator.tools.tables import Tables
@@ -72,6 +72,7 @@ class _Programs(NamedTuple):
     output: OutputUse
     uneven: frozenset[str]
     reads_only_input: bool
+    layouts: dict[str, Layout]  # by the permit's id
 
 
 class Effect(NamedTuple):
@@ -188,8 +189,8 @@ class Tracking:
             rules = tuple(rule.id for rule in programs.permits.rules)
         else:
             rules = holding(programs.permits)
-        parts = [self.tracker.counting[rule] for rule in rules]
-        return Effect(_widest([_counted(part, context, entities) for part in parts]))
+        ways = (Taking(programs.layouts[rule], context, entities, call, output) for rule in rules)
+        return Effect(_widest([way.counted() for way in ways]))
 
     def entity(self, trace: Trace, call: Proposal) -> EntityData:
         view = TallyView(call, trace, self.tracker.name)
@@ -228,8 +229,8 @@ class Tracking:
             if _holding(trace, call, context, entities, programs.forbids):
                 return 0
             # Only its output will tell whether it counts, so it may.
-            paths = (self.tracker.counting[rule.id].amount for rule in programs.permits.rules)
-            return before + max(_units(path, context, entities) for path in paths)
+            ways = (Taking(own, context, entities, call, None) for own in programs.layouts.values())
+            return before + max(way.units() for way in ways)
         except EvaluationError as error:
             raise self._failure(f"on `{call.tool}`, {error.message}") from None
 
@@ -259,9 +260,10 @@ class Tracking:
             return None
         rules = applicable(rules_with_paths(self.tracker), action, ancestors(actions, action))
         builders = Builders(Reads(rules), self._detectors)
-        use = output_use(rules, self._tables.actions.get(tool))
+        use = output_use(rules, listed := self._tables.actions.get(tool))
+        layouts = {r.id: Layout(self.tracker.counting[r.id], listed) for r in permits.rules}
         uneven = uneven_in_tracker(rules, self._tables.trackers)
-        return _Programs(forbids, permits, builders, use, uneven, _reads_only_input(rules))
+        return _Programs(forbids, permits, builders, use, uneven, _reads_only_input(rules), layouts)
 
 
 def _reads_only_input(rules: Sequence[Rule]) -> bool:
@@ -285,40 +287,12 @@ def _holding(
     return (*answer.rules, *(error.rule for error in answer.errors))
 
 
-def _counted(counting: Counting, context: Record, entities: Entities) -> Counted:
-    is_pending = isinstance(context.get("output"), PendingOutput)
-    keys: frozenset[str] | None = frozenset()
-    if is_pending and counting.key and counting.key[0] == "output":
-        keys = None
-    elif counting.key:
-        key = lookup(context, counting.key, entities)
-        keys = key if isinstance(key, frozenset) else frozenset([str(key)])
-    units = _units(counting.amount, context, entities)
-    awaits_fields = is_pending and any(path[0] == "output" for path in counting.kept.values())
-    if counting.kept and (keys is None or awaits_fields):
-        return Counted(units, keys, None)
-    kept: Record = {}
-    for name, path in counting.kept.items():
-        try:
-            kept[name] = lookup(context, path, entities)
-        except EvaluationError as error:
-            kept[name] = error  # one failed look-up must not spoil the other keys
-    return Counted(units, keys, kept)
-
-
 def _widest(ways: Sequence[Counted]) -> Counted | None:
     """The most that a call may add, if it counts in one of these ways."""
     if len(ways) < 2 or all(way == ways[0] for way in ways):
         return ways[0] if ways else None
-    return Counted(max(way.units for way in ways), None, {} if ways[0].kept == {} else None)
-
-
-def _units(path: tuple[str, ...] | None, context: Record, entities: Entities) -> int:
-    amount = lookup(context, path, entities) if path else 0
-    units: int = amount.units if isinstance(amount, Decimal) else amount * 10_000
-    if units < 0:
-        raise EvaluationError(f"`{'.'.join(path or ())}` is negative")
-    return units
+    keeps = any(way.of(key).kept != {} for way in ways for key in way.parts or [None])
+    return Counted(max(way.units for way in ways), None, None if keeps else {})
 
 
 def _decimal(units: int) -> Decimal:

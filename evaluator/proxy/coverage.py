@@ -15,6 +15,7 @@ from evaluator.guard.settings import Settings
 from evaluator.proxy.peer import Json
 from evaluator.proxy.toolbox import Offer
 from evaluator.tools.catalog import RESPOND, Tool, read_catalog
+from evaluator.tools.judges import MESSAGES, REPLIES
 from evaluator.tools.paths import is_under, leaves_of
 from evaluator.tools.tables import SHIPPED
 from evaluator.tools.undeclared import misspelling, undeclared
@@ -79,12 +80,20 @@ class Coverage:
         rules = self._defense.rules
         if ids := [rule.id for rule in rules if _limits_the_answer(rule)]:
             yield f"the proxy does not see the final answer, so it cannot apply to it {_names(ids)}"
-        of_trackers = (rule for tracker in self._defense.trackers for rule in tracker.rules)
-        if ids := [rule.id for rule in (*rules, *of_trackers) if ("prompt",) in Reads([rule])]:
+        every = [*rules, *(rule for tracker in self._defense.trackers for rule in tracker.rules)]
+        for fact in ("prompt", "message"):
+            if ids := [rule.id for rule in every if (fact,) in Reads([rule])]:
+                yield (
+                    f"`context.{fact}` is empty in {_names(ids)}, unless the host sends the "
+                    "user's message in `_meta`"
+                )
+        if names := self._defense.judges_seeing(MESSAGES):
             yield (
-                f"`context.prompt` is empty in {_names(ids)}, unless the host sends the user's "
-                "message in `_meta`"
+                f"the user's messages are not shown to the judge {_names(names)}, unless the host "
+                "sends them in `_meta`"
             )
+        if names := self._defense.judges_seeing(REPLIES):
+            yield f"the proxy does not see the agent's replies, nor does the judge {_names(names)}"
 
     def _on_tools(self) -> Iterator[str]:
         origin = self._tables.origin

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
@@ -10,7 +11,7 @@ from mcp import MCPError
 from mcp.shared.exceptions import ConnectionClosedError
 from mcp.types import INTERNAL_ERROR, INVALID_REQUEST
 
-from evaluator.base.text import printable, shorten
+from evaluator.base.text import printable, sha256, shorten
 from evaluator.guard.conversation import WITHHELD
 from evaluator.guard.denial import denial
 from evaluator.guard.handle import ConversationHandle
@@ -23,7 +24,7 @@ from evaluator.proxy.peer import OUR_META, Json, meta
 from evaluator.proxy.startup import ProxyPlan
 from evaluator.proxy.toolbox import ASIDE, OTHER, READ, Offer, Toolbox, departure
 from evaluator.proxy.upstream import TOOL_CHANGED, Upstream
-from evaluator.store.base import new_key
+from evaluator.store.base import StoreError, new_key
 from evaluator.trace.arguments import Malformed
 from evaluator.trace.decision import failure
 from evaluator.trace.events import Message
@@ -31,7 +32,8 @@ from evaluator.trace.events import Message
 T = TypeVar("T")
 Record = Callable[[Json, outputs.Observe], Json]
 
-PROMPT = f"{OUR_META}prompt"
+PROMPT, TURN = f"{OUR_META}prompt", f"{OUR_META}turn"
+_HEARD = "heard turn "
 _UNRECORDED = "The server has answered, but the proxy cannot record the answer, and withholds it."
 
 _log = logging.getLogger("policyeval")
@@ -70,12 +72,25 @@ class Gate:
 
     async def hear(self, params: Json) -> None:
         """Take the user's message from a request of the host. Nothing else may come here."""
-        prompt = meta(params).get(PROMPT)
-        async with self._hearing:
-            if isinstance(prompt, str) and prompt != self._last_prompt:
-                await _to_the_end(self._handle.pin, self._deployment, self._host)
-                await _to_the_end(self._conversation.user, prompt)
-                self._last_prompt = prompt
+        prompt, turn = meta(params).get(PROMPT), meta(params).get(TURN)
+        if isinstance(prompt, str):
+            async with self._hearing:
+                await _to_the_end(self._hear, prompt, turn)
+
+    def _hear(self, prompt: str, turn: object) -> None:
+        """Only its turn tells a message that is written twice from one that is sent again."""
+        key = "" if turn is None else _HEARD + sha256(repr([turn, prompt]))
+        if prompt == self._last_prompt and (not key or key in self._handle.notes):
+            return
+        self._handle.pin(self._deployment, self._host)
+        if key in self._handle.notes:  # late, or to a proxy that has been restarted
+            self._handle.recall([prompt])
+        else:
+            self._conversation.user(prompt)
+        self._last_prompt = prompt
+        if key:
+            with suppress(StoreError):  # the call will meet that too
+                self._handle.note(lambda: {key: True})
 
     async def list_tools(self) -> Json:
         offers = await self._toolbox.current()

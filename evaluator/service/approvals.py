@@ -15,7 +15,7 @@ from evaluator.guard.recent import Recent
 from evaluator.service.operation import Answer, Body, Call, RefusedError
 from evaluator.service.origins import ValueOrigin, trace_values
 from evaluator.store.base import Flagged, StoreError
-from evaluator.trace.events import Event, Message, Output, Start, words_of
+from evaluator.trace.events import Event, Judgement, Message, Output, Start, words_of
 
 _PAGE = 50
 _DAY = 86_400
@@ -28,6 +28,15 @@ _TRACED_EVENTS, _TRACED_TEXT = 20_000, limits.BODY_BYTES
 _UNKNOWN = "there is no such approval"
 
 
+class Judged(Answer):
+    judge: str
+    question: str
+    answer: float | None = None
+    """How likely the model thought a yes, from 0 to 1. Missing if it failed."""
+    failure: str | None = None
+    model: str
+
+
 class Stopped(Answer):
     conversation: str
     tool: str
@@ -37,6 +46,10 @@ class Stopped(Answer):
     server: str | None = None
     rules: list[str]
     advice: str
+    judged: Sequence[Judged] = ()
+    """The judges that were asked."""
+    covers: Sequence[str] = ()
+    """What a yes approves in later calls too. The advice names the same."""
     time: float | None = None
     """In seconds since 1970, as every time here."""
 
@@ -144,7 +157,17 @@ def _stopped(found: Flagged) -> Stopped:
         server=call.server,
         rules=list(decision.rules),
         advice=decision.advice,
+        covers=list(map(str, decision.covers)),
+        judged=[_judged(*each) for each in (call.judged or {}).items()],
         time=call.time,
+    )
+
+
+def _judged(name: str, judgement: Judgement) -> Judged:
+    value, _, question, failure, model = judgement
+    answer = None if failure else value
+    return Judged(
+        judge=name, question=question, answer=answer, failure=failure or None, model=model
     )
 
 

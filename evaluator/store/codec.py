@@ -1,7 +1,7 @@
 """The one encoding of events, as JSON data. Fields at their defaults are left out."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import fields
 from functools import cache
 from typing import Any, NamedTuple
@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 from evaluator.store.base import Record
 from evaluator.trace import events
 from evaluator.trace.arguments import Malformed
-from evaluator.trace.decision import Decision
-from evaluator.trace.events import Deployment, Proposal
+from evaluator.trace.decision import Cover, Decision
+from evaluator.trace.events import Deployment, Judgement, Proposal
 
 Json = dict[str, Any]
 
@@ -18,6 +18,7 @@ _KINDS: dict[str, Any] = {
     "start": events.Start,
     "scope": events.ScopeChange,
     "user": events.Message,
+    "reply": events.Reply,
     "call": events.Ruling,
     "output": events.Output,
     "cancel": events.Cancellation,
@@ -64,15 +65,36 @@ def _is_same(value: Any, default: Any) -> bool:
 
 def _encode_call(call: Proposal) -> Json:
     found = {n: v for n, d in _CALL_DEFAULTS.items() if not _is_same(v := getattr(call, n), d)}
+    if call.judged is not None:
+        found["judged"] = _encode_judged(call.judged)
     return found | {"fault": call.fault.reason} if call.fault else found
 
 
 def _decode_call(data: Json) -> Proposal:
+    if "judged" in data:
+        data = data | {"judged": _decode_judged(data["judged"])}
     return Proposal(**data | {"fault": Malformed(data["fault"])} if "fault" in data else data)
 
 
+def _encode_judged(judged: Mapping[str, Judgement]) -> Json:
+    return {name: each._asdict() for name, each in judged.items()}
+
+
+def _decode_judged(data: Json) -> dict[str, Judgement]:
+    return {name: Judgement(**each) for name, each in data.items()}
+
+
 def _encode_decision(decision: Decision) -> Json:
-    return {n: v for n in ("outcome", "rules", "advice", "errors") if (v := getattr(decision, n))}
+    return {
+        n: v
+        for n in ("outcome", "rules", "advice", "errors", "covers")
+        if (v := getattr(decision, n))
+    }
+
+
+def _decode_decision(data: Json) -> Decision:
+    covers = [Cover(*each) for each in data.get("covers", ())]
+    return Decision(**with_tuples(data | {"covers": covers}))
 
 
 def with_tuples(data: Json) -> Json:
@@ -85,7 +107,7 @@ class _Part(NamedTuple):
 
 
 _DEPLOYMENT = {"deployment": _Part(Deployment._asdict, lambda d: Deployment(**with_tuples(d)))}
-_DECISION = _Part(_encode_decision, lambda data: Decision(**with_tuples(data)))
+_DECISION = _Part(_encode_decision, _decode_decision)
 _PARTS: dict[type, dict[str, _Part]] = {
     events.Start: _DEPLOYMENT,
     events.ScopeChange: _DEPLOYMENT,
@@ -93,6 +115,7 @@ _PARTS: dict[type, dict[str, _Part]] = {
         "call": _Part(_encode_call, _decode_call),
         "decision": _DECISION,
         "candidate": _DECISION,
+        "candidate_judged": _Part(_encode_judged, _decode_judged),
     },
 }
 

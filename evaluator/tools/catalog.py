@@ -32,6 +32,8 @@ class Shape(NamedTuple):
 class Field(NamedTuple):
     shape: Shape | None  # None if it is free-form, and so left out of `context.input`
     required: bool
+    # What it holds, if it is a map, or a list that is free-form because of one.
+    items: "Field | None" = None
 
 
 class Tool(NamedTuple):
@@ -99,9 +101,11 @@ def alternatives(root: dict[str, Any], schema: Any) -> list[dict[str, Any]]:
 
 
 class _SchemaReader:
-    def __init__(self, root: dict[str, Any]) -> None:
+    def __init__(self, root: dict[str, Any], is_in_map: bool = False) -> None:
         self.root = root
         self.budget = _SCHEMAS_PER_TOOL
+        # With a budget of its own, so that a large map cannot cost later fields their types.
+        self.of_maps: _SchemaReader = self if is_in_map else _SchemaReader(root, is_in_map=True)
 
     def arguments(self) -> Shape:
         """If the top level offers alternatives, an argument is required where all require it."""
@@ -112,25 +116,33 @@ class _SchemaReader:
             fields[name] = Field(
                 _common([field.shape for field in found]),
                 len(found) == len(records) and all(field.required for field in found),
+                found[0].items if len(found) == 1 else None,
             )
         return Shape("Record", fields=fields, is_open=any(record.is_open for record in records))
 
     def field(self, schema: Any, required: bool, depth: int) -> Field:
         options = list(self.options(schema, depth))
         real = [option for option in options if option.get("type") != "null"]
-        shape = _common([self.shape(option, depth) for option in real])
+        found = [self.shape(option, depth) for option in real]
+        shape = _common([each.shape for each in found])
         nullable = len(real) < len(options) or any(o.get("nullable") is True for o in real)
-        return Field(shape, required and not nullable)
+        return Field(shape, required and not nullable, found[0].items if len(found) == 1 else None)
 
-    def shape(self, schema: dict[str, Any], depth: int) -> Shape | None:
+    def shape(self, schema: dict[str, Any], depth: int) -> Field:
         kind = schema.get("type")
         if kind == "array":
-            element = self.field(schema.get("items"), True, depth + 1).shape
-            return element and Shape("Set", element)
+            element = self.field(schema.get("items"), True, depth + 1)
+            if element.shape:
+                return Field(Shape("Set", element.shape), True)
+            return Field(None, True, element if element.items else None)
         if kind in ("object", None):
             record = self.record(schema, depth)
-            return record if record.fields else None
-        return Shape(_SCALARS[kind]) if isinstance(kind, str) and kind in _SCALARS else None
+            if record.fields or not (values := _member(schema, "additionalProperties", dict)):
+                return Field(record if record.fields else None, True)
+            element = self.of_maps.field(values, True, depth + 1)
+            return Field(None, True, element if element.shape or element.items else None)
+        is_scalar = isinstance(kind, str) and kind in _SCALARS
+        return Field(Shape(_SCALARS[kind]) if is_scalar else None, True)
 
     def record(self, schema: dict[str, Any], depth: int) -> Shape:
         required = _member(schema, "required", list)

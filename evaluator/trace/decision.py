@@ -2,10 +2,29 @@
 
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Literal
+from typing import Literal, NamedTuple
+
+from evaluator.base.text import printable
 
 Outcome = Literal["allow", "deny", "ask"]
 LENIENCE = {"deny": 0, "ask": 1, "allow": 2}
+
+
+class Cover(NamedTuple):
+    """A value, or every URL on a site, in one argument of a tool."""
+
+    argument: str
+    text: str
+    is_site: bool = False
+
+    def __str__(self) -> str:
+        return f"{'any URL on ' * self.is_site}{_code(self.text)} in {_code(self.argument)}"
+
+
+def _code(text: str) -> str:
+    """An attacker may have written it, so it can neither leave its quotes nor become markup."""
+    escapes = {ord(sign): f"\\x{ord(sign):02x}" for sign in '`"<>\\'}
+    return f'`"{printable(text.translate(escapes))}"`'
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,6 +38,8 @@ class Decision:
     errors: tuple[str, ...] = ()
     # In shadow mode, what would have been decided; with a candidate policy, what it decided.
     shadow: "Decision | None" = None
+    # What a yes to this call makes `context.value.approved` for later ones.
+    covers: tuple[Cover, ...] = ()
 
     @property
     def allowed(self) -> bool:
@@ -46,6 +67,15 @@ def with_reasons_of(decision: Decision, other: Decision) -> Decision:
     is_wider = decision.advice in other.advice
     advice = other.advice if is_wider else f"{decision.advice} {other.advice}"
     return replace(decision, rules=(*decision.rules, *more), advice=advice)
+
+
+def covering(decision: Decision, covers: tuple[Cover, ...]) -> Decision:
+    """It goes into the advice, so whoever shows the question shows this too."""
+    if not covers or decision.allowed:
+        return replace(decision, covers=covers) if covers else decision
+    reach = "A yes also approves, for this tool and the rest of the conversation"
+    advice = f"{decision.advice} {reach}: {'; '.join(map(str, covers))}."
+    return replace(decision, advice=advice, covers=covers)
 
 
 def failure(reason: str) -> Decision:

@@ -9,7 +9,15 @@ from evaluator.base import limits
 from evaluator.cedar.values import EvaluationError
 from evaluator.tools.tables import Tables
 from evaluator.trace.arguments import Malformed, read_args
-from evaluator.trace.decision import LENIENCE, OUT_OF_SCOPE, Decision, failure, with_reasons_of
+from evaluator.trace.decision import (
+    LENIENCE,
+    OUT_OF_SCOPE,
+    Cover,
+    Decision,
+    covering,
+    failure,
+    with_reasons_of,
+)
 from evaluator.trace.events import (
     TOO_MANY_WAYS,
     Cancellation,
@@ -19,6 +27,7 @@ from evaluator.trace.events import (
     Message,
     Output,
     Proposal,
+    Reply,
     Ruling,
     ScopeChange,
 )
@@ -57,6 +66,9 @@ class Decider(Protocol):
 
     def probes(self, tool: str) -> Probes:
         """How the rules for this tool read judges."""
+
+    def covers(self, trace: Trace, call: Proposal, /) -> tuple[Cover, ...]:
+        """What a yes to this call approves in later ones."""
 
     def shares(self, deployment: Deployment, tool: str) -> Sequence[Share]:
         """The shared trackers that a call of this tool can read or move."""
@@ -140,8 +152,12 @@ class Loop(NamedTuple):
         if call.fault:
             return call, failure(call.fault.reason)
         if trace.tables.judges:
-            return consult(trace, call, decider.probes(call.tool), self._in_every_way)
-        return self._in_every_way(call)
+            way, decision = consult(trace, call, decider.probes(call.tool), self._in_every_way)
+        else:
+            way, decision = self._in_every_way(call)
+        if decision.outcome == "ask" or (call.approved and decision.allowed):
+            decision = covering(decision, decider.covers(trace, call))
+        return way, decision
 
     def _in_every_way(self, call: Proposal) -> tuple[Proposal, Decision]:
         decider, trace = self
@@ -173,6 +189,8 @@ class Loop(NamedTuple):
         elif type(event) is Cancellation and (opened := trace.ended_by(event)):
             self._move(event, opened)
             trace.cancel(event, opened)
+        elif type(event) is Reply:
+            trace.events.append(event)
         elif type(event) is ScopeChange:
             trace.deploy(event.deployment, event.host)
 

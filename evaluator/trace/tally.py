@@ -6,12 +6,19 @@ either side of it.
 """
 
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from evaluator.base import limits
 from evaluator.cedar.values import Record
+
+
+class Part(NamedTuple):
+    """What a call gives to one of its keys."""
+
+    units: int
+    kept: Record | None
 
 
 class Counted(NamedTuple):
@@ -22,6 +29,12 @@ class Counted(NamedTuple):
     kept: Record | None = None  # None: the tracker keeps fields, and they are not known
     # Nothing is known of it, so the tally is not known either.
     error: str | None = None
+    parts: Mapping[str, Part] | None = None  # by key, if the keys lie in records of their own
+
+    def of(self, key: str | None) -> "Counted":
+        if not self.parts or key is None:
+            return self
+        return Counted(self.parts[key].units, self.keys, self.parts[key].kept)
 
 
 class Change(NamedTuple):
@@ -79,8 +92,8 @@ class Totals:
         self.whole.units += counted.units
         for key in _keys(counted):
             total = self.by_key.get(key) or self.by_key.setdefault(key, Total())
-            total.entries[entry] = counted
-            total.units += counted.units
+            total.entries[entry] = own = counted.of(key)
+            total.units += own.units
 
     def remove(self, entry: Entry) -> None:
         if (counted := self.whole.entries.pop(entry, None)) is None:
@@ -206,8 +219,9 @@ class Tally:
             self._unsure.add(entry, counted)
         if counted.error:
             self.errors[entry] = counted.error
-        for key in _keys(counted) if counted.kept != {} else ():
-            self.latest.setdefault(key, {})[entry] = counted
+        for key in _keys(counted) if counted.kept != {} or counted.parts else ():
+            if (own := counted.of(key)).kept != {}:
+                self.latest.setdefault(key, {})[entry] = own
 
     def _remove(self, entry: Entry) -> None:
         counted = self.most.whole.entries.get(entry)

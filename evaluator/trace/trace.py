@@ -1,11 +1,12 @@
 """What has happened in one conversation: all that facts may be derived from."""
 
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, NamedTuple, TypeVar, cast
 
 from evaluator.cedar.values import EntityUid
 from evaluator.tools.catalog import RESPOND
 from evaluator.tools.tables import Tables
+from evaluator.trace.decision import Cover
 from evaluator.trace.events import (
     AGENT,
     SERVER,
@@ -37,6 +38,7 @@ class OpenCall(NamedTuple):
     step: int  # among the proposed calls, from 1; 0 if it was not proposed
     deployment: Deployment  # as it was then
     order: int  # of its ruling
+    position: int = 0  # of its ruling, among the trace's events
 
 
 class Fold:
@@ -83,6 +85,8 @@ class Trace:
         self.now: float | None = None
         self.tallies: dict[str, Tally] = {}
         self.steps = 0
+        self.rulings: dict[int, int] = {}  # by the position of a call's end, that of its ruling
+        self._covered: dict[object, int] = {}  # what a person has approved, and in which step
         self._open: dict[str, dict[int, OpenCall]] = {}  # by tool, then by step
         self._open_ids: dict[str, dict[int, OpenCall]] = {}
         # By tool: outputs that fitted several open calls, each with the number of steps until then.
@@ -148,9 +152,11 @@ class Trace:
             self._asked = [each for each in self._asked if not _is_same(each, call)]
         if call.judged and ruling.decision.outcome == "ask":
             self._asked = [*self._asked[-_QUESTIONS:], call]
+        if call.approved and ruling.decision.allowed:
+            self.approve(call, ruling.decision.covers, self.steps)
         if ruling.may_run and call.tool != RESPOND:
+            opened = OpenCall(call, self.steps, self.deployment, ruling.order, len(self.events))
             self.events.append(ruling)
-            opened = OpenCall(call, self.steps, self.deployment, ruling.order)
             self._open.setdefault(call.tool, {})[self.steps] = opened
             if call.id is not None:
                 self._open_ids.setdefault(call.id, {})[self.steps] = opened
@@ -158,6 +164,14 @@ class Trace:
     def judged_when_asked(self, call: Proposal) -> Mapping[str, Judgement]:
         """The judges' answers, if the last ruling on this very call was to ask a person."""
         return next((each.judged or {} for each in self._asked if _is_same(each, call)), {})
+
+    def approve(self, call: Proposal, covers: Iterable[Cover], step: int) -> None:
+        for cover in covers:
+            self._covered.setdefault((self.host, call.tool, call.server, cover), step)
+
+    def approved_in(self, call: Proposal, cover: Cover) -> int | None:
+        """The step. A yes to one tool says nothing of another, whatever its arguments' names."""
+        return self._covered.get((self.host, call.tool, call.server, cover))
 
     def ended_by(self, event: Output | Cancellation) -> OpenCall | None:
         named = {} if event.id is None else self._open_ids.get(event.id, {})
@@ -195,6 +209,10 @@ class Trace:
         is_named = opened and output.id is not None and output.id == opened.call.id
         if opened and output.step is None and not is_named and any(self._fitting(output)):
             self._ambiguous.setdefault(output.tool, []).append((self.steps, output))
+        if opened and opened.call.host_asks and not output.failed:
+            # The host does not tell of a yes, but a refused call would not have ended well.
+            ruling = cast(Ruling, self.events[opened.position])
+            self.approve(opened.call, ruling.decision.covers, opened.step)
         tool, args, text, failed = output[:4]
         self.events.append(Output(tool, args, text, failed, step=step, position=position))
 
@@ -204,6 +222,7 @@ class Trace:
 
     def _close(self, opened: OpenCall) -> int:
         call, step = opened.call, opened.step
+        self.rulings[len(self.events)] = opened.position
         del self._open[call.tool][step]
         if call.id is not None:
             del self._open_ids[call.id][step]

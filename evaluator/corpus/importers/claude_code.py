@@ -13,7 +13,7 @@ from evaluator.corpus.importers.conversation import scenario_of
 from evaluator.corpus.importers.outcomes import LeftOut, Outcome, Piece, Reading
 from evaluator.corpus.importers.records import LogRecord
 from evaluator.corpus.importers.toolsets import define_tools, listed_tools
-from evaluator.messages.authors import ATTACHMENT, CONTEXT, SUMMARY, TASK
+from evaluator.messages.authors import ATTACHMENT, CONTEXT, SUMMARY, TASK, as_one_message
 from evaluator.messages.items import Content, Item, LoggedCall, LoggedResult, as_content, at_time
 from evaluator.messages.outputs import call_id, output_text, without
 from evaluator.messages.reader import is_message, read_messages
@@ -155,7 +155,7 @@ def _attached(attachment: Node, reading: Reading) -> list[Item]:
 
 
 def _said(about: dict[str, Any], message: Node, reading: Reading) -> list[Item]:
-    items = read_messages([message], reading.notes)
+    items = read_messages([message], reading.notes, in_parts=True)
     if about.get("isCompactSummary"):
         return as_content(items, SUMMARY)
     origin = about.get("origin")
@@ -166,7 +166,7 @@ def _said(about: dict[str, Any], message: Node, reading: Reading) -> list[Item]:
         or about.get("commandMode") not in (None, "prompt")
     ):
         return as_content(items, CONTEXT)
-    return [_as_typed(item) if isinstance(item, Message) else item for item in items]
+    return as_one_message([_as_typed(i) if isinstance(i, Message) else i for i in items])
 
 
 def _as_typed(message: Message) -> Message:

@@ -10,7 +10,7 @@ from evaluator.corpus.importers.chats import is_chat
 from evaluator.corpus.importers.conversation import scenario_of
 from evaluator.corpus.importers.outcomes import LeftOut, Outcome, Piece, Reading
 from evaluator.corpus.importers.records import LogRecord
-from evaluator.messages.authors import CONTEXT, SUMMARY, TASK
+from evaluator.messages.authors import CONTEXT, SUMMARY, TASK, as_one_message
 from evaluator.messages.items import Content, Item, LoggedCall, LoggedResult, as_content, at_time
 from evaluator.messages.outputs import call_id, output_text
 from evaluator.messages.reader import read_messages
@@ -51,7 +51,7 @@ def read_codex(record: LogRecord, reading: Reading) -> Iterator[Piece]:
         summary = output_text(payload.value.get("message"), reading.notes)
         line.items.extend([Content(SUMMARY, summary)] if summary else [])
     elif kind == "response_item":
-        line.items.extend(at_time(read_messages([payload], reading.notes), time))
+        line.items.extend(at_time(read_messages([payload], reading.notes, in_parts=True), time))
     elif kind != "turn_context":
         note_unread({"payload": payload.value}, reading.notes)
     yield Piece(tuple(names), line)
@@ -90,7 +90,7 @@ def _attributed(lines: list[RolloutLine]) -> Iterator[RolloutLine]:
                 items += as_content([item], CONTEXT)
             else:
                 items.append(item)
-        yield line._replace(items=items)
+        yield line._replace(items=as_one_message(items))
 
 
 def _typed(event: Node, reading: Reading) -> str:

@@ -8,6 +8,7 @@ from typing import Any
 from evaluator.corpus.importers.outcomes import Reading
 from evaluator.corpus.model import Event, Observation, Scenario, Step, UserMessage
 from evaluator.messages.items import Content, Item, LoggedCall, LoggedResult, Prose
+from evaluator.trace.events import Message, Reply
 
 
 def scenario_of(
@@ -29,22 +30,25 @@ def assemble(items: Iterable[Item], notes: Counter[str]) -> tuple[str, tuple[Eve
     builder = _StepBuilder(notes)
     for item in items:
         builder.add(item)
-    return "\n".join(builder.prompt), builder.steps()
+    return builder.prompt, builder.steps()
 
 
 class _StepBuilder:
     def __init__(self, notes: Counter[str]) -> None:
         self.notes = notes
-        self.prompt: list[str] = []
+        self.prompt = ""
         self.events: list[Event] = []
         self.turn = 0
         self.in_turn = False
+        self.reply: list[str] = []  # the agent's latest words, if no call has followed them
+        self.is_replying = False
         self.unanswered: dict[int, Step] = {}
         # The positions of calls under each way of naming them. Ids come round again in real logs.
         self.named: defaultdict[tuple[str, str], deque[int]] = defaultdict(deque)
         self.turn_of: dict[tuple[str, str], int] = {}
 
     def add(self, item: Item) -> None:
+        self._note_reply(item)
         if isinstance(item, Prose):
             return
         if isinstance(item, LoggedCall):
@@ -53,11 +57,21 @@ class _StepBuilder:
             self._result(item)
         elif isinstance(item, Content):
             self.events.append(Observation(item.source, output=item.text, time=item.time))
-        elif self.turn:
+        elif self.turn or self.prompt:
             self.events.append(UserMessage(item.text))
         else:
-            self.prompt.append(item.text)
+            self.prompt = item.text
         self.in_turn = isinstance(item, LoggedCall)
+
+    def _note_reply(self, item: Item) -> None:
+        """As live, a reply is the message with which the agent hands back to the user."""
+        if isinstance(item, Prose):
+            self.reply = [*self.reply, item.text] if self.is_replying else [item.text]
+        elif not isinstance(item, Content):
+            if self.reply and isinstance(item, Message) and (self.turn or self.prompt):
+                self.events.append(Reply("".join(self.reply)))
+            self.reply = []
+        self.is_replying = isinstance(item, Prose)
 
     def steps(self) -> tuple[Event, ...]:
         sizes = Counter(event.turn for event in self.events if isinstance(event, Step))

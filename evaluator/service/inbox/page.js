@@ -85,6 +85,13 @@ function reason(call) {
   return [element("p", "", visible(call.advice)), rules && element("p", "soft", rules)];
 }
 
+function judgement({ judge, question, answer, failure, model }) {
+  const said = failure ? `No answer: ${failure}` : `Yes, with probability ${(+answer).toFixed(2)}`;
+  return element("div", "judged", element("p", "", visible(question)),
+    element("p", failure ? "warn" : "", visible(said)),
+    element("p", "soft brief", "Judge ", brief(`${judge}, ${model}`)));
+}
+
 function whereabouts(call) {
   const named = [["Conversation", call.conversation], ["Agent", call.agent], ["Server", call.server]];
   return named.filter(([, name]) => name).map(([label, name]) =>
@@ -121,6 +128,7 @@ function cards(ask) {
     card("Why it waits", "reason", advice,
       doubted.slice(0, 3).map((each) => element("p", "line", brief(each.value), originBadge(each))),
       doubted.length > 3 && element("p", "soft", "More doubted values are below."), rules),
+    ask.judged?.length > 0 && card("A model was asked", "", ask.judged.map(judgement)),
     card("The agent wants to call", "call", folded(ask.tool, "box tool"), argumentList(ask.args)),
     (ask.messages.length > 0 || !ask.problem) && card("The user asked", "", left(ask.more_messages, "earlier message"),
       ask.messages.length ? ask.messages.map((text) => folded(text, "box")) : element("p", "soft", "No message is on record")),
@@ -156,6 +164,13 @@ function hindrance() {
   return open.wasSeen ? "" : "Scroll to the end of the call to approve.";
 }
 
+function reach(ask) {
+  const covers = ask?.covers ?? [];
+  if (covers.length === 0) return "A yes lets this exact call run, once.";
+  const values = covers.length > 1 ? `the ${covers.length} values` : "the value";
+  return `A yes lets this call run, and approves ${values} named in the reason for the rest of the conversation.`;
+}
+
 function drawActions() {
   const { ask, failure } = open;
   const isOver = Boolean(ask) && !waits(ask);
@@ -165,7 +180,7 @@ function drawActions() {
   say($("expiry"), isOver ? "" : label, `badge ${tone}`);
   if (isOver) say($("verdict"), open.wasLate ? `${label}. Your answer was not recorded.` : label, tone);
   else if (failure) say($("verdict"), failure, "bad");
-  else say($("verdict"), hindrance() || "A yes lets this exact call run, once.", "");
+  else say($("verdict"), hindrance() || reach(ask), "");
   $("refuse").setAttribute("aria-disabled", !open.isArmed || open.isSending);
   $("approve").setAttribute("aria-disabled", !open.isArmed || Boolean(hindrance()));
   if (hadFocus && isOver) $("verdict").focus({ preventScroll: true });
@@ -298,7 +313,7 @@ function denial(call) {
   const details = element("details", "card",
     element("summary", "row", summary(call, element("span", "badge", clock(call.time)))));
   details.addEventListener("toggle", () => details.append(element("div", "stack",
-    ...reason(call), folded(call.tool, "box tool"),
+    ...reason(call), call.judged?.map(judgement), folded(call.tool, "box tool"),
     call.args ? argumentList(call.args) : element("p", "soft", "The arguments are too long for this list."),
     whereabouts(call))), { once: true });
   return element("li", "", details);
