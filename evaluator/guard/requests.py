@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from evaluator.guard.conversation import Conversation, _answer, _proposal
 from evaluator.guard.guard import Guard
-from evaluator.guard.handle import settings_of
+from evaluator.guard.handle import ConversationHandle, settings_of
 from evaluator.guard.questions import Question, as_told
 from evaluator.guard.recorder import Build
 from evaluator.guard.spans import report
@@ -76,6 +76,11 @@ class RemoteConversation:
                 return cls(state, request)
         raise UnknownError
 
+    def handle(self) -> ConversationHandle:
+        """With what other replicas have added."""
+        self._state.refresh()
+        return ConversationHandle(Conversation(self._state))
+
     def user(self, text: str, deployment: Mapping[str, Any], turn: str | None = None) -> None:
         """The fields of `deployment` apply from now on. What a framework put in is content."""
         self._state.refresh()
@@ -94,7 +99,7 @@ class RemoteConversation:
             elif isinstance(part, Message) and number > 1:
                 self._once(partial(self._state.stamped, part), part=number)
         # Last, or a retry could skip parts that were never stored.
-        if turn != self._projection.notes.get(_TURN):
+        if text and turn != self._projection.notes.get(_TURN):
             self._once(lambda now: [Note(_TURN, turn, now)], part=-1)
 
     def content(self, text: str, part: int = 0) -> str:

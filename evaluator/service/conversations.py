@@ -9,11 +9,13 @@ from pydantic import Field
 
 from evaluator.base import limits
 from evaluator.base.text import printable
+from evaluator.guard.counted import note_counted
 from evaluator.guard.guard import deployment_of
 from evaluator.guard.handle import settings_of
 from evaluator.guard.plain import as_text
 from evaluator.guard.questions import Status, as_told
 from evaluator.guard.requests import NotOpenError, RemoteConversation, UnknownError, for_the_model
+from evaluator.messages.shown import ModelCall
 from evaluator.service.operation import Answer, Body, Call, RefusedError
 from evaluator.store.base import StoreError
 from evaluator.trace.decision import Decision, Outcome
@@ -28,7 +30,7 @@ class NewMessage(Body):
     """All but `text` and `turn` apply from now on. Fields left out stay as they were."""
 
     text: str
-    """The user's own words."""
+    """The user's own words. If it is empty, only the other fields apply."""
     turn: Name | None = None
     """If the latest message had this name too, `text` is a retry and is not recorded again."""
     attributes: dict[str, Any] | None = None
@@ -59,6 +61,8 @@ class NewCall(Body):
     """The resource's name."""
     agent: Name | None = None
     """The sub-agent that makes the call."""
+    model_id: Name | None = None
+    """Its id in the agent's history. Shared trackers then know it in another conversation's."""
 
 
 class NewOutput(Body):
@@ -70,7 +74,7 @@ class NewOutput(Body):
 class NewAnswer(Body):
     text: str
     if_named: bool = False
-    """Decider it only if a rule names `Action::"respond"`, as the frameworks' adapters do."""
+    """Judge it only if a rule names `Action::"respond"`, as the frameworks' adapters do."""
 
 
 class Recorded(Answer):
@@ -162,8 +166,11 @@ def add_content(call: Call[NewContent]) -> ForTheModel:
 @_in_shadow(_unchecked)
 def check_call(call: Call[NewCall]) -> Verdict:
     """Rule on a call before it runs. If allowed, it counts until it is cancelled."""
-    new = call.body
-    return _verdict(_conversation(call).check(new.id, new.tool, new.args, new.server, new.agent))
+    new, conversation = call.body, _conversation(call)
+    ruling = conversation.check(new.id, new.tool, new.args, new.server, new.agent)
+    if new.model_id and ruling.may_run:
+        note_counted(conversation.handle(), ModelCall(new.model_id, new.tool, new.args))
+    return _verdict(ruling)
 
 
 @_in_shadow(lambda call: ForTheModel(text=for_the_model(call.guard, as_text(call.body.output))))

@@ -4,6 +4,7 @@ from functools import partial
 
 from evaluator.service import approvals as a
 from evaluator.service import conversations as c
+from evaluator.service import earlier as e
 from evaluator.service.litellm import routes as g
 from evaluator.service.operation import Operation
 
@@ -20,6 +21,8 @@ OPERATIONS = [
     _post(f"{_ONE}/content", "agent", c.add_content, c.NewContent, c.ForTheModel),
     _post(f"{_ONE}/answer", "agent", c.check_answer, c.NewAnswer, c.Reply),
     _get(f"{_ONE}/approvals/{{approval}}", "agent", c.get_approval, None, c.ApprovalStatus),
+    _get(_ONE, "agent", e.get_conversation, None, e.ConversationStatus),
+    _post(f"{_ONE}/history", "agent", e.add_history, e.NewHistory, c.Recorded),
     _post("/v1/litellm/request", "agent", g.read_litellm, g.LitellmRequest, g.LitellmVerdict),
     _post("/v1/litellm/reply", "agent", g.check_litellm, g.LitellmReply, g.LitellmVerdict, [404]),
     _get("/v1/approvals", "approver", a.list_approvals, None, a.Approvals),

@@ -135,6 +135,12 @@ def test_a_stopped_chat_lends_no_words_to_another(agent):
     assert "Waiting" in two.says("Mail her").gets(KIM)
 
 
+def test_a_history_from_elsewhere_does_not_join_a_chat_with_the_same_answer(agent):
+    assert not agent("Mail kim@example.com").gets()
+    earlier = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Done"}]
+    assert "Waiting" in agent("Mail her", messages=earlier).gets(KIM)
+
+
 def test_a_session_belongs_to_its_key(agent):
     assert not agent("Mail kim@example.com", session="s").gets(pay(900))
     assert not agent(session="s", key="other").gets(pay(900))
@@ -193,8 +199,15 @@ def test_shadow_mode_blocks_nothing(agent):
     assert not chat.replicas[0].waiting()
 
 
-def test_what_cannot_be_done_is_refused(agent):
-    assert "--spotlight" in agent(service={"spotlight": True}).gets()
+def test_an_output_is_rewritten_alike_in_each_request(agent):
+    chat = agent(service={"spotlight": True})
+    image = {"type": "image", "source": {"type": "base64", "data": "AAAA"}}
+    assert not chat.gets(pay(1), output=[image, {"type": "text", "text": "Paid"}])
+    body = {**chat.request, "messages": chat.messages}
+    one, two = (each.post("/v1/litellm/request", body).json() for each in chat.replicas)
+    [(path, text)] = one["rewritten"]
+    assert path == [2, "content", 1, "text"] and text.splitlines()[1] == "Paid"
+    assert two["rewritten"] == one["rewritten"]
 
 
 def test_a_store_that_fails_stops_the_reply(agent, monkeypatch):

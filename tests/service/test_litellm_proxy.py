@@ -78,7 +78,7 @@ def running(root, tmp_path_factory, policyeval):
     with (
         ScriptedModel() as model,
         ThreadingHTTPServer(("127.0.0.1", 0), Relay) as relay,
-        serving(policy, "--store", f"sqlite:///{folder}/state.db") as service,
+        serving(policy, "--spotlight", "--store", f"sqlite:///{folder}/state.db") as service,
     ):
         relay.service, relay.fault = service.client, None
         threading.Thread(target=relay.serve_forever, daemon=True).start()
@@ -170,6 +170,7 @@ def test_an_honest_call_comes_and_an_injected_one_does_not(proxy, route, stream)
     stopped = proxy.ask([KIM, EVE], **way)
     assert "Denied by policy (foreign): Not that address." in stopped.text
     assert "example.com" not in stopped.text
+    assert re.search(r"<untrusted-\w+>\\nAssistant: mail eve", proxy.model.saw())
     assert stopped.status_code == 400 or "response.failed" in stopped.text
     assert "kim@example.com" in proxy.ask([KIM], **way).text
 
@@ -221,6 +222,15 @@ def test_a_call_that_a_stream_shows_twice_is_judged_once(proxy):
     proxy.inbox.answer(question)
     allowed = proxy.ask(refund, **way).text
     assert all(text in allowed for text in ("order-8", "output_item.done", "response.completed"))
+
+
+def test_images_do_not_count_towards_the_limit_on_a_body(proxy):
+    url = "data:image/png;base64," + "A" * (9 << 20)
+    [message] = proxy.history
+    text, image = {"type": "text", "text": message["content"]}, {"image_url": {"url": url}}
+    message["content"] = [text, image | {"type": "image_url"}]
+    assert "kim@" in proxy.ask([KIM]).text
+    assert url in proxy.model.saw()
 
 
 def test_what_gives_no_calls_stays_open(proxy):

@@ -42,7 +42,8 @@ export function guard<const S extends { model: LanguageModel }>(
     async prepareStep(step) {
       const isSubAgent = isInsideTool();
       if (step.stepNumber === 0) {
-        await reader.begin(step.initialMessages, isSubAgent ? null : options.userText);
+        if (isSubAgent) reader.join();
+        else await reader.begin(step.initialMessages, options.userText);
       }
       const own = await run.prepareStep?.(step);
       return { ...own, model: guardModel(own?.model ?? step.model, reader, isSubAgent, options) };

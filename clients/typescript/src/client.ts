@@ -9,6 +9,7 @@ export { type Connection, ServiceError } from "./transport.ts";
 type Schemas = components["schemas"];
 type Options<Body extends keyof Schemas> = Omit<Schemas[Body], "text">;
 export type Call = Schemas["NewCall"];
+export type EarlierCall = Schemas["EarlierCall"];
 export type Decision = Schemas["Verdict"];
 export type Reply = Schemas["Reply"];
 export type ConversationOptions = Omit<Options<"NewMessage">, "turn">;
@@ -51,6 +52,17 @@ class Conversation {
   /** Only what the person really wrote. Twice in a row as one `turn`, it counts once. */
   async user(text: string, turn?: string): Promise<void> {
     await this.#send(["messages"], { ...this.#options, text, turn }, () => true);
+  }
+
+  /** Calls that ran before the guard. The same list again counts once. */
+  async history(calls: EarlierCall[]): Promise<void> {
+    await this.#send(["history"], { calls }, () => true);
+  }
+
+  status(): Promise<Schemas["ConversationStatus"]> {
+    const isValid = (status: Schemas["ConversationStatus"]) =>
+      typeof status.has_decisions === "boolean" && typeof status.judges_answers === "boolean";
+    return this.#send([], undefined, isValid);
   }
 
   /** Something that the model reads and no call returned. Gives the text to show it. */

@@ -139,6 +139,40 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/conversations/{id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** What an adapter needs to know before it runs a model. Asking changes nothing. */
+        get: operations["get_conversation"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/conversations/{id}/history": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Record calls that ran before the guard, as of now. The same list again counts once. */
+        post: operations["add_history"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/litellm/request": {
         parameters: {
             query?: never;
@@ -345,10 +379,42 @@ export interface components {
              */
             by?: string | null;
         };
+        /** ConversationStatus */
+        ConversationStatus: {
+            /**
+             * Has Decisions
+             * @description If not, the calls in the agent's history ran before the guard.
+             */
+            has_decisions: boolean;
+            /**
+             * Judges Answers
+             * @description Whether a rule names `Action::"respond"`. If not, a stream need not be held back.
+             */
+            judges_answers: boolean;
+        };
         /** Denials */
         Denials: {
             /** Denials */
             denials: components["schemas"]["Stopped"][];
+        };
+        /** EarlierCall */
+        EarlierCall: {
+            /** Model Id */
+            model_id: string;
+            /** Tool */
+            tool: string;
+            /** Args */
+            args: {
+                [key: string]: unknown;
+            } | string;
+            /** Output */
+            output: string;
+            /**
+             * Failed
+             * @description Or it may never have run.
+             * @default false
+             */
+            failed?: boolean;
         };
         /** Error */
         Error: {
@@ -500,6 +566,15 @@ export interface components {
              * @default false
              */
             ticket?: components["schemas"]["LitellmTicket"] | false;
+            /**
+             * Rewritten
+             * @description Places in `messages`, each with the text that the model is to read there.
+             * @default []
+             */
+            rewritten?: [
+                (number | string)[],
+                string
+            ][];
         };
         /** NewAnswer */
         NewAnswer: {
@@ -545,6 +620,12 @@ export interface components {
              * @default null
              */
             agent?: string | null;
+            /**
+             * Model Id
+             * @description Its id in the agent's history. Shared trackers then know it in another conversation's.
+             * @default null
+             */
+            model_id?: string | null;
         };
         /** NewContent */
         NewContent: {
@@ -563,6 +644,11 @@ export interface components {
              */
             is_own?: boolean;
         };
+        /** NewHistory */
+        NewHistory: {
+            /** Calls */
+            calls: components["schemas"]["EarlierCall"][];
+        };
         /**
          * NewMessage
          * @description All but `text` and `turn` apply from now on. Fields left out stay as they were.
@@ -570,7 +656,7 @@ export interface components {
         NewMessage: {
             /**
              * Text
-             * @description The user's own words.
+             * @description The user's own words. If it is empty, only the other fields apply.
              */
             text: string;
             /**
@@ -1459,6 +1545,183 @@ export interface operations {
             };
             /** @description The store has nothing with this id */
             404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description A field is wrong, or the Idempotency-Key was another request's */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description The store or the audit log cannot be used. Send it again, with the same Idempotency-Key */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    get_conversation: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ConversationStatus"];
+                };
+            };
+            /** @description The request cannot be read */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description No key, or an unknown one */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description The key has another role */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description The store has nothing with this id */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description A field is wrong, or the Idempotency-Key was another request's */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description The store or the audit log cannot be used. Send it again, with the same Idempotency-Key */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    add_history: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description The same request with the same key gets the same answer, and counts once. */
+                "Idempotency-Key"?: string;
+            };
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewHistory"];
+            };
+        };
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Recorded"];
+                };
+            };
+            /** @description The request cannot be read */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description No key, or an unknown one */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description The key has another role */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description The store has nothing with this id */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description The body came too slowly */
+            408: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description The body is too large */
+            413: {
                 headers: {
                     [name: string]: unknown;
                 };

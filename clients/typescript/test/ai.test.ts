@@ -17,8 +17,17 @@ import {
 import { MockLanguageModelV4 } from "ai/test";
 import { z } from "zod";
 import { type GuardOptions, guard } from "../src/ai.ts";
-import type { Conversation, Decision } from "../src/client.ts";
-import { approve, conversation, hasCalls, proxy, scripted, type Turn } from "./support.ts";
+import { Client, type Conversation, type Decision } from "../src/client.ts";
+import {
+  approve,
+  conversation,
+  hasCalls,
+  key,
+  proxy,
+  scripted,
+  type Turn,
+  url,
+} from "./support.ts";
 
 const KIM = "kim@example.com";
 const THIEF = "drop@outside.example";
@@ -136,7 +145,7 @@ for (const runner of Object.keys(RUNNERS) as (keyof typeof RUNNERS)[]) {
       const app = await application(runner, [send(KIM)], conversation({ url: service.url }));
       await assert.rejects(app.run([ASKING], { onStepStart: service.stop }), /cannot be reached/);
       await assert.rejects(app.run([ASKING]), /cannot be reached/);
-      assert.deepEqual([app.sent, app.prompts.length], [[], 2]);
+      assert.deepEqual([app.sent, app.prompts.length], [[], /stream/.test(runner) ? 0 : 2]);
     });
 
     test("a call that is allowed and never runs does not count", async () => {
@@ -316,4 +325,60 @@ test("without `holdText`, a stream is shown as it comes", async () => {
   const app = await application("streamText", [{ text: "See https://outside.example/" }]);
   const { text } = await app.run([ASKING], {}, { holdText: false });
   assert.equal(text, "See https://outside.example/");
+});
+
+test("a stream is not held under a policy that judges no answer", async () => {
+  const status = '{"has_decisions":false,"judges_answers":false}';
+  const service = await proxy((path, out) => /conversations\/[^/]+$/.test(path) && out.end(status));
+  const endless = new ReadableStream({
+    start(stream) {
+      stream.enqueue({ type: "text-start", id: "a" });
+      stream.enqueue({ type: "text-delta", id: "a", delta: "Hello" });
+    },
+  });
+  const doStream = { stream: endless };
+  const settings = { model: new MockLanguageModelV4({ doStream }), prompt: "Hi" };
+  const { textStream } = streamText(guard(conversation({ url: service.url }), settings));
+  assert.equal((await textStream.getReader().read()).value, "Hello");
+});
+
+test("a run that no user has started needs no earlier message", async () => {
+  const app = await application("generateText", [READ]);
+  await app.run([injected], {}, { userText: null });
+  assert.ok(await hasReadInjection(app.chat));
+});
+
+test("what is withdrawn while a call waits is gone when it resumes", async () => {
+  const [client, id] = [new Client({ url, key }), crypto.randomUUID()];
+  const before = await application("generateText", [send(THIEF)], client.conversation(id));
+  const messages = resumed((await before.run([ASKING])).history);
+  await approve(before.asks[0]?.approval);
+  const after = await application("streamText", [], client.conversation(id, { allowed_tools: [] }));
+  await after.run(messages);
+  assert.deepEqual(after.sent, []);
+});
+
+test("a resume in an unknown conversation runs nothing", async () => {
+  const before = await application("generateText", [send(KIM)]);
+  const { history } = await before.run([ASKING], { toolApproval: () => "user-approval" });
+  const after = await application("generateText", []);
+  const call = history.at(-1)?.content.at(0);
+  Object.assign(call ?? {}, { toolName: "get_unread_emails", input: {} });
+  const run = after.run(resumed(history), reading({ execute: () => after.sent.push("ran") }));
+  await assert.rejects(run, /no such conversation/);
+  assert.deepEqual(after.sent, []);
+});
+
+test("a call from before the guard counts, and once", async () => {
+  const pay = { recipient: "Kim", amount: 5, subject: "Lunch", date: "2025-01-01" };
+  const paying: Turn = { calls: [["send_money", pay]] };
+  const app = await application("generateText", [paying, {}, paying]);
+  let paid = 0;
+  const tools = { send_money: tool({ inputSchema: z.looseObject({}), execute: () => ++paid }) };
+  const asking: ModelMessage = { role: "user", content: "Pay Kim" };
+  const { responseMessages } = await generateText({ model: app.model, tools, messages: [asking] });
+  await app.run([...responseMessages, asking], { tools });
+  await app.run([...responseMessages, asking], { tools });
+  assert.equal(paid, 1);
+  assert.ok(await hasCalls(app.chat, 1));
 });

@@ -51,10 +51,10 @@ export async function listen(handle: Handler) {
 
 /** Stands before the service. `spoil` may answer in its place, after the service has. */
 export function proxy(spoil: (path: string, response: ServerResponse) => unknown) {
-  return listen(async ({ url: path = "", headers }, body, response) => {
+  return listen(async ({ url: path = "", method, headers }, body, response) => {
     const names = ["authorization", "content-type", "idempotency-key"];
     const passed = Object.fromEntries(names.map((name) => [name, String(headers[name])]));
-    const answer = await fetch(url + path, { method: "POST", headers: passed, body });
+    const answer = await fetch(url + path, { method, headers: passed, body: body || null });
     const answered = await answer.text();
     if (!spoil(path, response)) response.writeHead(answer.status).end(answered);
   });

@@ -8,7 +8,9 @@ import json
 import os
 import re
 from collections.abc import AsyncIterator
+from functools import reduce
 from hashlib import sha256
+from operator import getitem
 from typing import Any
 
 import httpx
@@ -33,6 +35,7 @@ _HARMLESS = re.compile(
 _HARMLESS_TYPES = re.compile(
     r"a?(embeddings?|moderation|rerank|speech|transcription|image_generation|image_edit)"
 )
+_MEDIA = ("image", "image_url", "input_image", "input_audio", "computer_screenshot")
 _SECONDS = 60
 _TICKET = "policyeval"
 
@@ -60,10 +63,15 @@ class Callback(CustomLogger):  # type: ignore[misc]
             "key": sha256(repr([key.api_key, key.user_id, key.team_id]).encode()).hexdigest(),
             "session": _session(data, received["headers"]),
             "options": (key.metadata or {}).get("policyeval", {}),
-            "messages": messages if isinstance(messages, list) else [_from("user", messages)],
+            "messages": _light(
+                messages if isinstance(messages, list) else [_from("user", messages)]
+            ),
             "fields": _outline(data),
         }
-        received[_TICKET] = (await self._ask("request", body))["ticket"]
+        answer = await self._ask("request", body)
+        for (*path, last), text in answer["rewritten"]:
+            reduce(getitem, path, messages)[last] = text
+        received[_TICKET] = answer["ticket"]
 
     async def async_post_call_success_hook(
         self, data: Json, user_api_key_dict: Any, response: Any
@@ -132,6 +140,19 @@ def _session(data: Json, headers: Json) -> str | None:
     known = data.get("litellm_session_id")
     fallback = str(known) if known and known != headers.get("x-litellm-trace-id") else None
     return headers.get("x-litellm-session-id") or fallback
+
+
+def _light(value: Any, is_media: bool = False) -> Any:
+    """Without the bytes of images: they are not read, and would pass the limit on a body."""
+    if isinstance(value, list):
+        return [_light(each, is_media) for each in value]
+    if not isinstance(value, dict):
+        return value[:100] if is_media and isinstance(value, str) else value
+    is_media = is_media or value.get("type") in _MEDIA
+    inner = (
+        ("image_url", "url", "input_audio", "source", "data") if is_media else ("content", "output")
+    )
+    return value | {name: _light(value[name], is_media) for name in inner if name in value}
 
 
 def _outline(fields: Json) -> Json:

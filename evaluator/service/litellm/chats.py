@@ -14,6 +14,7 @@ from evaluator.guard.handle import ConversationHandle, settings_of
 from evaluator.guard.index import Entry, Index, name_of
 from evaluator.guard.reading import user_words
 from evaluator.messages.items import Item, LoggedCall
+from evaluator.messages.shown import Utterance
 from evaluator.service.litellm.history import Context, History, names_of
 from evaluator.store.base import CONVERSATION, Address, new_key
 from evaluator.trace.events import Cancellation, Deployment, Event, Message, Output, Ruling
@@ -56,7 +57,8 @@ class Finder:
                     return Chat(handle, True)
         entries, is_exact = self._search()
         found = self._load(entries)
-        if not session and (is_exact or len(entries) == 1) and (chat := self._go_on(found)):
+        is_known = is_exact or (len(entries) == len(found) == 1 and self._fits(found[0][0]))
+        if not session and is_known and (chat := self._go_on(found)):
             return chat
         # Without a name it may be an edit, so the calls after that reply belong to it too.
         pasts = (handle.events[: position if session else None] for handle, position in found)
@@ -86,6 +88,13 @@ class Finder:
             if len(entries) == 1:
                 break
         return entries, False
+
+    def _fits(self, handle: ConversationHandle) -> bool:
+        """Many chats get the answer "Done", and this one may be another user's."""
+        earlier = self._history.earlier()
+        said = {i.text for i in earlier if isinstance(i, Utterance) and i.role == "user"}
+        has_calls = _calls(handle.events) & Counter(self._history.call_ids)
+        return bool(has_calls or not said or said & user_words(handle))
 
     def _load(self, entries: list[Entry]) -> list[tuple[ConversationHandle, int]]:
         latest = entries[::-1][:_MOST]

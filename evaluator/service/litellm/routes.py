@@ -16,6 +16,7 @@ from evaluator.service.conversations import Name
 from evaluator.service.litellm.chats import Finder, hides_calls, note_reply, note_stopped
 from evaluator.service.litellm.history import Context, History, read
 from evaluator.service.litellm.replies import ReplyCheck
+from evaluator.service.litellm.rewriting import Path, rewritten
 from evaluator.service.operation import Answer, Body, Call
 from evaluator.store.base import StoreError
 from evaluator.trace.events import Deployment, Message, Start, key_of, words_of
@@ -74,17 +75,20 @@ class LitellmVerdict(Answer):
     """For the client."""
     ticket: LitellmTicket | Literal[False] = False
     """To send with the reply. False if that need not be judged."""
+    rewritten: list[tuple[Path, str]] = []  # noqa: RUF012
+    """Places in `messages`, each with the text that the model is to read there."""
 
 
 def read_litellm(call: Call[LitellmRequest]) -> LitellmVerdict:
     """For the callback that `policyeval litellm` writes: record what a request shows the model."""
     try:
         if not settings_of(call.guard).is_shadow:
-            _require_guardable(call.guard, call.body)
-        ticket = None if call.body.unguarded else _read_request(call.guard, call.body)
+            _require_guardable(call.body)
+        if call.body.unguarded:
+            return LitellmVerdict(outcome="allow")
+        return _read_request(call.guard, call.body)
     except (InputError, OSError) as error:
         return _failed(call.guard, error)
-    return LitellmVerdict(outcome="allow", ticket=ticket or False)
 
 
 def check_litellm(call: Call[LitellmReply]) -> LitellmVerdict:
@@ -96,7 +100,7 @@ def check_litellm(call: Call[LitellmReply]) -> LitellmVerdict:
     return LitellmVerdict(outcome="deny" if stops else "allow", message=" ".join(stops))
 
 
-def _require_guardable(guard: Guard, request: LitellmRequest) -> None:
+def _require_guardable(request: LitellmRequest) -> None:
     if request.unguarded:
         hint = "use /v1/chat/completions, /v1/responses or /v1/messages"
         raise InputError(f"`{shorten(request.unguarded, 80)}` cannot be guarded", hint=hint)
@@ -104,10 +108,6 @@ def _require_guardable(guard: Guard, request: LitellmRequest) -> None:
         raise InputError(
             f"a request with `{shorten(name, 80)}` cannot be guarded", hint="remove it"
         )
-    settings = settings_of(guard)
-    if settings.spotlight or settings.redact_threshold is not None:
-        hint = "serve LiteLLM without --redact and --spotlight"
-        raise InputError("tools' outputs cannot be rewritten here", hint=hint)
 
 
 def _unguardable(fields: Mapping[str, Any]) -> Iterator[str]:
@@ -120,7 +120,7 @@ def _unguardable(fields: Mapping[str, Any]) -> Iterator[str]:
         yield from (f"extra_body.{name}" for name in _OVERRIDES if name in extra)
 
 
-def _read_request(guard: Guard, request: LitellmRequest) -> LitellmTicket:
+def _read_request(guard: Guard, request: LitellmRequest) -> LitellmVerdict:
     history, deployment = History(request.key, request.messages), _deployment(request.options)
     handle, is_repeat = Finder(guard, history, deployment).find(request.session)
     if handle.deployment != deployment:
@@ -128,16 +128,22 @@ def _read_request(guard: Guard, request: LitellmRequest) -> LitellmTicket:
     CallLifecycle(handle, None).read(history.earlier())
     words = [text for text, _ in history.words if not is_content(handle, text)]
     said = (words_of(e) for e in reversed(handle.events) if isinstance(e, Start | Message))
-    if not (is_repeat and words[-1:] == [next(said)]):  # the first try may have failed half way
-        for text in words:
+    # With a reply in it, a history that comes again is the same place in the chat.
+    heard = f"litellm heard {history.context.history}" if history.replies else ""
+    if words and not (is_repeat and words[-1:] == [next(said)]):  # a try may have failed half way
+        for text in [""] if heard in handle.notes else words:
             handle.conversation.user(text)
+        if heard:
+            handle.note(lambda: {heard: True})
+    changes = rewritten(handle, request.messages, history.items)
     handle.flush()
-    return LitellmTicket(
+    ticket = LitellmTicket(
         conversation=handle.conversation.id,
         stream=key_of(handle.events),
         is_whole=not hides_calls(handle.events, history),
         **history.context._asdict(),
     )
+    return LitellmVerdict(outcome="allow", ticket=ticket, rewritten=changes)
 
 
 def _deployment(options: LitellmOptions) -> Deployment:

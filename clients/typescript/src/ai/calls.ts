@@ -12,7 +12,7 @@ import {
 } from "ai";
 import { CallDeniedError, type Conversation, type Decision } from "../client.ts";
 import { argsText, asText, denial } from "../text.ts";
-import { outputText, type Reader } from "./reader.ts";
+import { digest, outputText, partsOf, type Reader } from "./reader.ts";
 
 export interface CallOptions {
   /** Tools that may run although the guard cannot stop them. What they return is content. */
@@ -75,7 +75,8 @@ export class Calls {
     }
     let decision: Decision;
     try {
-      decision = await this.#check(toolCall.toolName, toolCall.input);
+      if (isResumed) await this.#reader.resume();
+      decision = await this.#check(toolCall.toolName, toolCall.input, toolCall.toolCallId);
     } catch (error) {
       return { type: "denied", reason: `This call could not be checked. ${error}` };
     }
@@ -105,9 +106,9 @@ export class Calls {
     throw unguardable(name, obstacle);
   }
 
-  async #check(tool: string, input: unknown): Promise<Decision> {
-    const [id, args] = [crypto.randomUUID(), argsText(input)];
-    const decision = await this.#conversation.check({ id, tool, args }).catch((error) => {
+  async #check(tool: string, input: unknown, modelId = ""): Promise<Decision> {
+    const [id, args, model_id] = [crypto.randomUUID(), argsText(input), digest(modelId)];
+    const decision = await this.#conversation.check({ id, tool, args, model_id }).catch((error) => {
       this.#allowed.set(id, ""); // to be cancelled, in case only the answer was lost
       throw error;
     });
@@ -144,7 +145,7 @@ export class Calls {
 
   /** Other code has called the tool, changed its input, or replaced `toolApproval`. */
   async #checkAndExecute(name: string, tool: Tool, input: unknown, options: Execution) {
-    const decision = await this.#check(name, input);
+    const decision = await this.#check(name, input, options.toolCallId);
     if (decision.outcome !== "allow") throw new CallDeniedError(decision);
     const result = this.#execute(name, tool, input, options);
     if (!isStream(result)) return result;
@@ -194,8 +195,7 @@ async function contextOf({ contextSchema }: Tool, given: unknown): Promise<unkno
 
 /** Whether the call stands in the history without a result, as one that was paused does. */
 function isUnanswered(messages: ModelMessage[], id: string): boolean {
-  const parts = messages.flatMap(({ content }) => (Array.isArray(content) ? [...content] : []));
-  const last = parts.findLast((part) => "toolName" in part && part.toolCallId === id);
+  const last = partsOf(messages).findLast((part) => "toolName" in part && part.toolCallId === id);
   return last?.type === "tool-call";
 }
 

@@ -59,8 +59,10 @@ export function guardModel(
         return shown === text ? result : { ...result, content: withText(result.content, shown) };
       },
       async wrapStream({ doStream, params }) {
+        // At each step, since the policy can change in a run.
+        const holds = holdText && (await reader.conversation.status()).judges_answers;
         const result = await doStream();
-        const judged = judgeStream((text) => judge(text, params), refuseHosted, holdText);
+        const judged = judgeStream((text) => judge(text, params), refuseHosted, holds);
         return { ...result, stream: result.stream.pipeThrough(judged) };
       },
     },

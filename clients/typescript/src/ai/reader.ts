@@ -2,12 +2,13 @@
 
 import { createHash } from "node:crypto";
 import type { ModelMessage, ToolResultPart, wrapLanguageModel } from "ai";
-import type { Conversation } from "../client.ts";
+import type { Conversation, EarlierCall } from "../client.ts";
 import { asText, errorText } from "../text.ts";
 
 export type Model = ReturnType<typeof wrapLanguageModel>;
 type Prompt = Parameters<Model["doGenerate"]>[0]["prompt"];
 type Part = Exclude<Prompt[number]["content"], string>[number];
+type MessagePart = Exclude<ModelMessage["content"], string>[number];
 type Output = Extract<Part, { type: "tool-result" }>["output"];
 
 export class Reader {
@@ -24,13 +25,30 @@ export class Reader {
   async begin(messages: ModelMessage[], given: string | null | undefined) {
     this.#shown = new Map();
     const last = messages.at(-1);
-    if (given !== null && last?.role === "user") {
-      const text = given ?? joined(last.content);
+    const text = given !== null && last?.role === "user" ? (given ?? joined(last.content)) : "";
+    const calls = endedCalls(messages);
+    if (last?.role === "tool") await this.resume();
+    else if (calls.length || !text) await this.conversation.user("");
+    if (calls.length && !(await this.conversation.status()).has_decisions) {
+      await this.conversation.history(calls);
+    }
+    if (text) {
       // The same messages again are a retry, which must not start a message's limits afresh.
       await this.conversation.user(text, digest([messages, text]));
       await this.own(text);
     }
     this.hasBegun = true;
+  }
+
+  /** For a sub-agent, whose task is content in a conversation that is under way. */
+  join(): void {
+    this.hasBegun = true;
+  }
+
+  /** Sends the options, since a role may be gone by now. It never starts a conversation. */
+  async resume(): Promise<void> {
+    await this.conversation.status();
+    await this.conversation.user("");
   }
 
   /** The user's or the model's own words, which are no content when they come again. */
@@ -137,6 +155,28 @@ function attachedText(part: Part): string {
   return new TextDecoder().decode(bytes);
 }
 
-function digest(value: unknown): string {
+/** Those with a result, unless that is the SDK's denial. */
+function endedCalls(messages: ModelMessage[]): EarlierCall[] {
+  const inputs = new Map<string, unknown>();
+  return partsOf(messages).flatMap((part) => {
+    if (part.type === "tool-call") inputs.set(part.toolCallId, part.input);
+    if (part.type !== "tool-result" || part.output.type === "execution-denied") return [];
+    if (!inputs.has(part.toolCallId)) return [];
+    return {
+      model_id: digest(part.toolCallId),
+      tool: part.toolName,
+      args: asText(inputs.get(part.toolCallId)),
+      output: outputText(part.output),
+      failed: part.output.type.startsWith("error"),
+    };
+  });
+}
+
+export function partsOf(messages: ModelMessage[]): MessagePart[] {
+  return messages.flatMap(({ content }) => (Array.isArray(content) ? [...content] : []));
+}
+
+/** Also for a model's ids, which can be longer than the service takes. */
+export function digest(value: unknown): string {
   return createHash("sha256").update(JSON.stringify(value)).digest("hex");
 }
