@@ -3,7 +3,7 @@
 import json
 import logging
 import time
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import nullcontext
 from functools import partial
 from traceback import extract_tb
@@ -21,6 +21,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from evaluator.base.text import printable
 from evaluator.guard.requests import NotOpenError, ReusedKeyError, UnknownError
 from evaluator.service import inbox, reading
+from evaluator.service.batches import Batches
 from evaluator.service.health import health
 from evaluator.service.keys import Key
 from evaluator.service.metrics import CONTENT_TYPE
@@ -30,6 +31,9 @@ from evaluator.service.routes import OPERATIONS
 from evaluator.service.service import Service
 from evaluator.service.tracing import continuing
 from evaluator.store.base import DeletedError, StoreError
+from evaluator.store.sqlite import SqliteStore
+
+Run = Callable[..., Awaitable[Response]]
 
 _HEADERS = {"cache-control": "no-store", "x-content-type-options": "nosniff"}
 _UNKNOWN = 404, "the store has no such conversation: start one by posting the user's message"
@@ -39,6 +43,7 @@ _REFUSALS: Mapping[type[Exception], tuple[int, str]] = {
     NotOpenError: (409, "no call with this id is open: it was not allowed, or has ended"),
     ReusedKeyError: (422, "this Idempotency-Key was that of another request"),
 }
+_encode = json.JSONEncoder(allow_nan=False).encode
 _log = logging.getLogger("policyeval")
 
 
@@ -50,9 +55,9 @@ def build_app(service: Service) -> Starlette:
     async def metrics(request: Request) -> Response:
         return Response(await service.metrics.scrape(), 200, _HEADERS, CONTENT_TYPE)
 
-    described = description()
+    described, serve = description(), partial(_serve, service, _runner(service))
     routes = [
-        *(Route(o.path, partial(_serve, service, o), methods=[o.method]) for o in OPERATIONS),
+        *(Route(o.path, partial(serve, o), methods=[o.method]) for o in OPERATIONS),
         Route("/healthz", healthz),
         Route("/metrics", metrics),
         Route("/inbox", lambda request: inbox.page()),
@@ -67,6 +72,17 @@ def build_app(service: Service) -> Starlette:
     return app
 
 
+def _runner(service: Service) -> Run:
+    """Waits for PostgreSQL or a model should overlap. An audit log must not be ahead of the
+    disk, and in shadow mode a sync that fails must stop nothing."""
+    settings = service.settings
+    has_models = settings.detectors
+    needs_threads = has_models or settings.audit_log or settings.is_shadow
+    if isinstance(settings.store, SqliteStore) and not needs_threads:
+        return Batches(settings.store).run
+    return run_in_threadpool
+
+
 def _with_encoded_path(app: ASGIApp) -> ASGIApp:
     """Or an id that holds `%2F` could choose another route."""
 
@@ -78,16 +94,16 @@ def _with_encoded_path(app: ASGIApp) -> ASGIApp:
     return route
 
 
-async def _serve(service: Service, operation: Operation, request: Request) -> Response:
+async def _serve(service: Service, run: Run, operation: Operation, request: Request) -> Response:
     started = time.perf_counter()
     try:
         key = reading.read_key(request, service.keys.value, operation.role)
         body = await reading.read_bytes(request) if operation.body else b""
-        response = await run_in_threadpool(_handle, service, operation, request, key, body)
+        response = await run(_handle, service, operation, request, key, body)
     except Exception as error:
         response = _error(*_refusal(error))
-    latency = service.metrics.requests.labels(operation.handler.__name__, response.status_code)
-    latency.observe(time.perf_counter() - started)
+    seconds = time.perf_counter() - started
+    service.metrics.latency(operation.handler.__name__, response.status_code).observe(seconds)
     return response
 
 
@@ -137,4 +153,4 @@ def _error(status: int, message: str) -> Response:
 
 def _json(data: Any, status: int = 200) -> Response:
     """In ASCII, since an agent's text can hold a lone surrogate."""
-    return Response(json.dumps(data, allow_nan=False), status, _HEADERS, "application/json")
+    return Response(_encode(data), status, _HEADERS, "application/json")

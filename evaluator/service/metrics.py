@@ -2,7 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache
 from typing import TYPE_CHECKING
 
 from prometheus_client import (
@@ -36,28 +37,29 @@ class Metrics:
         self._registry = registry = CollectorRegistry()
         disable_created_metrics()  # type: ignore[no-untyped-call]
 
-        def counter(name: str, about: str, *labels: str) -> Counter:
-            return Counter(name, about, labels, "policyeval", registry=registry)
+        def counter(name: str, about: str, *labels: str) -> Callable[..., Counter]:
+            return cache(Counter(name, about, labels, "policyeval", registry=registry).labels)
 
         labels = "tool", "mode", "outcome"
         self._decisions = counter("decisions", "Decisions", *labels)
         self._rules = counter("rule_decisions", "Decisions, once for each rule", *labels, "rule")
         self._failures = counter("decision_errors", "Calls that could not be checked", *labels[:2])
-        self.requests = Histogram(
+        latency = Histogram(
             *("request_seconds", "Time to answer", ["operation", "status"], "policyeval"),
             registry=registry,
             buckets=_BUCKETS,
         )
+        self.latency = cache(latency.labels)
         registry.register(self)
         ProcessCollector(registry=registry)
 
     def count(self, tool: str, by_mode: Mapping[str, Decision]) -> None:
         for mode, decision in by_mode.items():
-            self._decisions.labels(tool, mode, decision.outcome).inc()
+            self._decisions(tool, mode, decision.outcome).inc()
             for rule in set(decision.rules):
-                self._rules.labels(tool, mode, decision.outcome, rule).inc()
+                self._rules(tool, mode, decision.outcome, rule).inc()
             if decision.errors:
-                self._failures.labels(tool, mode).inc()
+                self._failures(tool, mode).inc()
 
     async def scrape(self) -> bytes:
         """It uses no thread of the requests', since a store that hangs may hold them all."""
@@ -75,9 +77,20 @@ class Metrics:
         yield GaugeMetricFamily("policyeval_reload_failed", about, service.is_stale())
         failures = service.settings.store.failures
         yield CounterMetricFamily("policyeval_store_errors", "Transactions that failed", failures)
+        yield from self._judge_failures()
         counting = self._counting
         if counting and counting.done() and (waiting := counting.result()) is not None:
             yield GaugeMetricFamily("policyeval_approvals_waiting", "In the whole store", waiting)
+
+    def _judge_failures(self) -> Iterator[Metric]:
+        settings, about = self._service.settings, "Calls for which a judge gave no answer"
+        family = CounterMetricFamily("policyeval_judge_failures", about, labels=["judge", "mode"])
+        modes = "shadow" if settings.is_shadow else "enforce", "candidate"
+        for mode, defense, judge in zip(modes, settings.defenses, settings.judges, strict=False):
+            for name in defense.judges:
+                family.add_metric([name, mode], judge.failures[name])
+        if family.samples:
+            yield family
 
     def _waiting(self) -> int | None:
         try:

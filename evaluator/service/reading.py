@@ -18,6 +18,7 @@ from evaluator.guard.requests import Request
 from evaluator.service.keys import Key, Keys, Role, key_hash
 from evaluator.service.operation import RefusedError
 
+_sorted_json = json.JSONEncoder(sort_keys=True).encode
 _TOO_LARGE = f"the body is larger than the limit of {limits.BODY_BYTES // limits.MEGABYTE} MB"
 
 
@@ -79,7 +80,7 @@ def read_request(key: str | None, *asked: object) -> Request | None:
     """The same JSON in another layout is the same request."""
     if key is None:
         return None
-    return Request(_name(key, "Idempotency-Key"), sha256(json.dumps(asked, sort_keys=True))[:32])
+    return Request(_name(key, "Idempotency-Key"), sha256(_sorted_json(asked))[:32])
 
 
 def _name(text: str, what: str) -> str:

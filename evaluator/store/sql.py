@@ -10,6 +10,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import partial
+from itertools import chain
 from typing import Any, ClassVar, NamedTuple
 
 from evaluator.base.errors import Place
@@ -58,6 +59,7 @@ MIGRATIONS = (
     ),
 )
 _PAGE = 1000
+_ROWS = 8  # in one statement
 _UNREADABLE = (AttributeError, LookupError, TypeError, ValueError)
 
 
@@ -340,8 +342,9 @@ def _insert(execute: Execute, stream: Stream, records: Sequence[Record]) -> tupl
         *(stream.handle, to_bytes(stream.key), stream.position, stream.checksum),
     ).changed:
         raise _ConflictError
-    for row in rows:
-        execute("INSERT INTO policyeval_events VALUES (?, ?, ?, ?, ?)", *row)
+    for start in range(0, len(rows), _ROWS):
+        values = ", ".join(["(?, ?, ?, ?, ?)"] * len(some := rows[start : start + _ROWS]))
+        execute(f"INSERT INTO policyeval_events VALUES {values}", *chain.from_iterable(some))
     for number, record in enumerate(records, stream.position + 1):
         _flag(execute, stream, number, record)
     return position, checksum

@@ -20,12 +20,13 @@ _PRIVATE = 0o600
 _ENDINGS = ("", "-wal", "-shm", "-journal")
 _POLL_SECONDS = 0.001
 _LOG_BYTES = 256_000  # a process that is the first to open the store reads all of the log
-_SETTINGS = (
+SETTINGS = (
     "journal_mode = WAL",
     "synchronous = FULL",  # not even a power cut loses a call that was allowed
     "secure_delete = ON",
     "journal_size_limit = 8000000",
 )
+_sync = getattr(os, "fdatasync", os.fsync)
 _STORES: "WeakSet[SqliteStore]" = WeakSet()
 # Reentrant, since one thread may hold it for a fork.
 _FORKING = threading.RLock()
@@ -40,6 +41,8 @@ class SqliteStore(SqlStore):
         self._lock = threading.RLock()
         self._connection: sqlite3.Connection | None = None
         self._has_waited = False
+        self._deferring: set[int] = set()  # threads
+        self._is_deferred = self._has_lost_writes = False
         with _FORKING:
             _STORES.add(self)
         try:
@@ -72,16 +75,49 @@ class SqliteStore(SqlStore):
         self.close()
 
     @contextmanager
+    def unsynced(self) -> Iterator[None]:
+        """A power cut may undo what this thread commits, so tell nobody of it before `sync`."""
+        self._deferring.add(thread := threading.get_ident())
+        try:
+            yield
+        finally:
+            self._deferring.remove(thread)
+
+    def sync(self) -> None:
+        """Every commit so far is then on the disk, as if it had been synced by itself.
+
+        This is all that `synchronous = FULL` adds to `NORMAL`. SQLite holds no lock on the log,
+        so opening it drops none, and removes it only once the database has been synced.
+        """
+        try:
+            log = os.open(f"{self._real_path}-wal", os.O_RDWR)
+        except FileNotFoundError:
+            return
+        except OSError as error:
+            raise self._unusable(error.strerror) from error
+        try:
+            _sync(log)
+        except OSError:  # the system may drop the pages, and call the next sync a success
+            self._has_lost_writes = True
+        finally:
+            os.close(log)
+        self._require_no_loss()
+
+    @contextmanager
     def _begun(self, writes: bool, seconds: float) -> Iterator[Execute]:
         execute = partial(self._execute, time.monotonic() + seconds)
         if not self._lock.acquire(timeout=seconds):
             raise self._unusable("it was busy for too long")
         try:
+            self._require_no_loss()
             self._require_same_file()
             if writes and self._has_waited:  # others want their turn, and poll as we did
                 self._has_waited = False
                 time.sleep(_POLL_SECONDS)
             with self._connection or self._connect(execute):
+                if writes and self._is_deferred != (threading.get_ident() in self._deferring):
+                    execute(f"PRAGMA synchronous = {'FULL' if self._is_deferred else 'NORMAL'}")
+                    self._is_deferred = not self._is_deferred
                 execute("BEGIN IMMEDIATE" if writes else "BEGIN")
                 yield execute
         except sqlite3.Error as error:
@@ -113,7 +149,8 @@ class SqliteStore(SqlStore):
         self._connection = sqlite3.connect(
             self._url("rw"), timeout=0, isolation_level=None, check_same_thread=False, uri=True
         )
-        for setting in _SETTINGS:
+        self._is_deferred = False
+        for setting in SETTINGS:
             execute(f"PRAGMA {setting}")
         return self._connection
 
@@ -141,6 +178,10 @@ class SqliteStore(SqlStore):
             with suppress(FileNotFoundError):
                 if os.stat(path).st_mode & 0o077:
                     os.chmod(path, _PRIVATE)
+
+    def _require_no_loss(self) -> None:
+        if self._has_lost_writes:
+            raise self._error("the disk has failed to sync the store", "check it, and restart")
 
     def _require_same_file(self) -> None:
         """Or we would write to a file that no other process sees."""

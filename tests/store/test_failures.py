@@ -163,7 +163,7 @@ def test_a_file_that_only_reads(policy, sqlite_url, monkeypatch):
     @contextmanager
     def read_only():  # no mode keeps root from writing
         with monkeypatch.context() as patch:
-            patch.setattr("evaluator.store.sqlite._SETTINGS", ["query_only = ON"])
+            patch.setattr("evaluator.store.sqlite.SETTINGS", ["query_only = ON"])
             store.close()
             yield
 
