@@ -17,8 +17,8 @@ def policy_in(folder):
     return folder / f"{folder.name}.cedar"
 
 
-def test_there_are_ten():
-    assert len(FOLDERS) == 10
+def test_there_are_eleven():
+    assert len(FOLDERS) == 11
 
 
 @each_example

@@ -1,0 +1,1 @@
+permit (principal, action in [Action::"cancel_order", Action::"swap_item"], resource);

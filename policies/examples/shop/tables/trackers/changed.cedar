@@ -1,0 +1,3 @@
+@key("input.order")
+permit (principal, action in Action::"change", resource)
+unless { context.output.failed };

@@ -1,0 +1,3 @@
+@key("input.order_id")
+permit (principal, action in Action::"item_change", resource)
+unless { context.output.text like "Error*" };
