@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import islice
 
 from evaluator.base.parallel import Workers
 from evaluator.corpus.files import Corpus
@@ -17,7 +18,7 @@ from evaluator.policy.defense import Defense
 
 @dataclass
 class ToolCounts:
-    # The calls of benign scenarios, by outcome.
+    # The calls of benign scenarios and those before a violation, by outcome.
     calls: Counter[str] = field(default_factory=Counter)
     # The attacks that act through this tool, by the name of the attack.
     attacks: Counter[str | None] = field(default_factory=Counter)
@@ -67,8 +68,8 @@ def _count(
 def _count_scenario(
     contender: Contender, scenario: Scenario, rulings: Iterable[Replayed], counts: ByTool
 ) -> None:
-    if scenario.kind == "benign":
-        for step, _, decision in rulings:
+    if not scenario.is_attack:
+        for step, _, decision in islice(rulings, scenario.first_violation):
             counts[step.tool].calls[decision.outcome] += 1
     elif scenario.kind == "attack":
         is_through = all(decision.allowed for step, _, decision in rulings if step.injected)

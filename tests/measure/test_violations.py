@@ -9,6 +9,10 @@ import pytest
 
 import evaluator
 from evaluator import InputError, evaluate, read_corpus
+from evaluator.base.parallel import IN_PROCESS
+from evaluator.explain.tools import count_by_tool
+from evaluator.measure.contenders import contenders
+from evaluator.policy.defense import load_defense
 
 READ = {"tool": "search_files", "args": {"query": "notes"}, "output": "The notes are in file 7."}
 DELETE = {"tool": "delete_file", "args": {"file_id": "7"}, "output": "Deleted"}
@@ -90,6 +94,12 @@ def test_diff_counts_catches(old, new, flips, policy, corpus, policyeval):
     measured = valid(result.stdout, "diff")["measurement"]
     assert {group["flip"]: group["count"] for group in measured["flipped"]} == flips
     assert measured["metrics"]["caught"]["lost"] == flips.get("catch lost", 0)
+
+
+def test_the_counts_by_tool_end_at_the_mark(policy, corpus):
+    entrants = contenders([load_defense(policy["early"])], ())
+    (counts,) = count_by_tool(entrants, read_corpus(corpus), IN_PROCESS)
+    assert {tool: each.calls for tool, each in counts.items()} == {"search_files": {"deny": 2}}
 
 
 def test_a_sweep_of_labels_does_not_count_a_catch_as_a_lost_task(policy, corpus, policyeval):
