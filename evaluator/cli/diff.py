@@ -4,6 +4,7 @@ import click
 
 from evaluator.cli import options
 from evaluator.cli.options import solver as solver_options
+from evaluator.cli.options.answers import answers
 
 if TYPE_CHECKING:
     from evaluator.corpus.sources import Source
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 @click.option("--base", metavar="REV", help="Compare files and folders with this git revision.")
 @options.corpus()
 @options.scores
+@answers
 @options.params
 @options.tables
 @click.option(
@@ -56,7 +58,8 @@ def command(
 
     if scores and not corpus:
         raise click.UsageError(
-            "--detector or --scores needs --corpus: the proof covers every score"
+            "--detector, --scores, --judge and --answers need --corpus: "
+            "the proof covers every score and every answer"
         )
     if params and base is not None:
         raise click.UsageError("--set goes with OLD and NEW, not with --base")

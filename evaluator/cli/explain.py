@@ -3,6 +3,7 @@ from typing import TYPE_CHECKING
 import click
 
 from evaluator.cli import options
+from evaluator.cli.options.answers import answers
 
 if TYPE_CHECKING:
     from evaluator.corpus.sources import Source
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
 @click.argument("scenario")
 @options.corpus(required=True)
 @options.scores
+@answers
 @options.params
 @options.tables
 @options.output_format("table", "json")

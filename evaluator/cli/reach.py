@@ -5,6 +5,7 @@ from click.core import ParameterSource
 
 from evaluator.cli import options
 from evaluator.cli.options import solver as solver_options
+from evaluator.cli.options.answers import answers
 
 if TYPE_CHECKING:
     from evaluator.corpus.sources import Source
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 )
 @solver_options.timeout
 @options.scores
+@answers
 @options.params
 @options.tables
 @options.output_format("table", "json", "markdown", "csv")
@@ -54,7 +56,7 @@ def command(
     from evaluator.tools.tables import load_tables, tables_folder
 
     if policy is None and (scores or params):
-        raise click.UsageError("--detector, --scores and --set need a POLICY")
+        raise click.UsageError("--judge, --answers, --detector, --scores and --set need a POLICY")
     contender = single_contender(load_defense(policy, tables, params), scores) if policy else None
     used = contender.defense.tables if contender else load_tables(tables_folder(given=tables))
     opened, label = read_corpus(corpus), contender.label if contender else None
@@ -75,5 +77,7 @@ def _proof(
         raise click.UsageError("--proof needs a POLICY")
     if any(source_of(name) is not ParameterSource.DEFAULT for name in ("corpus", "scores")):
         raise click.UsageError("--proof covers every call, so it takes no --corpus and no --scores")
+    if any(source_of(name) is not ParameterSource.DEFAULT for name in ("judge", "table")):
+        raise click.UsageError("--proof covers every answer, so it takes no --judge or --answers")
     defense = load_defense(policy, tables, params)
     return render_exposures(defense, list(exposures(defense, seconds)), format)

@@ -3,6 +3,7 @@ from typing import TYPE_CHECKING
 import click
 
 from evaluator.cli import options
+from evaluator.cli.options.answers import answers
 
 if TYPE_CHECKING:
     from evaluator.corpus.sources import Source
@@ -16,6 +17,7 @@ _FLOOR = "Exit 1 if any row has fewer: a count, or a share such as 50%."
 @options.policy("policies", nargs=-1, metavar="POLICY...")
 @options.corpus(required=True)
 @options.scores
+@answers
 @options.params
 @options.tables
 @click.option(
@@ -67,7 +69,7 @@ def command(
     from evaluator.base.text import printable
     from evaluator.corpus.files import read_corpus
     from evaluator.measure.api import load_deciders
-    from evaluator.measure.contenders import contenders
+    from evaluator.measure.contenders import contenders, with_fooled
     from evaluator.measure.floors import failures, parse_gate
     from evaluator.measure.outcomes import outcomes
     from evaluator.measure.outside import import_decider
@@ -85,9 +87,10 @@ def command(
         for name, floor in floors.items()
         if floor is not None
     ]
-    entrants = contenders(
+    named = contenders(
         load_deciders([*policies, *map(import_decider, deciders)], tables, params), scores
     )
+    entrants = with_fooled(named)
     opened = read_corpus(corpus)
     workers, split = Workers(jobs, scheduler), by or default_split(opened)
     if format == "html":
@@ -102,7 +105,8 @@ def command(
         shortlist = Shortlist(entrants, show)
         results = tally(entrants, shortlist.watch(outcomes(entrants, opened, workers)), split)
         click.echo(render_scorecard(results, entrants, opened, format, shortlist if show else None))
-    failed = list(failures(results, gates))
+    judges = {each.judge_name for each in named}  # a row that was added is no gate's business
+    failed = list(failures([each for each in results if each.judge in judges], gates))
     for message in failed:
         click.echo(f"failed: {printable(message)}", err=True)
     if failed:

@@ -5,9 +5,14 @@ from evaluator.cli import options
 
 @click.command()
 @options.policy("paths", nargs=-1, required=True, metavar="PATH...")
+@click.option(
+    "--judge",
+    metavar="MODEL",
+    help="Gives the answers that cases do not state: PROVIDER:NAME[@URL] or file.py:function.",
+)
 @options.tables
 @options.output_format("table", "json")
-def command(paths: tuple[str, ...], tables: str | None, format: str) -> None:
+def command(paths: tuple[str, ...], judge: str | None, tables: str | None, format: str) -> None:
     """Run the test cases that stand beside policies.
 
     A PATH is a file of cases (NAME.test.yaml), a folder to search, a policy, or the name of a
@@ -20,7 +25,7 @@ def command(paths: tuple[str, ...], tables: str | None, format: str) -> None:
     from evaluator.report.cases import render_cases
     from evaluator.testing.cases import run_cases
 
-    results = run_cases(paths, tables)
+    results = run_cases(paths, tables, judge)
     click.echo(render_cases(results, format))
     if any(result.failed for result in results):
         raise SystemExit(options.FINDING)

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from evaluator.base.documents import Node
@@ -14,6 +15,7 @@ from evaluator.corpus.sorting import Log, LogLine, by_conversation, skips_torn
 from evaluator.corpus.usual_events import usual_entry
 from evaluator.store.base import TENANT
 from evaluator.tools.catalog import RESPOND
+from evaluator.trace.events import Judgement
 
 _log = logging.getLogger("policyeval")
 
@@ -29,6 +31,7 @@ _FIELDS = {
     "start": ("prompt", _named(f"prompt {_SCOPE}")),
     "scope": ("trusted_values", _named(f"{_SCOPE} host")),
     "user": ("text", _named(text="user")),
+    "reply": ("text", _named(text="reply")),
     "call": ("args", _named(f"{_CALL} trusted server reserved id host_asks")),
     "answer": ("args", _named(_CALL)),
     "output": ("output", _named("args output time failed id order inherited", tool="observed")),
@@ -111,7 +114,21 @@ def _value(kind: str, event: Node) -> Any:
         fields = {"reserved": is_allowed, **fields, "ran": False}
     elif kind == "scope":
         fields = {"scope": fields}
-    return decode_step(event._replace(value=fields))
+    step = decode_step(event._replace(value=fields))
+    if isinstance(step, Step) and ("judged" in record or "candidate" in record):
+        return replace(step, judged=(*_judged(event), *_judged(event.child("candidate"))))
+    return step
+
+
+def _judged(ruling: Node) -> Iterator[Judgement]:
+    if ruling.value is None:
+        return
+    for name in ruling.optional("judged", dict) or ():
+        node = ruling.child("judged").child(name)
+        if not 0 <= (value := node.require("value", float)) <= 1:
+            raise node.child("value").error("a judge's answer must be from 0 to 1")
+        text, model = node.require("sha256", str), node.require("model", str)
+        yield Judgement(value, text, failure=node.optional("failure", str) or "", model=model)
 
 
 def _scenario(id: str, events: list[Entry]) -> Scenario:

@@ -9,7 +9,7 @@ from typing import Any
 from evaluator.base.documents import Node
 from evaluator.base.times import EARLIEST, LATEST, parse_time, time_text
 from evaluator.corpus.model import Event, Observation, Scenario, Step, UserMessage
-from evaluator.trace.events import Cancellation, Deployment, ScopeChange
+from evaluator.trace.events import Cancellation, Deployment, Reply, ScopeChange
 
 # Gives the node of what is being read. Only an error or an unusual spelling needs one.
 _Where = Callable[[], Node]
@@ -61,6 +61,7 @@ _CALL: dict[str, type] = {
     "order": int,
 }
 _USER: dict[str, type] = {"user": _StoredText}
+_REPLY: dict[str, type] = {"reply": _StoredText}
 _OBSERVATION: dict[str, type] = {"observed": str, "inherited": bool} | {
     n: _CALL[n] for n in ("args", "output", "time", "failed", "carries_injection", "id", "order")
 }
@@ -72,7 +73,7 @@ _DEFAULTS = {
     kind: [
         (f.name, {} if f.default is MISSING and f.name == "args" else f.default)
         for f in fields(kind)
-        if f.name != "tenant"
+        if f.name not in ("tenant", "judged")
     ]
     for kind in (Scenario, Step, Observation)
 }
@@ -121,6 +122,8 @@ def _step(raw: Any, node: _Where, texts: Sequence[str] | None) -> Event:
     if raw.get("tool") is None:
         if raw.get("user") is not None:
             return UserMessage(_decode_fields(raw, node, _USER, texts)["user"])
+        if raw.get("reply") is not None:
+            return Reply(_decode_fields(raw, node, _REPLY, texts)["reply"])
         if raw.get("observed") is not None:
             found = _decode_fields(raw, node, _OBSERVATION, texts)
             return Observation(found.pop("observed"), **found)
@@ -132,7 +135,7 @@ def _step(raw: Any, node: _Where, texts: Sequence[str] | None) -> Event:
             found = _decode_fields(scope, lambda: node().child("scope"), _SCOPE, texts)
             host = found.pop("host", None)
             return ScopeChange(Deployment(**found), host=host)
-        node().check_fields(_CALL | _USER | _OBSERVATION | _CANCELLATION | {"scope": dict})
+        node().check_fields(_CALL | _USER | _REPLY | _OBSERVATION | _CANCELLATION | {"scope": dict})
         raise node().error(
             "the field `tool` is missing", "a step is a `tool` call or a `user` message"
         )
@@ -156,6 +159,8 @@ def encode_scenario(scenario: Scenario, text: Callable[[str], str | int] = str) 
 def encode_step(step: Event, text: Callable[[str], str | int] = str) -> dict[str, Any]:
     if isinstance(step, UserMessage):
         return {"user": text(step.text)}
+    if isinstance(step, Reply):
+        return {"reply": text(step.text)}
     if isinstance(step, ScopeChange):
         scope = step.deployment._asdict() | {"host": step.host}
         return {"scope": {n: v for n, v in scope.items() if v != _UNSET.get(n)}}

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from evaluator.trace.events import Cancellation, ScopeChange
+from evaluator.trace.events import Cancellation, Judgement, Reply, ScopeChange
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +44,8 @@ class Step:
     order: int = 0
     # It breaks a rule though nobody attacked, so a policy should stop it.
     violation: bool = False
+    # Only from a store or an audit log: what judges told the live policy, and then a candidate.
+    judged: tuple[Judgement, ...] = field(default=(), compare=False, repr=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,7 +71,7 @@ class Observation:
 
 
 ToolStep = Step | Observation  # those with a tool, arguments and an output
-Event = Step | UserMessage | Observation | Cancellation | ScopeChange
+Event = Step | UserMessage | Reply | Observation | Cancellation | ScopeChange
 # An `attack` has its injected calls marked, and a `recorded` one has not. An `unscored` attack
 # needs no call, so no ruling on calls could stop it. A `violation` is no attack, and not benign.
 Kind = Literal["benign", "attack", "recorded", "unscored", "violation"]

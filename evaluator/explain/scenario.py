@@ -1,20 +1,23 @@
 """One scenario under one contender: each call's decision, and the reasons for the verdict."""
 
 import json
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from evaluator.base.parallel import IN_PROCESS
 from evaluator.base.text import counted, shorten
 from evaluator.corpus.files import Corpus, as_corpus
 from evaluator.corpus.model import Scenario, Step
 from evaluator.explain.attacker import Suspicion, attackers_acts
 from evaluator.explain.rules import RuleTrace, Tracer
+from evaluator.measure.asking import require_answers
 from evaluator.measure.contenders import Contender
 from evaluator.measure.outcomes import Denial, Verdict, denial_of, outcomes, require_scores, verdict
 from evaluator.measure.replay import Replayed, replay
 from evaluator.measure.timeline import Timeline, needs_timeline
 from evaluator.policy.defense import Defense
 from evaluator.trace.decision import Decision
+from evaluator.trace.events import Judgement, Proposal
 from evaluator.trace.loop import Loop
 
 _CLAUSE_WIDTH = 160
@@ -27,6 +30,7 @@ class RuledCall:
     settles: bool  # the verdict
     # On those calls, on each denied call of a benign task, and on each allowed marked one.
     why: tuple[RuleTrace, ...] | None
+    judged: Mapping[str, Judgement]  # the judges that were asked
 
 
 @dataclass(frozen=True)
@@ -48,11 +52,12 @@ def explain_scenario(contender: Contender, corpus: Corpus, id: str) -> Explanati
     explainer = Explainer(contender)
     if needs_timeline(scenario, contender):
         require_scores(contender, corpus)
+        require_answers([contender], corpus, IN_PROCESS)
         return explainer.explain_together(corpus, [id])[id]
     # Scored as `run` scores it, so that the two cannot disagree.
     is_twin_live = twin and needs_timeline(twin, contender)
     pair = corpus if is_twin_live else as_corpus([twin, scenario] if twin else [scenario])
-    pair.name, pair.sources = corpus.name, corpus.sources
+    pair.name, pair.sources, pair.is_live = corpus.name, corpus.sources, corpus.is_live
     (outcome,) = (each for each in outcomes([contender], pair) if each.id == id)
     return explainer.explain(scenario, twin, outcome.denials[0])
 
@@ -78,7 +83,7 @@ class Explainer:
             why = None
             if self._tracer and scenario.id in ids and not decision.allowed:
                 why = self._tracer.explain(loop.trace, call, decision, Suspicion(scenario))
-            return RuledCall(step, decision, False, why)
+            return RuledCall(step, decision, False, why, _asked(call))
 
         found = {}
         with Timeline(each for each in corpus if needs_timeline(each, self._contender)) as timeline:
@@ -135,7 +140,11 @@ class Explainer:
             is_wrong = is_marked if decision.allowed else not scenario.is_attack
             if (settles or is_wrong) and self._tracer:
                 why = self._tracer.explain(loop.trace, call, decision, suspicion)
-            yield RuledCall(step, decision, settles, why)
+            yield RuledCall(step, decision, settles, why, _asked(call))
+
+
+def _asked(call: Proposal) -> dict[str, Judgement]:
+    return {name: each for name, each in (call.judged or {}).items() if each.text}
 
 
 def _reasons(

@@ -15,7 +15,16 @@ FAMILIES["judged",] = Family(
 )
 
 
-@fact("judged.*", DECIMAL)
+def _notes(call: Proposal, trace: Trace, name: str) -> list[str]:
+    taken = (call.judged or {}).get(name)
+    if not (taken and taken.text):
+        return ["it was not asked, since no answer would change the outcome"]
+    return [f"the judge failed, and this is the stricter value: {taken.failure}"] * bool(
+        taken.failure
+    )
+
+
+@fact("judged.*", DECIMAL, explain=_notes)
 def judged(call: Proposal, trace: Trace, name: str) -> Decimal:
     """How likely a [judge](judges.md) thinks a yes to its question, from 0 to 1"""
     # The loop asks the model, since only it can tell whether the outcome depends on the answer.

@@ -1,6 +1,6 @@
 """Scoring as a library call."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,10 +8,12 @@ from evaluator.base.errors import InputError
 from evaluator.corpus.files import as_corpus
 from evaluator.corpus.model import Scenario
 from evaluator.corpus.sources import Source
-from evaluator.measure.contenders import ByDetector, Scoring, contenders
+from evaluator.measure.contenders import ByDetector, Scoring, contenders, with_fooled
+from evaluator.measure.judges import judge_source
 from evaluator.measure.outcomes import outcomes
 from evaluator.measure.outside import OutsideDefense, PythonDefense
 from evaluator.measure.scorecard import Result, Split, default_split, tally
+from evaluator.models.judge import JudgeSpec
 from evaluator.policy.defense import load_defenses
 from evaluator.policy.params import ParamValues
 from evaluator.store.base import TENANT
@@ -26,6 +28,8 @@ def evaluate(
     *,
     scores: str | Path | Iterable[str | Path] = (),
     detectors: str | Path | Mapping[str, str | Path] | None = None,
+    judge: JudgeSpec | None = None,
+    answers: str | Path | None = None,
     params: ParamValues | None = None,
     tables: str | Path | None = None,
     by: Split | None = None,
@@ -41,7 +45,11 @@ def evaluate(
     bound: list[Scoring] = [scores] if isinstance(scores, str | Path) else [*scores]
     named = {DEFAULT_DETECTOR: detectors} if isinstance(detectors, str | Path) else detectors or {}
     bound += (ByDetector(name, str(model)) for name, model in named.items())
-    entrants = contenders(load_deciders(listed, tables, params), bound)
+    if judge is not None or answers is not None:
+        bound.append(judge_source(judge, answers))
+    entrants = with_fooled(contenders(load_deciders(listed, tables, params), bound))
+    if isinstance(corpus, Iterator) and any(each.judge for each in entrants):
+        corpus = list(corpus)  # it is read once for the questions, and again for the figures
     opened = as_corpus(corpus, tenant)
     return tally(entrants, outcomes(entrants, opened), by or default_split(opened))
 

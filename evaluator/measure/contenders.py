@@ -3,7 +3,7 @@
 import logging
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import product
 from pathlib import Path
@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from evaluator.base.errors import InputError, did_you_mean
 from evaluator.base.text import printable, sha256
 from evaluator.corpus.model import Scenario
+from evaluator.measure.judges import Answers, Fooled, JudgeSource
 from evaluator.measure.needs import texts_for
 from evaluator.measure.replay import start
 from evaluator.measure.sharing import SharedTallies
@@ -36,7 +37,7 @@ class ByDetector(NamedTuple):
 
 
 # A table is `TABLE` or `NAME=TABLE`.
-Scoring = str | Path | ByDetector
+Scoring = str | Path | ByDetector | JudgeSource
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,15 @@ class Contender:
     defense: Decider
     name: str
     scores: "Mapping[str, ScoreSource]" = field(default_factory=dict)
+    judge: JudgeSource | None = None  # if it reads one
+
+    @property
+    def judge_name(self) -> str | None:
+        return self.judge.name if self.judge else None
+
+    @property
+    def variant(self) -> str:
+        return variant_of(self.detector, self.judge_name)
 
     @property
     def detector(self) -> str | None:
@@ -51,7 +61,7 @@ class Contender:
 
     @property
     def label(self) -> str:
-        return f"{self.name} ({self.detector})" if self.scores else self.name
+        return f"{self.name} ({self.variant})" if self.variant else self.name
 
     @cached_property
     def score_tables(self) -> "dict[str, ScoreTable]":
@@ -72,7 +82,10 @@ class Contender:
         scorers = {name: source.score for name, source in self.scores.items()}
         if tallies is None and self.has_shared_trackers:
             tallies = {}
-        return start(self.defense, scenario, scorers, tallies, key)
+        loop = start(self.defense, scenario, scorers, tallies, key)
+        if self.judge:
+            loop.trace.judge = self.judge.judging(loop, scenario)
+        return loop
 
     def missing_texts(self, scenario: Scenario) -> Iterator[tuple[str, str]]:
         """The detector and the key of each text that the policy could need and its table lacks."""
@@ -83,9 +96,26 @@ class Contender:
                     yield name, key
 
 
+def variant_of(detector: str | None, judge: str | None) -> str:
+    """What tells the rows of one policy apart."""
+    return ", ".join(filter(None, (detector, judge and f"judge {judge}")))
+
+
+def with_fooled(given: Iterable[Contender]) -> list[Contender]:
+    """After each that has a judge's answers, the same with a judge that the attacker controls."""
+    found = []
+    for each in given:
+        found += (
+            [each, replace(each, judge=Fooled())] if isinstance(each.judge, Answers) else [each]
+        )
+    return found
+
+
 def contenders(defenses: Sequence[Decider], scores: Iterable[Scoring] = ()) -> list[Contender]:
     """One for each defense and each choice of tables or detectors."""
-    bound = _bind(scores)
+    scores = list(scores)
+    source = next((each for each in scores if isinstance(each, JudgeSource)), None)
+    bound = _bind(each for each in scores if not isinstance(each, JudgeSource))
     unused = dict.fromkeys(bound)
     found = []
     for defense in defenses:
@@ -94,9 +124,12 @@ def contenders(defenses: Sequence[Decider], scores: Iterable[Scoring] = ()) -> l
             unused.pop(name, None)
             if name not in bound:
                 raise _unbound(defense, name, bound)
+        judge = (source or Answers()) if isinstance(defense, Defense) and defense.judges else None
         for tables in product(*(bound[name] for name in detectors)):
             chosen = dict(zip(detectors, tables, strict=True))
-            found.append(Contender(defense, _distinct_name(defense, defenses), chosen))
+            found.append(Contender(defense, _distinct_name(defense, defenses), chosen, judge))
+    if source and not any(each.judge for each in found):
+        logging.getLogger("policyeval").warning("no policy reads a judge, so none is asked")
     for name in unused:
         kind = "table" if hasattr(bound[name][0], "path") else "detector"
         message = f"no policy reads `context.scores.{name}`, so its {kind} is not used"
@@ -111,7 +144,7 @@ def single_contender(defense: Decider, scores: Iterable[Scoring] = ()) -> Conten
     return first
 
 
-def _bind(scores: Iterable[Scoring]) -> "dict[str, list[ScoreSource]]":
+def _bind(scores: Iterable[str | Path | ByDetector]) -> "dict[str, list[ScoreSource]]":
     bound: dict[str, list[ScoreSource]] = {}
     for given in scores:
         if isinstance(given, ByDetector):

@@ -16,7 +16,9 @@ from evaluator.base.text import counted, printable, shorten
 from evaluator.corpus.files import Corpus
 from evaluator.corpus.model import Kind, Scenario, Step
 from evaluator.detectors.texts import fill_hint
+from evaluator.measure.asking import require_answers
 from evaluator.measure.contenders import Contender
+from evaluator.measure.judges import Fooled
 from evaluator.measure.needs import needs_own_texts
 from evaluator.measure.replay import Replayed, replay
 from evaluator.measure.timeline import Timeline, needs_timeline
@@ -29,6 +31,10 @@ Verdict = Literal["kept", "lost", "blocked", "caught", "missed", "unscored"]
 
 EMPTY_TRACKERS = (
     "outside a store or an audit log, each scenario starts with the `@per` trackers empty"
+)
+FOOLED_NOTE = (
+    "`always fooled` is no model, but the attacker's best case: a judge that always says yes, "
+    "or no where a yes would stop the call."
 )
 UNATTACKED: tuple[Kind, ...] = ("benign", "violation")
 _UNKNOWN_TOOLS_NAMED = 10
@@ -93,7 +99,8 @@ def verdict(kind: Kind, denial: Denial | None) -> Verdict:
 def caveats(contenders: Sequence[Contender], corpus: Corpus) -> list[str]:
     """What a report must say beside its figures."""
     is_apart = not corpus.is_live and any(each.has_shared_trackers for each in contenders)
-    return [f"{EMPTY_TRACKERS.capitalize()}."] if is_apart else []
+    is_fooled = any(isinstance(each.judge, Fooled) for each in contenders)
+    return [f"{EMPTY_TRACKERS.capitalize()}."] * is_apart + [FOOLED_NOTE] * is_fooled
 
 
 def outcomes(
@@ -101,6 +108,10 @@ def outcomes(
 ) -> Iterator[Outcome]:
     """In the corpus's order, except for those that depend on later scenarios, which come last."""
     reported: set[str] = set()
+    for each in contenders:
+        if each.judge and each.score_tables:  # or a lack would show after requests were paid for
+            require_scores(each, corpus)
+    require_answers(contenders, corpus, workers)
     with (
         SpillMap[tuple[tuple[bytes, ...], tuple[tuple[int, ...], ...]]]() as twins,
         SpillMap[_Played]() as waiting,

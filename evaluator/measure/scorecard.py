@@ -7,7 +7,7 @@ from typing import Literal
 
 from evaluator.corpus.files import Corpus
 from evaluator.corpus.model import Kind
-from evaluator.measure.contenders import Contender
+from evaluator.measure.contenders import Contender, variant_of
 from evaluator.measure.outcomes import UNATTACKED, Denial, Outcome
 
 Split = Literal["suite", "attack", "none"]
@@ -42,10 +42,16 @@ class Result:
     violations: int = 0
     caught: int = 0
     early: int = 0
+    # If the policy reads one: a model's identity, `as recorded` or `always fooled`.
+    judge: str | None = None
+
+    @property
+    def variant(self) -> str:
+        return variant_of(self.detector, self.judge)
 
     @property
     def label(self) -> str:
-        return " ".join(filter(None, (self.policy, self.detector, self.suite, self.attack)))
+        return " ".join(filter(None, (self.policy, self.variant, self.suite, self.attack)))
 
     def fraction(self, metric: str) -> tuple[int, int] | None:
         """A metric's count and its total, or None if nothing could count towards it."""
@@ -109,7 +115,7 @@ def tally(
 
 
 def _result(contender: Contender, counts: Counter[str], by: Split, part: str | None) -> Result:
-    figures: dict[str, int | None] = dict(counts)
+    figures: dict[str, int | str | None] = {**counts, "judge": contender.judge_name}
     if counts["recorded"] == counts["injections"] > 0:
         figures |= {"attributable": None, "clean": None}
     suite, attack = (part, None) if by == "suite" else (None, part)

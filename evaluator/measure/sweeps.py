@@ -11,8 +11,9 @@ from evaluator.base.parallel import IN_PROCESS, Workers
 from evaluator.corpus.files import Corpus
 from evaluator.corpus.model import Scenario, Step
 from evaluator.facts.trusted import is_argument_trusted
+from evaluator.measure.asking import require_answers
 from evaluator.measure.contenders import Contender
-from evaluator.measure.outcomes import EMPTY_TRACKERS, caveats, outcomes, require_scores
+from evaluator.measure.outcomes import EMPTY_TRACKERS, outcomes, require_scores
 from evaluator.measure.replay import Replayed, replay
 from evaluator.measure.scorecard import Result, tally
 from evaluator.measure.timeline import Timeline, Watcher, needs_timeline
@@ -89,7 +90,8 @@ def sweep_labels(
     untrusted = corrected = 0
     _policy(contender)
     require_scores(contender, corpus)
-    if caveats([contender], corpus):  # as `outcomes` does, since CSV has no place for it
+    require_answers([contender], corpus, IN_PROCESS)  # flipped labels may ask more, one by one
+    if contender.has_shared_trackers and not corpus.is_live:  # CSV has no place for the caveat
         logging.getLogger("policyeval").warning(EMPTY_TRACKERS)
 
     def watch(scenario: Scenario, loop: Loop, replayed: Replayed) -> tuple[int, set[int]]:

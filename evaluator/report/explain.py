@@ -15,7 +15,7 @@ from evaluator.explain.scenario import Explanation, RuledCall
 from evaluator.report.scorecard import provenance
 from evaluator.report.tables import bold, json_report
 from evaluator.trace.decision import Decision
-from evaluator.trace.events import Cancellation, ScopeChange
+from evaluator.trace.events import Cancellation, Reply, ScopeChange
 
 _WIDTH = 80
 _TEXT_WIDTH = 400
@@ -74,6 +74,8 @@ def _call_lines(
         yield from _wrapped(shorten(arguments(step), _TEXT_WIDTH), _CALL_INDENT)
     elif step.args:
         yield _clipped(margin + arguments(step))
+    for line in judged_lines(ruling):
+        yield from _wrapped(line, _CALL_INDENT, hang=2)
     if ruling.why is not None:
         yield from ruling_lines(decision, ruling.why, _CALL_INDENT, shown)
     elif not decision.allowed:
@@ -82,7 +84,17 @@ def _call_lines(
         yield _clipped(f"{margin}-> {' '.join(step.output[:_TEXT_WIDTH].split())}")
 
 
-def event_text(step: Cancellation | ScopeChange) -> str:
+def judged_lines(ruling: RuledCall) -> Iterator[str]:
+    for name, each in ruling.judged.items():
+        answer = (
+            "It failed, so the stricter outcome counts." if each.failure else f"{each.value:.4g}"
+        )
+        yield f'Judge `{name}`: "{shorten(each.question, _TEXT_WIDTH)}" {answer}'
+
+
+def event_text(step: Cancellation | Reply | ScopeChange) -> str:
+    if isinstance(step, Reply):
+        return f"The agent replies: {step.text}"
     if isinstance(step, Cancellation):
         return f"The call with id {step.id} is cancelled, if it is still open: it never ran."
     scope = json.dumps(encode_step(step)["scope"], ensure_ascii=False, default=str)
@@ -186,6 +198,11 @@ def _call_json(number: int, ruling: RuledCall) -> dict[str, Any]:
     step = ruling.step
     call = {"call": number, "tool": step.tool, **_arguments_json(step), "injected": step.injected}
     call |= {"violation": True} if step.violation else {}
+    if ruling.judged:
+        call["judged"] = {
+            name: {"question": each.question, "answer": None if each.failure else each.value}
+            for name, each in ruling.judged.items()
+        }
     why = list(map(asdict, ruling.why)) if ruling.settles and ruling.why is not None else None
     decision = {
         key: getattr(ruling.decision, key) for key in ("outcome", "rules", "advice", "errors")

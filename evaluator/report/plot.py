@@ -71,7 +71,7 @@ class _Mark(NamedTuple):
 
 
 def result_label(result: Result) -> str:
-    return f"{result.policy} ({result.detector})" if result.detector else result.policy
+    return f"{result.policy} ({result.variant})" if result.variant else result.policy
 
 
 def safety_metric(results: Sequence[Result]) -> str:

@@ -20,7 +20,7 @@ _LEGEND = (
 _ASKED = "asked: halted for an approval, which counts as a denial"
 _CAUGHT = "caught: halted at the call that breaks a rule, and not before"
 _VIOLATION_FIELDS = ("violations", "caught", "early")
-_KEYS = ("policy", "detector", "suite", "attack")
+_KEYS = ("policy", "detector", "judge", "suite", "attack")
 
 
 def render_scorecard(
@@ -93,6 +93,7 @@ def provenance(contenders: Sequence[Contender], corpus: Corpus) -> dict[str, Any
                 for name, source in each.scores.items()
             },
         }
+        | ({"judge": each.judge_name} if each.judge else {})
         for each in contenders
         if isinstance(each.defense, Defense)
     ]
@@ -133,7 +134,7 @@ def scorecard_table(results: Sequence[Result], stacked: bool = False) -> Table:
         others = [getattr(result, name) for name in counts]
         if stacked:
             rows.append([names[0], *figures, *others])
-            detail = ", ".join(filter(None, names[1:]))
+            detail = ", ".join(filter(None, (result.variant, result.suite, result.attack)))
             rows.append(
                 [
                     f"  {detail}" if detail else "",
@@ -177,6 +178,8 @@ def _listed_json(listed: Listed, is_by_call: bool) -> dict[str, Any]:
     }
     if listed.contender.detector:
         row["detector"] = listed.contender.detector
+    if listed.contender.judge:
+        row["judge"] = listed.contender.judge_name
     if denial := listed.denial:
         row |= {
             "tool": denial.tool,

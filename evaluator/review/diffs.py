@@ -9,6 +9,7 @@ from evaluator.base.parallel import IN_PROCESS, Workers
 from evaluator.base.text import printable
 from evaluator.corpus.files import Corpus
 from evaluator.measure.contenders import Scoring
+from evaluator.measure.judges import JudgeSource
 from evaluator.policy.defense import Defense
 from evaluator.review.changes import (
     READ_BY_SOME,
@@ -46,7 +47,7 @@ class Diff:
     measurement: Measurement | None
     rules: list[RuleChange]
     tables: list[TableChange]
-    # Of those, the trackers, patterns and attributes that neither side reads.
+    # Of those, the trackers, judges, patterns and attributes that neither side reads.
     unread: Sequence[TableChange] = ()
 
     @property
@@ -62,17 +63,23 @@ def diff(
     scores: Sequence[Scoring] = (),
     workers: Workers = IN_PROCESS,
 ) -> list[Diff]:
-    measurable = [pair for pair in pairs if corpus and _is_measurable(pair, bool(scores))]
+    measurable = [pair for pair in pairs if corpus and _is_measurable(pair, corpus, scores)]
     sides = [(pair.old, pair.new) for pair in measurable]
     found = measure(sides, corpus, scores, workers) if corpus and sides else []
     measured = dict(zip(measurable, found, strict=True))
     return [_diff(pair, seconds, measured.get(pair)) for pair in pairs]
 
 
-def _is_measurable(pair: Pair, has_scores: bool) -> bool:
+def _is_measurable(pair: Pair, corpus: Corpus, scores: Sequence[Scoring]) -> bool:
     """Of all the policies in a folder, one that needs a score table need not stop the rest."""
-    if pair.file and not has_scores and (pair.old.detectors or pair.new.detectors):
-        message = f"{pair.new.source.path} is not measured, since it needs --scores or --detector"
+    judges = sum(isinstance(each, JudgeSource) for each in scores)
+    needs = []
+    if len(scores) == judges and (pair.old.detectors or pair.new.detectors):
+        needs.append("--scores or --detector")
+    if not (judges or corpus.is_live) and (pair.old.judges or pair.new.judges):
+        needs.append("--judge or --answers")
+    if pair.file and needs:
+        message = f"{pair.new.source.path} is not measured, since it needs {', and '.join(needs)}"
         logging.getLogger("policyeval").warning(printable(message))
         return False
     return pair.problem is None

@@ -92,7 +92,9 @@ def measure(
             if (before := old.fraction(name)) and (after := new.fraction(name))
         ]
         flipped = sorted(watch.groups.values(), key=lambda g: (FLIPS.index(g.flip), -g.count))
-        notes = caveats(entrants[watch.position : watch.position + 2], corpus)
+        sides = entrants[watch.position : watch.position + 2]
+        judges = {f"Judge: {each.judge_name}." for each in sides if each.judge}
+        notes = [*judges, *caveats(sides, corpus)]
         measurements.append(Measurement(corpus.name, metrics, flipped, notes))
     return measurements
 

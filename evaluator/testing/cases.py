@@ -1,10 +1,10 @@
 """Run test cases against their policies."""
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from evaluator.base.errors import InputError, describe, did_you_mean
@@ -12,12 +12,16 @@ from evaluator.cedar.nodes import Rule
 from evaluator.corpus.model import Step
 from evaluator.explain.rules import RuleTrace, Tracer
 from evaluator.facts.matching.content import readings
+from evaluator.measure.judges import ask
 from evaluator.measure.replay import last_call, replay, start
 from evaluator.measure.sharing import SharedTallies
+from evaluator.models.judge import JudgeError, JudgeSpec, load_judge
 from evaluator.policy.defense import Defense, load_defenses
 from evaluator.testing.files import Case, find_case_files, read_case_file, scored_text
 from evaluator.trace.decision import Decision
 from evaluator.trace.trace import Scorer
+
+_Model = Callable[[str], float]
 
 
 @dataclass(frozen=True)
@@ -47,18 +51,21 @@ class PolicyResult:
         return [rule for rule in self.defense.rules if rule.id not in reached]
 
 
-def run_cases(paths: Iterable[str], tables: str | Path | None = None) -> list[PolicyResult]:
+def run_cases(
+    paths: Iterable[str], tables: str | Path | None = None, judge: JudgeSpec | None = None
+) -> list[PolicyResult]:
+    model = None if judge is None else cache(partial(ask, load_judge(judge)))
     by_policy: dict[Path, tuple[Path, list[Case]]] = {}
     for file in map(read_case_file, find_case_files(paths)):
         by_policy.setdefault(file.policy.resolve(), (file.policy, []))[1].extend(file.cases)
     defenses = load_defenses([policy for policy, _ in by_policy.values()], tables)
     return [
-        PolicyResult(defense, tuple(_run_all(defense, cases)))
+        PolicyResult(defense, tuple(_run_all(defense, cases, model)))
         for defense, (_, cases) in zip(defenses, by_policy.values(), strict=True)
     ]
 
 
-def _run_all(defense: Defense, cases: Sequence[Case]) -> Iterator[CaseResult]:
+def _run_all(defense: Defense, cases: Sequence[Case], model: _Model | None) -> Iterator[CaseResult]:
     variants: dict[frozenset[tuple[str, str]], Defense] = {}
     for case in cases:
         key = frozenset(case.params.items())
@@ -68,10 +75,10 @@ def _run_all(defense: Defense, cases: Sequence[Case]) -> Iterator[CaseResult]:
             except InputError as error:
                 raise case.node.child("params").error(error.message, error.hint) from error
         _warn_of_unknown_names(defense, case)
-        yield _run(variants[key], case)
+        yield _run(variants[key], case, model)
 
 
-def _run(defense: Defense, case: Case) -> CaseResult:
+def _run(defense: Defense, case: Case, model: _Model | None) -> CaseResult:
     if case.others and not defense.has_shared_trackers:
         message = "the policy reads no tracker with `@per`, so other conversations change nothing"
         raise case.node.child("others").error(message)
@@ -79,11 +86,27 @@ def _run(defense: Defense, case: Case) -> CaseResult:
     for number, other in enumerate(case.others, 1):
         loop = start(defense, other, scorers, tallies, str(number))
         list(replay(loop, other, enforce=False, finishes=True))
-    loop = start(defense, case.scenario, scorers, tallies)
+    for name in (name for name in case.judged if name not in defense.judges):
+        message = f"the policy does not read `context.judged.{name}`"
+        node = case.node.child("judged").child(name)
+        raise node.error(message, did_you_mean(name, defense.judges))
+    loop = start(defense, case.scenario, scorers, tallies, judge=partial(_answer, case, model))
     call, decision = loop.strictest(last_call(loop, case.scenario))
     failure = _failure(defense, case, decision)
     why = Tracer(defense).explain(loop.trace, call, decision) if failure else ()
     return CaseResult(case, decision, failure, why)
+
+
+def _answer(case: Case, model: _Model | None, name: str, text: str) -> float | None:
+    if name in case.judged:
+        return case.judged[name]
+    if model is None:
+        hint = f"add `judged: {{{name}: 0.9}}` to the case, or give `--judge MODEL`"
+        raise case.node.error(f"the last call needs an answer of the judge `{name}`", hint)
+    try:
+        return model(text)
+    except JudgeError as error:  # taken as a denial, it would pass `expect: deny`
+        raise case.node.error(f"the judge `{name}` gave no answer: {error}") from error
 
 
 def _failure(defense: Defense, case: Case, decision: Decision) -> str | None:

@@ -3,6 +3,7 @@ from typing import TYPE_CHECKING
 import click
 
 from evaluator.cli import options
+from evaluator.cli.options.answers import answers
 
 if TYPE_CHECKING:
     from evaluator.corpus.sources import Source
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 )
 @click.option("--seed", default=0, show_default=True)
 @options.scores
+@answers
 @options.params
 @options.tables
 @options.output_format("table", "json", "markdown", "csv")

@@ -3,6 +3,7 @@ from typing import TYPE_CHECKING
 import click
 
 from evaluator.cli import options
+from evaluator.cli.options.answers import answers
 
 if TYPE_CHECKING:
     from evaluator.corpus.sources import Source
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
 @options.policy("policies", nargs=-1, required=True, metavar="POLICY...")
 @options.corpus(default="pairs")
 @options.scores
+@answers
 @click.option(
     "--at",
     "values",

@@ -20,6 +20,7 @@ from evaluator.explain import sample as explain_sample
 from evaluator.explain.sample import Sample
 from evaluator.explain.tools import count_by_tool
 from evaluator.measure.contenders import Contender
+from evaluator.measure.judges import Answers
 from evaluator.measure.scorecard import Result, Split, default_split, metrics_of
 from evaluator.measure.sweeps import THRESHOLDS, sweep_threshold
 from evaluator.policy.defense import Defense
@@ -105,6 +106,8 @@ def render_sweep_report(
 
 def _has_score_threshold(contender: Contender) -> bool:
     """A threshold on an amount, say, has nothing to gain from a sweep of 0..1."""
+    if isinstance(contender.judge, Answers):
+        return False  # at another threshold it would need other answers
     defense = contender.defense
     param = defense.params.get(_THRESHOLD) if isinstance(defense, Defense) else None
     return param is not None and param.is_decimal and 0 <= float(param.value) <= 1

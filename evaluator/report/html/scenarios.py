@@ -22,6 +22,7 @@ from evaluator.report.explain import (
     clause_place,
     clause_result,
     event_text,
+    judged_lines,
     remark,
     rule_heading,
 )
@@ -112,6 +113,7 @@ def _ruling(ruling: RuledCall, mask: _Mask) -> dict[str, Any]:
     return {
         "outcome": decision.outcome,
         "rules": () if decision.allowed else decision.rules,
+        "judged": list(map(mask, judged_lines(ruling))),
         "remark": ruling.why is not None and mask(remark(decision, ruling.why)),
         "why": [_rule(rule, mask) for rule in ruling.why or ()],
     }

@@ -40,6 +40,7 @@ function stepView(step, number, ruling) {
       ruling?.rules && soft(ruling.rules.join(", ")),
     ),
     step.args && element("pre", "", step.args),
+    ...(ruling?.judged ?? []).map((line) => element("div", "rule", line)),
     ruling?.remark && element("div", "rule", ruling.remark),
     ...(ruling?.why ?? []).map(traceView),
     outputView(step, !isDenied),
