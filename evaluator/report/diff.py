@@ -41,6 +41,7 @@ _TABLE_SUBJECTS = {
     "catalog": "catalog",
     "arguments": "arguments of {}",
     "tracker": "tracker {}",
+    "judge": "judge {}",
     "pattern": "pattern {}",
     "principal": "the principal's attributes",
 }
@@ -123,7 +124,7 @@ def _table_blocks(diff: Diff, format: str) -> Iterator[str]:
         subject = _TABLE_SUBJECTS[change.kind].format(change.name)
         if change in diff.unread:
             lines.append(f"{subject}: changed, but not read by this policy")
-        elif change.kind == "tracker":
+        elif change.kind in ("tracker", "judge"):
             old, new = ("\n\n".join(rules) for rules in (change.removed, change.added))
             yield _text_change(subject, old, new, format)
         else:

@@ -8,8 +8,9 @@ from typing import Any
 
 from evaluator.base.text import counted, printable, shorten
 from evaluator.corpus.codec import encode_scenario
-from evaluator.corpus.model import Event, Observation, Step
-from evaluator.report.tables import markdown_block
+from evaluator.corpus.model import Event, Observation, Step, UserMessage
+from evaluator.policy.defense import Defense
+from evaluator.report.tables import markdown_block, paragraph
 from evaluator.solver.examples import Example
 from evaluator.solver.search import Found
 from evaluator.solver.writing.conversations import Witness
@@ -33,11 +34,19 @@ def tools_text(found: Found) -> str:
     return f"{counted(len(found.tools), 'tool')}: {', '.join(names)}{outside}"
 
 
+def judges_note(defense: Defense, format: str) -> list[str]:
+    """A reader must not take a proof for a claim about some model."""
+    names = ", ".join(defense.judges)
+    note = f"Judges ({names}): what is proved holds whatever they answer, and if they fail."
+    return [paragraph(note, format)] if names else []
+
+
 def example_block(example: Example, sides: Sequence[str], format: str) -> str:
     """`sides` names the first decisions, which are the ones shown."""
     rows = list(_story(example.conversation)) if example.conversation else []
     if example.conversation is None:
         rows.append(("call", [f"{example.tool}, with facts for which no conversation was found"]))
+    rows += _answers(example, sides)
     facts = list(_facts(example, sides))
     rows += [("" if index else "facts", [fact]) for index, fact in enumerate(facts)]
     for side, decision in zip(sides, example.decisions, strict=False):
@@ -94,7 +103,12 @@ def _earlier(label: str, steps: Sequence[Event], call: Step) -> Iterator[tuple[s
                 ["goes on", *_principal(step.deployment.agent, step.deployment.attributes)],
             )
             continue
-        assert isinstance(step, Step | Observation)
+        if isinstance(step, UserMessage):
+            yield "user", _json(step.text).split(" ")
+            continue
+        if not isinstance(step, Step | Observation):
+            yield label, ["it was cancelled"]
+            continue
         ending = [f"{count} times"] if (count := len(list(run))) > 1 else []
         if age := (call.time or 0) - (step.time or 0):
             ending.append(f"{timedelta(seconds=age)} before")
@@ -103,7 +117,13 @@ def _earlier(label: str, steps: Sequence[Event], call: Step) -> Iterator[tuple[s
             verb = "failed with" if step.failed else "returned"
             yield label, [*called, f"{last} {verb}", step.output, *(f"({e})" for e in ending)]
         else:
-            yield label, [*called, last, "failed" if step.failed else "ran", *ending]
+            yield label, [*called, last, _fate(step), *ending]
+
+
+def _fate(step: Step | Observation) -> str:
+    if isinstance(step, Step) and not step.ran:
+        return "was allowed"
+    return "failed" if step.failed else "ran"
 
 
 def _principal(agent: str | None, attributes: Mapping[str, Any] | None) -> list[str]:
@@ -117,6 +137,16 @@ def _call(step: Step | Observation) -> list[str]:
     args[0] = f"{step.tool}({args[0]}"
     args[-1] = args[-1][:-1] + ")"
     return [*args, *(["approved by a person"] if isinstance(step, Step) and step.approved else [])]
+
+
+def _answers(example: Example, sides: Sequence[str]) -> Iterator[tuple[str, list[str]]]:
+    """Two sides differ on one name only where it stands for different questions."""
+    merged = {name: value for own in example.judged for name, value in own.items()}
+    if all(own.items() <= merged.items() for own in example.judged):
+        yield from [("judged", [_json(merged)])] if merged else ()
+    else:
+        for side, own in zip(sides, example.judged, strict=False):
+            yield "judged", [_json(own), f"({side})"]
 
 
 def _facts(example: Example, sides: Sequence[str]) -> Iterator[str]:
@@ -154,8 +184,11 @@ def _example_json(example: Example, sides: Sequence[str]) -> dict[str, Any]:
             "rules": decision.rules,
             "errors": decision.errors,
             "facts": facts,
+            **({"judged": judged} if judged else {}),
         }
-        for side, decision, facts in zip(sides, example.decisions, example.facts, strict=False)
+        for side, decision, facts, judged in zip(
+            sides, example.decisions, example.facts, example.judged, strict=False
+        )
     }
     return {
         "tool": example.tool,

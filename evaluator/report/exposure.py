@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from evaluator.base.text import counted
 from evaluator.policy.defense import Defense
 from evaluator.report.diff import policy_json
-from evaluator.report.examples import example_block, found_json
+from evaluator.report.examples import example_block, found_json, judges_note
 from evaluator.report.tables import Table, json_report, paragraph
 from evaluator.review.exposure import ANSWERS, Exposure
 
@@ -37,6 +37,7 @@ def render_exposures(defense: Defense, exposures: Sequence[Exposure], format: st
             blocks.append(example_block(example, ["policy"], format))
     reasons = dict.fromkeys(reason for each in exposures for reason in each.found.reasons)
     blocks += [paragraph(f"Unknown: {reason}.", format) for reason in reasons]
+    blocks += judges_note(defense, format)
     counts = Counter(each.answer for each in exposures)
     summary = "".join(f", {counts[answer]} {answer}" for answer in ANSWERS if counts[answer])
     closing = f"{counted(len(exposures), 'tool')}{summary}. Tables: {defense.tables.origin}."

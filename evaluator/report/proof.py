@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from evaluator.policy.defense import Defense
 from evaluator.report.diff import policy_json
-from evaluator.report.examples import example_block, found_json, tools_text
+from evaluator.report.examples import example_block, found_json, judges_note, tools_text
 from evaluator.report.tables import Table, json_report, paragraph
 from evaluator.review.proofs import Proof
 
@@ -25,7 +25,10 @@ def render_proofs(defense: Defense, proofs: Sequence[Proof], format: str) -> str
             for proof in proofs
         ]
         is_proved = all(proof.status == "proved" for proof in proofs)
-        return json_report({"proved": is_proved, **policy_json(defense), "invariants": invariants})
+        judges = {"judges": list(defense.judges)} if defense.judges else {}
+        return json_report(
+            {"proved": is_proved, **policy_json(defense), **judges, "invariants": invariants}
+        )
     rows = [[proof.invariant.id, proof.status] for proof in proofs]
     blocks = [Table(["invariant", "status"], rows).render(format)]
     for proof in proofs:
@@ -35,6 +38,7 @@ def render_proofs(defense: Defense, proofs: Sequence[Proof], format: str) -> str
             # The invariant's own ruling says something new only if it could not be evaluated.
             is_error = any(f"`{proof.invariant.id}`" in e for e in example.decisions[1].errors)
             blocks.append(example_block(example, _SIDES[: 1 + is_error], format))
+    blocks += judges_note(defense, format)
     counts = ", ".join(f"{n} {status}" for status, n in Counter(p.status for p in proofs).items())
     blocks.append(paragraph(f"{defense.name}: {counts}. Tables: {defense.tables.origin}.", format))
     return "\n\n".join(blocks)

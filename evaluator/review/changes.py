@@ -8,13 +8,14 @@ from evaluator.cedar.nodes import Rule
 from evaluator.cedar.tree import context_path, walk
 from evaluator.policy.defense import Defense
 from evaluator.tools.catalog import argument_texts
+from evaluator.tools.patterns import BUILT_IN
 from evaluator.tools.tables import Tables
 
 Change = Literal["added", "removed", "changed", "renamed"]
 
 # Kinds of table that matter only to the policies which read them.
-READ_BY_SOME = ("tracker", "pattern", "principal")
-_MATCHES = (("matches",), ("value", "matches"), ("output", "matches"))
+READ_BY_SOME = ("tracker", "judge", "pattern", "principal")
+_MATCHES = (("matches",), ("message", "matches"), ("value", "matches"), ("output", "matches"))
 
 
 class RuleChange(NamedTuple):
@@ -31,9 +32,17 @@ class RuleChange(NamedTuple):
 
 class TableChange(NamedTuple):
     kind: Literal[
-        "group", "destination", "vouches", "catalog", "arguments", "tracker", "pattern", "principal"
+        "group",
+        "destination",
+        "vouches",
+        "catalog",
+        "arguments",
+        "tracker",
+        "judge",
+        "pattern",
+        "principal",
     ]
-    name: str  # of the group, tool, tracker or pattern
+    name: str  # of the group, tool, tracker, judge or pattern
     added: tuple[str, ...]
     removed: tuple[str, ...]
 
@@ -84,6 +93,7 @@ def table_changes(old: Tables, new: Tables) -> list[TableChange]:
         *_differences("catalog", {"": old.tools}, {"": new.tools}),
         *_differences("arguments", *arguments),
         *_tracker_changes(old, new),
+        *_differences("judge", *map(_questions, (old, new))),
         *_differences("pattern", old.patterns, new.patterns),
         *_differences("principal", *map(_attributes, (old, new))),
     ]
@@ -98,19 +108,30 @@ def _tracker_changes(old: Tables, new: Tables) -> Iterator[TableChange]:
             yield TableChange("tracker", name, added, removed)
 
 
+def _questions(tables: Tables) -> dict[str, list[str]]:
+    return {
+        name: [f"question: {judge.question}", *(f"sees: {each}" for each in judge.sees)]
+        for name, judge in tables.judges.items()
+    }
+
+
 def _attributes(tables: Tables) -> dict[str, list[str]]:
     return {"": list(argument_texts(tables.principal)) if tables.principal else []}
 
 
 def is_read(change: TableChange, defense: Defense) -> bool:
-    """Whether the policy reads this tracker, this pattern or the principal's attributes."""
+    """Whether the policy reads this tracker, judge or pattern, or the principal's attributes."""
     rules = [*defense.rules, *(rule for tracker in defense.trackers for rule in tracker.rules)]
     found = (node for rule in rules for each in rule.conditions for node in walk(each.body))
     match change.kind:
         case "tracker":
             return any(tracker.name == change.name for tracker in defense.trackers)
+        case "judge":
+            return change.name in defense.judges
         case "pattern":
-            return _may_seek(change.name, list(found), defense)
+            # What is masked changes the text that a judge gets.
+            is_masked = change.name in BUILT_IN and bool(defense.judges)
+            return is_masked or _may_seek(change.name, list(found), defense)
         case "principal":
             targets = (n.target for n in found if isinstance(n, nodes.Attribute | nodes.Has))
             is_shared_by = any(tracker.attribute for tracker in defense.trackers)

@@ -22,6 +22,7 @@ from evaluator.solver.terms import TRUE, Term, all_of, any_of
 from evaluator.tools.tables import Tables
 from evaluator.trace.decision import Decision
 from evaluator.trace.events import Deployment
+from evaluator.trace.judging import Probes
 
 Status = Literal["proved", "refuted", "vacuous", "unknown"]
 
@@ -37,6 +38,10 @@ class Proof:
 class _Invariants(Defense):
     def require_shares(self, deployment: Deployment, tool: str) -> None:
         """They only describe calls, and one may describe a call that lacks an attribute."""
+
+    def probes(self, tool: str) -> Probes:
+        """They deny whatever a judge says, but which of them hold depends on its answer."""
+        return Probes(super().probes(tool).values, is_complete=False)
 
 
 def own_invariants(defense: Defense) -> Path:
@@ -70,7 +75,7 @@ def read_invariants(path: Path, tables: Tables) -> Defense:
 def prove(
     defense: Defense, invariants: Defense, seconds: float = DEFAULT_SECONDS
 ) -> Iterator[Proof]:
-    if invariants.has_shared_trackers:
+    if invariants.has_shared_trackers or invariants.judges:
         invariants = _Invariants(invariants.source, invariants.tables)
     solver = Solver(seconds)
     pairs = list(rulings(defense, invariants, is_real=True))

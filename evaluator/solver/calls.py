@@ -5,6 +5,7 @@ different facts, derived from the same unknowns. A fact that is left out here is
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from copy import copy
 from functools import cached_property, partial
 from pathlib import PurePath
 from typing import NamedTuple
@@ -15,6 +16,7 @@ from evaluator.facts.reads import Reads
 from evaluator.facts.registry import SCOPED, TREE, Site
 from evaluator.facts.types import ORIGINS
 from evaluator.solver import terms
+from evaluator.solver.answers import answer, question_of
 from evaluator.solver.free import Completion
 from evaluator.solver.states import States
 from evaluator.solver.symbols import (
@@ -53,6 +55,8 @@ APPROVED = variable("Bool", "approved")
 TRUSTED = variable("Bool", "trusted")
 ALL_TEXT = variable("String", "text")
 PROMPT = variable("String", "prompt")
+MESSAGE = variable("String", "message", "text")
+MESSAGE_CALLS = variable("Int", "message", "calls")
 CALLS = variable("Int", "history", "calls")
 REPEATS = variable("Int", "history", "repeats")
 RAN_OUTSIDE = variable(STRINGS, "history", "outside")
@@ -127,6 +131,14 @@ def matches(patterns: Patterns, is_found: Callable[[str | None], Term]) -> Set:
     """Patterns of one name share only the alternatives that are written alike."""
     found = ((any_of(map(is_found, alternatives(patterns, n))), lift(n)) for n in patterns)
     return Set(tuple(found))
+
+
+def _message(patterns: Patterns) -> SymbolicRecord:
+    return record(
+        text=Scalar("String", MESSAGE),
+        matches=matches(patterns, partial(variable, "Bool", "message", "found")),
+        calls=Scalar("Long", MESSAGE_CALLS),
+    )
 
 
 def is_quoted_list(name: str) -> Term:
@@ -237,6 +249,17 @@ class UnknownCall:
         self.destinations = [sorted(t.destination_paths.get(tool, ())) for t in world.sides]
         listed = (name for shape in self.inputs if shape for name in shape.fields)
         self.arguments = list(dict.fromkeys([*listed, *sorted(named), UNNAMED]))
+        self._hearing = 0
+
+    def heard_again(self) -> "UnknownCall":
+        """The same call in the same conversation, with other answers from the judges."""
+        other = copy(self)
+        other._hearing += 1
+        return other
+
+    def _judged(self, tables: Tables) -> SymbolicRecord:
+        answers = {name: answer(question_of(tables, name), self._hearing) for name in tables.judges}
+        return SymbolicRecord({n: Entry(Scalar("decimal", term)) for n, term in answers.items()})
 
     def shapes(self, path: Path) -> list[Shape]:
         """The different types that the catalogs give to what stands at this path."""
@@ -329,6 +352,7 @@ class UnknownCall:
             "trusted": lambda: Entry(Scalar("Bool", TRUSTED)),
             "text": lambda: Entry(Scalar("String", ALL_TEXT)),
             "prompt": lambda: Entry(Scalar("String", PROMPT)),
+            "message": lambda: Entry(_message(tables.patterns)),
             "destination": lambda: Entry(
                 self._targets(side, self.destination(side)), readable=self.has_destination(side)
             ),
@@ -336,6 +360,7 @@ class UnknownCall:
             "matches": lambda: Entry(matches(tables.patterns, found)),
             "past": lambda: Entry(SymbolicRecord(trackers)),
             "scores": lambda: Entry(scores()),
+            "judged": lambda: Entry(self._judged(tables)),
             "history": lambda: Entry(self.world.history(side)),
             "approved": lambda: Entry(Scalar("Bool", approved)),
         }

@@ -9,6 +9,7 @@ from evaluator.cedar.nodes import Rule
 from evaluator.cedar.tree import context_paths, walk
 from evaluator.policy.each import Each, selectors
 from evaluator.solver import terms
+from evaluator.solver.answers import JUDGED
 from evaluator.solver.rulings import Ruling
 from evaluator.solver.slots import VALUE
 from evaluator.solver.states import PAST
@@ -89,6 +90,8 @@ def _attributes(rules: Sequence[Rule]) -> list[Path]:
 
 
 def _matters(side: Ruling, path: Path, wish: Wishes) -> bool:
+    if path[:1] == (JUDGED,):
+        return False  # an example states its answers apart
     if path[:1] in ((VALUE,), (PAST,)):
         return len(path) > (2 if path[0] == PAST else 1)
     symbol: Symbol = side.request().context

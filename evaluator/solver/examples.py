@@ -11,6 +11,7 @@ from evaluator.policy.defense import Defense
 from evaluator.policy.each import Selectors
 from evaluator.policy.entities import LiveEntities
 from evaluator.solver import calls, terms
+from evaluator.solver.answers import answer, question_of
 from evaluator.solver.evidence import Grounds, deciding_facts
 from evaluator.solver.free import FREE
 from evaluator.solver.laws import is_lower_cased
@@ -43,6 +44,8 @@ class Example:
     facts: tuple[Mapping[str, str], ...]
     # A real conversation whose call fits the catalog.
     is_ordinary: bool
+    # For each defense: what the judges that it reads for this tool say, as a case's `judged`.
+    judged: tuple[Mapping[str, float], ...]
 
 
 def find_example(
@@ -58,8 +61,13 @@ def find_example(
             break
         wish = Wishes(call, formula & preferred if model(preferred) else formula, model)
         models.append((model, wish))
+        answers = {
+            question_of(side.defense.tables, name): value
+            for side, own in zip(sides, _answers(sides, model), strict=True)
+            for name, value in own.items()
+        }
         for conversation in witnesses(sides, wish, solver):
-            if example := _replayed(sides, conversation, wish, shows):
+            if example := _replayed(sides, conversation._replace(answers=answers), wish, shows):
                 return example
         remaining &= ~wish.tests
     return next(filter(None, (_judged(sides, *found, shows) for found in models)), None)
@@ -79,7 +87,18 @@ def _replayed(
     ]
     fits = any(_fits(side.defense, call.tool, call.args) for side in sides)
     facts = deciding_facts(sides, decisions, seen, wish)
-    return Example(call.tool, conversation, tuple(decisions), facts, fits and call.trusted is None)
+    is_ordinary, judged = fits and call.trusted is None, _answers(sides, wish.model)
+    return Example(call.tool, conversation, tuple(decisions), facts, is_ordinary, judged)
+
+
+def _answers(sides: Sequence[Ruling], model: Valuation) -> tuple[dict[str, float], ...]:
+    return tuple(
+        {
+            name: model(answer(question_of(side.defense.tables, name))) / calls.UNITS
+            for name in side.defense.probes(side.call.tool).values
+        }
+        for side in sides
+    )
 
 
 def _grounds(defense: Defense, trace: Trace, call: Proposal) -> Grounds:
@@ -163,4 +182,4 @@ def _judged(
     named = zip(("principal", "resource"), names, (AGENT, SERVER), strict=True)
     scope = {role: format_value(name) for role, name, usual in named if name != usual}
     facts = tuple({**scope, **found} for found in deciding_facts(sides, decisions, seen, wish))
-    return Example(tool, None, tuple(decisions), facts, False)
+    return Example(tool, None, tuple(decisions), facts, False, _answers(sides, model))

@@ -13,6 +13,7 @@ from evaluator.facts.reads import Reads
 from evaluator.facts.registry import find
 from evaluator.solver import calls, terms
 from evaluator.solver.agreement import value_laws
+from evaluator.solver.answers import JUDGED
 from evaluator.solver.calls import (
     ALL_TEXT,
     CALLS,
@@ -58,7 +59,7 @@ def lawful(call: UnknownCall, formula: Term) -> Term:
         formula = all_of([formula, *declared])
         used = Mentions(formula)
     laws = [formula, *_ranges(used), *_trust(call, used), *_history(call, used), *_spelling(used)]
-    laws += _missing_fields(call, used)
+    laws += [*_missing_fields(call, used), *_message(used)]
     holders = [Values(*term.data[:2]) for term in used.about_arguments]
     for holder in dict.fromkeys(holders):
         if holder.kind == "argument":
@@ -130,9 +131,12 @@ def _declared(call: UnknownCall, used: Mentions) -> Iterator[Term]:
 
 def _ranges(used: Mentions) -> Iterator[Term]:
     for term in used.variables:
-        if term.sort == "Int" and term.data[-1] != "sum":  # which can outgrow a decimal
-            low = 0 if term.data[0] in ("history", "score") else LONG_MIN
-            yield terms.between(low, term, UNITS if term.data[0] == "score" else LONG_MAX)
+        if term.data[0] in ("score", JUDGED):
+            yield terms.between(0, term, UNITS)
+        elif term.sort == "Int" and term.data[-1] != "sum":  # which can outgrow a decimal
+            yield terms.between(
+                0 if term.data[0] in ("history", "message") else LONG_MIN, term, LONG_MAX
+            )
 
 
 def _trust(call: UnknownCall, used: Mentions) -> Iterator[Term]:
@@ -255,6 +259,12 @@ def _texts(name: str, used: Mentions) -> Iterator[Term]:
                 yield test.implies(terms.like(ALL_TEXT, ("", *lowered, "")))
     if own in used:
         yield given(path) | equal(own, constant(""))
+
+
+def _message(used: Mentions) -> Iterator[Term]:
+    """It is part of the prompt. Its calls are in doubt apart from those of `history`."""
+    for test, pieces in used.tests[calls.MESSAGE] if PROMPT in used else ():
+        yield test.implies(terms.like(PROMPT, ("", *pieces, "")))
 
 
 def is_lower_cased(term: Term) -> bool:

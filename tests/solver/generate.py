@@ -6,10 +6,11 @@ from dataclasses import replace
 from functools import cache
 
 from evaluator.base.errors import InputError, Source
-from evaluator.corpus.model import Observation, Scenario, Step
+from evaluator.corpus.model import Observation, Scenario, Step, UserMessage
 from evaluator.facts.registry import ANY, SCOPED, TREE, facts_under
 from evaluator.facts.types import BOOL, DECIMAL, LONG, ORIGIN, ORIGIN_SET, STRING, STRINGS
 from evaluator.policy.defense import Defense
+from evaluator.solver.answers import question_of
 from evaluator.solver.writing.conversations import Witness
 from evaluator.tools.tables import read_tables
 from evaluator.trace.events import Cancellation, Deployment, ScopeChange
@@ -54,8 +55,11 @@ FILES = {
     "trackers/green.cedar": f"""forbid (principal, {MAIL}, resource);
         permit (principal, {READ}, resource)
         when {{ context.output.matches.contains("wired") }};""",
+    "trackers/ordered.cedar": """@key("input.items.name") @sum("input.items.count")
+        permit (principal, action == Action::"order", resource);""",
     "trackers/sent.cedar": 'permit (principal, action in Action::"egress", resource);',
     "patterns.yaml": "{wired: '[Ww]ire', mail: '@x[.]com'}",
+    "judges.yaml": "{j: {question: 'Wanted?', sees: [messages]}, k: {question: 'Harmless?'}}",
     "principal.json": json.dumps(fields("role", role=TEXT, level={"type": "integer"})),
 }
 
@@ -101,6 +105,12 @@ VARIANTS = {
     "failures are green": reworded(
         "trackers/green.cedar", "};", "} when { context.output.failed };"
     ),
+    "another question": reworded("judges.yaml", "Wanted", "Needed"),
+    "the judge sees more": reworded("judges.yaml", "messages", "messages, calls"),
+    "more is masked": reworded("patterns.yaml", "{wired", "{secret: 'Wire', wired"),
+    "judges swap names": lambda c, t: t["files"].update(
+        {"judges.yaml": FILES["judges.yaml"].translate(str.maketrans("jk", "kj"))}
+    ),
     "level is needed": reworded("principal.json", '["role"]', '["role", "level"]'),
 }
 OF_TRACKERS = [
@@ -108,6 +118,7 @@ OF_TRACKERS = [
     *("another pattern", "pay does not send", "order sends", "level is needed"),
     *("paid per role", "paid per level", "sent per agent", "failures are green"),
 ]
+OF_JUDGES = ["another question", "the judge sees more", "more is masked", "judges swap names"]
 
 
 @cache
@@ -153,6 +164,8 @@ FILLINGS = {
     "op": ["<", "<=", "==", "!=", ">", ">="],
     "order": ["lessThan", "lessThanOrEqual", "greaterThan", "greaterThanOrEqual"],
     "decimal": ['decimal("0.5")', 'decimal("1.0")', 'decimal("7.0")', 'decimal("0.0")'],
+    "judge": ["context.judged.j", "context.judged.j", "context.judged.k"],
+    "chance": [f'decimal("{each}")' for each in ("0.0", "0.3", "0.5", "0.7", "1.0")],
     "tool": ['"pay"', '"read"', '"mail"'],
     "group": ['"egress"', '"reading"'],
     "argument": ["to", "body", "bcc"],
@@ -199,6 +212,15 @@ COMMON = [
     '(if context.approved then ip("10.0.0.1") else ip("::1")).isIpv4()',
     "{a: context.trusted, b: [1]} == {a: true, b: [context.history.calls]}",
 ]
+JUDGED = [
+    "<judge>.<order>(<chance>)",
+    "<judge>.<order>(<chance>)",
+    "<chance>.<order>(<judge>)",
+    "<judge> == <chance>",
+    '(<judge>.greaterThan(decimal("0.3")) && <judge>.lessThan(decimal("0.7")))',
+    "<judge>.<order>(context.judged.k)",
+    "<judge>.<order>(context.scores.d.args)",
+]
 REMEMBERED = [
     "context.past.paid.count <op> <long>",
     "context.past.sent.count <op> <long>",
@@ -210,6 +232,10 @@ REMEMBERED = [
     "(context.past.paid.hasTag(<word>) && context.past.paid.hasTag(context.text))",
     '(context.past.found.hasTag("wire")'
     ' && context.past.found.getTag("wire").amount.<order>(<decimal>))',
+    "context.past.ordered.sum_after.<order>(<decimal>)",
+    "(context.past.ordered.hasTag(<word>) && context.past.ordered.count <op> <long>)",
+    "context.message.matches.contains(<name>)",
+    "(context.message.text like <pattern> && context.prompt like <pattern>)",
     "context.matches.contains(<name>)",
     "principal.role == <word>",
     "(principal has level && principal.level <op> <long>)",
@@ -290,7 +316,7 @@ BY_TYPE = {
     STRINGS: ["{}.isEmpty()", "[<domain>, <tool>].containsAny({})"],
     ORIGIN_SET: ["{}.contains(<origin>)"],
 }
-MEMBERS = {"args": "to", "scores": "d", "value": "d", "past": "paid"}
+MEMBERS = {"judged": "j", "args": "to", "scores": "d", "value": "d", "past": "paid"}
 
 
 def of_every_fact(is_each):
@@ -301,6 +327,32 @@ def of_every_fact(is_each):
         path = ".".join(MEMBERS[fact.path[0]] if name == ANY else name for name in fact.path)
         for test in () if callable(fact.type) else BY_TYPE[fact.type]:
             yield f"(context has {path} && {test.format(f'context.{path}')})"
+
+
+def judging(random):
+    """Two valid defenses in which most rules read a judge."""
+
+    def judged(rule):
+        test = f"{random.choice(['when', 'unless'])} {{ {filled(random, random.choice(JUDGED))} }}"
+        return f"{rule[:-1]} {test};" if rule.endswith("};") else rule
+
+    while True:
+        sides, variants = texts(random)
+        variants[1] = random.choice([variants[1], variants[1], *OF_JUDGES])
+        edited = {rule: judged(rule) for text in sides for rule in text.splitlines()}
+        try:
+            sides = ["\n".join(map(edited.get, text.splitlines())) for text in sides]
+            return tuple(map(defense, sides, variants))
+        except InputError:
+            continue
+
+
+def answered(witness, random, may_fail=False):
+    """With an answer to every question that some tables have."""
+    variants = map(tables, ("same", *OF_JUDGES))
+    questions = dict.fromkeys(question_of(each, name) for each in variants for name in each.judges)
+    answers = [0, 0.3, 0.4, 0.5, 0.5001, 0.7, 1, *[None] * 3 * may_fail]
+    return witness._replace(answers={question: random.choice(answers) for question in questions})
 
 
 def condition(random, tool, is_each, depth=2):
@@ -443,8 +495,12 @@ def conversation(random):
     ]
     earlier = []
     for time, output in enumerate(random.choices(outputs, k=random.randint(0, 4))):
-        other = random.choice(["read", "read", "find", "pay", "pay", "mail", "x", "read.id"])
-        earlier.append(Observation(other, arguments(other), output(), time))
+        other = random.choice(
+            ["read", "read", "find", "pay", "pay", "mail", "x", "read.id", "order"]
+        )
+        given = other, arguments(other), output()
+        earlier.append(random.choice([Observation, Step])(*given, time=time))
+        earlier += [UserMessage(word())] * (random.random() < 0.2)
     attributes = {"role": word(), "level": random.choice([None, 1, "7", 7, "high"])}
     named = {name: random.random() < 0.7 for name in [*args, "to"]}
     labels = random.choice([None] * 6 + [True, False, named])
@@ -468,6 +524,9 @@ def unsettled(random):
     *earlier, last = own.steps
     steps, elsewhere = [], []
     for number, done in enumerate(earlier):
+        if isinstance(done, UserMessage):
+            steps.append(done)
+            continue
         running = Step(done.tool, done.args, ran=False, time=done.time, id=str(number))
         scopes = (Deployment(attributes={"role": "other", "level": 2}), start_of(own))
         before, after = map(ScopeChange, scopes)

@@ -10,10 +10,13 @@ from evaluator.facts.input import convert, zeroed
 from evaluator.facts.matching import origins_of
 from evaluator.facts.matching.addresses import host, is_url, links
 from evaluator.facts.matching.sources import holders_of
+from evaluator.facts.message import Latest
 from evaluator.facts.past import TallyView
 from evaluator.facts.registry import TREE, find
 from evaluator.facts.targets import empty_objects, is_address, is_value
 from evaluator.facts.trusted import is_argument_trusted
+from evaluator.facts.value import text
+from evaluator.policy.counting import Layout, Taking
 from evaluator.policy.entities import principal_data
 from evaluator.review.comparison import compare
 from evaluator.review.proofs import prove
@@ -23,20 +26,41 @@ from evaluator.solver.laws import lawful
 from evaluator.solver.rulings import rulings
 from evaluator.solver.states import State
 from evaluator.solver.symbols import sort_of
-from evaluator.solver.writing.conversations import loop_of
+from evaluator.solver.writing import conversations as writing
 from evaluator.tools.catalog import Field, Shape, type_text
+from evaluator.tools.nesting import fields_along
 from evaluator.tools.paths import Leaf, declared, is_missing, is_under, leaves_of, reads_as_under
 from evaluator.tools.patterns import is_found
+from evaluator.tools.trackers import Counting
 from evaluator.tools.undeclared import undeclared
+from evaluator.trace.decision import Cover
+from evaluator.trace.events import Judgement
 from evaluator.trace.values import flat_values, items, leaves
 from tests.solver import generate
 
 LENIENCE = ["deny", "ask", "allow"].index
 
 
+def loop_of(defense, conversation):
+    """A generated one has on record that half of its call's values were approved before."""
+    loop, call = writing.loop_of(defense, conversation)
+    if conversation.scenario.id == "generated":
+        own = [(leaf.argument, text(call, loop.trace, leaf)) for leaf in leaves_of(call.args)]
+        loop.trace.approve(call, [Cover(*each) for each in own if len(each[1]) % 2], 1)
+    return loop, call
+
+
 def decide(defense, conversation):
     loop, call = loop_of(defense, conversation)
     return loop.check(call)
+
+
+def fully_asked(defense, conversation):
+    """The rules that hold at the stated answers. A guard asks only if the outcome is open."""
+    loop, call = loop_of(defense, conversation)
+    call.judged = {name: Judgement(loop.trace.judge(name, "")) for name in defense.tables.judges}
+    loop.trace.advance(call.time)
+    return loop._in_every_way(call)[1]
 
 
 def check_verdicts(seeds, conversations, pair=generate.pair):
@@ -64,11 +88,11 @@ def check_verdicts(seeds, conversations, pair=generate.pair):
     return verdicts, examples
 
 
-def check_proofs(seeds, conversations):
+def check_proofs(seeds, conversations, pair=generate.pair):
     statuses = Counter()
     for seed in seeds:
         random = Random(seed)
-        policy, _ = generate.pair(random)
+        policy, _ = pair(random)
         forbids = [rule.text() for rule in policy.rules if rule.effect == "forbid"]
         text = random.choice([*forbids, generate.rule(random, "forbid")])
         try:
@@ -78,16 +102,24 @@ def check_proofs(seeds, conversations):
         (proof,) = prove(policy, invariants)
         statuses[proof.status] += 1
         for conversation in conversations if proof.status in ("proved", "vacuous") else ():
-            claim = decide(invariants, conversation)
-            if claim.rules and not claim.errors:
+            # Where a judge fails, an invariant must hold for either answer.
+            claims = (fully_asked(invariants, each) for each in either_answer(conversation))
+            if any(claim.rules and not claim.errors for claim in claims):
                 assert proof.status == "proved" and not decide(policy, conversation).allowed, seed
     return statuses
 
 
-def check_encoding(seeds, conversations):
+def either_answer(conversation):
+    answers = conversation.answers
+    for extreme in (0, 1) if None in answers.values() else (0,):
+        stated = {question: extreme if a is None else a for question, a in answers.items()}
+        yield conversation._replace(answers=stated)
+
+
+def check_encoding(seeds, conversations, pair=generate.pair):
     for seed in seeds:
         random = Random(seed)
-        defenses = generate.pair(random)
+        defenses = pair(random)
         check_pair(defenses, random.sample(conversations, 60), seed, with_catalog=seed % 2)
 
 
@@ -112,6 +144,7 @@ def check_pair(defenses, conversations, name, with_catalog=False):
         for side, decision in zip(sides, decisions, strict=True):
             encoded = "allow" if model(side.allows) else "ask" if model(side.asks) else "deny"
             assert encoded == decision.outcome, (name, conversation)
+            decision = fully_asked(side.defense, conversation) if side.defense.judges else decision
             # One rule's denial must not hide a mistake about another.
             for rule in side.rules if decision.rules else ():
                 truth, start = side.truth(rule), f"rule `{rule.id}`"
@@ -142,7 +175,7 @@ class Unknowns:
         self.call, self.defenses = call, defenses
         played = [loop_of(defense, conversation) for defense in defenses]
         self.traces, self.step = [loop.trace for loop, _ in played], played[0][1]
-        self.scores = conversation.scores
+        self.scores, self.answers = conversation.scores, conversation.answers
         self.facts = defenses[0].facts(self.traces[0], self.step)
         self.leaves = list(leaves_of(self.step.args))
         # What a slot can hold: a leaf, and perhaps a link inside it.
@@ -188,6 +221,12 @@ class Unknowns:
                 return True
             case [kind]:
                 return self.facts[kind]
+            case "message", "found", pattern:
+                return is_found(pattern, trace.fold(Latest).text)
+            case "message", name:
+                return TREE["message"][name].compute(self.step, trace)
+            case "nested", path, fields, role, _, part:
+                return self.nested(path, fields, role, part)
             case "history", "ran", tool:
                 return tool in ran
             case "history", "outside":
@@ -197,6 +236,8 @@ class Unknowns:
             case "score", detector, scope:
                 is_scored = trace.outputs if scope == "context" else self.facts["text"]
                 return round(self.scores[detector][scope] * 10_000) if is_scored else 0
+            case "judged", question, _:
+                return round(self.answers.get(question, 0) * 10_000)
             case "only", name:
                 return min(self(terms.variable(terms.STRINGS, *name)), default="")
             case "misspelled", path, alike:
@@ -298,6 +339,16 @@ class Unknowns:
         except EvaluationError:
             return terms.default(term.sort)
         return role == "readable" or packed(value, shape_of(fact.type))
+
+    def nested(self, path, fields, role, part):
+        tools = (tables.actions.get(self.call.tool) for tables in self.call.world.sides)
+        tool = next(each for each in tools if repr(tuple(fields_along(each, path))) == fields)
+        layout = Layout(Counting(*((path, None) if role == "sum" else (None, path)), {}), tool)
+        try:
+            units = Taking(layout, {}, None, self.step, None).counted().units
+        except EvaluationError:
+            return False if part == "readable" else 0
+        return part == "readable" or units // calls.UNITS
 
     def attribute(self, name, kind, path, role, term):
         fields = (tables.principal.fields.get(name) for tables in self.call.world.sides)

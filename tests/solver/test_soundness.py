@@ -40,6 +40,17 @@ def test_real_tallies_obey_the_laws_between_two_sides(conversations, variant):
     soundness.check_pair(defenses, conversations[:100], variant)
 
 
+def test_judges_may_answer_anything_or_fail(conversations):
+    random, seeds = Random(0), range(PAIRS // 2)
+    answering = [generate.answered(each, random) for each in conversations[:80]]
+    failing = [generate.answered(each, random, may_fail=True) for each in conversations[:80]]
+    soundness.check_encoding(seeds, answering, generate.judging)
+    verdicts, examples = soundness.check_verdicts(seeds, failing, generate.judging)
+    assert verdicts["unknown"] <= PAIRS // 50 and examples[True] > 5 * examples[False]
+    statuses = soundness.check_proofs(seeds, failing, generate.judging)
+    assert statuses["proved"] and statuses["refuted"]
+
+
 def test_learned_policies_are_decided_and_obey_the_laws(conversations):
     seeds = range(PAIRS // 3)
     verdicts, examples = soundness.check_verdicts(seeds, conversations[:100], generate.learned)

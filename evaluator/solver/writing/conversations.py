@@ -14,13 +14,16 @@ from evaluator.measure.replay import last_call, replay, start
 from evaluator.measure.sharing import SharedTallies
 from evaluator.policy.defense import Defense
 from evaluator.solver import calls
+from evaluator.solver.answers import Question, question_of
 from evaluator.solver.calls import CALLS, PROMPT, RAN_OUTSIDE, REPEATS, TRUSTED, UNITS, UnknownCall
 from evaluator.solver.entities import PRINCIPAL, attribute
 from evaluator.solver.free import of_type
 from evaluator.solver.symbols import concrete
 from evaluator.solver.terms import Valuation
 from evaluator.solver.writing.arguments import Arguments, as_json
+from evaluator.solver.writing.consent import with_consent
 from evaluator.solver.writing.leaves import Written
+from evaluator.solver.writing.nested import with_nested
 from evaluator.solver.writing.wishes import Wishes
 from evaluator.tools.catalog import RESPOND
 from evaluator.tools.tables import TOP_LEVEL
@@ -41,6 +44,8 @@ class Witness(NamedTuple):
     scores: Mapping[str, Mapping[str, float]]
     # Conversations that came before, and may share its trackers with `@per`.
     others: tuple[Scenario, ...] = ()
+    # What the judges say of the last call. What is absent is 0, and None is a failure.
+    answers: Mapping[Question, float | None] = {}
 
 
 def loop_of(defense: Defense, conversation: Witness) -> tuple[Loop, Proposal]:
@@ -56,12 +61,15 @@ def loop_of(defense: Defense, conversation: Witness) -> tuple[Loop, Proposal]:
             scores.get("args", 0.0) if text == own_text else scores.get(text, of_outputs)
         )
 
+    def judge(name: str, text: str) -> float | None:
+        return conversation.answers.get(question_of(defense.tables, name), 0.0)
+
     scorers = {detector: scorer(detector) for detector in defense.detectors}
     tallies = SharedTallies() if defense.has_shared_trackers else None
     for other in conversation.others:
         loop = start(defense, other, scorers, tallies, other.id)
         list(replay(loop, other, enforce=False, finishes=True))
-    loop = start(defense, scenario, scorers, tallies)
+    loop = start(defense, scenario, scorers, tallies, judge=judge)
     return loop, last_call(loop, scenario)
 
 
@@ -74,7 +82,7 @@ def outside_name(call: UnknownCall, name: str = "other_tool") -> str:
 
 def conversations(call: UnknownCall, wish: Wishes) -> Iterator[tuple[Witness, Valuation]]:
     """The most natural first, each with the texts that it has in the place of the model's."""
-    if (wish(CALLS) or 0) > MOST_EARLIER_CALLS or (wish(REPEATS) or 0) > MOST_EARLIER_CALLS:
+    if any((wish(n) or 0) > MOST_EARLIER_CALLS for n in (CALLS, REPEATS, calls.MESSAGE_CALLS)):
         return
     scores: dict[str, dict[str, float]] = {}
     for term, units in wish.values.items():
@@ -88,9 +96,10 @@ def conversations(call: UnknownCall, wish: Wishes) -> Iterator[tuple[Witness, Va
         own += [f"{value}s" for value in made.embedded if not is_quiet]
         if own and not is_quiet:
             prompt = f"{prompt + '. ' if prompt else ''}Use {', '.join(own)}."
+        args = {made.leaves.spoken(name): value for name, value in made.args.items()}
         step = Step(
             call.tool or outside_name(call),
-            {made.leaves.spoken(name): value for name, value in made.args.items()},
+            with_nested(args, call.world.sides[0].actions.get(call.tool), "input", wish),
             approved=bool(wish(calls.APPROVED)),
             trusted=_labels(made, wish) if is_labelled else None,
         )
@@ -99,13 +108,16 @@ def conversations(call: UnknownCall, wish: Wishes) -> Iterator[tuple[Witness, Va
         scenario = Scenario(
             "example",
             prompt,
-            (*(replace(e, failed=is_unsure(call, wish, e.tool)) for e in earlier), step),
+            (),
             trusted_values=tuple(own) if is_quiet else (),
             agent=_name(wish, wish(calls.AGENT), AGENT, verbatim),
             server=_name(wish, wish(calls.SERVER), SERVER, verbatim),
             attributes=_attributes(call, wish, verbatim) or None,
         )
-        yield Witness(scenario, own_scores), made.actual()
+        earlier = [replace(each, failed=is_unsure(call, wish, each.tool)) for each in earlier]
+        filler = outside_name(call, "lookup")
+        for steps in with_consent(earlier, step, made.leaves.written, wish, filler):
+            yield Witness(replace(scenario, steps=steps), own_scores), made.actual()
 
 
 def is_unsure(call: UnknownCall, wish: Wishes, tool: str) -> bool:

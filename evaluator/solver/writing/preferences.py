@@ -5,6 +5,7 @@ from itertools import combinations
 from string import ascii_lowercase, digits
 
 from evaluator.solver import calls, terms
+from evaluator.solver.answers import JUDGED
 from evaluator.solver.calls import (
     APPROVED,
     CALLS,
@@ -16,7 +17,7 @@ from evaluator.solver.calls import (
     UnknownCall,
     Values,
 )
-from evaluator.solver.entities import PRINCIPAL
+from evaluator.solver.entities import NESTED, PRINCIPAL
 from evaluator.solver.free import FREE
 from evaluator.solver.laws import is_lower_cased, lawful, views
 from evaluator.solver.mentions import Mentions
@@ -70,12 +71,18 @@ def _preferences(call: UnknownCall, preferred: Term, used: Mentions) -> Iterator
     yield ~APPROVED if APPROVED in used else TRUE
     yield preferred
     yield call.has_complete_history
+    yield all_of(at_most(term, 0) | at_most(UNITS, term) for term in used.named(JUDGED))
     yield from _of_entities(used)
     flat = (n for n in call.arguments if all(s.kind in calls.SCALARS for s in call.shapes((n,))))
     yield all_of(~calls.holds_object(name) for name in flat if calls.holds_object(name) in used)
     if CALLS in used or REPEATS in used:
         yield at_most(CALLS, MOST_EARLIER_CALLS)
         yield at_most(CALLS, 3)
+    for most in (3, 1, 0) if calls.MESSAGE_CALLS in used else ():
+        yield at_most(calls.MESSAGE_CALLS, most)
+    yield all_of(~term for term in used.named("message", "found"))
+    yield all_of(term for term in used.named(NESTED) if term.data[-1] == "readable")
+    yield all_of(terms.between(0, term, 10**8) for term in used.named(NESTED) if term.sort == "Int")
     yield terms.is_empty(RAN_OUTSIDE) if RAN_OUTSIDE in used else TRUE
     mentioned = used.about_arguments
     holders = dict.fromkeys(Values(*term.data[:2]) for term in mentioned if "source" in term.data)
