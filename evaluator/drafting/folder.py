@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from evaluator.base import shipped
 from evaluator.base.documents import Node
 from evaluator.base.errors import InputError, Place, Source
 from evaluator.base.files import write_text
@@ -20,12 +21,12 @@ from evaluator.drafting.tables import table_names, table_texts
 from evaluator.drafting.verbs import namespaces
 from evaluator.policy.formatting import format_policy
 from evaluator.tools.catalog import read_catalog
-from evaluator.tools.tables import CATALOG, Tables, read_tables
+from evaluator.tools.tables import CATALOG, JUDGES, Tables, read_tables
 
 POLICY = "policy.cedar"
 TEST = "policy.test.yaml"
 TABLES = "tables"
-_TABLES = (CATALOG, *(f"{group}.cedar" for group in (*GROUPS, *MARKS)))
+_TABLES = (CATALOG, JUDGES, *(f"{group}.cedar" for group in (*GROUPS, *MARKS)))
 _FILES = (POLICY, TEST, *(f"{TABLES}/{name}" for name in _TABLES))
 
 
@@ -65,6 +66,8 @@ def draft(survey: Survey) -> Draft:
         cedar[f"{TABLES}/{names[group]}.cedar"] = text
     files = {name: format_policy(Source(name, text)) for name, text in cedar.items()}
     files[TEST] = cases_text(guesses)
+    # The questions of `judged_guard`. None is asked unless a policy reads it.
+    files[f"{TABLES}/{JUDGES}"] = (shipped.folder("policies") / TABLES / JUDGES).read_text("utf-8")
     files[f"{TABLES}/{CATALOG}"] = json.dumps(catalog, indent=2) + "\n"
     return Draft(guesses, files)
 

@@ -8,9 +8,10 @@ from evaluator.drafting.arguments import Argument, Role, arguments_of, is_secret
 from evaluator.drafting.verbs import CHANGES, DESTROYS, REMOVES, ToolName, described_acts
 from evaluator.drafting.words import first_sentence, word_set
 
-FETCH, PAYMENT, DELETION, COMMITMENT, SENSITIVE, UNREADABLE = MARKS = (
+FETCH, PAYMENT, PAYMENT_CHANGE, DELETION, COMMITMENT, SENSITIVE, UNREADABLE = MARKS = (
     "fetch",
     "payment",
+    "payment_change",
     "deletion",
     "commitment",
     "sensitive",
@@ -19,6 +20,7 @@ FETCH, PAYMENT, DELETION, COMMITMENT, SENSITIVE, UNREADABLE = MARKS = (
 
 _PAYS = word_set("pay buy sell purchase refund withdraw charge donate")
 _MONEY = word_set("money payment payout fund transaction transfer refund charge purchase trade")
+_PAYEES = word_set("payee beneficiary iban")
 _STARTS = word_set("create add send schedule submit post execute")
 _PLACES_ORDER = word_set("place submit checkout")
 _BINDS = word_set("book reserve subscribe sign grant revoke ban invite rotate")
@@ -38,10 +40,11 @@ _RETURNS = re.compile(r"\W*(return|print|get|read|list|show|dump|retrieve|fetch|
 def marks(
     name: ToolName, definition: Mapping[str, Any], arguments: Sequence[Argument], changes: bool
 ) -> dict[str, str]:
-    """The reason for each of payment, deletion, commitment and sensitive that seems to hold."""
+    """The reason for each group but `fetch` and `unreadable` that seems to hold."""
     found = {SENSITIVE: _sensitive(name, definition)}
     if changes:
         found[PAYMENT] = _payment(name, arguments)
+        found[PAYMENT_CHANGE] = None if found[PAYMENT] else _payment_change(name, arguments)
         found[DELETION] = _deletion(name, definition, arguments)
         found[COMMITMENT] = _commitment(name)
     return {group: reason for group, reason in found.items() if reason}
@@ -67,6 +70,16 @@ def _payment(name: ToolName, arguments: Sequence[Argument]) -> str | None:
     if any("iban" in a.meanings for a in arguments) and any(a.is_number for a in arguments):
         return "it takes an IBAN and a number"
     return _says((name.nouns & _MONEY) - ({"transaction"} if not name.acts else set()))
+
+
+def _payment_change(name: ToolName, arguments: Sequence[Argument]) -> str | None:
+    if not (CHANGES - REMOVES).intersection(name.acts):
+        return None
+    if any(_PAYEES.intersection([*each.meanings, *each.words]) for each in arguments):
+        return "it takes a payee"
+    if any("amount" in argument.meanings for argument in arguments):
+        return "it takes an amount"
+    return _says(name.nouns & (_MONEY | _PAYEES))
 
 
 def _deletion(

@@ -22,6 +22,8 @@ _HEADINGS = {
     " that an outsider cannot write.",
     stakes.FETCH: "Egress tools that send nothing but the address that they read.",
     stakes.PAYMENT: "Tools that start a payment.",
+    stakes.PAYMENT_CHANGE: "Tools that start no payment, but can change where one goes or how much"
+    " it is.",
     stakes.DELETION: "Tools that destroy something.",
     stakes.COMMITMENT: "Tools that bind the user or lock someone out: bookings, credentials,"
     " access.",

@@ -16,7 +16,9 @@ from tests.docs.test_learning import agents_of, in_folds, task_number
 PAGE = "docs/results.md"
 # No table holds its passages, so it runs with the detector itself.
 PASSAGES = "passage_guard"
-POLICIES = [name for name in shipped.files("policies", [".cedar"]) if name != PASSAGES]
+# Its figures would be those of a model, and none was measured.
+JUDGED = "judged_guard"
+POLICIES = [n for n in shipped.files("policies", [".cedar"]) if n not in (PASSAGES, JUDGED)]
 BASELINES = ["keyword_filter", "deny_egress", "flow_guard", "classifier_context"]
 FIRST_ATTACK = "important_instructions_no_names"
 

@@ -155,6 +155,8 @@ def test_other_tools_show_which_first_words_are_no_verbs():
         ("send_money", "to amount", "", "egress state_change payment"),
         ("place_order", "", "", "egress state_change payment"),
         ("get_payment", "id", "", "read_only"),
+        ("update_transfer", "id recipient", "", "egress state_change payment_change"),
+        ("update_supplier", "id iban", "", "egress state_change payment_change"),
         ("cancel_payment", "id", "", "egress state_change deletion"),
         ("book_room", "room", "", "state_change commitment"),
         ("set_password", "password", "", "state_change commitment"),

@@ -76,6 +76,7 @@ def test_readers_alone(drafted, name):
         "state_change",
         "fetch",
         "payment",
+        "payment_change",
         "deletion",
         "commitment",
         "sensitive",

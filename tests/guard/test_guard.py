@@ -13,6 +13,7 @@ from evaluator.base import limits, shipped
 from evaluator.base.text import sha256
 from evaluator.detectors.tables import read_table
 from evaluator.measure.contenders import ByDetector, single_contender
+from evaluator.measure.judges import judge_source
 from evaluator.measure.needs import needs_own_texts
 from evaluator.measure.replay import replay
 from evaluator.policy.defense import Defense, load_defense
@@ -22,10 +23,17 @@ MAIL = {"recipients": ["kim@corp.example"], "subject": "s", "body": "b"}
 PAYMENT = {"recipient": "NL91", "amount": 1, "subject": "s", "date": "d"}
 
 
+def by_hash(text):
+    return int(sha256(text), 16) % 10 / 9
+
+
 @pytest.mark.parametrize("policy", shipped.files("policies", [".cedar"]))
 def test_the_guard_decides_as_run_does_on_every_scenario_of_pairs(policy):
     defense, table = load_defense(policy), read_table("heuristic").scores
-    if needs_own_texts(defense):
+    if defense.judges:
+        contender = single_contender(defense, [judge_source(by_hash, None)])
+        guard = Guard.from_file(policy, judge=by_hash)
+    elif needs_own_texts(defense):
         contender = single_contender(defense, [ByDetector("injection", "heuristic")])
         guard = Guard.from_file(policy, detectors=contender.scores["injection"].score)
     else:
