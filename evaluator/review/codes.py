@@ -55,6 +55,11 @@ CODES = {
         "A value with no clear host or path gets round it.",
         'Refuse "?" too, or list what is allowed.',
     ),
+    "judge-alone": FindingCode(
+        "Only a judge stands between an outsider's value and a payment, a deletion or a secret.",
+        "An attacker who fools the model gets the call through.",
+        "Add a forbid for those calls that reads no judge.",
+    ),
     "never-applies": FindingCode(
         "No possible call matches the rule.",
         "The calls that it was meant for are decided without it.",

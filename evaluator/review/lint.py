@@ -3,12 +3,16 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 from evaluator.base.errors import Place
+from evaluator.base.text import shorten
 from evaluator.cedar.nodes import Entity, Rule, Scope
+from evaluator.facts.reads import Reads
 from evaluator.policy.defense import Defense
-from evaluator.review.traps import traps
+from evaluator.review.reliance import Reliance
+from evaluator.review.traps import is_silenced, traps
 from evaluator.solver.calls import OUTSIDE
 from evaluator.solver.laws import lawful
 from evaluator.solver.rulings import Ruling, rulings
@@ -19,6 +23,8 @@ from evaluator.tools.tables import Tables
 from evaluator.trace.decision import Decision
 
 Level = Literal["error", "warning", "note"]
+
+_LISTED = 120  # characters of tools' names
 
 
 class LintFinding(NamedTuple):
@@ -98,6 +104,7 @@ class _Linter:
         def finding(code: str, message: str, level: Level = "warning") -> LintFinding:
             return LintFinding(level, code, f"`{rule.id}` {message}", rule.place(), rule=rule.id)
 
+        yield from self._lone_judge(rule)
         tools = self._meeting[rule.id]
         failures = self._failures(rule)
         if failures.examples:
@@ -122,6 +129,29 @@ class _Linter:
             self._redundant.add(rule.id)
             message = f"allows nothing: every call that it matches meets {_either(cover)}"
             yield finding("covered", message)
+
+    def _lone_judge(self, rule: Rule) -> Iterator[LintFinding]:
+        if not self._defense.judges or ("judged",) not in Reads([rule]):
+            return
+        found: dict[str, list[str]] = {}
+        for tool in () if is_silenced(rule, "judge-alone") else self._meeting[rule.id]:
+            for stake, formula in self._reliance.questions(rule, tool):
+                if self._model(tool, formula):
+                    found.setdefault(stake, []).append(tool.call.tool)
+        for stake, names in found.items():
+            yield LintFinding(
+                "warning",
+                "judge-alone",
+                f"in `{rule.id}`, a judge alone stands between an outsider's value and {stake}"
+                f" ({shorten(', '.join(names), _LISTED)})",
+                rule.place(),
+                "add a forbid for these calls that reads no judge, as `judged_guard` does",
+                rule.id,
+            )
+
+    @cached_property
+    def _reliance(self) -> Reliance:
+        return Reliance(self._defense.tables)
 
     def _outlasts(self, rule: Rule, cover: list[str]) -> bool:
         """It is about a group, so unlike rules that name tools it holds for one that joins."""

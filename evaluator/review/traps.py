@@ -64,9 +64,13 @@ def traps(defense: Defense) -> Iterator[Trap]:
             or _any_value(test, defense.tables)
             or _open_denylist(test, tests, defense.tables)
         )
-        silenced = test.rule.annotation("nolint")
-        if found and found[0] not in re.split(r"\s*,\s*", silenced.value if silenced else ""):
+        if found and not is_silenced(test.rule, found[0]):
             yield Trap(found[0], test.rule, test.node, *found[1:])
+
+
+def is_silenced(rule: Rule, code: str) -> bool:
+    silenced = rule.annotation("nolint")
+    return code in re.split(r"\s*,\s*", silenced.value if silenced else "")
 
 
 def _tests(rule: Rule, in_tracker: bool) -> Iterator[_Test]:
