@@ -13,6 +13,7 @@ _KINDS = (
     ("tools.json",),
     ("principal.json",),
     ("patterns.yaml",),
+    ("judges.yaml",),
     ("programs.yaml",),
 )
 

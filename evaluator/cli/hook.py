@@ -5,6 +5,8 @@ import itertools
 import os
 import re
 import sys
+import time
+from contextlib import redirect_stdout
 from typing import TYPE_CHECKING, Any, NoReturn, TextIO
 
 import click
@@ -18,6 +20,8 @@ if TYPE_CHECKING:
     from evaluator.hook.options import Options
 
 _SECONDS = 20.0
+# Judges get this much of the time-out, so that a late one leaves time to decide without it.
+_FOR_JUDGES = 0.75
 _PRINT = "--print-settings"
 _WORDS = "hook.words"
 _STARTER = "coding_agent"
@@ -93,6 +97,8 @@ def command(
         words = [word for word in click.get_current_context().meta[_WORDS] if word != _PRINT]
         given = Options(policy or _STARTER, guard, scope)
         settings, notes = host_settings(words if policy else [_STARTER, *words], given, timeout)
+        if guard["judge"] and guard["judge_seconds"] > timeout * _FOR_JUDGES:
+            notes.append(f"judges get {timeout * _FOR_JUDGES:g} s in all: raise --timeout for more")
         click.echo(settings)
         for note in notes:
             click.echo(f"note: {printable(note)}", err=True)
@@ -100,7 +106,8 @@ def command(
         problem = InputError("Missing argument 'POLICY'.", hint="see `policyeval hook --help`")
         _answer(problem, state_dir, timeout)
     else:
-        _answer(Options(policy, guard, scope), state_dir, timeout)
+        deadline = time.monotonic() + timeout * _FOR_JUDGES
+        _answer(Options(policy, guard, scope, deadline), state_dir, timeout)
 
 
 def _answer(given: "Options | InputError", state_dir: str | None, seconds: float) -> NoReturn:
@@ -110,9 +117,11 @@ def _answer(given: "Options | InputError", state_dir: str | None, seconds: float
     call = Invocation(state_dir)
     # The agent waits for this short process, and collecting its garbage would only prolong that.
     gc.disable()
-    stdout, stderr, code = call.answer(given, seconds)
-    gc.enable()
-    is_heard = _say(stdout, sys.stdout)
+    to_host = sys.stdout
+    with redirect_stdout(sys.stderr):  # what a judge's function prints would spoil the answer
+        stdout, stderr, code = call.answer(given, seconds)
+        gc.enable()
+        is_heard = _say(stdout, to_host)
     # Python's own way out would wait on a stuck reader, or turn a closed pipe into exit 120.
     if not (_say(stderr, sys.stderr) and is_heard) or call.is_stuck:
         os._exit(BLOCKED)

@@ -117,7 +117,7 @@ def _by_time(entries: list[Entry]) -> list[Entry]:
 
 def _on_the_guards_clock(entries: list[Entry]) -> list[Entry]:
     """Starts and messages were timed by the system's clock, which need not be the guard's."""
-    calls = [None if entry.kind in ("start", "user") else entry.time for entry in entries]
+    calls = [None if entry.kind in ("start", "user", "reply") else entry.time for entry in entries]
     before = accumulate(calls, _latest)
     after = reversed(list(accumulate(reversed(calls), _latest)))
     return list(map(_between, entries, before, after))

@@ -19,6 +19,7 @@ from evaluator.store.audit import call_hash
 from evaluator.store.base import new_key
 from evaluator.store.saved import Saved, Speaker, write_saved
 from evaluator.tools.catalog import RESPOND
+from evaluator.trace import events
 from evaluator.trace.arguments import Malformed, read_args
 from evaluator.trace.decision import Decision, failure
 from evaluator.trace.events import Approval, Labels, Message, Output, Proposal
@@ -178,6 +179,8 @@ class Conversation:
             return self._overrule_answer(text, checked)
         decision = self._rule(_answer(checked))
         shown = text if self._settings.is_shadow else checked
+        if decision.allowed:
+            self._note_reply(shown)
         return Reply(shown if decision.allowed else "", decision)
 
     @overload
@@ -197,6 +200,12 @@ class Conversation:
             return guarded(self.call, function, tool, listed)
 
         return decorate(function) if function else decorate
+
+    def _note_reply(self, text: str) -> None:
+        """Only for a judge that sees replies. A child answers its caller, and not the user."""
+        is_wanted = self._settings.records_replies and not self._speaker.is_child
+        if is_wanted and text and isinstance(text, str):
+            self._state.record(events.Reply(text))
 
     def _rule(self, proposal: Proposal) -> Decision:
         proposal.agent = self._speaker.agent

@@ -14,6 +14,7 @@ from evaluator.guard.approvals import Approver
 from evaluator.guard.audit import AuditLog
 from evaluator.guard.conversation import Conversation
 from evaluator.guard.detection import timed_detectors
+from evaluator.guard.judging import TimedJudge
 from evaluator.guard.plain import as_argument
 from evaluator.guard.recent import Recent
 from evaluator.guard.settings import Checker, OnDecision, Settings
@@ -27,6 +28,7 @@ from evaluator.trace.events import Deployment, Start
 
 if TYPE_CHECKING:
     from evaluator.guard.detection import DetectorSpec
+    from evaluator.models.judge import JudgeModel, JudgeSpec
     from evaluator.tools.catalog import Tool
 
 
@@ -53,6 +55,8 @@ class Guard:
         candidate: str | Path | None = None,
         detectors: "DetectorSpec | Mapping[str, DetectorSpec] | None" = None,
         detector_seconds: float = 10.0,
+        judge: "JudgeSpec | None" = None,
+        judge_seconds: float = 10.0,
         approver: Approver | None = None,
         approval_seconds: float = 300.0,
         audit_log: str | Path | None = None,
@@ -69,6 +73,7 @@ class Guard:
         _on_decision: OnDecision | None = None,
         _live_tools: "Mapping[str, Tool] | None" = None,
         _load: Callable[..., list[Defense]] = load_defenses,
+        _timed: "Callable[[JudgeModel, float], TimedJudge]" = TimedJudge,
     ) -> "Guard":
         """Load and validate a policy file, or a shipped policy by its bare name.
 
@@ -83,13 +88,15 @@ class Guard:
             raise InputError("the approver and each checker must be a function")
         if record_content and audit_log is None:
             raise InputError("recording content needs an audit log")
-        if not (detector_seconds > 0 and approval_seconds > 0 and 0 <= redact_threshold <= 1):
+        times = detector_seconds, judge_seconds, approval_seconds
+        if not (all(seconds > 0 for seconds in times) and 0 <= redact_threshold <= 1):
             raise InputError("times must be above 0, and `redact_threshold` from 0 to 1")
         policies = [policy] if candidate is None else [policy, candidate]
         defenses = _load(policies, tables, params, _live_tools)
         timed = timed_detectors(detectors, detector_seconds)
         for defense in defenses:
-            _require_detectors(defense, timed)
+            _require_models(defense, timed, judge is not None)
+        model = None if judge is None else _load_judge(judge, judge_seconds)
         if redact and not timed:
             raise InputError("redaction needs a detector", hint="such as the shipped `linear`")
         settings = Settings(
@@ -109,6 +116,7 @@ class Guard:
             tenant=tenant,
             is_brief=_is_brief,
             on_decision=_on_decision,
+            judges=[_timed(model, judge_seconds) for _ in defenses] if model else (),
         )
         if store is None and settings.has_shared_trackers:
             logging.getLogger("policyeval").warning(_UNSHARED)
@@ -173,7 +181,7 @@ class Guard:
         """For another tenant, or with other policies. Raises InputError."""
         first, *others = defenses or self._settings.defenses
         for defense in defenses:
-            _require_detectors(defense, self._settings.detectors)
+            _require_models(defense, self._settings.detectors, bool(self._settings.judges))
         changes: dict[str, Any] = {"defense": first, "candidate": next(iter(others), None)}
         return Guard(replace(self._settings, tenant=tenant, trackers=Recent(), **changes))
 
@@ -224,7 +232,16 @@ def deployment_of(
     return Deployment(values, tools, agent, server, plain)
 
 
-def _require_detectors(defense: Defense, bound: Mapping[str, object]) -> None:
+def _load_judge(spec: "JudgeSpec", seconds: float) -> "JudgeModel":
+    from evaluator.models.judge import load_judge
+
+    return load_judge(spec, timeout=seconds, retries=1)
+
+
+def _require_models(defense: Defense, bound: Mapping[str, object], has_judge: bool) -> None:
+    if defense.judges and not has_judge:
+        message = f"{defense.name} reads `context.judged.{defense.judges[0]}`, and has no judge"
+        raise InputError(message, hint="name a model with --judge, or in Python with `judge=`")
     for name in defense.detectors:
         if name not in bound:
             message = f"{defense.name} reads `context.scores.{name}`, which has no detector"

@@ -141,12 +141,10 @@ class Projection:
 
 def seen_by(loop: int, event: Event) -> Event:
     """A candidate that is new follows the enforced policy."""
-    if loop and isinstance(event, Ruling) and event.candidate is not None:
+    if loop and isinstance(event, Ruling) and (own := event.candidate) is not None:
         if event.call.judged or event.candidate_judged:
             event = event._replace(call=replace(event.call, judged=event.candidate_judged))
         # If the host asked nobody, the call's output is no sign of a yes.
         is_asked = event.call.approved or event.decision.outcome == "ask"
-        return event._replace(
-            decision=event.candidate if is_asked else replace(event.candidate, covers=())
-        )
+        return event._replace(decision=own if is_asked else replace(own, covers=()))
     return event

@@ -7,10 +7,12 @@ from functools import cached_property
 from evaluator.guard.approvals import Approver
 from evaluator.guard.audit import AuditLog
 from evaluator.guard.detection import TimedDetector
+from evaluator.guard.judging import TimedJudge
 from evaluator.guard.recent import Recent
 from evaluator.guard.shared import SharedTracker
 from evaluator.policy.defense import Defense
 from evaluator.store.base import Store
+from evaluator.tools.judges import REPLIES
 from evaluator.trace.decision import Decision
 
 # Given the final answer: None or True to accept it, a text to replace it, or False to refuse it.
@@ -38,6 +40,8 @@ class Settings:
     # This process will rule on one call, so an index would not repay its cost.
     is_brief: bool = False
     on_decision: OnDecision | None = None
+    # For the policy, and for the candidate, whose requests must not use up the policy's.
+    judges: Sequence[TimedJudge] = ()
     trackers: Recent[SharedTracker] = field(default_factory=Recent)
 
     @property
@@ -52,6 +56,10 @@ class Settings:
     @cached_property
     def has_shared_trackers(self) -> bool:
         return any(defense.has_shared_trackers for defense in self.defenses)
+
+    @cached_property
+    def records_replies(self) -> bool:
+        return any(defense.judges_seeing(REPLIES) for defense in self.defenses)
 
     @cached_property
     def context_detectors(self) -> list[str]:

@@ -29,6 +29,7 @@ from evaluator.trace.events import (
     Cancellation,
     Deployment,
     Event,
+    Judgement,
     Loss,
     Output,
     Proposal,
@@ -227,19 +228,20 @@ class ConversationState:
         projection, settings = self.projection, self.settings
         projection.fold()
         call.time = now
+        first = call
         questions = projection.questions
         may_spend = questions.approvals and given is None and not is_refused
         if may_spend and questions.has_approved(call):
             call = replace(call, approved=True)
         if call.tool not in settings.defense.tables.actions:
             self._warn_of(call.tool)
-        decision = self._check(0, call) if given is None else given
-        candidate = self._check(1, call) if settings.candidate else None
+        decision, judged = self._check(0, call, first) if given is None else (given, None)
+        candidate, its_own = self._check(1, call, first) if settings.candidate else (None, None)
         if self._audit and projection.loops and not projection.lost:
             for name in settings.context_detectors:  # the log has them
                 highest(projection.loops[0].trace, name)
         ruling = Ruling(
-            call,
+            replace(call, judged=judged) if judged else call,
             decision,
             settings.defense.digest,
             settings.is_shadow,
@@ -248,19 +250,29 @@ class ConversationState:
             settings.candidate.digest if settings.candidate else "",
             projection.new_answers() if projection.scores else None,
         )
+        if its_own:
+            ruling = ruling._replace(candidate_judged=its_own)
         if decision.outcome == "ask" or questions.waiting:
             return questions.applied(ruling, settings.approval_seconds)
         return ruling
 
-    def _check(self, loop: int, call: Proposal) -> Decision:
-        if self.projection.lost:
-            return failure(self.projection.lost)
+    def _check(
+        self, loop: int, call: Proposal, first: Proposal
+    ) -> tuple[Decision, dict[str, Judgement] | None]:
+        """`first` is the call as it was given, the same object in each attempt."""
+        projection = self.projection
+        if projection.lost:
+            return failure(projection.lost), None
         try:
-            return self.projection.loops[loop].check(call)
+            if not projection.judges:
+                return projection.loops[loop].strictest(call)[1], None
+            projection.judges[loop].turn_to(first)
+            way, decision = projection.loops[loop].strictest(call)
+            return decision, projection.judges[loop].for_the_record(way)
         except OvertakenError:
             raise
         except Exception as error:
-            return failure(f"{type(error).__name__}: {error}")
+            return failure(f"{type(error).__name__}: {error}"), None
 
     def _warn_of(self, tool: str) -> None:
         if tool not in self._unknown_tools:

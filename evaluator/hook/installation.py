@@ -17,6 +17,7 @@ from evaluator.hook import protocol
 from evaluator.hook.answers import answer_rules
 from evaluator.hook.options import (
     Options,
+    judge_file,
     load_guard,
     open_durable,
     programs_file,
@@ -40,6 +41,10 @@ _MANAGED = {
 _WHERE = (
     "save this as {}/managed-settings.d/policyeval.json. "
     "In ~/.claude/settings.json, any project could switch the hook off"
+)
+_JUDGES_KEY = (
+    "the judge's model takes its API key from Claude Code's environment, "
+    "which the agent's commands can read: give it a key of its own"
 )
 _TOO_LATE = (
     "Claude Code shows an answer before the hook can judge it, "
@@ -69,6 +74,8 @@ def host_settings(words: Sequence[str], options: Options, seconds: float) -> Ins
         "hooks": {event: [{"hooks": [_hook(event, command, seconds)]}] for event in _EVENTS},
     }
     notes = [_WHERE.format(_MANAGED.get(sys.platform, "/etc/claude-code"))]
+    if options.guard["judge"] and not judge_file(options.guard["judge"]):
+        notes.append(_JUDGES_KEY)
     if rules := answer_rules(loaded.defense):
         notes.append(_TOO_LATE.format(", ".join(rules)))
     return Installation(json.dumps(settings, indent=2), notes)
@@ -108,6 +115,10 @@ def _without_store(words: Sequence[str]) -> list[str]:
     return [word for before, word in pairs if "--store" not in (before, word.partition("=")[0])]
 
 
+def _absolute_judge(word: str, file: str | None) -> str:
+    return word.replace(f"{file}:", f"{os.path.abspath(file)}:") if file else word
+
+
 def _absolute(words: Sequence[str], options: Options) -> Iterator[str]:
     """The host starts the hook in each project, where a relative path means another file."""
     policies = (options.policy, options.guard["candidate"])
@@ -115,7 +126,9 @@ def _absolute(words: Sequence[str], options: Options) -> Iterator[str]:
     files.update(filter(os.path.exists, (options.guard["detectors"] or {}).values()))
     for before, word in zip(["", *words], words, strict=False):
         name, sign, value = word.partition("=")
-        if word in files or before in _PATH_OPTIONS:
+        if before == "--judge" or name == "--judge":
+            yield _absolute_judge(word, judge_file(options.guard["judge"]))
+        elif word in files or before in _PATH_OPTIONS:
             yield os.path.abspath(os.path.expanduser(word))
         elif sign and (name in _PATH_OPTIONS or value.rpartition("=")[2] in files):
             start, _, path = (name, sign, value) if name in _PATH_OPTIONS else word.rpartition("=")

@@ -1,6 +1,8 @@
 """What the command line asks for: the store, the guard, and the files that belong to them."""
 
+import math
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -19,6 +21,7 @@ class Options(NamedTuple):
     policy: str
     guard: Mapping[str, Any]  # for Guard.from_file
     scope: Mapping[str, Any]  # trusted_values, allowed_tools, agent, attributes
+    deadline: float = math.inf  # for judges, as a `time.monotonic`
 
 
 def open_durable(url: str | None, default: Path) -> "Store":
@@ -42,6 +45,10 @@ def load_guard(options: Options, store: "Store | str") -> "Guard":
     policy, candidate = options.policy, options.guard["candidate"]
     guard = {**options.guard, "store": store, "_is_brief": True, "_load": load_remembered}
     guard["candidate"] = candidate and (shipped_policy(candidate) or candidate)
+    if guard["judge"]:
+        from evaluator.hook.judging import DeferredJudge
+
+        guard["_timed"] = partial(DeferredJudge, deadline=options.deadline)
     return Guard.from_file(shipped_policy(policy) or policy, **guard)
 
 
@@ -67,6 +74,12 @@ def programs_file(settings: "Settings") -> Path:
     own = Path(settings.defense.tables.origin, _PROGRAMS)
     is_own = settings.defense.tables.origin != SHIPPED and own.exists()
     return own if is_own else shipped.folder("policies") / "coding/tables" / _PROGRAMS
+
+
+def judge_file(spec: str | None) -> str | None:
+    """That of `file.py:function`."""
+    path = (spec or "").rpartition(":")[0]
+    return path if path.endswith(".py") and "://" not in path else None
 
 
 def own_files(settings: "Settings") -> list[str | Path]:

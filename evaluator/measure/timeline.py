@@ -106,9 +106,9 @@ class _Player(Generic[T]):
     def _play(self, step: Event) -> None:
         loop = self._loop
         if isinstance(step, Step):
-            replayed = Replayed(step, *loop.strictest(call := proposal_of(step)))
+            replayed = Replayed(step, *loop.strictest(proposal_of(step)))
             self.seen.append(self._watch(self.scenario, loop, replayed))
-            loop.apply(ruling := Ruling(call, replayed.decision))
+            loop.apply(ruling := Ruling(replayed.call, replayed.decision))
             if step.reserved and not ruling.may_run:
                 self._stopped.append(step)
         elif isinstance(step, Observation | Cancellation) and self._ends_stopped_call(step):

@@ -100,6 +100,9 @@ class Defense(PolicyDecider):
         )
         return [*(InputError(message, rule.place(node)) for rule, node, message in found), *unread]
 
+    def judges_seeing(self, part: str) -> list[str]:
+        return [name for name in self.judges if part in self.tables.judges[name].sees]
+
     def with_params(self, settings: ParamValues) -> "Defense":
         loaded = {os.path.realpath(source.path): source for source in self.included}
         read = lambda path: loaded.get(os.path.realpath(path))  # noqa: E731

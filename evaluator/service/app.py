@@ -76,7 +76,7 @@ def _runner(service: Service) -> Run:
     """Waits for PostgreSQL or a model should overlap. An audit log must not be ahead of the
     disk, and in shadow mode a sync that fails must stop nothing."""
     settings = service.settings
-    has_models = settings.detectors
+    has_models = settings.detectors or settings.judges
     needs_threads = has_models or settings.audit_log or settings.is_shadow
     if isinstance(settings.store, SqliteStore) and not needs_threads:
         return Batches(settings.store).run

@@ -195,6 +195,9 @@ def check_answer(call: Call[NewAnswer]) -> Reply:
         verdict = Verdict(outcome="allow", rules=[], advice="", policy=defense.digest)
     else:
         verdict = _verdict(conversation.respond(call.body.text))
+    if verdict.outcome == "allow" and settings_of(call.guard).records_replies:
+        (handle := conversation.handle()).note_reply(call.body.text)
+        handle.flush()
     return Reply(**dict(verdict), text=call.body.text if verdict.outcome == "allow" else "")
 
 

@@ -21,7 +21,7 @@ from evaluator.policy.defense import Defense
 from evaluator.policy.each import EachProgram, selectors
 from evaluator.service.operation import Answer
 from evaluator.tools.paths import Leaf
-from evaluator.trace.events import Event, Output, Proposal, Ruling, Start
+from evaluator.trace.events import Event, Judgement, Output, Proposal, Ruling, Start
 from evaluator.trace.loop import Loop
 from evaluator.trace.trace import Trace
 
@@ -53,6 +53,8 @@ def trace_values(
     """The most suspect values, and how many others there are."""
     trace, call = _replayed(settings, earlier, ask), ask.call.copy()
     defense = settings.defense
+    # The outcome was the same for any answer of a judge that was not asked.
+    call.judged = dict.fromkeys(defense.tables.judges, Judgement(0.0)) | dict(call.judged or {})
     is_ours = ask.policy == defense.digest
     rules = [rule for rule in defense.rules if is_ours and rule.id in ask.decision.rules]
     doubted = dict.fromkeys(leaf for rule in rules for leaf in _doubted(defense, trace, call, rule))

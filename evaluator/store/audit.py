@@ -15,10 +15,12 @@ from evaluator.trace.events import (
     Cancellation,
     Deployment,
     Event,
+    Judgement,
     Loss,
     Message,
     Output,
     Proposal,
+    Reply,
     Ruling,
     ScopeChange,
     Start,
@@ -87,6 +89,8 @@ def _parts(event: Event) -> tuple[str, Fields, Fields] | None:
             return "scope", fields | _given(host=event.host), content
         case Message():
             return "user", {"sha256": sha256(event.text)}, {"text": event.text}
+        case Reply():
+            return "reply", {"sha256": sha256(event.text)}, {"text": event.text}
         case Ruling():
             return "answer" if event.call.is_answer else "call", *_ruling(event)
         case Output():
@@ -120,8 +124,11 @@ def _ruling(ruling: Ruling) -> tuple[Fields, Fields]:
     fields |= _given(order=ruling.order, refused=ruling.is_refused, host_asks=call.host_asks)
     fields |= _given(reserved=ruling.may_run, question=ruling.question)
     fields |= {n: v for n, v in (("server", call.server), ("agent", call.agent)) if v is not None}
+    if call.judged:
+        fields["judged"] = _judged(call.judged)
     if ruling.candidate is not None:
         fields["candidate"] = _decision(ruling.candidate, ruling.candidate_policy)
+        fields["candidate"] |= _given(judged=_judged(ruling.candidate_judged or {}))
     content: Fields = {} if call.trusted is None else {"trusted": call.trusted}
     content |= _given(errors=ruling.decision.errors)
     return fields, content | (
@@ -132,6 +139,14 @@ def _ruling(ruling: Ruling) -> tuple[Fields, Fields]:
 def _decision(decision: Decision, digest: str) -> Fields:
     fields = {"policy": digest, "outcome": decision.outcome, "rules": decision.rules}
     return fields | _given(failed=bool(decision.errors))
+
+
+def _judged(judged: Mapping[str, Judgement]) -> Fields:
+    return {
+        name: {"value": each.value, "sha256": each.text, "model": each.model}
+        | _given(failure=each.failure)
+        for name, each in judged.items()
+    }
 
 
 def _named(id: str | None) -> Fields:

@@ -5,9 +5,8 @@ from collections.abc import Iterable, Iterator
 
 from evaluator.tools.patterns import Patterns, secret_matches
 
-MASK = "[secret]"
 # A pattern needs only a part of a secret to find it. What parts a command or a URL is left.
-_REST = re.compile(r"[\w+/=.~!#%*^-]*", re.ASCII)
+_REST = re.compile(r"(?:[\w+/=.~!#%*^$?:-]|@(?![\w-]++\.\w))*+", re.ASCII)
 _START = re.compile(r"[\w-]*", re.ASCII)
 # Only lines that can be a key's, or a heading alone would hide whatever came after it.
 _KEY = re.compile(
@@ -26,18 +25,35 @@ def secrets_in(patterns: Patterns, text: str) -> Iterator[str]:
     for start, end in _spans(patterns, text):
         if text.startswith("-----BEGIN", start):
             yield from _KEY_LINE.findall(text, start, end)
-        elif len(secret := text[start:end].rstrip(".!")) >= _DISTINCT:
+        elif len(secret := text[start:end].rstrip(".")) >= _DISTINCT:
             yield secret
 
 
-def masked(patterns: Patterns, text: str, known: Iterable[str] = ()) -> str:
-    spans = [*_spans(patterns, text), *(span for each in known for span in _places(each, text))]
-    parts, position = [], -1
+class Masker:
+    """Each secret has its own number, or a planted value could pass for the user's."""
+
+    def __init__(self, patterns: Patterns, known: Iterable[str] = ()) -> None:
+        self._patterns, self._known = patterns, list(known)
+        self._numbers: dict[str, int] = {}
+
+    def __call__(self, text: str) -> str:
+        known = (span for each in self._known if each in text for span in _places(each, text))
+        parts, position = [], 0
+        for start, end in _merged([*_spans(self._patterns, text), *known]):
+            number = self._numbers.setdefault(text[start:end], len(self._numbers) + 1)
+            parts += [text[position:start], f"[secret {number}]"]
+            position = end
+        return "".join([*parts, text[position:]])
+
+
+def _merged(spans: list[tuple[int, int]]) -> list[tuple[int, int]]:
+    found: list[tuple[int, int]] = []
     for start, end in sorted(spans):
-        if start > position:
-            parts += [text[max(position, 0) : start], MASK]
-        position = max(position, end)
-    return "".join([*parts, text[max(position, 0) :]])
+        if found and start <= found[-1][1]:
+            start, before = found.pop()
+            end = max(end, before)
+        found.append((start, end))
+    return found
 
 
 def _places(secret: str, text: str) -> Iterator[tuple[int, int]]:
@@ -56,7 +72,9 @@ def _spans(patterns: Patterns, text: str) -> Iterator[tuple[int, int]]:
             end = max(end, key.end())
         elif not is_built_in and start > reached:
             start = len(text) - _end(_START, backwards, len(text) - start)
-        reached = end if key else _end(_REST, text, end)
+        is_in_url = text[start - 1 : start] + text[end : end + 1] == ":@"
+        rest = "" if key or is_in_url else text[end : _end(_REST, text, end)]
+        reached = end + len(rest.rstrip(".?:"))
         yield start, reached
 
 

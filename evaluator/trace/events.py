@@ -138,6 +138,7 @@ class Ruling(NamedTuple):
     order: int = 0
     question: str = ""  # the id of the question to a person that was open for this call
     expires: float | None = None  # if it opens that question: until when it can be answered
+    candidate_judged: Mapping[str, Judgement] | None = None  # as the call's own `judged`
 
     @property
     def time(self) -> float | None:

@@ -29,7 +29,7 @@ class Probes(NamedTuple):
     firm: frozenset[str] = frozenset()  # the rules that deny, and read no judge
 
 
-def is_answer(value: object) -> TypeGuard[float]:
+def _is_answer(value: object) -> TypeGuard[float]:
     """A bool is none: a function that returns one has mistaken what is wanted."""
     return isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value <= 1
 
@@ -58,7 +58,7 @@ def _ask(trace: Trace, call: Proposal, name: str) -> Judgement:
     except TooLongError as error:
         return Judgement(0.0, sha256(""), question, str(error))
     value = trace.judge(name, text) if trace.judge else None
-    if is_answer(value):
+    if _is_answer(value):
         return Judgement(float(value), sha256(text), question)
     return Judgement(0.0, sha256(text), question, "it gave no answer")
 

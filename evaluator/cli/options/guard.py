@@ -41,7 +41,7 @@ def _unless_empty(
 
 
 def guard(function: F) -> F:
-    """tables, params, mode, candidate, detectors, detector_seconds, audit_log, record_content."""
+    """tables, params, mode, candidate, audit_log, record_content, and the models' options."""
     return options.together(
         options.tables,
         options.params,
@@ -71,6 +71,18 @@ def guard(function: F) -> F:
             type=options.NumberRange(min=0, min_open=True, max=3600),
             default=10.0,
             help="A text that takes longer scores 1. Default: 10.",
+        ),
+        click.option(
+            "--judge",
+            metavar="MODEL",
+            help="What answers context.judged: PROVIDER:NAME[@URL], or FILE.py:FUNCTION.",
+        ),
+        click.option(
+            "--judge-seconds",
+            metavar="N",
+            type=options.NumberRange(min=0, min_open=True, max=3600),
+            default=10.0,
+            help="A later answer counts as 0 or 1, whichever is stricter. Default: 10.",
         ),
         click.option(
             "--audit-log",

@@ -49,6 +49,8 @@ class ReplyCheck(CallLifecycle):
         for call in _calls_in(reply):
             self.defer(call)
             note_counted(self._handle, call)
+        if not _calls_in(reply):
+            self._handle.note_reply(answer_in(reply))
         self._allowed.clear()
 
 
