@@ -330,6 +330,18 @@ export interface components {
             /** Advice */
             advice: string;
             /**
+             * Judged
+             * @description The judges that were asked.
+             * @default []
+             */
+            judged?: components["schemas"]["Judged"][];
+            /**
+             * Covers
+             * @description What a yes approves in later calls too. The advice names the same.
+             * @default []
+             */
+            covers?: string[];
+            /**
              * Time
              * @description In seconds since 1970, as every time here.
              * @default null
@@ -452,6 +464,26 @@ export interface components {
              * @enum {string}
              */
             store: "ok" | "failed";
+        };
+        /** Judged */
+        Judged: {
+            /** Judge */
+            judge: string;
+            /** Question */
+            question: string;
+            /**
+             * Answer
+             * @description How likely the model thought a yes, from 0 to 1. Missing if it failed.
+             * @default null
+             */
+            answer?: number | null;
+            /**
+             * Failure
+             * @default null
+             */
+            failure?: string | null;
+            /** Model */
+            model: string;
         };
         /**
          * LitellmOptions
@@ -779,6 +811,18 @@ export interface components {
             rules: string[];
             /** Advice */
             advice: string;
+            /**
+             * Judged
+             * @description The judges that were asked.
+             * @default []
+             */
+            judged?: components["schemas"]["Judged"][];
+            /**
+             * Covers
+             * @description What a yes approves in later calls too. The advice names the same.
+             * @default []
+             */
+            covers?: string[];
             /**
              * Time
              * @description In seconds since 1970, as every time here.
