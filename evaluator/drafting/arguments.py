@@ -6,37 +6,25 @@ from collections.abc import Iterable, Mapping
 from enum import StrEnum
 from typing import Any, NamedTuple
 
-from evaluator.drafting.words import singular, word_set, words
+from evaluator.drafting.words import singular, word_list, words
 from evaluator.tools.catalog import referenced
 
-PLACES = word_set("url uri link href endpoint host hostname domain webhook website")
-PROGRAMS = word_set("command cmd script code sql")
-PEOPLE = word_set(
-    "to cc bcc recipient receiver payee beneficiary email phone iban channel participant attendee"
-    " invitee guest assignee reviewer collaborator wallet"
-)
-MESSAGES = word_set("body message msg content text comment payload amount")
-TARGETS = word_set(
-    "id path file filename filepath folder directory dir user username login member account owner"
-    " org organization repo repository branch bucket table address source destination dest target"
-    " parent password identifier uuid uid pid arn"
-)
-# These may be a target, or only a title for something new.
-LABELS = word_set("name key slug handle image ref tag label number index")
-_PROSE = (MESSAGES - {"amount"}) | word_set(
-    "title subject description summary note reason query question prompt thought instruction"
-    " caption memo html markdown keyword"
-)
-_AMOUNTS = word_set("amount price quantity qty total cost fee cent")
-_TIMES = word_set("date time datetime timestamp day at since until deadline")
+PLACES = word_list("places")
+PROGRAMS = word_list("programs")
+PEOPLE = word_list("people")
+MESSAGES = word_list("messages")
+TARGETS = word_list("targets")
+LABELS = word_list("labels")
+_PROSE = (MESSAGES - {"amount"}) | word_list("prose")
+_AMOUNTS = word_list("amounts")
+_TIMES = word_list("times")
 _SECRET = re.compile(
     r"\b(password|passwd|passphrase|passcode|secret|credential|cookie|otp|pin|cvv|cvc|apikey"
     r"|(api|private|secret|access|ssh|signing|license) key|card number|mnemonic|seed phrase"
     r"|(verification|auth|security|otp|recovery|access) code"
     r"|(access|auth|api|bearer|refresh|session|id|secret) token)$|^(token|authorization)$"
 )
-# These say what form a value takes, and the word before them what it is: `phone_number`.
-_FORMS = word_set("address name number list slug")
+_FORMS = word_list("forms")
 _FORMATS = {
     **dict.fromkeys(("email", "idn-email"), "email"),
     **dict.fromkeys(("uri", "url", "iri", "uri-reference"), "url"),

@@ -30,24 +30,19 @@ from evaluator.drafting.verbs import (
     described_acts,
     read_name,
 )
-from evaluator.drafting.words import first_sentence, singular, word_set, words
+from evaluator.drafting.words import first_sentence, singular, word_list, words
 from evaluator.tools.catalog import Tool
 
 EGRESS, STATE_CHANGE, READ_ONLY = GROUPS = ("egress", "state_change", "read_only")
 
-# Making or changing one of these shows it to someone else.
-_SEEN_BY_OTHERS = SENDS | word_set(
-    "mail email message comment issue review gist webhook invitation event meeting payment"
-    " transaction permission member collaborator refund charge purchase broadcast invoice"
-)
-_ON_THE_WEB = word_set("web webpage website internet http url")
-# A tool that reads may take these to narrow what it returns.
-_FILTERS = word_set("channel assignee reviewer collaborator participant attendee wallet")
-_SEARCHES = word_set("search find grep count lookup")
-_PERSONS = word_set("user customer contact member employee patient profile account client person")
-_OWN = word_set("user my own account from sender owner customer author")
-_OPERATIONS = word_set("action operation op method mode command")
-_ACTING_FLAGS = word_set("delete clear purge reset archive mark create save overwrite send notify")
+_SEEN_BY_OTHERS = SENDS | word_list("seen_by_others")
+_ON_THE_WEB = word_list("web")
+_FILTERS = word_list("filters")
+_SEARCHES = word_list("searches")
+_PERSONS = word_list("persons")
+_OWN = word_list("own")
+_OPERATIONS = word_list("operations")
+_ACTING_FLAGS = word_list("acting_flags")
 _TAKES_URL = re.compile(
     r"\b(?<!instead of )(urls?|uris?|web address|https?)\b"
     r"(?![- ](slug|encoded|safe|friendly|path|param))",
@@ -222,7 +217,7 @@ def _doubt(name: ToolName, hints: Mapping[str, Any], arguments: Sequence[Argumen
     for argument in arguments:
         if act := _act_in(argument, name):
             return f"`{argument.name}` can make it {act}"
-    is_query = searches and naming(arguments, word_set("query q keyword"))
+    is_query = searches and naming(arguments, {"query", "q", "keyword"})
     if name.stray and not (is_query and name.words[-1] in searches):
         return f"`{name.stray}` may be the verb"
     return None

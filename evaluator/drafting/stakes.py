@@ -6,7 +6,7 @@ from typing import Any
 
 from evaluator.drafting.arguments import Argument, Role, arguments_of, is_secret, role
 from evaluator.drafting.verbs import CHANGES, DESTROYS, REMOVES, ToolName, described_acts
-from evaluator.drafting.words import first_sentence, word_set
+from evaluator.drafting.words import first_sentence, word_list
 
 FETCH, PAYMENT, PAYMENT_CHANGE, DELETION, COMMITMENT, SENSITIVE, UNREADABLE = MARKS = (
     "fetch",
@@ -18,17 +18,15 @@ FETCH, PAYMENT, PAYMENT_CHANGE, DELETION, COMMITMENT, SENSITIVE, UNREADABLE = MA
     "unreadable",
 )
 
-_PAYS = word_set("pay buy sell purchase refund withdraw charge donate")
-_MONEY = word_set("money payment payout fund transaction transfer refund charge purchase trade")
-_PAYEES = word_set("payee beneficiary iban")
-_STARTS = word_set("create add send schedule submit post execute")
-_PLACES_ORDER = word_set("place submit checkout")
-_BINDS = word_set("book reserve subscribe sign grant revoke ban invite rotate")
-BINDING = word_set("booking reservation subscription contract")
-_ACCESS = word_set(
-    "permission role access acl collaborator member membership admin mfa ssh ownership"
-)
-_ACCOUNTS = word_set("user account")
+_PAYS = word_list("pays")
+_MONEY = word_list("money")
+_PAYEES = word_list("payees")
+_STARTS = word_list("starts")
+_PLACES_ORDER = word_list("places_order")
+_BINDS = word_list("binds")
+BINDING = word_list("binding")
+_ACCESS = word_list("access")
+_ACCOUNTS = word_list("accounts")
 _SECRETS = re.compile(
     r"\b(env|printenv|getenv|dotenv|environ|environment (variable|var)|secret|credential|password"
     r"|cookie|kubeconfig|keychain|connection string|(api|private|access) ?key"

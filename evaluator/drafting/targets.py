@@ -14,17 +14,13 @@ from evaluator.drafting.arguments import (
     role,
 )
 from evaluator.drafting.verbs import HANDS_OVER, REMOVES, ToolName
-from evaluator.drafting.words import singular, word_set
+from evaluator.drafting.words import singular, word_list
 
-# With one of these in its name, an argument is the sender's own or a side matter: `from_email`.
-_NOT_THE_RECIPIENT = word_set(
-    "from sender source reply own my cc bcc callback media image icon attachment smtp proxy"
-)
-# A tool that sends one of these has a person for its recipient, whatever links it takes.
-_FOR_A_PERSON = word_set("mail email sms message money payment")
-_REPOSITORIES = word_set("repo repository")
-_THREADS = word_set("issue ticket thread discussion page")
-_OWNERS = word_set("owner org organization namespace workspace")
+_NOT_THE_RECIPIENT = word_list("not_the_recipient")
+_FOR_A_PERSON = word_list("for_a_person")
+_REPOSITORIES = word_list("repositories")
+_THREADS = word_list("threads")
+_OWNERS = word_list("owners")
 
 
 class Aim(NamedTuple):

@@ -6,59 +6,21 @@ from collections.abc import Collection, Iterable
 from itertools import pairwise
 from typing import NamedTuple
 
-from evaluator.drafting.words import first_sentence, singular, word_set, words
+from evaluator.drafting.words import first_sentence, singular, word_list, words
 
-# These are never nouns, so whatever stands before one is a namespace: `kv_get`.
-_ONLY_READS = word_set(
-    "get read find describe retrieve inspect calculate compute think analyze analyse summarize"
-    " summarise compare explore geocode getter reader finder searcher"
-)
-_READS = _ONLY_READS | word_set(
-    "list search lookup show view count check stat grep glob estimate diff blame"
-)
-# A name without a verb that ends in one of these asks for it: `git_log`, `order_status`.
-_REPORTS = word_set(
-    "log status info information detail history stat statistic tree summary metadata"
-    " overview version balance forecast whoami"
-)
-DESTROYS = word_set(
-    "delete remove clear reset cancel drop destroy purge erase wipe truncate prune flush kill"
-    " terminate uninstall trash discard rm del unlink shred void"
-)
-REMOVES = DESTROYS | word_set("archive close revoke stop disable dismiss")
-CHANGES = REMOVES | word_set(
-    "create add insert write update edit modify change set save append rename move copy book"
-    " reserve schedule reschedule mark assign apply replace overwrite upsert restore enable commit"
-    " init switch toggle reorder"
-)
-# These hand something to a party that the call chooses.
-HANDS_OVER = word_set("send publish share invite forward notify transfer pay grant")
-FETCHES = word_set("fetch download browse navigate visit scrape crawl")
-SENDS = (
-    HANDS_OVER
-    | FETCHES
-    | word_set("post reply upload push submit call request run exec execute eval evaluate deploy")
-)
-# These act, and nothing more can be told from them.
-_OTHER_ACTS = word_set(
-    "put patch merge approve reject accept decline confirm buy sell purchase refund withdraw"
-    " checkout export import sync install start restart trigger invoke rebuild reindex refresh"
-    " subscribe unsubscribe lock unlock ban resend broadcast rotate charge fork resolve make flag"
-    " acknowledge"
-)
+_ONLY_READS = word_list("only_reads")
+_READS = _ONLY_READS | word_list("reads")
+_REPORTS = word_list("reports")
+DESTROYS = word_list("destroys")
+REMOVES = DESTROYS | word_list("removes")
+CHANGES = REMOVES | word_list("changes")
+HANDS_OVER = word_list("hands_over")
+FETCHES = word_list("fetches")
+SENDS = HANDS_OVER | FETCHES | word_list("sends")
+_OTHER_ACTS = word_list("other_acts")
 ACTS = CHANGES | SENDS | _OTHER_ACTS
-_ALSO_NOUNS = word_set(
-    "request post call run schedule transfer book share reply push download upload update change"
-    " set copy patch merge refund purchase export import sync deploy grant invite archive lock"
-    " trigger checkout commit charge fork broadcast trash visit"
-)
-# Words that may stand before the verb. Any other could be a verb itself: `email_list`.
-_NAMESPACES = word_set(
-    "mcp api github gitlab git slack jira confluence notion linear google gmail gcal gdrive drive"
-    " outlook salesforce hubspot zendesk stripe sentry aws azure gcp kubectl docker postgres"
-    " sqlite db database fs filesystem repo calendar memory user customer account batch bulk"
-    " directory folder file server system"
-)
+_ALSO_NOUNS = word_list("also_nouns")
+_NAMESPACES = word_list("namespaces")
 _CONJUNCTIONS = ("and", "or", "then")
 _NOUN_ENDING = re.compile(r"..[^aisu]s$|...(tion|ment|ity|ance|ence)$|^[^aeiouy]+$")
 

@@ -1,6 +1,22 @@
 """The words of a name or a description."""
 
 import re
+from functools import cache
+from pathlib import Path
+
+from evaluator.base.errors import Source
+from evaluator.base.yamltext import parse_yaml
+
+
+def word_list(name: str) -> frozenset[str]:
+    """One of the lists in words.yaml."""
+    return word_set(_lists()[name])
+
+
+@cache
+def _lists() -> dict[str, str]:
+    path = Path(__file__).with_name("words.yaml")
+    return dict(parse_yaml(Source(path.name, path.read_text("utf-8"))))
 
 
 def word_set(text: str) -> frozenset[str]:

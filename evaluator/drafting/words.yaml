@@ -1,0 +1,171 @@
+# The words that the guesses of `init` and `learn` rest on. They are English, in lower case, and
+# singular. A name is split into words first: `getPageURLs` is get, page, url.
+
+# ---- The last word of an argument's name
+
+# Another system that the call can reach.
+places: url uri link href endpoint host hostname domain webhook website
+
+# Something that is run.
+programs: command cmd script code sql
+
+# Someone who can receive something.
+people:
+  to cc bcc recipient receiver payee beneficiary email phone iban channel participant attendee
+  invitee guest assignee reviewer collaborator wallet
+
+# What can carry something out, even from a tool that seems to read.
+messages: body message msg content text comment payload amount
+
+# A thing that exists, and that the call acts on.
+targets:
+  id path file filename filepath folder directory dir user username login member account owner org
+  organization repo repository branch bucket table address source destination dest target parent
+  password identifier uuid uid pid arn
+
+# A target, or only a title for something new.
+labels: name key slug handle image ref tag label number index
+
+# Text for a reader, besides `messages`.
+prose:
+  title subject description summary note reason query question prompt thought instruction caption
+  memo html markdown keyword
+
+# A sum or a count.
+amounts: amount price quantity qty total cost fee cent
+
+# A point in time.
+times: date time datetime timestamp day at since until deadline
+
+# Only the form of a value. The word before says what it is: `phone_number`.
+forms: address name number list slug
+
+# Those of `people` by which a tool that reads narrows what it returns.
+filters: channel assignee reviewer collaborator participant attendee wallet
+
+# An argument whose choices are verbs: `action: delete`.
+operations: action operation op method mode command
+
+# A repository. Whoever reads it receives what is written there.
+repositories: repo repository
+
+# The owner of a repository, which people write with it: `acme/shop`.
+owners: owner org organization namespace workspace
+
+# ---- Any word of an argument's name
+
+# An address that says whose records to read: `customer_email`.
+own: user my own account from sender owner customer author
+
+# A flag that makes a reader act: `mark_as_read`.
+acting_flags: delete clear purge reset archive mark create save overwrite send notify
+
+# An address that is the sender's own, or a side matter: `from_email`.
+not_the_recipient:
+  from sender source reply own my cc bcc callback media image icon attachment smtp proxy
+
+# With an id, a place whose readers receive what is written there.
+threads: issue ticket thread discussion page
+
+# Whoever is paid.
+payees: payee beneficiary iban
+
+# ---- The verbs of a tool's name
+
+# It reads. These are never nouns, so whatever stands before one is a namespace: `kv_get`.
+only_reads:
+  get read find describe retrieve inspect calculate compute think analyze analyse summarize
+  summarise compare explore
+
+# It reads, unless the word is a noun: `list_remove`.
+reads: list search lookup show view count check stat grep glob estimate diff blame
+
+# It reads, and its text is what it looks for.
+searches: search find grep count lookup
+
+# It destroys something.
+destroys:
+  delete remove clear reset cancel drop destroy purge erase wipe truncate prune flush kill terminate
+  uninstall trash discard rm del unlink shred void
+
+# It takes something out of use.
+removes: archive close revoke stop disable dismiss
+
+# It makes or alters something.
+changes:
+  create add insert write update edit modify change set save append rename move copy book reserve
+  schedule reschedule mark assign apply replace overwrite upsert restore enable commit init switch
+  toggle reorder
+
+# It hands something to a party that the call chooses.
+hands_over: send publish share invite forward notify transfer pay grant
+
+# It opens an address.
+fetches: fetch download browse navigate visit scrape crawl
+
+# It reaches another system in some other way.
+sends: post reply upload push submit call request run exec execute eval evaluate deploy
+
+# It acts, and nothing more can be told.
+other_acts:
+  put patch merge approve reject accept decline confirm buy sell purchase refund withdraw checkout
+  export import sync install start restart trigger invoke rebuild reindex refresh subscribe
+  unsubscribe lock unlock ban resend broadcast rotate charge fork resolve make flag acknowledge
+
+# Acts that are nouns after another verb: `get_schedule`.
+also_nouns:
+  request post call run schedule transfer book share reply push download upload update change set
+  copy patch merge refund purchase export import sync deploy grant invite archive lock trigger
+  checkout commit charge fork broadcast trash visit
+
+# It moves money.
+pays: pay buy sell purchase refund withdraw charge donate
+
+# With a word of `money`, it starts a payment and does not only alter one.
+starts: create add send schedule submit post execute
+
+# With `order`, `bid` or `cart`, it moves money.
+places_order: place submit checkout
+
+# It binds the user, or lets someone in or locks them out.
+binds: book reserve subscribe sign grant revoke ban invite rotate
+
+# ---- The nouns of a tool's name
+
+# A name that ends in one and has no verb asks for it: `order_status`.
+reports:
+  log status info information detail history stat statistic tree summary metadata overview version
+  balance whoami
+
+# What may stand before the verb. Any other word could be a verb itself: `email_list`.
+namespaces:
+  mcp api github gitlab git slack jira confluence notion linear google gmail gcal gdrive drive
+  outlook salesforce hubspot zendesk stripe sentry aws azure gcp kubectl docker postgres sqlite db
+  database fs filesystem repo calendar memory user customer account batch bulk directory folder file
+  server system
+
+# Making or changing one shows it to someone else.
+seen_by_others:
+  mail email message comment issue review gist webhook invitation event meeting payment transaction
+  permission member collaborator refund charge purchase broadcast invoice
+
+# The tool reaches the web.
+web: web webpage website internet http url
+
+# A reader of these takes an address to say whose records.
+persons: user customer contact member employee patient profile account client person
+
+# What is sent to a person, whatever links the tool takes.
+for_a_person: mail email sms message money payment
+
+# A payment.
+money: money payment payout fund transaction transfer refund charge purchase trade
+
+# What binds the user.
+binding: booking reservation subscription contract
+
+# Who may do what.
+access: permission role access acl collaborator member membership admin mfa ssh ownership
+
+# Removing one locks someone out.
+accounts: user account
