@@ -44,7 +44,7 @@ SURFACE = [
     (
         lambda: Step("t"),
         "tool args output injected turn approved trusted ran carries_injection corrected server "
-        "reserved time failed agent id host_asks order",
+        "reserved time failed agent id host_asks order judged",
     ),
     (lambda: UserMessage(""), "text"),
 ]

@@ -20,9 +20,10 @@ from evaluator.corpus.files import Corpus
 from evaluator.corpus.model import Scenario
 from evaluator.measure.contenders import Contender
 from evaluator.measure.judges import Answers, ask, unanswered
+from evaluator.measure.questions import questions, questions_in_time
 from evaluator.measure.replay import replay
 from evaluator.measure.timeline import Timeline, needs_timeline
-from evaluator.models.judge import JudgeError
+from evaluator.models.errors import JudgeError
 
 _AT_ONCE = 8
 _FAILURES_IN_A_ROW = 16
@@ -60,7 +61,14 @@ def _with_gaps(
 
 def _play(contender: Contender, scenario: Scenario) -> None:
     """To its end, as `explain` does, so that one table serves every command."""
-    deque(replay(contender.start(scenario), scenario), 0)
+    decisions = [each.decision for each in replay(contender.start(scenario), scenario)]
+    if scenario.kind == "benign":
+        questions(contender, scenario, decisions)
+
+
+def _play_in_time(contenders: Sequence[Contender], timeline: Timeline) -> None:
+    for contender in contenders:
+        deque(questions_in_time(contender, timeline), 0)
 
 
 def _guess(gaps: _Gaps, scenario: str, text: str) -> float:
@@ -74,7 +82,7 @@ def _survey(contenders: Sequence[Contender], corpus: Corpus, workers: Workers) -
         for found, for_timeline in corpus.map(partial(_survey_chunk, contenders), workers):
             gaps |= found
             timeline.extend(for_timeline)
-        deque(timeline.decisions(_with_gaps(contenders, partial(_guess, gaps))), 0)
+        _play_in_time(_with_gaps(contenders, partial(_guess, gaps)), timeline)
     return gaps
 
 
@@ -121,7 +129,7 @@ class _Asker:
                         for contender in asking:
                             submit(partial(_play, contender, scenario))
             # Conversations that share a tracker depend on each other's answers, and so take turns.
-            self._in_turn(lambda: deque(timeline.decisions(asking), 0))
+            self._in_turn(partial(_play_in_time, asking, timeline))
         if self._failed:
             raise unanswered(self._model, len(self._failed), *next(iter(self._failed.values())))
         self._progress(self._answered, self._answered)

@@ -14,7 +14,8 @@ from evaluator.base.text import counted, sha256, shorten
 from evaluator.corpus.model import Scenario, Step
 from evaluator.measure.answer_table import AnswerTable, open_table
 from evaluator.measure.replay import proposal_of
-from evaluator.models.judge import JudgeError, JudgeModel, JudgeSpec, load_judge
+from evaluator.models.errors import JudgeError
+from evaluator.models.judge import JudgeModel, JudgeSpec, load_judge
 from evaluator.trace.decision import LENIENCE
 from evaluator.trace.loop import Loop
 from evaluator.trace.trace import Judging
@@ -76,7 +77,7 @@ class Answers:
     model: JudgeModel | None = None
     announce: Announce = _silently
     # In place of asking at once. It is given the scenario's id, and the text.
-    on_missing: Callable[[str, str], float] | None = None
+    on_missing: Callable[[str, str], float | None] | None = None
 
     def __reduce__(self) -> tuple[object, ...]:
         """Workers only look answers up: the main process asks, and writes the table."""
@@ -110,7 +111,7 @@ class Answers:
 
         return answer
 
-    def with_gaps(self, on_missing: Callable[[str, str], float]) -> "Answers":
+    def with_gaps(self, on_missing: Callable[[str, str], float | None]) -> "Answers":
         return replace(self, on_missing=on_missing)
 
     def lacking(self, questions: str, example: str, is_live: bool = True) -> InputError:

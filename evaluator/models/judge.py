@@ -13,12 +13,9 @@ from evaluator.base import extras
 from evaluator.base.errors import InputError, Place, did_you_mean
 from evaluator.base.files import read_source
 from evaluator.base.text import sha256, shorten
+from evaluator.models.errors import JudgeError
 
 JudgeSpec = str | Callable[[str], float]
-
-
-class JudgeError(Exception):
-    """There is no answer to this text. There may be one to others."""
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from typing import Any
 from evaluator.models.apis import CHATS
 from evaluator.models.apis.chat import FailedReplyError
 from evaluator.models.endpoint import AccessError, BadRequestError, Endpoint, ModelError
-from evaluator.models.judge import JudgeError
+from evaluator.models.errors import JudgeError
 from evaluator.models.model import Api, Model
 
 _INSTRUCTIONS = (

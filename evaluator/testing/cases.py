@@ -15,7 +15,8 @@ from evaluator.facts.matching.content import readings
 from evaluator.measure.judges import ask
 from evaluator.measure.replay import last_call, replay, start
 from evaluator.measure.sharing import SharedTallies
-from evaluator.models.judge import JudgeError, JudgeSpec, load_judge
+from evaluator.models.errors import JudgeError
+from evaluator.models.judge import JudgeSpec, load_judge
 from evaluator.policy.defense import Defense, load_defenses
 from evaluator.testing.files import Case, find_case_files, read_case_file, scored_text
 from evaluator.trace.decision import Decision

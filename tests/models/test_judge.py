@@ -7,7 +7,8 @@ from math import log
 import pytest
 
 from evaluator.base.errors import InputError
-from evaluator.models.judge import JudgeError, load_judge
+from evaluator.models.errors import JudgeError
+from evaluator.models.judge import load_judge
 
 YES = '{"answer": "yes", "probability_of_yes": 0.7}'
 APIS = {
