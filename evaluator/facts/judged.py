@@ -1,6 +1,6 @@
 """`context.judged`: what a model answered to the questions in `judges.yaml`."""
 
-from evaluator.cedar.values import Decimal, EvaluationError
+from evaluator.cedar.values import Decimal
 from evaluator.facts.registry import FAMILIES, Family, fact
 from evaluator.facts.scores import cut_down
 from evaluator.facts.types import DECIMAL
@@ -10,8 +10,8 @@ from evaluator.trace.trace import Trace
 
 FAMILIES["judged",] = Family(
     "<name>",
-    lambda site: dict.fromkeys(site.tables.judges, True),
-    lambda _, trace, __: trace.tables.judges,
+    lambda site: dict.fromkeys(site.tables.judges if site.has_judges else (), True),
+    lambda call, *_: call.judged or (),
 )
 
 
@@ -28,7 +28,6 @@ def _notes(call: Proposal, trace: Trace, name: str) -> list[str]:
 def judged(call: Proposal, trace: Trace, name: str) -> Decimal:
     """How likely a [judge](judges.md) thinks a yes to its question, from 0 to 1"""
     # The loop asks the model, since only it can tell whether the outcome depends on the answer.
-    if not call.judged or name not in call.judged:
-        raise EvaluationError(f"the judge `{name}` was not asked")
+    assert call.judged
     call.shared[WAS_READ] = True
     return cut_down(call.judged[name].value)

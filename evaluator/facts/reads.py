@@ -46,6 +46,11 @@ class Reads:
         )
 
     @property
+    def has_judges(self) -> bool:
+        """A rule must name them: reading `context` whole does not call for a model."""
+        return ("judged",) in self._touched
+
+    @property
     def has_history(self) -> bool:
         """Whether one of the facts depends on more than the call itself."""
         return any(self.of_history())

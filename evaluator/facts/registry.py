@@ -31,6 +31,7 @@ class Site(NamedTuple):
     tool: Tool
     tables: Tables
     detectors: Collection[str]
+    has_judges: bool = True
 
 
 class Fact(NamedTuple):
@@ -115,13 +116,15 @@ def find(path: Path) -> tuple[Fact, Path] | None:
 class ContextTypes:
     """The type of `context` for each tool. What they have in common is one object, with a name."""
 
-    def __init__(self, tables: Tables, detectors: Collection[str]) -> None:
+    def __init__(self, tables: Tables, detectors: Collection[str], has_judges: bool = True) -> None:
+        self._has_judges = has_judges
         self._tables = tables
         self._detectors = detectors
         self.common: dict[Path, Type] = {}
 
     def of(self, tool: Tool) -> Mapping[str, Declared]:
-        found = self._type(TREE, (), Site(tool, self._tables, self._detectors), ())
+        site = Site(tool, self._tables, self._detectors, self._has_judges)
+        found = self._type(TREE, (), site, ())
         assert isinstance(found, Mapping)
         return found
 

@@ -11,7 +11,6 @@ from evaluator.base import limits
 from evaluator.base.system import after_fork
 from evaluator.base.text import printable, sha256, shorten
 from evaluator.guard.latch import Latch
-from evaluator.tools.masking import Masker
 from evaluator.tools.patterns import BUILT_IN
 from evaluator.trace.events import Judgement, Proposal
 
@@ -66,6 +65,8 @@ class TimedJudge:
         try:
             request.verdict = self._model(text)
         except (Exception, SystemExit) as error:
+            from evaluator.tools.masking import Masker
+
             # The message may quote anything, so the record gets only its kind.
             request.verdict = f"it failed with {type(error).__name__}"
             said = shorten(Masker(BUILT_IN)(str(error)), 300)

@@ -44,6 +44,7 @@ class OutsideDefense:
         self._decider = _as_decider(decider)
         self.name = str(self._decider.name)
         self.tables = tables
+        self.judges: tuple[str, ...] = ()
 
     def shares(self, *_: object) -> tuple[()]:
         return ()

@@ -59,7 +59,7 @@ class PolicyDecider:
         # Of its rules and of those trackers.
         self.reads = Reads([*self.rules, *chain(*map(rules_with_paths, self.trackers))])
         self.detectors = self.reads.detectors
-        self.judges = judges_read(self.reads, tables.judges)
+        self.judges = judges_read(self.reads, tables.judges) if self.reads.has_judges else ()
         self.has_shared_trackers = any(tracker.per for tracker in self.trackers)
         self.ask_rules = frozenset(
             rule.id for rule in self.rules if _annotated(rule, "outcome") == "ask"
@@ -134,7 +134,7 @@ class PolicyDecider:
         for answer in (0.0, 1.0) if action.probes.values else (0.0,):
             own = call.copy()
             own.uneven, own.shared = action.uneven, call.shared
-            own.judged = dict.fromkeys(self.tables.judges, Judgement(answer))
+            own.judged = dict.fromkeys(self.judges, Judgement(answer))
             with suppress(EvaluationError):
                 found |= {cover: None for _, covers in each_way(own, collect) for cover in covers}
         return tuple(found)[: limits.COVERS]

@@ -42,7 +42,9 @@ def entity_types(tables: Tables, detectors: Collection[str]) -> dict[str, Entity
     assert isinstance(principal, Mapping)
     found = {"Agent": EntityType(principal)}
     for tracker in tables.trackers.values():
-        found[tracker.entity_type] = _tracker_type(tracker, tables, ContextTypes(tables, detectors))
+        found[tracker.entity_type] = _tracker_type(
+            tracker, tables, ContextTypes(tables, detectors, False)
+        )
     return found
 
 

@@ -35,9 +35,11 @@ def check_names(
         with _or_how_to_port(rule, tables):
             for node in _nodes(rule):
                 _check_node(rule, node, tables)
-    contexts: list[Type] = [*map(ContextTypes(tables, detectors).of, tables.actions.values())]
+    uses = list(context_uses(rules))
+    types = ContextTypes(tables, detectors, any("judged" in path for _, _, path in uses))
+    contexts: list[Type] = [*map(types.of, tables.actions.values())]
     checked: set[Path] = set()
-    for rule, expr, path in context_uses(rules):
+    for rule, expr, path in uses:
         if message := _out_of_place(rule, path, in_tracker):
             raise InputError(message, rule.place(expr))
         if path not in checked:

@@ -18,7 +18,7 @@ def schema_text(tables: Tables, detectors: Collection[str], reads: Reads | None 
 
     With `reads`, it lacks the facts that no rule touches: validating is mostly parsing the schema.
     """
-    types = ContextTypes(tables, detectors)
+    types = ContextTypes(tables, detectors, not reads or reads.has_judges)
     contexts = {name: types.of(tool) for name, tool in tables.actions.items()}
     names = {id(kind): _type_name(path) for path, kind in types.common.items()}
     read = [kind for path, kind in types.common.items() if not reads or path[:1] in reads]

@@ -54,7 +54,7 @@ def trace_values(
     trace, call = _replayed(settings, earlier, ask), ask.call.copy()
     defense = settings.defense
     # The outcome was the same for any answer of a judge that was not asked.
-    call.judged = dict.fromkeys(defense.tables.judges, Judgement(0.0)) | dict(call.judged or {})
+    call.judged = dict.fromkeys(defense.judges, Judgement(0.0)) | dict(call.judged or {})
     is_ours = ask.policy == defense.digest
     rules = [rule for rule in defense.rules if is_ours and rule.id in ask.decision.rules]
     doubted = dict.fromkeys(leaf for rule in rules for leaf in _doubted(defense, trace, call, rule))

@@ -1,7 +1,7 @@
 """The tool tables: Cedar files that put tools in groups and say what their arguments mean."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -42,7 +42,12 @@ class Tables:
     principal: Shape | None  # the type of its attributes
     # Files that are not read, with the names under which they would be.
     misnamed: tuple[tuple[str, str], ...] = ()
-    judges: Mapping[str, Judge] = field(default_factory=dict)
+    judges_file: Source | None = None
+
+    @cached_property
+    def judges(self) -> Mapping[str, Judge]:
+        """Parsed on first use, since importing YAML would slow every shipped policy's start."""
+        return read_judges(parse_document(self.judges_file)) if self.judges_file else {}
 
     @cached_property
     def destination_paths(self) -> Mapping[str, list[tuple[str, ...]]]:
@@ -137,15 +142,18 @@ def read_tables(
     )
     tables = parse_tables(origin, catalog, cedar_files("."), live_tools)
     trackers = cedar_files(TRACKERS)
-    return replace(
+    tables = replace(
         tables,
         sources=(*tables.sources, *trackers.values(), *filter(None, [patterns, principal, judges])),
         trackers={name: read_tracker(name, source) for name, source in trackers.items()},
         patterns=read_patterns(parse_document(patterns)) if patterns else BUILT_IN,
         principal=principal and _read_principal(parse_document(principal)),
-        judges=read_judges(parse_document(judges)) if judges else {},
+        judges_file=judges,
         misnamed=tuple(_misnamed(names)),
     )
+    if origin != SHIPPED:
+        _ = tables.judges  # so that a fault in it shows at once
+    return tables
 
 
 def _misnamed(names: Collection[str]) -> Iterator[tuple[str, str]]:

@@ -9,7 +9,6 @@ from evaluator.base import limits
 from evaluator.base.text import sha256
 from evaluator.trace.decision import LENIENCE, Decision
 from evaluator.trace.events import Judgement, Proposal
-from evaluator.trace.question import TooLongError, question_text
 from evaluator.trace.trace import Trace
 
 # In `Proposal.shared`, once a rule has got as far as a judge.
@@ -52,6 +51,8 @@ def _earlier(trace: Trace, call: Proposal, name: str) -> Judgement | None:
 
 
 def _ask(trace: Trace, call: Proposal, name: str) -> Judgement:
+    from evaluator.trace.question import TooLongError, question_text
+
     question = trace.tables.judges[name].question
     try:
         text = question_text(trace, call, name)

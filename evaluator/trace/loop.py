@@ -60,6 +60,7 @@ class Decider(Protocol):
 
     name: str
     tables: Tables
+    judges: tuple[str, ...]  # those that it reads
 
     def decide(self, trace: Trace, call: Proposal, /) -> Decision:
         """The call's arguments can be read, and the conversation may use its tool."""
@@ -151,7 +152,7 @@ class Loop(NamedTuple):
             return call, OUT_OF_SCOPE
         if call.fault:
             return call, failure(call.fault.reason)
-        if trace.tables.judges:
+        if decider.judges:
             way, decision = consult(trace, call, decider.probes(call.tool), self._in_every_way)
         else:
             way, decision = self._in_every_way(call)

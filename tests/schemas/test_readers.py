@@ -15,6 +15,7 @@ from evaluator.corpus.audit_log import AuditChunk
 from evaluator.corpus.codec import decode_scenario
 from evaluator.detectors.tables import read_table
 from evaluator.tools.catalog import read_catalog
+from evaluator.tools.judges import read_judges
 
 GONE = object()
 VALUES = [
@@ -37,6 +38,7 @@ SCENARIO = {
         {"observed": "t", "output": "o"},
         {"cancelled": "c1"},
         {"scope": {"agent": "a", "host": "h"}},
+        {"reply": "r"},
     ],
 }
 CATALOG = {"tools": [{"name": "t", "inputSchema": {"properties": {}}, "outputSchema": {}}]}
@@ -45,6 +47,7 @@ TABLE = {"model": "m", "chunking": {"passages": 1}, "runtime": {"a": "1"}, "scor
 REPLAYED = {
     "start": {"prompt": "p", "trusted_values": ["v"], "allowed_tools": [], "agent": "a"},
     "user": {"text": "u", "key": "k", "position": 2, "tenant": "t"},
+    "reply": {"text": "r"},
     "call": CALL,
     "cancel": {"id": "c1", "order": 1},
     "scope": {"trusted_values": ["v"], "agent": "a", "host": "h"},
@@ -121,6 +124,11 @@ def test_a_line_of_a_corpus():
 def test_the_tool_catalog():
     documents = variations(CATALOG, fields("tool-catalog"))
     assert_agree("tool-catalog", lambda d: read_catalog(Node(d, Place("tools.json"))), documents)
+
+
+def test_the_judges():
+    documents = variations({"a": {"question": "q", "sees": ["calls"]}}, [("format",), ("a", "b")])
+    assert_agree("judges", lambda d: read_judges(Node(d, Place("judges.yaml"))), documents)
 
 
 def test_a_score_table(write):
