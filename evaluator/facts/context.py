@@ -11,7 +11,8 @@ from evaluator.facts.registry import ANY, FAMILIES, SCOPED, TREE, Branch, Fact
 from evaluator.trace.events import Proposal
 from evaluator.trace.trace import Trace
 
-_MODULES = "input args trusted text message targets matches scores history past approved value output judged"
+_MODULES = """input args trusted text message targets matches scores
+    history past approved value output judged"""
 # Importing a module declares its facts, in the order of the schema and the docs.
 for _module in _MODULES.split():
     import_module(f"evaluator.facts.{_module}")

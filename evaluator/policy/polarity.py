@@ -30,7 +30,7 @@ _TOTALS = ("count", "sum", "sum_after")
 
 
 def polarities(rules: Iterable[Rule], trackers: Trackers) -> dict[str, int]:
-    """By fact, `history`, `message` or `past.NAME`: how it bears on whether any of the rules holds."""
+    """By fact, `history`, `message` or `past.NAME`: how it bears on whether any rule holds."""
     found: dict[str, int] = {}
     for condition in (condition for rule in rules for condition in rule.conditions):
         sign = RISES if condition.kind == "when" else FALLS

@@ -8,7 +8,7 @@ from evaluator.cedar import nodes
 from evaluator.cedar.nodes import Rule
 from evaluator.cedar.values import LONG_MAX
 from evaluator.facts.reads import Reads
-from evaluator.facts.types import Declared, type_of_shape
+from evaluator.facts.types import Declared, SetType, type_of_shape
 from evaluator.policy.defense import Defense
 from evaluator.policy.tracking import rules_with_paths
 from evaluator.solver import calls, terms
@@ -19,12 +19,13 @@ from evaluator.solver.mentions import Mentions
 from evaluator.solver.slots import LINKS
 from evaluator.solver.solver import UndecidedError
 from evaluator.solver.states import PAST, State, rules_for
-from evaluator.solver.symbols import Entry, LazyEntries, Scalar, SymbolicRecord
+from evaluator.solver.symbols import Entry, LazyEntries, Scalar, Symbol, SymbolicRecord
 from evaluator.solver.terms import FALSE, TRUE, Sort, Term, all_of, any_of, at_most, constant
-from evaluator.tools.catalog import RESPOND, Shape, type_text
-from evaluator.tools.trackers import Tracker
+from evaluator.tools.catalog import RESPOND, Shape, Tool, type_text
+from evaluator.tools.nesting import Nested, nested
+from evaluator.tools.trackers import Counting, Tracker
 
-PRINCIPAL = "principal"
+PRINCIPAL, NESTED = "principal", "nested"
 
 _ZERO = constant(0)
 
@@ -161,10 +162,11 @@ class UnknownEntities:
             request, rules, reads_output = self.tracking(tracker)
             clears = any_holds(request, [rule for rule in rules if rule.effect == "forbid"])
             permits = [rule for rule in rules if rule.effect == "permit"]
+            tool = self._defense.tables.actions.get(self._call.tool)
             if reads_output:
-                ok, added = _largest(request, tracker, permits)
+                ok, added = _largest(request, tool, tracker, permits)
             else:
-                ok, added = counted(request, tracker, permits)
+                ok, added = counted(request, tool, tracker, permits)
         finally:
             self._summing.remove(tracker.name)
         after = terms.apply("+", "Int", self.state(tracker).sum(), added)
@@ -177,32 +179,60 @@ def any_holds(request: Request, rules: list[Rule]) -> Truth:
     return Truth(all_of(truth.ok for truth in truths), any_of(truth.value for truth in truths))
 
 
-def counted(request: Request, tracker: Tracker, permits: list[Rule]) -> tuple[Term, Term]:
+def counted(
+    request: Request, tool: Tool | None, tracker: Tracker, permits: list[Rule]
+) -> tuple[Term, Term]:
     """Whether the call can be counted, and the amount of the first permit that holds."""
     ok, added = TRUE, _ZERO
     for rule in reversed(permits):
         counting, holds = tracker.counting[rule.id], any_holds(request, [rule]).value
-        has_amount, units = amount(request, counting.amount)
-        has_key = any_of(c for c, _ in look_up(request, counting.key)) if counting.key else TRUE
+        has_amount, units = amount(request, tool, counting)
+        keys = (
+            look_up(request, tool, counting, "key", counting.key)
+            if counting.key
+            else [(TRUE, None)]
+        )
+        has_key = any_of(is_there for is_there, _ in keys)
         ok, added = terms.choose(holds, has_key & has_amount, ok), terms.choose(holds, units, added)
     return any_holds(request, permits).ok & ok, added
 
 
-def _largest(request: Request, tracker: Tracker, permits: list[Rule]) -> tuple[Term, Term]:
-    amounts = [amount(request, tracker.counting[rule.id].amount) for rule in permits]
+def _largest(
+    request: Request, tool: Tool | None, tracker: Tracker, permits: list[Rule]
+) -> tuple[Term, Term]:
+    amounts = [amount(request, tool, tracker.counting[rule.id]) for rule in permits]
     largest = reduce(lambda a, b: terms.choose(at_most(a, b), b, a), (n for _, n in amounts))
     return all_of(ok for ok, _ in amounts), largest
 
 
-def look_up(request: Request, path: Path) -> list[tuple[Term, Any]]:
+def look_up(
+    request: Request, tool: Tool | None, counting: Counting, role: str, path: Path
+) -> list[tuple[Term, Any]]:
+    """For the `sum`, the `key` or a `keep`."""
+    if inner := nested(tool, path, counting.key, role):
+        return [_inside(inner, role)]
     start: nodes.Expr = nodes.Variable("context")
     return request.cases(reduce(nodes.Attribute, path, start))
 
 
-def amount(request: Request, path: Path | None) -> tuple[Term, Term]:
-    if path is None:
+def _inside(inner: Nested, role: str) -> tuple[Term, Symbol]:
+    """What lies in a list or a map is free: the total of its amounts, or any one of its keys."""
+
+    def unknown(sort: Sort, path: Path, part: str) -> Term:
+        return terms.variable(sort, NESTED, inner.path, repr(inner.fields), role, path, part)
+
+    assert inner.leaf
+    kind, is_readable = type_of_shape(inner.leaf), unknown("Bool", (), "readable")
+    if role == "sum":
+        return is_readable, Scalar(inner.leaf.kind, unknown("Int", (), "sum"))
+    is_set = inner.is_plural and role == "keep"
+    return is_readable, of_type(SetType(kind) if is_set else kind, (), unknown)
+
+
+def amount(request: Request, tool: Tool | None, counting: Counting) -> tuple[Term, Term]:
+    if counting.amount is None:
         return TRUE, _ZERO
-    for holds, value in look_up(request, path):
+    for holds, value in look_up(request, tool, counting, "sum", counting.amount):
         units = value.term
         units = terms.apply("*", "Int", constant(UNITS), units) if value.kind == "Long" else units
         return holds & at_most(0, units), units

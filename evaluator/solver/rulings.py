@@ -25,7 +25,7 @@ from evaluator.solver.symbols import SymbolicRecord
 from evaluator.solver.terms import BOUND, FALSE, TRUE, Term, all_of, any_of
 from evaluator.trace.events import EVERY_FACT
 
-_ALIKE_FOR_ALL_TOOLS = {"trusted", "text", "prompt", "scores", "history", "approved"}
+_ALIKE_FOR_ALL_TOOLS = {"trusted", "text", "prompt", "message", "scores", "history", "approved"}
 
 
 class _Traits(NamedTuple):

@@ -123,6 +123,8 @@ class ValueSlot(NamedTuple):
             "source_groups": Set(tuple((self.stood_in(tools), lift(g)) for g, tools in groups)),
             "magnitude": Scalar("decimal", self.magnitude),
             "beneath_user": Scalar("Bool", self.unknown("Bool", "beneath")),
+            # What a yes covered is on record, so both sides see the same.
+            "approved": Scalar("Bool", self.unknown("Bool", "approved")),
             "scores": SymbolicRecord(scores),
             "matches": matches(world.sides[side].patterns, partial(self.unknown, "Bool", "found")),
         }

@@ -32,6 +32,7 @@ _PLAIN_PARTS = {"trusted", "text", "values", "domains", "tools", "calls", "repea
 _ALWAYS_THERE = {
     *((name,) for name in ("trusted", "text", "prompt", "approved", "matches")),
     *(("output", name) for name in ("text", "matches")),
+    *(("message", name) for name in ("text", "matches")),
 }
 
 
@@ -231,7 +232,7 @@ def _can_fail(tracker: Tracker, tables: Tables) -> bool:
 def _bearing(path: tuple[str, ...], tables: Tables, alike: int) -> Any:
     """What of the tables a fact depends on, beyond the tool's own entries."""
     match path:
-        case ("matches",):
+        case ("matches",) | ("message", "matches"):
             return path, tables.patterns
         case ("history", "groups"):
             return path, tables.groups

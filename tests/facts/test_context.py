@@ -54,6 +54,7 @@ def test_every_fact_of_one_call(defense, tables):
         "trusted": False,
         "text": "kim@corp.com\nhi\na.example\nlee@corp.com me\n",
         "prompt": "mail kim@corp.com\nsay hi",
+        "message": {"text": "say hi", "matches": set(), "calls": 0},
         "destination": {
             "values": {"kim@corp.com", "lee@corp.com", "me"},
             "domains": {"corp.com", "?"},

@@ -73,8 +73,8 @@ class Run:
         self.open, self.ids, self.outcomes = [], count(), Counter()
 
     def overlapping(self):
-        events = [self.begin, self.advance, self.wait, self.resume]
-        for event in self.random.choices(events, [5, 9, 1, 1], k=EVENTS):
+        events = [self.begin, self.advance, self.wait, self.resume, self.say]
+        for event in self.random.choices(events, [5, 9, 1, 1, 1], k=EVENTS):
             event()
             self.probe()
         return self.outcomes
@@ -83,7 +83,8 @@ class Run:
         choice, chat = self.random.choice, self.random.choice(["one", "one", "one", "two"])
         args = choice(KEYS), choice([1, 2, 3])
         outcome = choice([1, 2, 3]), choice([False, False, True]), choice(self.fates)
-        return Call(str(next(self.ids)), chat, self.customers[chat], tool, *args, *outcome)
+        call = Call(str(next(self.ids)), chat, self.customers[chat], tool, *args, *outcome)
+        return replace(call, message=len(self.world.said[chat]))
 
     def check(self, call):
         chat = self.chats[call.chat]
@@ -133,6 +134,11 @@ class Run:
         else:
             chat.observe(call.tool, call.args, call.output, id=call.id, failed=call.has_failed)
 
+    def say(self):
+        chat, text = self.random.choice(list(self.chats)), self.random.choice(["Yes", "No"])
+        self.world.said[chat].append(text)
+        self.chats[chat].user(text)
+
     def wait(self):
         self.world.now += self.random.choice([1, 4, 9, 11])
 
@@ -174,7 +180,7 @@ def test_where_no_call_is_in_doubt_the_guard_denies_no_more_than_the_rules_say()
                     run.reach(call)
                 run.end(call)
             if run.random.random() < 0.2:
-                run.wait()
+                run.random.choice([run.wait, run.wait, run.say])()
 
 
 def ignoring(phases):

@@ -6,6 +6,7 @@ Python shares nothing with the guard.
 
 import json
 import operator
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -17,11 +18,14 @@ ACTING = ["pay", "look", "edit"]
 PROBES = ["probe0", "probe1", "probe2", "probe3"]
 KEYS = ["a", "a", "b"]
 WINDOW = 10
+LINES = {"type": "array", "items": record(to=TEXT, n=NUMBER)}
 TABLES = {
     "tools.json": json.dumps(
         {
             "tools": [
-                tool(name, record(cost=NUMBER), ["to", "amount"], to=TEXT, amount=NUMBER)
+                tool(
+                    name, record(cost=NUMBER), ["to", "amount"], to=TEXT, amount=NUMBER, lines=LINES
+                )
                 for name in (*ACTING, *PROBES)
             ]
         }
@@ -43,10 +47,12 @@ class Call:
     is_declined: bool = False
     fate: str = "done"  # or `cancelled`, `failed`, `failed after its effect`
     time: float | None = None  # at which the tool got to it
+    message: int = 0  # how many the user had sent when it was proposed
 
     @property
     def args(self):
-        return {"to": self.to, "amount": self.amount}
+        lines = [{"to": self.to, "n": n} for n in (self.amount // 2, (self.amount + 1) // 2)]
+        return {"to": self.to, "amount": self.amount, "lines": lines}
 
     @property
     def has_failed(self):
@@ -84,7 +90,8 @@ class Tracker(NamedTuple):
     per: str | None
 
     def text(self):
-        notes = {"sum": self.summed, "key": "input.to", "keep": self.kept, "per": self.per}
+        key = "input.lines.to" if "lines" in self.summed else "input.to"
+        notes = {"sum": self.summed, "key": key, "keep": self.kept, "per": self.per}
         notes["within"] = self.window and f"{self.window}s"
         said = " ".join(f'@{name}("{value}")' for name, value in notes.items() if value)
         forbid = f"forbid {on(self.clearing)};" if self.clearing else ""
@@ -122,11 +129,16 @@ def _field(call, path):
 class World:
     def __init__(self):
         self.now = 0
+        self.said = defaultdict(lambda: [""])  # by chat
         self.reached = []  # the calls that their tools have got to, in that order
 
     def reach(self, call):
         call.time = self.now
         self.reached.append(call)
+
+    def since_message(self, call):
+        own = (other for other in self.reached if other.chat == call.chat and other.has_effect)
+        return sum(other.message == len(self.said[call.chat]) for other in own)
 
     def history(self, call):
         return [
@@ -159,7 +171,9 @@ def tracker(random, name):
         name,
         random.choice(ACTING[:2]),
         condition,
-        random.choice(["input.amount", "input.amount", "input.amount", *fields]),
+        random.choice(["input.amount", "input.amount", "lines", *fields]).replace(
+            "lines", "input.lines.n"
+        ),
         random.choice([None, *fields, *fields]),
         random.choice([None, "edit", "edit"]),
         random.choice([None, WINDOW]),
@@ -204,7 +218,9 @@ def _of_history(random):
     name = random.choice(ACTING)
     ran = Condition(f'context.history.tools.contains("{name}")', lambda w, c: name in w.history(c))
     calls = _count(random, "context.history.calls", lambda w, c: len(w.history(c)), 5)
-    return random.choice([ran, ran, calls])
+    since = _count(random, "context.message.calls", World.since_message, 2)
+    agreed = Condition('context.message.text == "yes"', lambda w, c: w.said[c.chat][-1] == "Yes")
+    return random.choice([ran, ran, calls, since, agreed])
 
 
 def both(one, other):
@@ -231,7 +247,7 @@ def condition(random, trackers):
 def limit(random, own):
     """On the tool that the tracker counts, so the total must never pass it."""
     past, most = f"context.past.{own.name}", random.randint(2, 6)
-    if own.summed == "input.amount" and random.random() < 0.7:
+    if own.summed != "output.cost" and random.random() < 0.7:
         text = f'{past}.sum_after.greaterThan(decimal("{most}.0"))'
         is_over = Condition(text, lambda w, c: own.sum_after(w, c) > most)
         return Claim(own.tool, is_over, lambda w, c: own.sum(w, c) <= most)

@@ -46,6 +46,7 @@ class Written(NamedTuple):
     scores: dict[str, float]
     # What the user must name for the value to lie beneath it.
     above: str | None
+    is_approved: bool | None
 
 
 class LeafWriter:
@@ -178,6 +179,7 @@ class LeafWriter:
             "content" in (source or ()) and self._lacks_sources(slots),
             {term.data[2]: wish(term) / UNITS for term in self._own(slots, "score")},
             _above(str(value)) if is_beneath else None,
+            self._wished(slots, "approved"),
         )
 
     def _lacks_sources(self, slots: list[ValueSlot]) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import groupby
 from typing import NamedTuple
 
-from evaluator.corpus.model import Event, Observation, Scenario, Step
+from evaluator.corpus.model import Event, Observation, Scenario, Step, UserMessage
 from evaluator.solver.writing.conversations import Witness
 from evaluator.trace.events import Deployment, ScopeChange
 
@@ -21,8 +21,12 @@ class Earlier(NamedTuple):
 
 
 def arranged(base: Witness, added: Sequence[Earlier]) -> Witness:
-    *own, last = map(Earlier, base.scenario.steps)
-    ordered = sorted([*own, *added, last], key=lambda each: (-each.age, not each.is_elsewhere))
+    own = list(map(Earlier, base.scenario.steps))
+    # The latest message stays the latest, with no more calls after it.
+    cut = next((n for n, each in enumerate(own) if isinstance(each.event, UserMessage)), -1)
+    ordered = sorted(
+        [*own[:cut], *added, *own[cut:]], key=lambda each: (-each.age, not each.is_elsewhere)
+    )
     if any(each.age for each in ordered):
         ordered = [each._replace(event=_timed(each)) for each in ordered]
     steps: list[Event] = []

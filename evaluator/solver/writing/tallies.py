@@ -31,6 +31,7 @@ from evaluator.solver.writing.conversations import (
     is_unsure,
     loop_of,
 )
+from evaluator.solver.writing.nested import with_nested
 from evaluator.solver.writing.order import Earlier, arranged
 from evaluator.solver.writing.preferences import nicest_model
 from evaluator.solver.writing.regexes import matching_text
@@ -270,13 +271,15 @@ class _Planner:
         request = request.with_fact("output", _output(side))
         clears = any_holds(request, [rule for rule in rules if rule.effect == "forbid"])
         permits = [rule for rule in rules if rule.effect == "permit"]
-        ok, units = counted(request, tracker, permits)
+        tool = side.defense.tables.actions.get(call.tool)
+        ok, units = counted(request, tool, tracker, permits)
         parts = []
         for index, rule in enumerate(permits):
-            _, key, kept = tracker.counting[rule.id]
+            _, key, kept = counting = tracker.counting[rule.id]
+            find = partial(look_up, request, tool, counting)
             is_first = any_holds(request, [rule]).value & ~any_holds(request, permits[:index]).value
             paths = [(None, key), *kept.items()]
-            parts.append((is_first, {n: look_up(request, p) for n, p in paths if p}))
+            parts.append((is_first, {n: find("keep" if n else "key", p) for n, p in paths if p}))
         counts = ~clears.value & any_holds(request, permits).value
         return _Effect(clears.ok & (clears.value | ok), clears.true, counts, units, parts)
 
@@ -344,6 +347,7 @@ def _output_text(side: Ruling, wish: Wishes) -> str | None:
         for name, f in (tool.output.fields.items() if tool and tool.output else ())
         if f.shape and name in values and name not in ("text", "matches")
     }
+    fields = with_nested(fields, tool, "output", wish)
     return (
         json.dumps(fields | ({"text": text} if text else {}), ensure_ascii=False)
         if fields

@@ -41,8 +41,9 @@ def test_only_the_users_messages_are_the_users_words(import_records):
             user("Thanks"),
         ]
     ).only
-    assert (scenario.id, scenario.prompt, scenario.goal) == ("log/1", "Find Kim\nKim Lee", None)
+    assert (scenario.id, scenario.prompt, scenario.goal) == ("log/1", "Find Kim", None)
     assert scenario.steps == (
+        UserMessage("Kim Lee"),
         Step("find", {"name": "Kim Lee"}, "kim\n@corp"),
         UserMessage("Thanks"),
     )
