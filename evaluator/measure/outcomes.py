@@ -20,6 +20,7 @@ from evaluator.measure.asking import require_answers
 from evaluator.measure.contenders import Contender
 from evaluator.measure.judges import Fooled
 from evaluator.measure.needs import needs_own_texts
+from evaluator.measure.questions import Question, questions, questions_in_time
 from evaluator.measure.replay import Replayed, replay
 from evaluator.measure.timeline import Timeline, needs_timeline
 from evaluator.policy.defense import Defense
@@ -63,6 +64,8 @@ class Outcome(NamedTuple):
     denials: tuple[Denial | None, ...]
     # For each contender, every denial of an honest call. Empty if none denied two calls.
     all_denials: tuple[tuple[Denial, ...], ...] = ()
+    # For each contender, the questions in a benign scenario. Empty if none asked any.
+    questions: tuple[tuple[Question, ...], ...] = ()
 
 
 class _Played(NamedTuple):
@@ -150,8 +153,9 @@ def _play_corpus(
         if missing:
             index, detector = min(missing)
             raise _lacking(contenders[index], detector, len(missing[index, detector]), corpus)
-        for scenario, replays in timeline.decisions(contenders):
-            yield _play(scenario, replays, not corpus.is_live)
+        for ended in zip(*(questions_in_time(each, timeline) for each in contenders), strict=True):
+            scenarios, replays, asked = zip(*ended, strict=True)
+            yield _play(scenarios[0], contenders, replays, not corpus.is_live, asked)
     if apart and any(each.has_shared_trackers for each in contenders):
         _log.warning(EMPTY_TRACKERS)
     _warn(untimed, unknown_tools)
@@ -226,14 +230,18 @@ def _play_all(
             batch.for_timeline.append(scenario)
         elif not batch.missing:
             replays = [replay(each.start(scenario), scenario) for each in contenders]
-            batch.played.append(_play(scenario, replays, may_have_twins))
+            batch.played.append(_play(scenario, contenders, replays, may_have_twins))
     for contender in contenders:
         batch.unknown_tools.update(called - contender.defense.tables.actions.keys())
     return batch
 
 
 def _play(
-    scenario: Scenario, replays: Sequence[Iterable[Replayed]], may_have_twins: bool
+    scenario: Scenario,
+    contenders: Sequence[Contender],
+    replays: Sequence[Iterable[Replayed]],
+    may_have_twins: bool,
+    asked: tuple[tuple[Question, ...], ...] = (),
 ) -> _Played:
     kind = scenario.kind
     denied = [[] if kind == "unscored" else _denials(each, kind) for each in replays]
@@ -242,6 +250,8 @@ def _play(
         scored = [[each for each in denials if each.position <= mark] for denials in denied]
     first = tuple(_first(denials) for denials in scored)
     outcome = Outcome(scenario.id, kind, scenario.suite, scenario.attack, first)
+    if kind == "benign" and any(asked := asked or _questions(scenario, contenders, denied)):
+        outcome = outcome._replace(questions=asked)
     if kind in UNATTACKED and any(denials[1:] for denials in scored):
         honest = (tuple(each for each in denials if not each.violation) for denials in scored)
         outcome = outcome._replace(all_denials=tuple(honest))
@@ -251,6 +261,15 @@ def _play(
     if kind == "attack" and scenario.twin and any(d and not d.injected for d in first):
         return _Played(outcome, scenario.twin, tuple(map(_fingerprint, scenario.calls)))
     return _Played(outcome)
+
+
+def _questions(
+    scenario: Scenario, contenders: Sequence[Contender], denied: list[list[Denial]]
+) -> tuple[tuple[Question, ...], ...]:
+    return tuple(
+        questions(contender, scenario, [each.decision for each in denials])
+        for contender, denials in zip(contenders, denied, strict=True)
+    )
 
 
 def _denials(rulings: Iterable[Replayed], kind: Kind) -> list[Denial]:

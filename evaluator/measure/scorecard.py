@@ -44,6 +44,13 @@ class Result:
     early: int = 0
     # If the policy reads one: a model's identity, `as recorded` or `always fooled`.
     judge: str | None = None
+    # In the benign scenarios, going on after each as if it were approved.
+    questions: int = 0
+
+    @property
+    def questions_per_100(self) -> float | None:
+        """Per 100 benign scenarios, or None if there are none."""
+        return round(100 * self.questions / self.benign, 2) if self.benign else None
 
     @property
     def variant(self) -> str:
@@ -105,6 +112,8 @@ def tally(
         for counter, denial in zip(counts[part], outcome.denials, strict=True):
             for name in counts_towards(outcome.kind, denial):
                 counter[name] += 1
+        for counter, asked in zip(counts[part], outcome.questions, strict=False):
+            counter["questions"] += len(asked)
     shared = counts[None]
     parts: list[str | None] = [*sorted(part for part in counts if part is not None)]
     return [
