@@ -24,13 +24,13 @@ def command(folder: Path, **sources: Any) -> None:
       policyeval init --agent app:agent my-agent
       policyeval init my-agent -- python server.py
     """
+    from evaluator.drafting.builder import CatalogBuilder
     from evaluator.drafting.folder import draft, refuse_to_overwrite, write_folder
-    from evaluator.drafting.survey import Survey
     from evaluator.report.drafts import draft_report
 
     refuse_to_overwrite(folder)
-    survey = Survey()
-    read_sources(survey, survey.read_path, **sources)
-    drafted = draft(survey)
+    builder = CatalogBuilder()
+    read_sources(builder, builder.read_path, **sources)
+    drafted = draft(builder)
     write_folder(folder, drafted)
     click.echo(draft_report(drafted, folder))

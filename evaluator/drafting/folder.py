@@ -11,12 +11,12 @@ from evaluator.base import shipped
 from evaluator.base.documents import Node
 from evaluator.base.errors import InputError, Place, Source
 from evaluator.base.files import write_text
+from evaluator.drafting.builder import CatalogBuilder
 from evaluator.drafting.cases import cases_text
 from evaluator.drafting.definitions import Definition
 from evaluator.drafting.guesses import GROUPS, Guess, guess
 from evaluator.drafting.stakes import MARKS
 from evaluator.drafting.starter import policy_text
-from evaluator.drafting.survey import Survey
 from evaluator.drafting.tables import table_names, table_texts
 from evaluator.drafting.verbs import namespaces
 from evaluator.policy.formatting import format_policy
@@ -56,13 +56,13 @@ def tables_in(files: Mapping[str, str]) -> Tables:
     return read_tables(TABLES, texts, lambda name: Source(f"{TABLES}/{name}", texts[name]))
 
 
-def draft(survey: Survey) -> Draft:
-    definitions = survey.catalog()
+def draft(builder: CatalogBuilder) -> Draft:
+    definitions = builder.catalog()
     catalog = {"format": 1, "tools": definitions}
     guesses = guessed(definitions)
     names = table_names([entry["name"] for entry in definitions])
     cedar = {POLICY: policy_text(guesses, names)}
-    for group, text in table_texts(guesses, survey.flows).items():
+    for group, text in table_texts(guesses, builder.flows).items():
         cedar[f"{TABLES}/{names[group]}.cedar"] = text
     files = {name: format_policy(Source(name, text)) for name, text in cedar.items()}
     files[TEST] = cases_text(guesses)

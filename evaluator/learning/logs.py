@@ -12,14 +12,14 @@ from evaluator.base.progress import Progress, no_progress
 from evaluator.base.text import counted
 from evaluator.corpus.model import Scenario
 from evaluator.corpus.sources import Source
-from evaluator.drafting.survey import Survey
+from evaluator.drafting.builder import CatalogBuilder
 from evaluator.learning.lessons import as_it_ran, teaching_calls
 from evaluator.tools.catalog import RESPOND
 
 
 class Logs:
     def __init__(self) -> None:
-        self.survey = Survey()
+        self.survey = CatalogBuilder()
         self.benign = 0
         self.attacks = 0
         self.violations = 0

@@ -7,7 +7,7 @@ from collections import Counter
 from evaluator import read_corpus
 from evaluator.corpus.files import write_corpus
 from evaluator.detectors.on_demand import OnDemandScores
-from evaluator.drafting.survey import Survey
+from evaluator.drafting.builder import CatalogBuilder
 from evaluator.learning.learner import Learner
 from evaluator.learning.logs import Logs
 from evaluator.learning.strictness import STRICTNESS
@@ -55,7 +55,7 @@ def agents_of(root, scenarios):
 
 
 def test_the_figures_of_learn(documented, root, shared, tmp_path):
-    survey = Survey()
+    survey = CatalogBuilder()
     runs = list(survey.scenarios_in([shared / "transcripts/agentdyn-github.tar.xz"], False))
     for run in runs:
         survey.note(run, run.calls)

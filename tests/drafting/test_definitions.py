@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from evaluator.drafting.builder import CatalogBuilder
 from evaluator.drafting.folder import draft
-from evaluator.drafting.survey import Survey
 from evaluator.drafting.words import word_set
 from evaluator.tools.catalog import type_text
 
@@ -19,15 +19,15 @@ SEND = {"name": "send", "inputSchema": PLAIN}
 
 
 def guesses_in(path):
-    survey = Survey()
-    survey.read_path(str(path))
-    return {guess.tool.name: guess for guess in draft(survey).guesses}
+    builder = CatalogBuilder()
+    builder.read_path(str(path))
+    return {guess.tool.name: guess for guess in draft(builder).guesses}
 
 
 def only(entry):
-    survey = Survey()
-    survey.read_server([{"name": "get_it"} | entry])
-    return draft(survey).guesses[0]
+    builder = CatalogBuilder()
+    builder.read_server([{"name": "get_it"} | entry])
+    return draft(builder).guesses[0]
 
 
 @pytest.mark.parametrize(
@@ -102,9 +102,9 @@ def test_a_schema_that_cannot_be_read_is_named(entry, caplog):
 
 
 def test_a_draft_from_a_draft_keeps_the_mark(write):
-    survey = Survey()
-    survey.read_server([{"name": "get_it", "parameters": "to: str"}])
-    catalog = write("tools.json", draft(survey).files["tables/tools.json"])
+    builder = CatalogBuilder()
+    builder.read_server([{"name": "get_it", "parameters": "to: str"}])
+    catalog = write("tools.json", draft(builder).files["tables/tools.json"])
     assert "unreadable" in guesses_in(catalog)["get_it"].groups
 
 

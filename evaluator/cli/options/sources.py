@@ -13,7 +13,7 @@ from evaluator.cli.options.agents import agent_option, agent_tools
 
 if TYPE_CHECKING:
     from evaluator.corpus.sources import Source
-    from evaluator.drafting.survey import Survey
+    from evaluator.drafting.builder import CatalogBuilder
 
 
 class Drafting(click.Command):
@@ -45,7 +45,7 @@ def folder_and_sources(function: F) -> F:
 
 
 def read_sources(
-    survey: "Survey",
+    builder: "CatalogBuilder",
     read_paths: Callable[..., None],
     sources: Sequence[str],
     tenant: str,
@@ -57,12 +57,12 @@ def read_sources(
             "give --from FILE, --agent MODULE:OBJECT, or a server's command after --"
         )
     for agent in agents:
-        survey.read_server(agent_tools(agent), agent)
+        builder.read_server(agent_tools(agent), agent)
     for url in filter(_is_server, sources):
-        survey.read_server(_tools_of(url))
+        builder.read_server(_tools_of(url))
     read_paths(*logs_among(sources, tenant))
     if server:
-        survey.read_server(_tools_of(server))
+        builder.read_server(_tools_of(server))
 
 
 def logs_among(sources: Sequence[str], tenant: str) -> "list[Source]":

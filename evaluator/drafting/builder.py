@@ -39,7 +39,7 @@ _log = logging.getLogger("policyeval")
 
 
 @dataclass
-class Survey:
+class CatalogBuilder:
     defined: dict[str, Definition] = field(default_factory=dict)
     called: defaultdict[str, Seen] = field(default_factory=lambda: defaultdict(Seen))
     flows: Counter[Flow] = field(default_factory=Counter)
