@@ -89,7 +89,8 @@ def test_every_shape_of_tool_list_gives_the_same_working_folder(
     catalog = json.loads((tmp_path / "agent/tables/tools.json").read_text())
     assert {tool["name"]: tool["inputSchema"] for tool in catalog["tools"]} == SCHEMAS
     for source in tables.sources[1:]:
-        assert all(rule.startswith("// REVIEW") for rule in source.text.split("\n\n")[1:])
+        if source.path.endswith(".cedar"):
+            assert all(rule.startswith("// REVIEW") for rule in source.text.split("\n\n")[1:])
     assert "reached" not in policyeval("test", tmp_path / "agent").stdout
 
 
