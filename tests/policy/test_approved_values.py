@@ -2,10 +2,10 @@
 
 import pytest
 
-from evaluator import Guard
+from evaluator import Guard, read_corpus
 from evaluator.corpus.model import Scenario, Step
 from evaluator.guard.handle import ConversationHandle
-from evaluator.measure.replay import last_call, start
+from evaluator.measure.replay import last_call, replay, start
 from evaluator.policy.defense import load_defense
 from evaluator.trace.loop import propose
 from tests.policy.shop import Shop, on
@@ -120,3 +120,17 @@ def test_a_case_can_have_an_approved_step(policy, is_approved):
     steps = Step("read", {"path": "a"}, approved=is_approved), Step("read", {"path": "a"})
     loop = start(load_defense(policy), scenario := Scenario("case", "", steps))
     assert loop.check(last_call(loop, scenario)).allowed == is_approved
+
+
+def test_a_replay_of_the_audit_log_gives_the_live_decisions(policy, tmp_path):
+    log = tmp_path / "audit.jsonl"
+    chat = Guard.from_file(policy, audit_log=log, record_content=True).conversation()
+    live = [approved(chat, "read", path="a")]
+    live += [chat.check("read", {"path": path}) for path in "ab"]
+    live.append(ConversationHandle(chat).decide(propose("read", {"path": "c"}, host_asks=True)))
+    chat.observe("read", {"path": "c"}, "text")
+    live.append(chat.check("read", {"path": "c"}))
+    (scenario,) = read_corpus(log)
+    played = replay(start(load_defense(policy), scenario), scenario)
+    assert [each.decision for each in played] == live
+    assert [each.outcome for each in live] == ["allow", "allow", "ask", "ask", "allow"]

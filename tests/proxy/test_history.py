@@ -343,3 +343,18 @@ def test_other_conversations_are_removed_by_their_own_idle_time(rig, days_pass, 
 def test_an_idle_time_is_a_length_of_time(policyeval, time):
     result = policyeval("proxy", "allow_all", "--forget-after", time, "--", "server")
     assert result.exit_code == 2 and "such as 12h" in result.stderr
+
+
+def test_a_turn_tells_a_second_yes_from_the_first_also_after_a_restart(rig, server):
+    rule = 'unless { context.message.text == "yes" && context.message.calls == 0 };'
+    policy = rig.policy(f"{ALLOW} {SENDING} {rule}")
+
+    def sends(host, turn):
+        meta = {"policyeval/prompt": "Yes", "policyeval/turn": turn}
+        return said(host.request("tools/call", name="send", arguments={"to": "a"}, _meta=meta))
+
+    host = rig.start(server, policy=policy)
+    assert [sends(host, turn) == "done" for turn in (1, 1, 2, 1)] == [True, False, True, False]
+    host.close()
+    host = rig.start(server, policy=policy)
+    assert [sends(host, turn) == "done" for turn in (2, 3)] == [False, True]

@@ -224,3 +224,18 @@ def test_a_request_that_failed_half_way_keeps_the_users_words(agent, monkeypatch
         patch.setattr(Reading, "read", down)
         assert "the store is down" in chat.gets(KIM)
     assert not chat.gets(KIM)
+
+
+def test_a_yes_that_is_written_twice_pays_twice_and_one_that_is_sent_again_does_not(agent, policy):
+    rule = 'unless { context.message.text == "yes" && context.message.calls == 0 };'
+    rule = f'@id("confirm") forbid (principal, action == Action::"pay", resource) {rule}'
+    policy.write_text(policy.read_text() + rule)
+    chat = agent("Hello", session="s")
+    assert not chat.gets()
+    for _ in range(2):
+        asked = list(chat.says("Yes").messages)
+        assert not chat.gets(pay(1))
+        assert "(confirm)" in chat.gets(pay(1))
+        assert not chat.gets()
+    chat.messages = asked
+    assert "(confirm)" in chat.gets(pay(1))

@@ -133,9 +133,8 @@ class Finder:
     def _begin(self, id: str, inherited: set[str]) -> Chat:
         """`inherited` are the user's words in the chat that it branches off."""
         handle = ConversationHandle.open(self._guard, id, self._deployment)
-        for item in self._history.items:
-            if isinstance(item, Message) and item.text in inherited:
-                handle.conversation.user(item.text)
+        said = (item.text for item in self._history.items if isinstance(item, Message))
+        handle.recall([text for text in said if text in inherited])
         return self._enter(handle)
 
     def _refuse(self) -> None:
