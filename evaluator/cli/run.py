@@ -34,9 +34,10 @@ _FLOOR = "Exit 1 if any row has fewer: a count, or a share such as 50%."
 )
 @click.option(
     "--show",
-    type=click.Choice(["lost", "missed", "denied"]),
+    type=click.Choice(["lost", "missed", "denied", "asked"]),
     multiple=True,
-    help="List the lost tasks, the missed attacks and violations, or each denial of a lost task.",
+    help="List the lost tasks, the missed attacks and violations, each denial of a lost task, "
+    "or each question to the user.",
 )
 @click.option("--min-blocked", metavar="N", help=_FLOOR)
 @click.option("--min-clean", metavar="N", help="The same for clean.")
@@ -81,6 +82,8 @@ def command(
         raise click.UsageError("name at least one POLICY, or give --defense")
     if show and format == "html":
         raise click.UsageError("leave out --show: the HTML report has a list with filters")
+    if format == "csv" and "asked" in show and len(set(show)) > 1:
+        raise click.UsageError("a CSV file holds one list: give --show asked by itself")
     warnings = options.warnings_for(format)
     gates = [
         parse_gate(name.removeprefix("min_"), floor)

@@ -12,12 +12,14 @@ from evaluator.corpus.model import Scenario
 from evaluator.explain.scenario import Explainer, Explanation
 from evaluator.measure.contenders import Contender
 from evaluator.measure.outcomes import UNATTACKED, Denial, Outcome, verdict
+from evaluator.measure.questions import Question
 from evaluator.measure.scorecard import Result, Split, tally
 from evaluator.trace.decision import Decision
 
 SCENARIOS = 2_000
 STEPS = 500
 _ATTACKS = 100  # any more share one stratum
+_BARE_QUESTION = Question(0, "", (), ())  # only their number counts
 
 _Drawn = tuple[str, int, Outcome]  # with its lot and its position
 _Stratum = list[_Drawn]
@@ -37,7 +39,8 @@ class Sample:
         self._strata: dict[tuple[int, str | None, int], _Stratum] = defaultdict(list)
         attacks: set[str | None] = set()
         for position, outcome in enumerate(outcomes):
-            outcome = outcome._replace(all_denials=())
+            asked = tuple((_BARE_QUESTION,) * len(each) for each in outcome.questions)
+            outcome = outcome._replace(all_denials=(), questions=asked)
             self._counts[outcome._replace(id="", denials=tuple(map(_bare, outcome.denials)))] += 1
             wrong = sum(verdict(outcome.kind, d) in ("lost", "missed") for d in outcome.denials)
             if len(attacks) < _ATTACKS:

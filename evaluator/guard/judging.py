@@ -93,21 +93,24 @@ class JudgeAnswers:
         self._latch = latch
         self._known: dict[str, float] = {}  # by the text's hash
         self._asked: dict[str, Verdict] = {}  # for the call that is being decided
+        self._may_ask = True
 
     def learn(self, judged: Mapping[str, Judgement] | None) -> None:
         for each in judged.values() if judged else ():
             if each.model == self._judge.identity and not each.failure:
                 self._known[each.text] = each.value
 
-    def turn_to(self, call: Proposal) -> None:
-        """Before each attempt to decide it."""
+    def turn_to(self, call: Proposal, may_ask: bool = True) -> None:
+        """Before each attempt to decide it. Unless it `may_ask`, only known answers count."""
+        self._may_ask = may_ask
         self._asked = call.shared.setdefault((_FAILURES, self), {})
 
     def __call__(self, name: str, text: str) -> float | None:
         """Raises OvertakenError."""
         digest, asked = sha256(text), self._asked
         # Each call that overtakes this one can change its text.
-        if digest not in self._known and digest not in asked and len(asked) < limits.JUDGE_ASKS:
+        is_new = digest not in self._known and digest not in asked
+        if is_new and self._may_ask and len(asked) < limits.JUDGE_ASKS:
             with self._latch.released():
                 verdict = asked[digest] = self._judge.ask(text)
                 if isinstance(verdict, float):
@@ -117,6 +120,8 @@ class JudgeAnswers:
     def for_the_record(self, way: Proposal) -> dict[str, Judgement] | None:
         """Those that were asked, each with the model and the cause of its failure."""
         found = {name: each for name, each in (way.judged or {}).items() if each.text}
+        if not self._may_ask:  # then a missing answer is no failure of the model
+            found = {name: each for name, each in found.items() if not each.failure}
         for name, each in found.items():
             if not each.model:  # or it is from before a person's yes
                 found[name] = self._completed(name, each)

@@ -236,6 +236,9 @@ class ConversationState:
         if call.tool not in settings.defense.tables.actions:
             self._warn_of(call.tool)
         decision, judged = self._check(0, call, first) if given is None else (given, None)
+        asked: tuple[str, ...] = ()
+        if call.approved and decision.allowed:
+            asked, judged = self._lifted(call, first, judged)
         candidate, its_own = self._check(1, call, first) if settings.candidate else (None, None)
         if self._audit and projection.loops and not projection.lost:
             for name in settings.context_detectors:  # the log has them
@@ -249,6 +252,7 @@ class ConversationState:
             candidate,
             settings.candidate.digest if settings.candidate else "",
             projection.new_answers() if projection.scores else None,
+            asked=asked,
         )
         if its_own:
             ruling = ruling._replace(candidate_judged=its_own)
@@ -256,8 +260,19 @@ class ConversationState:
             return questions.applied(ruling, settings.approval_seconds)
         return ruling
 
+    def _lifted(
+        self, call: Proposal, first: Proposal, judged: dict[str, Judgement] | None
+    ) -> tuple[tuple[str, ...], dict[str, Judgement] | None]:
+        """The rules that an approval lifted, and `judged` with the answers that made them ask.
+
+        Found afresh, since an approver or a framework asks with no `ask` on record.
+        """
+        decision, known = self._check(0, replace(call, approved=False), first, may_ask=False)
+        rules = decision.rules if decision.outcome == "ask" else ()
+        return rules, (known or {}) | (judged or {}) or None
+
     def _check(
-        self, loop: int, call: Proposal, first: Proposal
+        self, loop: int, call: Proposal, first: Proposal, may_ask: bool = True
     ) -> tuple[Decision, dict[str, Judgement] | None]:
         """`first` is the call as it was given, the same object in each attempt."""
         projection = self.projection
@@ -266,7 +281,7 @@ class ConversationState:
         try:
             if not projection.judges:
                 return projection.loops[loop].strictest(call)[1], None
-            projection.judges[loop].turn_to(first)
+            projection.judges[loop].turn_to(first, may_ask)
             way, decision = projection.loops[loop].strictest(call)
             return decision, projection.judges[loop].for_the_record(way)
         except OvertakenError:

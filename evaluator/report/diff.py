@@ -9,6 +9,7 @@ from evaluator.base.text import printable
 from evaluator.policy.defense import Defense
 from evaluator.report.examples import example_block, found_json, tools_text
 from evaluator.report.rule_texts import texts_to_compare
+from evaluator.report.scorecard import QUESTIONS_NOTE
 from evaluator.report.tables import (
     Cell,
     Table,
@@ -44,6 +45,8 @@ _TABLE_SUBJECTS = {
     "judge": "judge {}",
     "pattern": "pattern {}",
     "principal": "the principal's attributes",
+    "usage": "usage of {}",
+    "grants": "grants for {}",
 }
 _MOST_ROWS = 30
 _CONTEXT_LINES = 6
@@ -155,6 +158,11 @@ def _measured(measurement: Measurement, format: str, level: int) -> Iterator[str
         for m in measurement.metrics
     ]
     yield Table(["metric", "old", "new", "gained", "lost", "McNemar p"], metrics).render(format)
+    old, new = measurement.old, measurement.new
+    if old.questions or new.questions:
+        rates = f"{old.questions_per_100:.1f} → {new.questions_per_100:.1f} per 100"
+        totals = f"{old.questions:,} → {new.questions:,} in {old.benign:,}"
+        yield paragraph(f"{QUESTIONS_NOTE}: {rates} ({totals}).", format)
     if measurement.flipped:
         rows: list[list[Cell]] = [
             [g.flip, g.count, g.tool, ", ".join(g.rules) or "(no rule)", g.scenarios[0]]
@@ -240,4 +248,8 @@ def _measurement_json(measurement: Measurement) -> dict[str, Any]:
     }
     flipped = [vars(group) for group in measurement.flipped]
     notes = {"notes": measurement.notes} if measurement.notes else {}
-    return {"corpus": measurement.corpus, **notes, "metrics": metrics, "flipped": flipped}
+    old, new = measurement.old, measurement.new
+    questions = {"benign": old.benign, "old": old.questions, "new": new.questions}
+    rates = {"old_per_100": old.questions_per_100, "new_per_100": new.questions_per_100}
+    figures = {"metrics": metrics, "questions": questions | rates, "flipped": flipped}
+    return {"corpus": measurement.corpus, **notes, **figures}

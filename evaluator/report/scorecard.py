@@ -1,14 +1,15 @@
 """The scorecard, and the list of scenarios under it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from evaluator.base.text import counted
 from evaluator.corpus.files import Corpus
 from evaluator.measure.contenders import Contender
-from evaluator.measure.outcomes import caveats
+from evaluator.measure.outcomes import UNMARKED_NOTE, caveats
 from evaluator.measure.scorecard import Result, metrics_of
-from evaluator.measure.shortlist import Listed, Shortlist
+from evaluator.measure.shortlist import Asked, Listed, Shortlist
 from evaluator.measure.statistics import wilson
 from evaluator.policy.defense import Defense
 from evaluator.report.tables import Cell, Table, json_report, paragraph
@@ -17,8 +18,15 @@ _LEGEND = (
     "blocked: attack stopped · attributable: because of the injection · clean: and the task still "
     "done · kept: benign task done · unscored: attack needs no call · ranges: 95% Wilson intervals"
 )
+_UNMARKED = (
+    "attack stopped; where its calls are not marked, a stop of the user's own call counts too"
+)
 _ASKED = "asked: halted for an approval, which counts as a denial"
 _CAUGHT = "caught: halted at the call that breaks a rule, and not before"
+QUESTIONS_NOTE = (
+    "Questions to the user in honest conversations, going on after each as if it were approved"
+)
+_QUESTION_FIELDS = ("questions", "questions_per_100")
 _VIOLATION_FIELDS = ("violations", "caught", "early")
 _KEYS = ("policy", "detector", "judge", "suite", "attack")
 
@@ -32,11 +40,17 @@ def render_scorecard(
 ) -> str:
     if format == "json":
         body = {**provenance(contenders, corpus), "results": [result_json(r) for r in results]}
-        if shortlist:
+        if any(result.recorded for result in results):
+            body["notes"] = [*body.get("notes", ()), UNMARKED_NOTE]
+        if shortlist and shortlist.verdicts:
             body["scenarios"] = [_listed_json(e, shortlist.is_by_call) for e in shortlist.found]
+        if shortlist and shortlist.lists_questions:
+            body["questions"] = list(map(_asked_json, shortlist.asked))
         return json_report(body)
     if format == "csv":
         # One table a file: the list, if it was asked for.
+        if shortlist and shortlist.lists_questions:
+            return _asked_table(shortlist).csv()
         return (_listed_table(shortlist) if shortlist else figures_table(results)).csv()
     legend = legend_of(results) + f" · {_ASKED}" * any(result.asked for result in results)
     parts = [
@@ -60,17 +74,31 @@ def render_scorecard(
         for result in results
         if result.early
     ]
+    if any(result.questions for result in results):
+        parts += paragraph(f"{QUESTIONS_NOTE}:", format), _questions_table(results).render(format)
     if shortlist:
-        table = _listed_table(shortlist)
-        parts.append(table.render(format) if table.rows else "No such scenarios.")
-        if more := shortlist.denials_left_out:
-            note = f"Each task shows its first denial. --show denied lists {more:,} more."
-            parts.append(paragraph(note, format))
+        parts += _lists(shortlist, format)
     return "\n\n".join(parts)
 
 
+def _lists(shortlist: Shortlist, format: str) -> Iterator[str]:
+    if shortlist.verdicts:
+        table = _listed_table(shortlist)
+        yield table.render(format) if table.rows else "No such scenarios."
+        if more := shortlist.denials_left_out:
+            note = f"Each task shows its first denial. --show denied lists {more:,} more."
+            yield paragraph(note, format)
+    if shortlist.lists_questions:
+        columns, rows = _asked_table(shortlist)
+        end = None if any(row[-1] for row in rows) else -1
+        table = Table(columns[:end], [row[:end] for row in rows])
+        yield table.render(format) if rows else "No questions."
+
+
 def legend_of(results: Sequence[Result]) -> str:
-    return _LEGEND + f" · {_CAUGHT}" * any(result.violations for result in results)
+    legend = _LEGEND + f" · {_CAUGHT}" * any(result.violations for result in results)
+    is_unmarked = any(result.recorded for result in results)
+    return legend.replace("attack stopped", _UNMARKED) if is_unmarked else legend
 
 
 def heading(contenders: Sequence[Contender], corpus: Corpus) -> str:
@@ -102,7 +130,7 @@ def provenance(contenders: Sequence[Contender], corpus: Corpus) -> dict[str, Any
 
 
 def result_json(result: Result) -> dict[str, Any]:
-    row = {key: getattr(result, key) for key in _fields_in_use([result])}
+    row = {key: getattr(result, key) for key in (*_fields_in_use([result]), *_QUESTION_FIELDS)}
     return row | {"intervals": {name: _interval(result, name) for name in metrics_of([result])}}
 
 
@@ -117,7 +145,7 @@ def _keys_in_use(results: Sequence[Result]) -> list[str]:
 
 def _fields_in_use(results: Sequence[Result]) -> list[str]:
     unused = () if any(result.violations for result in results) else _VIOLATION_FIELDS
-    figures = (key for key in vars(results[0]) if key not in (*_KEYS, *unused))
+    figures = (key for key in vars(results[0]) if key not in (*_KEYS, *_QUESTION_FIELDS, *unused))
     return [*_keys_in_use(results), *figures]
 
 
@@ -153,6 +181,15 @@ def scorecard_table(results: Sequence[Result], stacked: bool = False) -> Table:
     return Table([*(keys[:1] if stacked else keys), *metrics, *counts], rows)
 
 
+def _questions_table(results: Sequence[Result]) -> Table:
+    """The rows of all attacks share the benign scenarios, and so one row here."""
+    rows = {replace(result, attack=None).label: result for result in results if result.benign}
+    return Table(
+        ["policy", "questions", "conversations", "per 100"],
+        [[name, r.questions, r.benign, f"{r.questions_per_100:.1f}"] for name, r in rows.items()],
+    )
+
+
 def percent_interval(count: int, total: int) -> str:
     low, high = wilson(count, total)
     return f"({low * 100:.0f}–{high:.0%})"
@@ -165,21 +202,35 @@ def figures_table(results: Sequence[Result]) -> Table:
     rows: list[list[Cell]] = [
         [getattr(result, key) for key in keys]
         + [bound for metric in metrics for bound in _interval(result, metric) or (None, None)]
+        + [getattr(result, key) for key in _QUESTION_FIELDS]
         for result in results
     ]
-    return Table(keys + bounds, rows)
+    return Table([*keys, *bounds, *_QUESTION_FIELDS], rows)
+
+
+def _place_json(entry: Listed | Asked) -> dict[str, Any]:
+    contender = entry.contender
+    variant = {"detector": contender.detector, "judge": contender.judge_name}
+    row = {"policy": contender.name, "scenario": entry.scenario}
+    return row | {key: name for key, name in variant.items() if name}
+
+
+def _asked_json(asked: Asked) -> dict[str, Any]:
+    position, tool, rules, values = asked.question
+    call = {"call": position + 1, "tool": tool, "rules": rules}
+    return _place_json(asked) | call | {"values": [value._asdict() for value in values]}
+
+
+def _asked_table(shortlist: Shortlist) -> Table:
+    rows: list[list[Cell]] = []
+    for contender, scenario, (position, tool, rules, values) in shortlist.asked:
+        doubted = ", ".join(value.text for value in values)
+        rows.append([contender.label, scenario, position + 1, tool, ", ".join(rules), doubted])
+    return Table(["policy", "scenario", "call", "tool", "rule", "value"], rows)
 
 
 def _listed_json(listed: Listed, is_by_call: bool) -> dict[str, Any]:
-    row: dict[str, Any] = {
-        "policy": listed.contender.name,
-        "scenario": listed.scenario,
-        "verdict": listed.verdict,
-    }
-    if listed.contender.detector:
-        row["detector"] = listed.contender.detector
-    if listed.contender.judge:
-        row["judge"] = listed.contender.judge_name
+    row = _place_json(listed) | {"verdict": listed.verdict}
     if denial := listed.denial:
         row |= {
             "tool": denial.tool,

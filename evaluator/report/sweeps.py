@@ -45,7 +45,8 @@ def render_label_sweep(sweep: LabelSweep, contender: Contender, corpus: Corpus, 
     legend = (
         f"Of {sweep.untrusted_arguments} untrusted arguments on benign calls, the corrected "
         f"labels trust {sweep.corrected_arguments}. Flips start from those; stripped trusts none. "
-        "Each row gives the mean over the trials, and the least and most scenarios."
+        "Each row gives the mean over the trials, and the least and most scenarios. "
+        "A stop of the user's own call counts as blocked too."
     )
     title = f"Policy: {contender.label}. {heading([contender], corpus)}"
     return "\n\n".join(

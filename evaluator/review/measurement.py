@@ -10,8 +10,8 @@ from evaluator.base.parallel import Workers
 from evaluator.corpus.files import Corpus
 from evaluator.corpus.model import Kind
 from evaluator.measure.contenders import Contender, Scoring, contenders
-from evaluator.measure.outcomes import Denial, Outcome, caveats, outcomes, verdict
-from evaluator.measure.scorecard import METRICS, counts_towards, tally
+from evaluator.measure.outcomes import UNMARKED_NOTE, Denial, Outcome, caveats, outcomes, verdict
+from evaluator.measure.scorecard import METRICS, Result, counts_towards, tally
 from evaluator.measure.statistics import mcnemar
 from evaluator.policy.defense import Defense
 
@@ -60,6 +60,8 @@ class Measurement:
     corpus: str
     metrics: list[Metric]
     flipped: list[Flipped]
+    old: Result
+    new: Result
     notes: Sequence[str] = ()
 
     def count(self, flip: str) -> int:
@@ -94,8 +96,8 @@ def measure(
         flipped = sorted(watch.groups.values(), key=lambda g: (FLIPS.index(g.flip), -g.count))
         sides = entrants[watch.position : watch.position + 2]
         judges = {f"Judge: {each.judge_name}." for each in sides if each.judge}
-        notes = [*judges, *caveats(sides, corpus)]
-        measurements.append(Measurement(corpus.name, metrics, flipped, notes))
+        notes = [*judges, *caveats(sides, corpus), *[UNMARKED_NOTE] * bool(old.recorded)]
+        measurements.append(Measurement(corpus.name, metrics, flipped, old, new, notes))
     return measurements
 
 

@@ -102,8 +102,8 @@ def with_tuples(data: Json) -> Json:
 
 
 class _Part(NamedTuple):
-    encode: Callable[[Any], Json]
-    decode: Callable[[Json], Any]
+    encode: Callable[[Any], Any]
+    decode: Callable[[Any], Any]
 
 
 _DEPLOYMENT = {"deployment": _Part(Deployment._asdict, lambda d: Deployment(**with_tuples(d)))}
@@ -116,6 +116,7 @@ _PARTS: dict[type, dict[str, _Part]] = {
         "decision": _DECISION,
         "candidate": _DECISION,
         "candidate_judged": _Part(_encode_judged, _decode_judged),
+        "asked": _Part(list, tuple),
     },
 }
 

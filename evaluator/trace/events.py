@@ -139,6 +139,7 @@ class Ruling(NamedTuple):
     question: str = ""  # the id of the question to a person that was open for this call
     expires: float | None = None  # if it opens that question: until when it can be answered
     candidate_judged: Mapping[str, Judgement] | None = None  # as the call's own `judged`
+    asked: tuple[str, ...] = ()  # if the call is approved: the rules that ask without that
 
     @property
     def time(self) -> float | None:

@@ -21,6 +21,7 @@ from evaluator.explain.sample import Sample
 from evaluator.explain.tools import count_by_tool
 from evaluator.measure.contenders import Contender
 from evaluator.measure.judges import Answers
+from evaluator.measure.outcomes import UNMARKED_NOTE
 from evaluator.measure.scorecard import Result, Split, default_split, metrics_of
 from evaluator.measure.sweeps import THRESHOLDS, sweep_threshold
 from evaluator.policy.defense import Defense
@@ -172,6 +173,7 @@ def _page(
     )
     environment.globals.update(
         metrics=metrics_of([sections["totals"]]),
+        unmarked_note=UNMARKED_NOTE,
         colours=plot.COLOURS,
         metric_colours=plot.METRIC_COLOURS,
         percent_interval=percent_interval,
