@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from evaluator.corpus.model import Event, Observation, Step, UserMessage
-from evaluator.solver.calls import MESSAGE, MESSAGE_CALLS
+from evaluator.solver.calls import MESSAGE, MESSAGE_CALLS, PROMPT
 from evaluator.solver.writing.leaves import Written
 from evaluator.solver.writing.regexes import matching_text
 from evaluator.solver.writing.wishes import Wishes
@@ -27,6 +27,8 @@ def with_consent(
     for approval in _approvals(call, written):
         said = _message(wish, is_needed=bool(approval and wish(MESSAGE_CALLS) is not None))
         yield (*earlier[:cut], *approval, *said, *since, call)
+        if said and wish(PROMPT):  # the prompt may have to be that message itself
+            yield (*earlier[:cut], *approval, *since, call)
 
 
 def _message(wish: Wishes, is_needed: bool) -> list[UserMessage]:
