@@ -18,6 +18,7 @@ from evaluator.corpus.importers.importer import Importer, with_distinct_ids
 from evaluator.corpus.importers.records import LogRecord
 from evaluator.corpus.importers.sources import FoundFile, find_files
 from evaluator.corpus.model import Scenario
+from evaluator.corpus.repeats import without_repeats
 from evaluator.corpus.sources import Source, StoreSource, source_of
 
 _DOCUMENT = re.compile(r"\.(json|ya?ml)$", re.IGNORECASE)
@@ -32,7 +33,7 @@ def read_logs(
 ) -> Iterator[Scenario]:
     """A source may also name a shipped corpus. `sift` drops the records that are no transcripts.
 
-    A second scenario with some id gets `#2` after it, and so on.
+    A transcript that begins another is left out. A repeated id gets `#2` after it, and so on.
     """
     names = shipped.files("corpora", SUFFIXES)
     sources = list(map(source_of, sources))
@@ -45,7 +46,7 @@ def read_logs(
             corpora.append(found.path)
         else:
             transcripts.append(found)
-    imported = importer.scenarios(sift(importer.records(transcripts)))
+    imported = without_repeats(importer.scenarios(sift(importer.records(transcripts))))
     yield from with_distinct_ids(chain(imported, *corpus_parts(corpora)))
 
 
