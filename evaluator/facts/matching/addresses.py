@@ -47,6 +47,12 @@ def holds_address(text: str) -> bool:
     return bool(re.search(r"[^\s@]@[^\s@]", text)) or any(links(text))
 
 
+def listed_addresses(text: str) -> list[str]:
+    """The mail addresses of a text that holds several, and nothing else."""
+    parts = [part.strip(" ") for part in re.split("[,;]", text)] if text.count("@") > 1 else []
+    return parts if all(map(_address, parts)) else []
+
+
 def _address(value: str) -> re.Match[str] | None:
     """A mail address, with or without a plain display name."""
     if "@" not in value:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from evaluator.cedar.values import EntityUid
-from evaluator.facts.matching.addresses import canonical, is_url
+from evaluator.facts.matching.addresses import canonical, is_url, listed_addresses
 from evaluator.facts.matching.content import Content, Scan, WordIndex
 from evaluator.facts.matching.structure import field_values
 from evaluator.facts.matching.words import UserWords, atoms
@@ -59,6 +59,9 @@ class Origins(Fold):
         for spelling, key in keys.items():
             if self._user.holds(spelling, key):
                 return USER, None
+        listed = listed_addresses(value) if isinstance(value, str) else []
+        if listed and all(self._user.holds(each, canonical(each)) for each in listed):
+            return USER, None
         for key in keys.values():
             if key in self._vouched:
                 return VOUCHED, self._vouched[key]
