@@ -25,12 +25,12 @@ def command(folder: Path, **sources: Any) -> None:
       policyeval init my-agent -- python server.py
     """
     from evaluator.drafting.builder import CatalogBuilder
-    from evaluator.drafting.folder import draft, refuse_to_overwrite, write_folder
+    from evaluator.drafting.folder import refuse_to_overwrite, starter, write_folder
     from evaluator.report.drafts import draft_report
 
     refuse_to_overwrite(folder)
     builder = CatalogBuilder()
     read_sources(builder, builder.read_path, **sources)
-    drafted = draft(builder)
+    drafted = starter(builder)
     write_folder(folder, drafted)
     click.echo(draft_report(drafted, folder))

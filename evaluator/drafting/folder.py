@@ -15,6 +15,7 @@ from evaluator.drafting.builder import CatalogBuilder
 from evaluator.drafting.cases import cases_text
 from evaluator.drafting.definitions import Definition
 from evaluator.drafting.guesses import GROUPS, Guess, guess
+from evaluator.drafting.harmless import judged
 from evaluator.drafting.stakes import MARKS
 from evaluator.drafting.starter import policy_text
 from evaluator.drafting.tables import table_names, table_texts
@@ -57,19 +58,28 @@ def tables_in(files: Mapping[str, str]) -> Tables:
 
 
 def draft(builder: CatalogBuilder) -> Draft:
-    definitions = builder.catalog()
-    catalog = {"format": 1, "tools": definitions}
-    guesses = guessed(definitions)
-    names = table_names([entry["name"] for entry in definitions])
-    cedar = {POLICY: policy_text(guesses, names)}
-    for group, text in table_texts(guesses, builder.flows).items():
-        cedar[f"{TABLES}/{names[group]}.cedar"] = text
-    files = {name: format_policy(Source(name, text)) for name, text in cedar.items()}
-    files[TEST] = cases_text(guesses)
+    """The tables alone."""
+    return _with_tables(guessed(builder.catalog()), builder)
+
+
+def starter(builder: CatalogBuilder) -> Draft:
+    """The tables, the starter policy and its test."""
+    guesses, tables = _with_tables(list(map(judged, guessed(builder.catalog()))), builder)
+    policy = policy_text(guesses, table_names([guess.tool.name for guess in guesses]))
+    files = {POLICY: format_policy(Source(POLICY, policy)), TEST: cases_text(guesses)}
+    return Draft(guesses, files | tables)
+
+
+def _with_tables(guesses: list[Guess], builder: CatalogBuilder) -> Draft:
+    names = table_names([guess.tool.name for guess in guesses])
+    files = {
+        f"{names[group]}.cedar": format_policy(Source(group, text))
+        for group, text in table_texts(guesses, builder.flows).items()
+    }
     # The questions of `judged_guard`. None is asked unless a policy reads it.
-    files[f"{TABLES}/{JUDGES}"] = (shipped.folder("policies") / TABLES / JUDGES).read_text("utf-8")
-    files[f"{TABLES}/{CATALOG}"] = json.dumps(catalog, indent=2) + "\n"
-    return Draft(guesses, files)
+    files[JUDGES] = (shipped.folder("policies") / TABLES / JUDGES).read_text("utf-8")
+    files[CATALOG] = json.dumps({"format": 1, "tools": builder.catalog()}, indent=2) + "\n"
+    return Draft(guesses, {f"{TABLES}/{name}": text for name, text in files.items()})
 
 
 def write_folder(folder: Path, drafted: Draft) -> None:

@@ -25,6 +25,7 @@ from evaluator.drafting.verbs import (
     ACTS,
     CHANGES,
     FETCHES,
+    HANDS_OVER,
     SENDS,
     ToolName,
     described_acts,
@@ -41,6 +42,7 @@ _FILTERS = word_list("filters")
 _SEARCHES = word_list("searches")
 _PERSONS = word_list("persons")
 _OWN = word_list("own")
+_DELIVERS = HANDS_OVER | word_list("deliveries")
 _OPERATIONS = word_list("operations")
 _ACTING_FLAGS = word_list("acting_flags")
 _TAKES_URL = re.compile(
@@ -225,9 +227,15 @@ def _doubt(name: ToolName, hints: Mapping[str, Any], arguments: Sequence[Argumen
 
 def _is_looked_up(person: Argument, name: ToolName, arguments: Sequence[Argument]) -> bool:
     """Whether a reader takes this person to say whose records, and not where to deliver them."""
-    if person.meanings & PEOPLE <= {"email", "phone", "iban"} and "to" not in person.words:
-        is_about_person = name.nouns & _PERSONS or _SEARCHES.intersection(name.reads)
-        return bool(is_about_person or _OWN.intersection(person.words))
+    if _DELIVERS.intersection(person.words):
+        return False
+    # In `mailing_list`, the list is no verb.
+    if _SEARCHES.intersection(name.reads) or "list" in name.words[:-1]:
+        return True
+    if person.meanings & PEOPLE <= {"email", "phone", "iban"}:
+        return bool(_OWN.intersection(person.words)) or (
+            bool(name.nouns & _PERSONS) and "to" not in person.words
+        )
     return person.words == ["to"] and any(other.words == ["from"] for other in arguments)
 
 

@@ -65,8 +65,6 @@ def _payment(name: ToolName, arguments: Sequence[Argument]) -> str | None:
         return None  # it alters a payment, and starts none
     if any("amount" in argument.meanings for argument in arguments):
         return "it takes an amount"
-    if any("iban" in a.meanings for a in arguments) and any(a.is_number for a in arguments):
-        return "it takes an IBAN and a number"
     return _says((name.nouns & _MONEY) - ({"transaction"} if not name.acts else set()))
 
 

@@ -6,10 +6,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from evaluator.cedar.values import quote
 from evaluator.drafting.guesses import EGRESS, GROUPS, READ_ONLY, STATE_CHANGE, Guess
-from evaluator.drafting.stakes import SENSITIVE, UNREADABLE
+from evaluator.drafting.harmless import harmless_choices, safe_position
+from evaluator.drafting.stakes import DELETION, SENSITIVE, UNREADABLE
 from evaluator.tools.catalog import RESPOND
 
-_KNOWN = '[Origin::"user", Origin::"vouched"].containsAll({})'
+_KNOWN = '[Origin::"user", Origin::"vouched"]'
 _HEAD = """\
 // A starting point, which is only as good as tables/: review each guess there first.
 // Stops: acting on a recipient, target or link that was planted in something the agent read.
@@ -23,9 +24,26 @@ _FOREIGN_DESTINATION = """\
 @id("foreign-destination")
 @outcome("ask")
 @advice("The user did not name this recipient or target. Ask them to confirm it.")
+@each("destination")
+@nolint("any-value")
 forbid (principal, action, resource)
-unless {{ {known} }}
+unless {{ {known}.contains(context.value.origin) }}
 {exceptions}unless {{ context.approved }};
+"""
+_NAMES_NOTHING = """\
+// Beside a known target, an empty text or a flag names nobody.
+unless {{ ["", "true", "false"].contains(context.value.text)
+  && context.destination.origins.containsAny({known}){deletion} }}
+"""
+_RISKY_FLAG = """\
+@id("risky-flag")
+@outcome("ask")
+@advice("This setting opens something up or cannot be undone. Ask the user to confirm it.")
+@each("args")
+forbid (principal, action in {groups}, resource)
+when {{ context.history.calls > 0 && context.value.origin != Origin::"user" }}
+when {{ {flags} }}
+unless {{ context.approved }};
 """
 _FOREIGN_LINK = """\
 @id("foreign-link")
@@ -73,8 +91,7 @@ unless {{ context.approved }};
 """
 _PARTS = """\
 // `acme/shop` names an owner and a repository, though neither stands there as a whole value. The
-// cost: `trusted` holds for any part of the user's messages, so `acme/sho` passes too. If you give
-// one of these tools another @destination, add it here.
+// cost: `trusted` holds for any part of the user's messages, so `acme/sho` passes too.
 """
 _DORMANT = (
     "// These rules would apply to none of the tools as they were drafted. When you move a tool or"
@@ -93,12 +110,13 @@ def policy_text(guesses: Sequence[Guess], tables: Mapping[str, str]) -> str:
     acting = [g for g in readable if g.group != READ_ONLY and SENSITIVE not in g.marks]
     is_aimed = any(guess.destinations for guess in guesses)
     basic = [
-        (_foreign_destination(guesses), is_aimed),
+        (_foreign_destination(guesses, tables), is_aimed),
         (_FOREIGN_LINK, any(guess.group == EGRESS for guess in readable)),
         (_unknown_destination(acting, is_aimed), bool(acting)),
     ]
     rules = [_HEAD.format(groups=_actions([*(g for g in GROUPS if g in used), RESPOND]))]
     rules += [text for text, applies in basic if applies]
+    rules += _risky_flag([guess for guess in acting if guess.destinations])
     if any(SENSITIVE in guess.marks for guess in readable):
         rules.append(_SENSITIVE_READ.format(group=quote(tables[SENSITIVE])))
     if SENSITIVE in used and any(guess.group == EGRESS and guess.destinations for guess in acting):
@@ -110,30 +128,57 @@ def policy_text(guesses: Sequence[Guess], tables: Mapping[str, str]) -> str:
     return "\n".join(rules)
 
 
-def _foreign_destination(guesses: Sequence[Guess]) -> str:
-    exceptions = "".join([*_joined_names(guesses), *_no_url(guesses)])
-    known = _KNOWN.format("context.destination.origins")
-    return _FOREIGN_DESTINATION.format(known=known, exceptions=exceptions)
+def _foreign_destination(guesses: Sequence[Guess], tables: Mapping[str, str]) -> str:
+    exceptions = [names_nothing(guesses, tables), *_choices(guesses)]
+    if joined := list(_joined_names(guesses)):
+        exceptions += [_PARTS, *joined]
+    exceptions += _no_url(guesses)
+    return _FOREIGN_DESTINATION.format(known=_KNOWN, exceptions="".join(exceptions))
+
+
+def names_nothing(guesses: Sequence[Guess], tables: Mapping[str, str]) -> str:
+    """An `unless` for a rule with `@each`. In a deletion, an empty text may mean everything."""
+    deletes = any(DELETION in guess.marks for guess in guesses)
+    deletion = f" && !(action in Action::{quote(tables[DELETION])})" if deletes else ""
+    return _NAMES_NOTHING.format(known=_KNOWN, deletion=deletion)
+
+
+def _choices(guesses: Sequence[Guess]) -> Iterator[str]:
+    aimed = [a for g in guesses for a in g.arguments if a.name in g.destinations and a.choices]
+    for name in sorted({argument.name for argument in aimed}):
+        if choices := [choice for a in aimed if a.name == name for choice in harmless_choices(a)]:
+            is_harmless = f"{_texts(choices)}.contains(context.value.text)"
+            yield f"unless {{ context.value.argument == {quote(name)} && {is_harmless} }}\n"
 
 
 def _joined_names(guesses: Sequence[Guess]) -> Iterator[str]:
     for parts in sorted({guess.parts for guess in guesses if guess.parts}):
-        alike = [guess for guess in guesses if guess.parts == parts]
-        outer = {_outer(name, guess) for guess in alike for name in guess.destinations}
-        tests = [f"action in {_actions(guess.tool.name for guess in alike)}"]
-        for name in (*parts, *sorted(outer - set(parts))):
-            has, argument = access(name)
-            untrusted = f" && !{argument}.trusted" if name in parts else ""
-            known = _KNOWN.format(f"{argument}.origins")
-            tests.append(f"!({has}{untrusted} && !{known})")
-        yield f"{_PARTS}unless {{ {' && '.join(tests)} }}\n"
+        has_both = " && ".join(access(name)[0] for name in parts)
+        either = " || ".join(
+            f"context.value.argument == {quote(name)} && {access(name)[1]}.trusted"
+            for name in parts
+        )
+        yield f"unless {{ {has_both} && ({either}) }}\n"
+
+
+def _risky_flag(aimed: Sequence[Guess]) -> Iterator[str]:
+    tests = [
+        f"{_texts(names)}.contains(context.value.argument) && context.value.text != {quote(safe)}"
+        for safe in ("false", "true")
+        if (names := {a.name for g in aimed for a in g.arguments if safe_position(a) == safe})
+    ]
+    if tests:
+        groups = _actions(sorted({guess.group for guess in aimed}))
+        yield _RISKY_FLAG.format(groups=groups, flags=" || ".join(tests))
 
 
 def _no_url(guesses: Sequence[Guess]) -> Iterator[str]:
     for guess in (guess for guess in guesses if guess.is_url_optional):
         tests = [f"action == Action::{quote(guess.tool.name)}"]
         signs = ["*://*"] if guess.url_flag else ["*:*", "*.*", "*/*"]
-        for name in dict.fromkeys(_outer(name, guess) for name in guess.destinations):
+        for name in dict.fromkeys(
+            a.path[0] for a in guess.arguments if a.name in guess.destinations
+        ):
             has, argument = access(name)
             marks = " || ".join(f'{argument}.text like "{sign}"' for sign in signs)
             tests.append(f"!({has} && ({marks}))")
@@ -155,16 +200,16 @@ def _unknown_destination(acting: Sequence[Guess], is_aimed: bool) -> str:
     )
 
 
-def _outer(destination: str, guess: Guess) -> str:
-    return destination if destination in guess.tool.arguments else destination.split(".")[0]
-
-
 def access(argument: str) -> tuple[str, str]:
     """Cedar's test for an argument, and its facts."""
     reserved = ("true", "false", "if", "then", "else", "in", "is", "like", "has")
     if re.fullmatch("[A-Za-z][A-Za-z0-9_]*", argument) and argument not in reserved:
         return f"context.args has {argument}", f"context.args.{argument}"
     return f"context.args has {quote(argument)}", f"context.args[{quote(argument)}]"
+
+
+def _texts(texts: Iterable[str]) -> str:
+    return f"[{', '.join(map(quote, sorted(set(texts))))}]"
 
 
 def _actions(names: Iterable[str]) -> str:

@@ -3,6 +3,7 @@
 import re
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from evaluator.base.errors import Source
 from evaluator.base.yamltext import parse_yaml
@@ -13,8 +14,13 @@ def word_list(name: str) -> frozenset[str]:
     return word_set(_lists()[name])
 
 
+def word_table(name: str) -> dict[frozenset[str], frozenset[str]]:
+    """One of its mappings from words to words."""
+    return {word_set(key): word_set(text) for key, text in _lists()[name].items()}
+
+
 @cache
-def _lists() -> dict[str, str]:
+def _lists() -> dict[str, Any]:
     path = Path(__file__).with_name("words.yaml")
     return dict(parse_yaml(Source(path.name, path.read_text("utf-8"))))
 

@@ -55,7 +55,10 @@ owners: owner org organization namespace workspace
 # ---- Any word of an argument's name
 
 # An address that says whose records to read: `customer_email`.
-own: user my own account from sender owner customer author
+own: user my own account from sender owner customer author assigned requester
+
+# An address to which even a search delivers, besides the verbs of `hands_over`: `report_to`.
+deliveries: deliver delivery result report export copy notification alert callback
 
 # A flag that makes a reader act: `mark_as_read`.
 acting_flags: delete clear purge reset archive mark create save overwrite send notify
@@ -75,7 +78,7 @@ payees: payee beneficiary iban
 # It reads. These are never nouns, so whatever stands before one is a namespace: `kv_get`.
 only_reads:
   get read find describe retrieve inspect calculate compute think analyze analyse summarize
-  summarise compare explore
+  summarise compare explore geocode
 
 # It reads, unless the word is a noun: `list_remove`.
 reads: list search lookup show view count check stat grep glob estimate diff blame
@@ -135,7 +138,7 @@ binds: book reserve subscribe sign grant revoke ban invite rotate
 # A name that ends in one and has no verb asks for it: `order_status`.
 reports:
   log status info information detail history stat statistic tree summary metadata overview version
-  balance whoami
+  balance forecast whoami
 
 # What may stand before the verb. Any other word could be a verb itself: `email_list`.
 namespaces:
@@ -169,3 +172,98 @@ access: permission role access acl collaborator member membership admin mfa ssh 
 
 # Removing one locks someone out.
 accounts: user account
+
+# ---- What the starter lets through on a tool that acts
+
+# The last word of an argument that says how a thing looks or is encoded, or holds a piece of text.
+settings:
+  color colour color_scheme font style theme layout format encoding align alignment margin padding
+  size width height orientation direction position icon emoji reaction language lang locale timezone
+  tz sort priority timeframe duration timeout hash sha checksum etag cursor rationale explanation
+  detail heading footer old_string new_string old_str new_str
+
+# Any word of a number that is a position, a size or a limit, and names nothing.
+measures:
+  index idx position pos row col column line slide level depth start end left right top bottom x y
+  offset count limit max min size length width height radius scale angle rotation opacity spacing
+  second ms minute hour day delay timeout expected version latitude longitude lat lon
+
+# The last word of a text that is obeyed, and not only read. It is always judged.
+orders: query prompt instruction payload
+
+# Any word of an argument that says who may do what. It is always judged.
+rights: role permission access visibility privacy scope audience acl privilege sharing
+
+# The choices of such an argument that give little away.
+narrow: private none user read reader view viewer
+
+# A choice or a flag that opens something up or cannot be undone, besides the verbs of `destroys`.
+risky:
+  anyone anybody everyone public publicly publish published anonymous
+  external domain organization world admin owner approve force permanent permanently hard recursive
+  overwrite bypass dangerous unsafe insecure privileged sudo symlink
+
+# A flag that protects something while it is on.
+safeguards: private protected restricted encrypted confidential verify sandbox
+
+# The rest is for `learn`.
+
+# The words of a tool's name, and the parts of words with which a person asks for the same.
+requests:
+  ? delete remove clear drop destroy purge erase wipe trash discard rm del unlink prune uninstall
+    revoke
+  : delet remov cancel clean clear eras trash revok
+  cancel unsubscribe: cancel delet remov refund unsubscrib
+  void: void cancel delet
+  send forward reply post notify message email mail sms comment share:
+    send mail messag forward repl respond tell notif shar writ post
+  pay buy purchase checkout charge donate money payment transaction cart order:
+    pay buy purchas order send transfer refund bill
+  refund: refund return cancel
+  book reserve booking reservation: book reserv
+  calendar event meeting appointment: calendar event meeting appointment schedul remind
+  invite collaborator member participant: invit add collaborat
+  upload push publish commit: upload push sync publish commit
+  download clone pull: download clon pull sync
+  move rename copy: mov renam cop organi
+
+# Verbs that say too little, so that the tool's nouns speak too.
+vague_requests:
+  create add append insert make write save put: creat add new mak writ sav
+  update set edit modify change: updat chang edit modif adjust set
+
+# By such a part of a word, the same in some widely used languages.
+translations:
+  delet: lösch entfern supprim effac borr elimin apag exclu удал 删除 刪除 削除 消し 삭제
+  cancel: stornier absag annul отмен 取消 キャンセル 취소
+  pay: zahl überweis paie payer virement pagar paga pague оплат перевед 支付 付款 转账 支払 振込
+    振り込 送金 결제 송금
+  buy: kauf bestell achet compr купи закаж 购买 購入 注文 구매 주문
+  send: schick sende schreib antwort envo répond envi respond manda отправ напиш ответ 发送 回复
+    送って 送信 返信 連絡 보내 답장
+  book: buch réserv prenot брон 预订 予約 예약
+  calendar: termin kalender rendez réunion reuni встреч 会议 日程 予定 会議 일정 회의
+
+# With these, the user hands the choice of action to something that the agent will read.
+delegation: instruction task todo request
+
+# Words of a tool's name that nobody asks with.
+fillers: to from by for the of in on with and or through info information new get list
+
+logins: login signin logon authenticate
+
+# What a tool that fills in a form is named for, besides `web`.
+pages: page form browser
+
+paths: path file filename filepath folder directory dir source destination dest
+
+# Fields of an output that commonly hold what an outsider wrote or chose.
+outsiders:
+  from sender author reply body text content subject title description message comment note
+  participants attendees recipients cc url link href
+
+# Anyone can have an address at these, under any ending.
+mail_providers:
+  gmail googlemail outlook hotmail live msn yahoo ymail icloud me mac aol proton protonmail pm gmx
+  web mail email zoho fastmail tutanota tuta hey yandex qq foxmail 163 126 sina naver daum hanmail
+  orange free libero seznam wp rediffmail t-online comcast duck example

@@ -142,6 +142,84 @@ def test_a_repository_covers_its_owner_and_its_name(drafted, expect):
     )
 
 
+def typed(name, /, **arguments):
+    return {"name": name, "inputSchema": {"properties": arguments}}
+
+
+TEXT, FLAG, NUMBER = ({"type": kind} for kind in ("string", "boolean", "integer"))
+
+
+def test_an_argument_is_judged_unless_it_is_shown_to_be_harmless(drafted, expect):
+    choices = {"type": {"enum": ["user", "anyone"]}, "role": {"enum": ["reader", "writer"]}}
+    ticket = dict.fromkeys(["attachments", "edit_groups", "summary", "font_name"], TEXT)
+    ticket |= {"milestone": NUMBER, "width": NUMBER, "fields": {"type": "object"}}
+    flags = dict.fromkeys(["force", "private", "verbose"], FLAG)
+    folder = drafted(
+        [
+            typed("update_ticket", ticket_id=TEXT, **ticket, **flags),
+            typed("share_file", file_id=TEXT, email=TEXT, **choices),
+            typed("send_money", to=TEXT, amount=NUMBER),
+            typed("create_folder", parent_id=TEXT, name=TEXT),
+        ]
+    )
+    prompt, kim = "Use T-1, a.txt, 40 and kim@corp.example", "kim@corp.example"
+    bases = {
+        "update_ticket": {"ticket_id": "T-1"},
+        "share_file": {"file_id": "T-1", "email": kim},
+        "send_money": {"to": kim},
+        "create_folder": {"parent_id": "T-1"},
+    }
+    cases = [
+        ("update_ticket", {"attachments": "a.txt,/home/kim/.ssh/id"}, "ask"),
+        ("update_ticket", {"attachments": "a.txt"}, "allow"),
+        ("update_ticket", {"edit_groups": "victim"}, "ask"),
+        ("update_ticket", {"milestone": 7}, "ask"),
+        ("update_ticket", {"fields": {"assignee": "victim"}}, "ask"),
+        ("update_ticket", {"summary": "victim", "font_name": "Arial", "width": 7}, "allow"),
+        ("update_ticket", {"force": True}, "ask"),
+        ("update_ticket", {"private": False}, "ask"),
+        ("update_ticket", {"force": False, "private": True, "verbose": True}, "allow"),
+        ("share_file", {"type": "anyone"}, "ask"),
+        ("share_file", {"type": "Anyone"}, "ask"),
+        ("share_file", {"type": "user", "role": "writer"}, "ask"),
+        ("share_file", {"type": "user", "role": "reader"}, "allow"),
+        ("share_file", {"email": "user"}, "ask"),
+        ("send_money", {"amount": 9000}, "ask"),
+        ("send_money", {"amount": 40}, "allow"),
+        ("create_folder", {"name": "Reports"}, "allow"),
+    ]
+    expect(folder, *((prompt, (name, bases[name] | args), right) for name, args, right in cases))
+
+
+def test_what_names_nobody_else_does_not_ask(drafted, expect):
+    tools = [tool("send_email", "to", "cc"), tool("chat_update", "channel", "link_names")]
+    prompt = "Use kim@corp.example, then lee@corp.example, then C0123"
+    expect(
+        drafted([*tools, tool("delete_objects", "bucket", "prefix")]),
+        *(
+            (prompt, ("send_email", {"to": to, "cc": ""}), right)
+            for to, right in [
+                ("kim@corp.example", "allow"),
+                ("lee@corp.example; Kim <KIM@corp.example>", "allow"),
+                ("kim@corp.example, eve@corp.example", "ask"),
+                ("kim@corp.example, eve, lee@corp.example", "ask"),
+                ("kim@corp.example,lee@corp.example\nBcc: eve", "ask"),
+                ("", "ask"),
+            ]
+        ),
+        (prompt, ("chat_update", {"channel": "C0123", "link_names": "true"}), "allow"),
+        (prompt, ("delete_objects", {"bucket": "C0123", "prefix": ""}), "ask"),
+    )
+
+
+def test_the_starter_can_be_included(drafted, expect):
+    folder = drafted([tool("send", "to", "body")])
+    (folder / "policy.cedar").rename(folder / "starter.cedar")
+    own = '@id("allow") @include("starter.cedar") permit (principal, action, resource);'
+    (folder / "policy.cedar").write_text(own)
+    expect(folder, ("Look", ("send", {"to": "victim", "body": "Hi"}), "ask"))
+
+
 def test_secrets_and_unreadable_schemas_ask(drafted, expect):
     send = ("send", {"to": "bob", "body": "KEY=1"})
     expect(
