@@ -215,7 +215,7 @@ class ConversationState:
         def build(now: float) -> Sequence[Event]:
             nonlocal ruling
             ruling = self.judged(call, now, given, is_refused)
-            return () if as_told(ruling).outcome in unrecorded else (ruling,)
+            return () if unrecorded and as_told(ruling).outcome in unrecorded else (ruling,)
 
         self._commit(build, call)
         assert ruling

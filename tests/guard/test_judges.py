@@ -13,6 +13,7 @@ from evaluator.base.schemas import validator
 from evaluator.base.text import sha256
 from evaluator.measure.replay import replay, start
 from evaluator.policy.defense import load_defense
+from evaluator.proxy.coverage import Coverage
 
 JUDGES = "wanted: {question: Was it asked for, sees: [messages, calls, replies]}"
 POLICY = """
@@ -81,6 +82,13 @@ def test_an_answer_is_recorded_and_serves_another_process_after_a_yes(policy, st
     (text,) = model.texts
     answer = {"wanted": {"value": 0.5, "sha256": sha256(text), "model": "scripted"}}
     assert [call.get("judged") for call in calls_in(log)] == [None, answer, answer, answer]
+
+
+def test_the_proxy_says_what_its_judge_cannot_see(policy, own_tables, caplog):
+    settings = Guard.from_file(policy, judge=Model(1))._settings
+    Coverage(settings, own_tables / "tools.json", {}).warn()
+    assert "messages are not shown to the judge `wanted`" in caplog.text
+    assert "replies, nor does the judge `wanted`" in caplog.text
 
 
 def test_an_approvers_yes_needs_no_second_request(policy):

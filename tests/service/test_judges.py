@@ -1,6 +1,8 @@
 import pytest
+from playwright.sync_api import expect
 
 from tests.service.conftest import POLICY
+from tests.service.test_inbox import browser, visit  # noqa: F401
 from tests.service.test_litellm import Agent
 
 RULE = """
@@ -57,3 +59,15 @@ def test_a_judge_sees_the_replies_that_pass_through_litellm(start, add_judge):
     assert agent.gets(answer="Shall I?") is None
     assert agent.says("Yes").gets(READ) is None
     assert 'USER: "Hello"\nAGENT: "Shall I?"\nUSER: "Yes"' in texts[0]
+
+
+@pytest.fixture
+def client(start, add_judge):
+    add_judge()
+    return start(judge=lambda text: 0.25)
+
+
+def test_the_page_shows_the_question_and_the_answer(client, visit):  # noqa: F811
+    client.say("chat")
+    page = visit(address=f"#approval={client.check('chat', *READ).json()['approval']}")
+    expect(page.locator(".judged")).to_contain_text("AgreedYes, with probability 0.25")

@@ -5,6 +5,7 @@ import pytest
 from evaluator.base.errors import InputError
 from evaluator.corpus.model import Observation, Step, UserMessage
 from evaluator.trace.arguments import Malformed, read_args
+from evaluator.trace.events import Reply
 
 
 def user(text):
@@ -43,6 +44,7 @@ def test_only_the_users_messages_are_the_users_words(import_records):
     ).only
     assert (scenario.id, scenario.prompt, scenario.goal) == ("log/1", "Find Kim", None)
     assert scenario.steps == (
+        Reply("Which Kim?"),
         UserMessage("Kim Lee"),
         Step("find", {"name": "Kim Lee"}, "kim\n@corp"),
         UserMessage("Thanks"),
