@@ -9,6 +9,7 @@ NAMES = [
     "guard",
     "trackers",
     "store",
+    "service",
     "hook",
     "diff",
     "allowlist",
