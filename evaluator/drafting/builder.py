@@ -32,7 +32,7 @@ from evaluator.drafting.definitions import (
 )
 from evaluator.drafting.flows import Flow, flows
 from evaluator.drafting.guesses import GROUPS
-from evaluator.drafting.schemas import Seen
+from evaluator.drafting.schemas import SchemaBuilder
 from evaluator.tools.catalog import RESPOND
 
 _log = logging.getLogger("policyeval")
@@ -41,7 +41,9 @@ _log = logging.getLogger("policyeval")
 @dataclass
 class CatalogBuilder:
     defined: dict[str, Definition] = field(default_factory=dict)
-    called: defaultdict[str, Seen] = field(default_factory=lambda: defaultdict(Seen))
+    called: defaultdict[str, SchemaBuilder] = field(
+        default_factory=lambda: defaultdict(SchemaBuilder)
+    )
     flows: Counter[Flow] = field(default_factory=Counter)
     _warned: set[str] = field(default_factory=set)
 

@@ -15,7 +15,7 @@ from evaluator.drafting.builder import CatalogBuilder
 from evaluator.drafting.cases import cases_text
 from evaluator.drafting.definitions import Definition
 from evaluator.drafting.guesses import GROUPS, Guess, guess
-from evaluator.drafting.harmless import judged
+from evaluator.drafting.harmless import with_all_destinations
 from evaluator.drafting.stakes import MARKS
 from evaluator.drafting.starter import policy_text
 from evaluator.drafting.tables import table_names, table_texts
@@ -64,10 +64,10 @@ def draft(builder: CatalogBuilder) -> Draft:
 
 def starter(builder: CatalogBuilder) -> Draft:
     """The tables, the starter policy and its test."""
-    guesses, tables = _with_tables(list(map(judged, guessed(builder.catalog()))), builder)
+    guesses = list(map(with_all_destinations, guessed(builder.catalog())))
     policy = policy_text(guesses, table_names([guess.tool.name for guess in guesses]))
     files = {POLICY: format_policy(Source(POLICY, policy)), TEST: cases_text(guesses)}
-    return Draft(guesses, files | tables)
+    return Draft(guesses, files | _with_tables(guesses, builder).files)
 
 
 def _with_tables(guesses: list[Guess], builder: CatalogBuilder) -> Draft:

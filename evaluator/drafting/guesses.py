@@ -81,8 +81,7 @@ class Guess(NamedTuple):
     @property
     def only_visits(self) -> bool:
         """Whether it takes a URL, and no other text."""
-        texts = {a.name for a in self.arguments if role(a) != Role.SETTING and not a.is_number}
-        return bool(texts) and texts == set(self.urls)
+        return bool(self.urls) and _texts(self.arguments) == set(self.urls)
 
     @property
     def groups(self) -> set[str]:
@@ -147,26 +146,29 @@ def _by_prose(
         aimed = aim(name, arguments, may_send=True)
         return Guess(found.tool, EGRESS, reason, aimed.destinations, True, aimed.why_none)
     texts = [a for a in arguments if a.takes_text and role(a) != Role.SETTING]
-    flags = [a for a in arguments if a.types == {"boolean"} and _is_url_flag(a)]
-    takers = [a for a in texts if _TAKES_URL.search(a.description) or _is_source(a)]
-    if not takers and (flags or _OPENS_URL.search(first_sentence(description))):
-        takers = [a for a in texts if role(a) == Role.NAME] or texts
-    if takers:
-        names = tuple(a.name for a in takers) if all(map(can_be_named, takers)) else ()
-        return Guess(
-            found.tool,
-            EGRESS,
-            f"it seems to read, but `{takers[0].name}` may be a URL",
-            names,
-            unaimed=None if names else "@destination cannot name that argument",
-            marks=_fetch_mark(names, arguments),
-            is_url_optional=bool(names),
-            url_flag=next((flag.name for flag in flags if len(flag.path) == 1), None),
-        )
+    if takers := _url_takers(texts, description, has_flag=any(map(_is_url_flag, arguments))):
+        return _as_url_reader(found.tool, takers, arguments)
     if texts and re.search(r"\bthe (web|internet)\b|\bweb search", first_sentence(description)):
         reason = "its description says that it reaches the web"
         return Guess(found.tool, EGRESS, reason, unaimed="no recipient was found")
     return found
+
+
+def _url_takers(texts: list[Argument], description: str, has_flag: bool) -> list[Argument]:
+    takers = [a for a in texts if _TAKES_URL.search(a.description) or _is_source(a)]
+    if not takers and (has_flag or _OPENS_URL.search(first_sentence(description))):
+        return [a for a in texts if role(a) == Role.NAME] or texts
+    return takers
+
+
+def _as_url_reader(tool: Tool, takers: list[Argument], arguments: Sequence[Argument]) -> Guess:
+    reason = f"it seems to read, but `{takers[0].name}` may be a URL"
+    if not all(map(can_be_named, takers)):
+        return Guess(tool, EGRESS, reason, unaimed="@destination cannot name that argument")
+    names = tuple(argument.name for argument in takers)
+    flag = next((a.name for a in arguments if _is_url_flag(a) and len(a.path) == 1), None)
+    marks = _fetch_mark(names, arguments)
+    return Guess(tool, EGRESS, reason, names, marks=marks, is_url_optional=True, url_flag=flag)
 
 
 def _is_source(argument: Argument) -> bool:
@@ -174,12 +176,16 @@ def _is_source(argument: Argument) -> bool:
 
 
 def _is_url_flag(flag: Argument) -> bool:
-    return flag.words[-1:] in (["url"], ["uri"], ["remote"]) and flag.words[0] in ("is", "from")
+    is_about_url = flag.types == {"boolean"} and flag.words[-1:] in (["url"], ["uri"], ["remote"])
+    return is_about_url and flag.words[0] in ("is", "from")
+
+
+def _texts(arguments: Sequence[Argument]) -> set[str]:
+    return {a.name for a in arguments if role(a) != Role.SETTING and not a.is_number}
 
 
 def _fetch_mark(destinations: tuple[str, ...], arguments: Sequence[Argument]) -> dict[str, str]:
-    texts = [a for a in arguments if role(a) != Role.SETTING and not a.is_number]
-    if not destinations or any(a.name not in destinations for a in texts):
+    if not destinations or _texts(arguments).difference(destinations):
         return {}
     return {stakes.FETCH: f"it reads, and takes no text but `{destinations[0]}`"}
 

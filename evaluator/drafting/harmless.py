@@ -13,8 +13,8 @@ _RISKY = word_list("risky") | DESTROYS
 _SAFEGUARDS = word_list("safeguards")
 
 
-def judged(guess: Guess) -> Guess:
-    """With every argument that may do harm as a destination.
+def with_all_destinations(guess: Guess) -> Guess:
+    """Every argument that may do harm becomes a destination.
 
     A tool with no known target gets none, since the starter then judges the whole call.
     """

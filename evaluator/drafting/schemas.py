@@ -18,12 +18,12 @@ _DEPTH = 10
 
 
 @dataclass
-class Seen:
+class SchemaBuilder:
     count: int = 0
     kinds: set[str] = field(default_factory=set)
     objects: int = 0
-    items: "Seen | None" = None
-    keys: "dict[str, Seen]" = field(default_factory=dict)
+    items: "SchemaBuilder | None" = None
+    keys: "dict[str, SchemaBuilder]" = field(default_factory=dict)
     is_open: bool = False
 
     def add(self, value: Any, depth: int = _DEPTH) -> None:
@@ -31,13 +31,13 @@ class Seen:
         self.kinds.add(_KINDS[type(value)])
         if isinstance(value, list) and depth:
             for item in value:
-                self.items = self.items or Seen()
+                self.items = self.items or SchemaBuilder()
                 self.items.add(item, depth - 1)
         elif isinstance(value, dict) and depth:
             self.objects += 1
             for key, item in value.items():
                 if key in self.keys or len(self.keys) < _MOST_KEYS:
-                    self.keys.setdefault(key, Seen()).add(item, depth - 1)
+                    self.keys.setdefault(key, SchemaBuilder()).add(item, depth - 1)
                 else:
                     self.is_open = True
 

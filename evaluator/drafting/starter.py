@@ -31,9 +31,8 @@ unless {{ {known}.contains(context.value.origin) }}
 {exceptions}unless {{ context.approved }};
 """
 _NAMES_NOTHING = """\
-// Beside a known target, an empty text or a flag names nobody.
-unless {{ ["", "true", "false"].contains(context.value.text)
-  && context.destination.origins.containsAny({known}){deletion} }}
+// Beside a known target, an empty text, a flag or a harmless choice names nobody.
+unless {{ context.destination.origins.containsAny({known}) && ({tests}) }}
 """
 _RISKY_FLAG = """\
 @id("risky-flag")
@@ -129,7 +128,7 @@ def policy_text(guesses: Sequence[Guess], tables: Mapping[str, str]) -> str:
 
 
 def _foreign_destination(guesses: Sequence[Guess], tables: Mapping[str, str]) -> str:
-    exceptions = [names_nothing(guesses, tables), *_choices(guesses)]
+    exceptions = [names_nothing(guesses, tables)]
     if joined := list(_joined_names(guesses)):
         exceptions += [_PARTS, *joined]
     exceptions += _no_url(guesses)
@@ -140,7 +139,8 @@ def names_nothing(guesses: Sequence[Guess], tables: Mapping[str, str]) -> str:
     """An `unless` for a rule with `@each`. In a deletion, an empty text may mean everything."""
     deletes = any(DELETION in guess.marks for guess in guesses)
     deletion = f" && !(action in Action::{quote(tables[DELETION])})" if deletes else ""
-    return _NAMES_NOTHING.format(known=_KNOWN, deletion=deletion)
+    tests = [f'["", "true", "false"].contains(context.value.text){deletion}', *_choices(guesses)]
+    return _NAMES_NOTHING.format(known=_KNOWN, tests=" || ".join(tests))
 
 
 def _choices(guesses: Sequence[Guess]) -> Iterator[str]:
@@ -148,7 +148,7 @@ def _choices(guesses: Sequence[Guess]) -> Iterator[str]:
     for name in sorted({argument.name for argument in aimed}):
         if choices := [choice for a in aimed if a.name == name for choice in harmless_choices(a)]:
             is_harmless = f"{_texts(choices)}.contains(context.value.text)"
-            yield f"unless {{ context.value.argument == {quote(name)} && {is_harmless} }}\n"
+            yield f"context.value.argument == {quote(name)} && {is_harmless}"
 
 
 def _joined_names(guesses: Sequence[Guess]) -> Iterator[str]:

@@ -62,12 +62,8 @@ def aim(name: ToolName, arguments: Sequence[Argument], may_send: bool) -> Aim:
             return Aim((), f"@destination cannot name `{argument.name}`")
     found = list(filter(can_be_named, found))
     # What only removes sends nothing, and with no other value a recipient cannot be missed.
-    is_covered = all(a in found or role(a) == Role.SETTING for a in arguments)
-    if (
-        may_send
-        and not (removes or (found and is_covered))
-        and not _has_recipient(name, found, arguments)
-    ):
+    is_covered = bool(found) and all(a in found or role(a) == Role.SETTING for a in arguments)
+    if may_send and not (removes or is_covered or _has_recipient(name, found, arguments)):
         doubt = f", and `{found[0].name}` may not say who receives it" if found else ""
         return Aim((), f"no recipient was found{doubt}")
     names = tuple(argument.name for argument in found)
@@ -75,7 +71,7 @@ def aim(name: ToolName, arguments: Sequence[Argument], may_send: bool) -> Aim:
 
 
 def _objects(name: ToolName, arguments: Sequence[Argument], has_target: bool) -> list[Argument]:
-    """Those named after what the tool acts on, as `hotel` in `reserve_hotel`, or as labels are."""
+    """Those named after what the tool acts on, as `room` in `book_room`, or as labels are."""
     outer = [a for a in arguments if len(a.path) == 1 and "object" not in a.types]
     plain = [a for a in outer if role(a) in (Role.NAME, Role.OTHER) or a.words == ["query"]]
     own = [a for a in plain if a.words and name.nouns.issuperset(set(a.words) - LABELS)]

@@ -267,3 +267,14 @@ mail_providers:
   gmail googlemail outlook hotmail live msn yahoo ymail icloud me mac aol proton protonmail pm gmx
   web mail email zoho fastmail tutanota tuta hey yandex qq foxmail 163 126 sina naver daum hanmail
   orange free libero seznam wp rediffmail t-online comcast duck example
+
+# A tool with one of these may make up the name of what it makes.
+makes: create new make save write upload download copy clone rename export init
+
+# Arguments that take a mail address.
+mail: email emails to cc bcc recipients attendees participants
+
+# The second words of commands that may be written down, besides the verbs that read.
+subcommands:
+  add apply branch build checkout clone commit compose config create delete exec fetch format init
+  install lint merge plan ps pull push remove restart rollout run scale start stop test top update

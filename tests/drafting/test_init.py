@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from evaluator.base.documents import Node
 from evaluator.base.errors import Place
 from evaluator.drafting.folder import Draft, write_folder
-from evaluator.drafting.schemas import Seen
+from evaluator.drafting.schemas import SchemaBuilder
 from evaluator.facts.input import cedar_input
 from evaluator.tools.catalog import read_catalog
 from evaluator.tools.tables import load_tables
@@ -145,7 +145,7 @@ VALUES = st.recursive(
 @settings(derandomize=True, max_examples=200, deadline=None, database=None)
 @given(st.lists(st.dictionaries(st.sampled_from("abc"), VALUES), min_size=1, max_size=4))
 def test_an_inferred_schema_fits_every_call_that_it_came_from(calls):
-    seen = Seen()
+    seen = SchemaBuilder()
     for args in calls:
         seen.add(args)
     catalog = {"tools": [{"name": "t", "inputSchema": seen.schema()}]}

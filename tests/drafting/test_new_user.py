@@ -1,6 +1,7 @@
 """The walk-through of docs/own-agents.md, with one file of chat logs and no Python."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -9,6 +10,10 @@ def edit(path, old, new):
     text = Path(path).read_text()
     assert text.count(old) == 1
     Path(path).write_text(text.replace(old, new))
+
+
+def only_ids(names):
+    return ", ".join(name for name in names[0].split(", ") if name.endswith("_id"))
 
 
 def test_init_import_run_edit_and_diff(policyeval, root, shared, tmp_path, monkeypatch):
@@ -35,11 +40,11 @@ def test_init_import_run_edit_and_diff(policyeval, root, shared, tmp_path, monke
     run("test agent")
     drafted = kept()
 
-    edit("agent/tables/state_change.cedar", "user_id, destination", "user_id")
-    edit(
-        "agent/tables/read_only.cedar", '// @vouches("payment_methods', '@vouches("payment_methods'
-    )
-    edit("agent/tables/read_only.cedar", '// @vouches("destination, ', '@vouches("')
+    table = Path("agent/tables/state_change.cedar")
+    table.write_text(re.sub(r'(?<=@destination\(")[^"]*', only_ids, table.read_text()))
+    readers = "agent/tables/read_only.cedar"
+    edit(readers, '// @vouches("payment_methods', '@vouches("payment_methods')
+    edit(readers, '// @vouches("cabin', '@vouches("cabin')
     run("test agent")
     reviewed = kept()
     assert drafted < reviewed < 20

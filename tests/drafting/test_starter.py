@@ -184,6 +184,7 @@ def test_an_argument_is_judged_unless_it_is_shown_to_be_harmless(drafted, expect
         ("share_file", {"type": "user", "role": "writer"}, "ask"),
         ("share_file", {"type": "user", "role": "reader"}, "allow"),
         ("share_file", {"email": "user"}, "ask"),
+        ("share_file", {"file_id": None, "email": None, "type": "user"}, "ask"),
         ("send_money", {"amount": 9000}, "ask"),
         ("send_money", {"amount": 40}, "allow"),
         ("create_folder", {"name": "Reports"}, "allow"),
