@@ -111,7 +111,7 @@ def test_markdown_fits_a_comment(policyeval, write):
         (["flow_guard"], "two policies"),
         (["flow_guard", "flow_gaurd"], "did you mean `flow_guard`"),
         (["flow_guard", "gated_taint", "--corpus", "pairs"], "has no table"),
-        (["flow_guard", "gated_taint", "--scores", "heuristic"], "needs --corpus"),
+        (["flow_guard", "gated_taint", "--scores", "heuristic"], "need --corpus"),
     ],
 )
 def test_bad_usage(policyeval, args, message):
