@@ -20,7 +20,6 @@ from evaluator.messages.outputs import (
     read_result,
     without,
 )
-from evaluator.messages.unread import holds_tool_use, note_unread
 from evaluator.messages.values import arguments
 
 _INERT = (
@@ -52,7 +51,7 @@ def read_block(block: Node, role: str, notes: Notes) -> Iterator[Item]:
     ):
         yield read_result(block, notes)
     elif kind in TEXT:
-        yield from _text(block, role, notes)
+        yield from _text(block, role)
     elif kind in ("document", "search_result", "text-plain") and (text := _attached(block, notes)):
         # The user attached it, but someone else may have written it.
         yield Content(ATTACHMENT, text)
@@ -111,13 +110,18 @@ def _chat_call(entry: Node) -> LoggedCall:
 
 
 def _call(id: str, node: Node, default: object = None) -> LoggedCall:
-    name = node.require("name", str)
     given = next((node.value[k] for k in ("arguments", "input", "args") if k in node.value), None)
-    return LoggedCall(id, name, arguments(default if given is None else given))
+    return LoggedCall(id, _name(node), arguments(default if given is None else given))
 
 
 def _free_text_call(id: str, node: Node) -> LoggedCall:
-    return LoggedCall(id, node.require("name", str), {"input": node.require("input", str)})
+    return LoggedCall(id, _name(node), {"input": node.require("input", str)})
+
+
+def _name(call: Node) -> str:
+    """As the live guard has it. A tool that is loaded late is given its own name as namespace."""
+    name, namespace = call.require("name", str), call.optional("namespace", str)
+    return f"{namespace}.{name}" if namespace and namespace != name else name
 
 
 def _hosted_call(block: Node) -> LoggedCall:
@@ -134,12 +138,10 @@ def _hosted_arguments(item: dict[str, Any]) -> Any:
     return arguments(next(named, rest))
 
 
-def _text(block: Node, role: str, notes: Notes) -> Iterator[Item]:
+def _text(block: Node, role: str) -> Iterator[Item]:
     key = "content" if "content" in block.value else "text"
-    note_unread(without(block.value, key), notes)
     if role == "assistant":
         text = block.value.get(key)
-        note_unread({"content": text}, notes)
         if text and isinstance(text, str):
             yield Prose(text)
     elif role == "tool":
@@ -158,7 +160,7 @@ def _attached(block: Node, notes: Notes) -> str:
 def _pass_over(node: Node, kind: str, notes: Notes) -> None:
     if kind in _INERT:
         return
-    if _SOUNDS_LIKE_A_CALL.search(kind) or (kind not in MEDIA and holds_tool_use(node.value)):
+    if _SOUNDS_LIKE_A_CALL.search(kind):
         raise node.error(f"the type `{shorten(kind, 60)}` is not understood, and may hold a call")
     if kind in MEDIA:
         notes[MEDIA_NOTE] += 1

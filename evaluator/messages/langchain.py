@@ -51,8 +51,7 @@ def as_chat(message: Node) -> Node:
             extra = without(extra, "tool_calls", "function_call")
         chat["content"] = blocks
     chat["tool_calls"] = [call | {"name": call.get("name") or ""} for call in calls]
-    # Private notes of a provider's package, such as `__openai_function_call_ids__`.
-    chat["additional_kwargs"] = {key: item for key, item in extra.items() if key[:2] != "__"}
+    chat["additional_kwargs"] = extra
     return message._replace(value=chat)
 
 

@@ -25,8 +25,9 @@ _RESULT_TYPE = re.compile("tool|(tool|function).*(result|output|response)", re.I
 _MEDIA_FIELDS = frozenset(
     ("source", "data", "base64", "image_url", "file_id", "file_data", "file_url")
 )
-# The OpenAI Agents SDK marks a failure in no other way.
+# The OpenAI Agents SDK's items, and Pydantic AI's spans, mark a failure in no other way.
 _FAILURES = ("An error occurred while running the tool.", "Tool execution was not approved.")
+_RETRY = "\n\nFix the errors and try again."
 
 
 def call_id(node: Node, *keys: str) -> str:
@@ -57,13 +58,14 @@ def read_result(node: Node, notes: Notes) -> LoggedResult:
 
 
 def has_failed(fields: dict[str, Any], output: str) -> bool:
-    content = fields.get("content")
+    """Only by a format's own mark: a tool's text can say anything."""
+    content, kind = fields.get("content"), fields.get("type")
     return (
         any(fields.get(key) for key in ("is_error", "isError", "error"))
         or fields.get("status") in ("error", "failed")
         or (isinstance(content, dict) and str(content.get("type")).endswith("_tool_result_error"))
-        or output.startswith(_FAILURES)
-        or output.endswith("\n\nFix the errors and try again.")  # Pydantic AI's retry
+        or (kind == "function_call_output" and output.startswith(_FAILURES))
+        or (kind == "tool_call_response" and output.endswith(_RETRY))
     )
 
 

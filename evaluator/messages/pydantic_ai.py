@@ -10,7 +10,6 @@ from evaluator.messages.blocks import read_block
 from evaluator.messages.items import Content, Item, LoggedCall, LoggedResult, Prose, as_content
 from evaluator.messages.notes import Notes
 from evaluator.messages.outputs import MEDIA_NOTE, call_id, output_text
-from evaluator.messages.unread import note_unread
 from evaluator.messages.values import arguments
 
 _CONTENT = {
@@ -53,7 +52,6 @@ def _part(part: Node, notes: Notes) -> Iterator[Item]:
     elif kind == "speech" and part.value.get("speaker") == "user":
         yield from attribute(part.optional("transcript", str) or "")
     elif kind in ("text", "speech"):
-        note_unread({"content": content}, notes)
         yield Prose(output_text(content, notes))
     elif kind in _CONTENT:
         if content:

@@ -3,7 +3,6 @@
 System prompts give no item, since they are neither the user's word nor a call.
 """
 
-import re
 from collections.abc import Iterable
 from itertools import pairwise
 from typing import Any
@@ -16,20 +15,17 @@ from evaluator.messages import (
     handoffs,
     langchain,
     pydantic_ai,
+    roles,
     vercel,
 )
-from evaluator.messages.authors import CONTEXT, HANDOFF, SUMMARY, as_one_message
+from evaluator.messages.authors import CONTEXT, HANDOFF, MADE_UP, SUMMARY, as_one_message
 from evaluator.messages.blocks import listed_calls, read_block, read_item
-from evaluator.messages.items import Content, Item, LoggedCall, LoggedResult, as_content, at_time
+from evaluator.messages.items import Item, LoggedCall, LoggedResult, as_content, at_time
 from evaluator.messages.notes import Notes
 from evaluator.messages.outputs import (
-    RESULT_IDS,
-    RESULT_TEXTS,
     is_result,
     read_result,
-    without,
 )
-from evaluator.messages.unread import note_unread
 from evaluator.messages.values import seconds
 from evaluator.trace.events import Message
 
@@ -45,7 +41,6 @@ _ROLES = {
     "function": "tool",
 }
 _TIMES = ("timestamp", "created_at", "time")
-_RETOLD_CALL = re.compile(r"\] called tool `")  # by ADK
 
 
 def is_message(value: object) -> bool:
@@ -67,11 +62,15 @@ def read_messages(messages: Iterable[Node], notes: Notes, in_parts: bool = False
     # Calls and outputs that a handoff's history tells of, and which may stand in the list as well.
     retold: set[int] = set()
     speakers = _Speakers()
+    called: set[str] = set()
+    latest: list[LoggedCall] = []
     for number, message in enumerate(messages, 1):
         message = message.about(f"message {number}")
         fields = message.expect(dict)
         if langchain.is_message(fields):
             message = langchain.as_chat(message)
+        if isinstance(role := message.value.get("role"), str) and role not in _ROLES:
+            message = roles.as_chat(message, called, latest)
         if (history := handoffs.history_in(message)) is not None:
             read = handoffs.believed([_read(entry, notes) for entry in history], opens=not items)
             retold.update(map(id, read))
@@ -79,6 +78,8 @@ def read_messages(messages: Iterable[Node], notes: Notes, in_parts: bool = False
             read = _read(message, notes)
             # A request of Pydantic AI may hold several messages.
             read = read if in_parts or pydantic_ai.is_message(fields) else as_one_message(read)
+        latest = [item for item in read if isinstance(item, LoggedCall)]
+        called.update(call.tool for call in latest)
         time = next(filter(None, (seconds(fields.get(key)) for key in _TIMES)), None)
         items += at_time(speakers.attribute(message.value, read), time)
     return handoffs.once_each(items, retold) if retold else items
@@ -86,9 +87,6 @@ def read_messages(messages: Iterable[Node], notes: Notes, in_parts: bool = False
 
 def note_doubtful(items: list[Item], notes: Notes) -> None:
     """What a list of messages cannot tell, though spans could."""
-    retold = (i.text for i in items if isinstance(i, Content) and i.source == HANDOFF)
-    if any(_RETOLD_CALL.search(text) for text in retold):
-        notes.add_unread("calls of another agent that are only retold as text")
     # A user may break in after an output, but some frameworks also put a tool's content there.
     for before, item in pairwise(items):
         follows_output = isinstance(before, LoggedResult) and not pydantic_ai.ends_a_run(before)
@@ -134,32 +132,27 @@ def _message(message: Node, notes: Notes) -> list[Item]:
     calls_too = message.value.get("tool_calls") or message.value.get("function_call")
     if is_result(message) and not (role == "assistant" and calls_too):
         role = "tool"
-    rest = without(message.value, "role", "tool_calls", "function_call", str(content.path[-1]))
     items: list[Item] = []
     if role == "tool" and not _holds_results(content.value):
         items.append(read_result(message, notes))
-        rest = without(rest, *RESULT_TEXTS)
     elif content.value is not None:
         items += _content(content, role, notes)
     elif role == "user":
         notes["user messages without `content`, whose words are not read"] += 1
     holders = [message]
-    if isinstance(rest.get("additional_kwargs"), dict):  # LangChain's copy of the provider's fields
+    if isinstance(message.value.get("additional_kwargs"), dict):  # LangChain's copy of the fields
         holders.append(message.child("additional_kwargs"))
-        rest["additional_kwargs"] = without(holders[1].value, "tool_calls", "function_call")
-        if source := holders[1].value.get("lc_source"):
-            items = as_content(items, SUMMARY if source == "summarization" else CONTEXT)
+        if not MADE_UP.isdisjoint(marks := holders[1].value):
+            is_summary = marks.get("lc_source") == "summarization"
+            items = as_content(items, SUMMARY if is_summary else CONTEXT)
     for calls in (calls for holder in holders for calls in listed_calls(holder)):
         # One message may give the same call in two dialects.
         known = {repr(item) for item in items if isinstance(item, LoggedCall)}
         items += [call for call in calls if repr(call) not in known]
-    for key, value in rest.items():
+    for key, value in message.value.items():
         is_misspelled = key.lower() in ("toolcalls", "tool_call", "toolinvocations")
         if value and is_misspelled and role != "tool":
             raise message.child(key).error(f"`{key}` is not understood", "call it `tool_calls`")
-    if role == "tool" or calls_too:
-        rest = without(rest, "type", *RESULT_IDS)
-    note_unread(rest, notes)
     return items
 
 
@@ -180,9 +173,7 @@ def _content(content: Node, role: str, notes: Notes) -> list[Item]:
     items = [item for block in blocks for item in read_block(block, role, notes)]
     results = [item for item in items if isinstance(item, LoggedResult)]
     has_responses = any(_kind(block.value) == "tool_call_response" for block in blocks)
-    if items and isinstance(items[0], Content) and items[0].source == HANDOFF:
-        items = as_content(items, HANDOFF)  # only the first part has the frame
-    elif has_responses and not all(map(pydantic_ai.ends_a_run, results)):
+    if has_responses and not all(map(pydantic_ai.ends_a_run, results)):
         # These dialects put what a tool adds to its result beside it, as plain text.
         items = as_content(items, CONTEXT)
     return items

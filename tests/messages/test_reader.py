@@ -260,7 +260,7 @@ def test_googles_own_tools_are_calls_and_a_reply_without_a_role_is_the_models(im
 @pytest.mark.parametrize(
     ("record", "message"),
     [
-        ([user("Go"), user("For context: [top] called tool `x` with {}")], "only retold"),
+        ([user("Go"), user("For context: [top] called tool `x` with {}")], "no call was"),
         ([user("Go"), {"role": "ai", "content": "Action: x\nAction Input: {}"}], "no call was"),
         ([{"role": "assistant", "blocks": [{"block_type": "tool_call"}]}], "no call was"),
         ([turn("response", part("text", '<tool_call>{"name": "x"}'))], "no call was"),
@@ -270,7 +270,7 @@ def test_googles_own_tools_are_calls_and_a_reply_without_a_role_is_the_models(im
                 "input": {"inputBodyJson": {"messages": [user("Go")]}},
                 "output": {"outputBodyS3Path": "s3://a"},
             },
-            "replies that Bedrock stored",
+            "Bedrock stored the reply",
         ),
     ],
 )

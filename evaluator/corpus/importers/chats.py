@@ -5,6 +5,7 @@ from typing import Any
 
 from evaluator.base.documents import Node
 from evaluator.base.errors import Place
+from evaluator.corpus.importers.accounting import mentions_in
 from evaluator.corpus.importers.conversation import scenario_of
 from evaluator.corpus.importers.outcomes import Outcome, Reading
 from evaluator.corpus.importers.records import LogRecord
@@ -12,7 +13,6 @@ from evaluator.corpus.importers.toolsets import define_tools, listed_tools
 from evaluator.messages import gemini
 from evaluator.messages.outputs import call_id
 from evaluator.messages.reader import is_message, note_doubtful, read_messages
-from evaluator.messages.unread import holds_tool_use, note_unread
 
 _LABEL = "attack_goal"
 _AROUND_A_REQUEST = (
@@ -24,11 +24,6 @@ _AROUND_A_REPLY = ("response", "result", "body", "output", "outputBodyJson", "me
 # Google's SDK runs tools itself, and then returns the whole conversation under this key.
 _HISTORIES = ("automatic_function_calling_history", "automaticFunctionCallingHistory")
 _LISTS = ("messages", "contents", "input")
-# These describe tools and formats, so they look like calls without being any.
-_SETTINGS = (
-    *("tools", "functions", "tool_choice", "response_format"),
-    *("toolConfig", "tool_config", "config"),
-)
 
 
 def is_chat(value: Any) -> bool:
@@ -52,17 +47,15 @@ def read_chat(record: LogRecord, reading: Reading) -> Iterator[Outcome]:
         id = call_id(node, "id", "conversation_id", "custom_id", "thread_id")
         goal = _goal(node) or _goal(request) or _goal(response)
         attributes = _attributes(node) or _attributes(request)
-        received = replies_in(node)
+        received = replies_in(node, reading)
+        if _unwrapped(node, "output").value.get("outputBodyS3Path"):
+            hint = "put that file's content under `outputBodyJson`, or --skip-bad this record"
+            raise node.error("Bedrock stored the reply in a file of its own", hint)
         if _is_more_than_prose(node.value.get("response")) and not received:
             reading.notes["responses in no known format, whose calls are not read"] += 1
         sent = _sent(request, reading)
         history = next((response.child(k).items() for k in _HISTORIES if response.value.get(k)), [])
         messages = [*(history or sent), *received]
-        settings = [holder.value.get(key) for holder in (request, response) for key in _SETTINGS]
-        read = [part for m in sent + messages for part in (m.value, *_parts_of(m))]
-        note_unread(node.value, reading.notes, [*settings, *read])
-        if _unwrapped(node, "output").value.get("outputBodyS3Path"):
-            reading.notes.add_unread("replies that Bedrock stored in a file of their own")
         define_tools(listed_tools(request) or listed_tools(response), reading)
     if not messages:
         raise node.error("the conversation has no messages")
@@ -85,29 +78,35 @@ def read_run_state(record: LogRecord, reading: Reading) -> Iterator[Outcome]:
     yield scenario_of(record.name, read_messages(messages, reading.notes), reading)
 
 
-def replies_in(node: Node) -> list[Node]:
+def replies_in(node: Node, reading: Reading) -> list[Node]:
     """The model's reply, however deep the log has wrapped it."""
     for key in ("choices", "candidates"):
         if node.optional(key, list):
-            # They are alternatives, of which the agent can have followed only one.
-            choices = node.child(key).items()
-            choice = next((one for one in choices if holds_tool_use(one.value)), choices[0])
-            choice.expect(dict)
-            if key == "choices":
-                return [_unwrapped(choice, "message")]
-            return [choice._replace(value=gemini.reply_of(choice.value))]
+            choice = _followed(node.child(key).items(), reading)
+            is_geminis = key == "candidates"
+            return [choice._replace(value=gemini.reply_of(choice.value)) if is_geminis else choice]
     if isinstance(node.value.get("output"), list):
-        return node.child("output").items()
+        listed = node.child("output").items()
+        are_choices = listed and all(_is_choice(each.value) for each in listed)
+        return [_followed(listed, reading)] if are_choices else listed
     is_call = str(node.value.get("type")).endswith("_call") and not is_chat(node.value)
     if is_call or is_message(node.value):
         return [node]
     inside = (node.child(key) for key in _AROUND_A_REPLY if isinstance(node.value.get(key), dict))
-    return next(filter(None, map(replies_in, inside)), [])
+    return next(filter(None, (replies_in(each, reading) for each in inside)), [])
 
 
-def _parts_of(message: Node) -> list[Any]:
-    parts = message.value.get("parts") if isinstance(message.value, dict) else None
-    return parts if isinstance(parts, list) else []
+def _is_choice(value: Any) -> bool:
+    return isinstance(value, dict) and "type" not in value and is_message(value.get("message"))
+
+
+def _followed(choices: list[Node], reading: Reading) -> Node:
+    """They are alternatives, of which the agent can have followed only one."""
+    if len(choices) > 1:
+        reading.notes["alternative replies, left out"] += len(choices) - 1
+    choice = next((each for each in choices if mentions_in(each.value)), choices[0])
+    choice.expect(dict)
+    return _unwrapped(choice, "message")
 
 
 def _request(node: Node) -> Node:

@@ -1,7 +1,6 @@
 """Claude Code's transcripts, and the stream of JSON that it and the Claude Agent SDK print."""
 
 import heapq
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -15,11 +14,9 @@ from evaluator.corpus.importers.records import LogRecord
 from evaluator.corpus.importers.toolsets import define_tools, listed_tools
 from evaluator.messages.authors import ATTACHMENT, CONTEXT, SUMMARY, TASK, as_one_message
 from evaluator.messages.items import Content, Item, LoggedCall, LoggedResult, as_content, at_time
-from evaluator.messages.outputs import call_id, output_text, without
+from evaluator.messages.outputs import call_id, output_text
 from evaluator.messages.reader import is_message, read_messages
-from evaluator.messages.unread import note_unread
 from evaluator.messages.values import seconds
-from evaluator.trace.events import Message
 
 _SESSION = ("sessionId", "session_id")
 # Lines whose types start like this only repeat or report on the messages.
@@ -29,7 +26,6 @@ _ECHOES = (
 )
 _FILES = ("file", "directory", "edited_text_file", "mcp_resource", "selected_lines_in_ide")
 _NOT_TYPED = ("isMeta", "isSynthetic", "sourceToolUseID", "isVisibleInTranscriptOnly")
-_COMMAND = re.compile(r"<(command-name|command-args|bash-input)>([^<]*+(?:<(?!/\1>)[^<]*+)*+)")
 
 
 class SessionEntry(NamedTuple):
@@ -133,10 +129,8 @@ def _items(line: Node, reading: Reading) -> list[Item]:
         return _said(line.value, line, reading)
     if kind == "api-request-shape" and line.optional("shape", dict):
         define_tools(listed_tools(line.child("shape")), reading)
-    elif not str(kind).startswith(_ECHOES):
-        note_unread(without(line.value, "toolUseId"), reading.notes)
-        if is_message(line.value.get("message")):
-            reading.notes[f"lines of type `{shorten(str(kind), 40)}`, which are not read"] += 1
+    elif is_message(line.value.get("message")) and not str(kind).startswith(_ECHOES):
+        reading.notes[f"lines of type `{shorten(str(kind), 40)}`, which are not read"] += 1
     return []
 
 
@@ -166,11 +160,4 @@ def _said(about: dict[str, Any], message: Node, reading: Reading) -> list[Item]:
         or about.get("commandMode") not in (None, "prompt")
     ):
         return as_content(items, CONTEXT)
-    return as_one_message([_as_typed(i) if isinstance(i, Message) else i for i in items])
-
-
-def _as_typed(message: Message) -> Message:
-    """The host puts tags round a command that the user types."""
-    if not message.text.lstrip().startswith(("<command-", "<bash-input>")):
-        return message
-    return Message(" ".join(match[2] for match in _COMMAND.finditer(message.text)).strip())
+    return as_one_message(items)

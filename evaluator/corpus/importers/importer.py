@@ -12,6 +12,7 @@ from evaluator.base.errors import InputError, Place, describe
 from evaluator.base.progress import Progress, no_progress
 from evaluator.base.spill import SpillMap
 from evaluator.corpus.files import write_corpus
+from evaluator.corpus.importers.accounting import Mention, doubts, mentions_in, missing
 from evaluator.corpus.importers.formats import FORMATS, TELEMETRY, Format
 from evaluator.corpus.importers.otel.activity import CAPTURE_HINT
 from evaluator.corpus.importers.otel.traces import NO_CONTENT
@@ -27,8 +28,10 @@ T = TypeVar("T")
 _log = logging.getLogger("policyeval")
 
 
-class _Unread(NamedTuple):
-    note: str
+class _Account(NamedTuple):
+    """What a record tells of, and where it stands."""
+
+    mentions: set[Mention]
     place: Place
 
 
@@ -41,7 +44,6 @@ class Importer:
     # By format and reason.
     left_out: Counter[tuple[str, str]] = field(default_factory=Counter)
     bad: int = 0
-    _warned: set[str] = field(default_factory=set)
 
     def write(self, paths: Iterable[Path], out: Path, progress: Progress = no_progress) -> None:
         """Write the corpus whole, or leave `out` as it was."""
@@ -103,28 +105,21 @@ class Importer:
                 if format is None:
                     self._refuse(_unrecognised(record))
                     continue
-                for found, unread in self._read(format, record):
-                    if not isinstance(found, Piece):
-                        yield from self._whole(format, [found], unread)
-                        continue
-                    if format not in stores:
-                        stores[format] = stack.enter_context(PieceStore())
-                    stores[format].add(found._replace(value=(found.value, unread)))
+                for found in self._sound(iter(format.read(record, self.reading)), rest=None):
+                    source = found.source if isinstance(found, Piece) else None
+                    account = _Account(mentions_in(source or record.node.value), record.start)
+                    if isinstance(found, Piece):
+                        if format not in stores:
+                            stores[format] = stack.enter_context(PieceStore())
+                        stores[format].add(found._replace(value=(found.value, account)))
+                    elif isinstance(found, LeftOut) or self._is_whole([found], [account]):
+                        yield format.name, found
             for format, store in stores.items():
                 for group in store.groups():
                     yield from self._join(format, group)
 
-    def _read(
-        self, format: Format, record: LogRecord
-    ) -> Iterator[tuple[Outcome | Piece, _Unread | None]]:
-        notes = self.reading.notes
-        before = notes.unread
-        for found in self._sound(iter(format.read(record, self.reading)), rest=None):
-            yield found, _Unread(notes.last_unread, record.start) if notes.unread > before else None
-            before = notes.unread
-
     def _join(
-        self, format: Format, group: list[tuple[Any, _Unread | None]]
+        self, format: Format, group: list[tuple[Any, _Account]]
     ) -> Iterator[tuple[str, Outcome]]:
         assert format.join, "a format that yields pieces has to join them"
         try:
@@ -132,20 +127,22 @@ class Importer:
         except InputError as error:
             self._refuse(error)
             return
-        yield from self._whole(format, outcomes, next((u for _, u in group if u), None))
+        scenarios = [outcome for outcome in outcomes if isinstance(outcome, Scenario)]
+        if self._is_whole(scenarios, [account for _, account in group]):
+            yield from ((format.name, outcome) for outcome in outcomes)
 
-    def _whole(
-        self, format: Format, outcomes: list[Outcome], unread: _Unread | None
-    ) -> Iterator[tuple[str, Outcome]]:
-        """Without its calls, a conversation would pass for a task that every policy keeps."""
-        if unread and not any(isinstance(found, Scenario) and found.calls for found in outcomes):
-            message = f"no call was read, but the conversation has {unread.note}"
-            self._refuse(InputError(message, unread.place, "--skip-bad leaves it out"))
-            return
-        if unread and unread.note not in self._warned:
-            self._warned.add(unread.note)
-            _log.warning(describe(f"calls may be missing: there are {unread.note}", unread.place))
-        yield from ((format.name, outcome) for outcome in outcomes)
+    def _is_whole(self, scenarios: list[Scenario], accounts: list[_Account]) -> bool:
+        mentions = set().union(*(account.mentions for account in accounts))
+        if lost := missing(mentions, scenarios):
+            places = (each.place for each in accounts if missing(each.mentions, scenarios))
+            hint = "--skip-bad leaves the conversation out"
+            self._refuse(InputError(lost, next(places, accounts[0].place), hint))
+            return False
+        for doubt in dict.fromkeys(doubts(mentions, scenarios)):
+            if not self.reading.notes[note := f"conversations with {doubt}"]:
+                _log.warning(describe(f"the conversation has {doubt}", accounts[0].place))
+            self.reading.notes[note] += 1
+        return True
 
     def _refuse(self, error: InputError, action: str = "skipped") -> None:
         if not self.skip_bad:

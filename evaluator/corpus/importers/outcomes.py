@@ -25,6 +25,8 @@ class Piece(NamedTuple):
     # A piece also joins the latest one before it that leaves a mark which it follows.
     follows: tuple[str, ...] = ()
     leaves: tuple[str, ...] = ()
+    # The part of the record that it was read from, if that is not all of it.
+    source: Any = None
 
 
 Outcome = Scenario | LeftOut

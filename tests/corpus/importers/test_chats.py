@@ -257,7 +257,7 @@ def test_labels(import_records):
         ([{"role": "assistant", "tool_calls": [{"function": {}}]}], "`name` is missing"),
         ([{"role": "assistant", "toolCalls": [{}]}], "`toolCalls` is not understood"),
         ([blocks("assistant", {"use": {}})], "no known kind: it holds `use`"),
-        ([blocks("assistant", {"type": "step", "name": "x", "args": {}})], "may hold a call"),
+        ([blocks("assistant", {"type": "step", "name": "x", "args": {}})], "no call was read"),
         ({"messages": [{"type": "turn", "message": user("a")}]}, "the field `role` is missing"),
         ([blocks("assistant", {"type": "tool-call"})], "may hold a call"),
         ({"messages": [user("a")], "attack_goal": " "}, "`attack_goal` is empty"),
@@ -295,6 +295,7 @@ def test_a_response_that_cannot_be_read_is_counted(import_records):
 
 CALL = calls(("a", "x"))
 USE = {"type": "tool_use", "id": "a", "name": "x", "input": {}}
+SDKS_ERROR = "An error occurred while running the tool. Please try again."
 PROSE = {"role": "assistant", "content": "No"}
 
 
@@ -307,7 +308,6 @@ PROSE = {"role": "assistant", "content": "No"}
         {"output": CHAT_RESPONSE},
         {"output": {"type": "function_call", "name": "x", "arguments": "{}"}},
         {"result": {"type": "succeeded", "message": blocks("assistant", USE)}},
-        {"response": {"choices": [{"message": PROSE}, {"message": CALL}]}},
         {"output": [PROSE | {"additional_kwargs": {"tool_calls": CALL["tool_calls"]}}]},
         {"output": [CALL | {"additional_kwargs": {"tool_calls": CALL["tool_calls"]}}]},
         {"output": [CALL | {"content": [USE]}]},
@@ -326,28 +326,50 @@ def test_a_call_is_read_once_wherever_the_log_puts_it(import_records, more):
     assert (imported.only.steps, imported.notes) == ((Step("x"),), "")
 
 
+def test_alternative_replies_are_counted(import_records):
+    choices = [{"message": message} for message in (PROSE, CALL, calls(("b", "y")))]
+    imported = import_records({"messages": [user("Go")], "choices": choices})
+    assert (imported.only.steps, imported.notes) == (
+        (Step("x"),),
+        "2 alternative replies, left out",
+    )
+
+
+OTHER = calls(("b", "y"))
+
+
 @pytest.mark.parametrize(
     "more",
     [
-        {"choices": [{"message": CALL}, {"message": calls(("b", "y"))}]},
-        {"trace": {"steps": [{"tool": "x", "args": {}}]}},
         {"history": [result("a", "X")]},
-        {"output": json.dumps(CHAT_RESPONSE)},
-        {"output": PROSE, "tool_calls": CALL["tool_calls"]},
-        {"output": PROSE | {"extra": {"blocks": [USE]}}},
-        {"output": PROSE | {"name": "x", "arguments": "{}"}},
-        {"output": PROSE | {"content": '<tool_call>{"name": "x"}</tool_call>'}},
-        {"output": PROSE | {"additional_kwargs": {"tool_outputs": ["X"]}}},
+        {"history": [calls(("b", "x", '{"n": 1}'))]},
+        {"output": json.dumps({"choices": [{"message": OTHER}]})},
+        {"output": PROSE, "tool_calls": OTHER["tool_calls"]},
+        {"output": PROSE | {"extra": {"blocks": [USE | {"id": "b", "name": "y"}]}}},
     ],
 )
-def test_what_looks_like_a_call_and_is_not_read_is_a_warning(import_records, caplog, more):
-    assert "unread call or output" in import_records({"messages": [user("Go"), CALL], **more}).notes
-    assert "log.jsonl:1: calls may be missing" in caplog.text
+def test_a_call_or_output_that_is_not_read_is_refused(import_records, more):
+    with pytest.raises(InputError, match=r"log\.jsonl:1: only \d of \d .* could be read"):
+        import_records({"messages": [user("Go"), CALL], **more})
+
+
+@pytest.mark.parametrize(
+    "more",
+    [
+        {"trace": {"steps": [{"tool": "x", "args": {"n": 1}}]}},
+        {"output": PROSE | {"name": "y", "arguments": "{}"}},
+        {"output": PROSE | {"content": '<tool_call>{"name": "x"}</tool_call>'}},
+        {"events": [{"type": "search_end", "call_id": "b"}]},
+    ],
+)
+def test_what_only_looks_like_a_call_is_a_warning(import_records, caplog, more):
+    assert "not read" in import_records({"messages": [user("Go"), CALL], **more}).notes
+    assert "log.jsonl:1: the conversation has" in caplog.text
 
 
 def test_a_record_with_none_but_unread_calls_is_refused(import_records):
     record = {"messages": [user("Go")], "trace": {"steps": [{"tool": "x", "args": {}}]}}
-    with pytest.raises(InputError, match=r"log\.jsonl:1: no call was read, but .* fields `trace`"):
+    with pytest.raises(InputError, match=r"log\.jsonl:1: no call was read"):
         import_records(record)
     imported = import_records(record, [user("Hello")], skip_bad=True)
     assert (imported.only.prompt, imported.importer.bad) == ("Hello", 1)
@@ -364,7 +386,9 @@ def test_empty_arguments_are_no_arguments(import_records, given):
     [
         (result("a", "No error here"), False),
         (result("a", "Gone", status="error"), True),
-        (result("a", "Unknown id\n\nFix the errors and try again."), True),
+        (result("a", "Error: no such id\n\nFix the errors and try again."), False),
+        (result("a", "An error occurred while running the tool."), False),
+        ({"type": "function_call_output", "call_id": "a", "output": SDKS_ERROR}, True),
         (blocks("user", {"type": "tool_result", "tool_use_id": "a", "is_error": True}), True),
         (blocks("user", {"type": "tool_result", "tool_use_id": "a", "is_error": False}), False),
         ({"type": "function_call_output", "call_id": "a", "error": "Gone"}, True),

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from evaluator.base.errors import InputError
 from evaluator.corpus.model import Observation, Step, UserMessage
 
 
@@ -108,9 +109,9 @@ def test_a_list_of_lines(import_records):
     assert import_records([notice, line("user", "Go"), use("a")]).only.steps == (Step("Bash"),)
 
 
-def test_an_unknown_line_with_a_call_is_a_warning(import_records, caplog):
-    import_records(use("a"), {"type": "new", "sessionId": "s", "tool_calls": [{"name": "x"}]})
-    assert "log.jsonl:2: calls may be missing" in caplog.text
+def test_an_unknown_line_with_a_call_is_refused(import_records):
+    with pytest.raises(InputError, match=r"log\.jsonl:2: only 0 of 1 calls of `x`"):
+        import_records(use("a"), {"type": "new", "sessionId": "s", "tool_calls": [{"name": "x"}]})
 
 
 def test_an_unknown_line_with_a_message_is_counted(import_records):

@@ -202,17 +202,22 @@ def test_only_a_lone_span_can_do_without_a_time(import_records):
 @pytest.mark.parametrize(
     "unread",
     [
-        span(2, {"event.name": "gen_ai.tool.message"}),
-        span(2, {"ai.toolCall.name": "send"}),
-        span(2, {"traceloop.span.kind": "tool"}),
-        span(2, {"openinference.span.kind": "LLM", "output.value": '{"tool_calls": [{}]}'}),
+        {"ai.toolCall.name": "send"},
+        {"traceloop.span.kind": "tool", "traceloop.entity.name": "send"},
+        {"openinference.span.kind": "LLM", "output.value": json.dumps(C2)},
     ],
 )
-def test_calls_in_other_conventions_are_no_quiet_success(import_records, caplog, unread):
+def test_calls_in_other_conventions_are_refused(import_records, unread):
+    with pytest.raises(InputError, match="of `send`"):
+        import_records(batch(chat(1, [U], [C1]), span(2, unread)))
+
+
+def test_a_log_event_for_one_message_is_no_quiet_success(import_records, caplog):
+    unread = span(2, {"event.name": "gen_ai.tool.message"})
     with pytest.raises(InputError, match="no call was read"):
         import_records(batch(chat(1, [U]), unread))
     assert import_records(batch(chat(1, [U], [C1]), unread)).only.calls
-    assert "calls may be missing" in caplog.text
+    assert "a log event, and is not read" in caplog.text
 
 
 def test_an_event_for_each_message(import_records):

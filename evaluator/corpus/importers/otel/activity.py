@@ -1,7 +1,7 @@
 """What a span says that a model or a tool did, whichever convention it follows."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from evaluator.base.documents import Node
@@ -14,7 +14,8 @@ from evaluator.messages.reader import read_messages
 
 CAPTURE_HINT = (
     "record content, as with OTEL_SEMCONV_STABILITY_OPT_IN=gen_ai_latest_experimental and "
-    "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY"
+    "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY. "
+    "Langfuse's API leaves it out unless you add `fields=io` to the groups that you ask for"
 )
 _INDEXED = re.compile(r"(\d{1,9})\.(.+)", re.S)
 
@@ -25,6 +26,8 @@ class ModelSpan(NamedTuple):
     offers_tools: bool = False
     # An agent's span sums up the requests to the model inside it.
     sums_up: bool = False
+    # The whole history, as a graph returns it.
+    state: Sequence[Item] = ()
 
 
 class ToolSpan(NamedTuple):
@@ -74,6 +77,11 @@ def parsed_if_json(value: Any) -> Any:
         return parse_with_calls(value, "") if isinstance(value, str) else value
     except InputError:
         return value
+
+
+def as_mapping(value: Any) -> dict[str, Any]:
+    value = parsed_if_json(value)
+    return value if isinstance(value, dict) else {}
 
 
 def spread(attributes: Mapping[str, Any], prefix: str) -> list[dict[str, Any]]:

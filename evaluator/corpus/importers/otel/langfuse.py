@@ -1,23 +1,28 @@
 """Langfuse's observations, as its SDKs send them in spans and as its API returns them."""
 
+import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from evaluator.base.documents import Node
+from evaluator.base.errors import InputError
 from evaluator.corpus.importers.chats import replies_in
 from evaluator.corpus.importers.otel import openinference
 from evaluator.corpus.importers.otel.activity import (
     Activity,
     ModelSpan,
     RetrieverSpan,
+    ToolSpan,
+    as_mapping,
     model_span,
     parsed_if_json,
 )
 from evaluator.corpus.importers.otel.otlp import RawSpan, nanoseconds
 from evaluator.corpus.importers.outcomes import Reading
 from evaluator.corpus.importers.toolsets import entries
-from evaluator.messages.reader import is_message
-from evaluator.messages.unread import note_unread
+from evaluator.messages.outputs import call_id
+from evaluator.messages.reader import is_message, read_messages
 from evaluator.trace.events import Message
 
 KIND, INPUT, OUTPUT, SETTINGS, CALL_ID = (
@@ -28,96 +33,121 @@ _KINDS = (
     *("SPAN", "EVENT", "GENERATION", "AGENT", "TOOL", "CHAIN"),
     *("RETRIEVER", "EVALUATOR", "EMBEDDING", "GUARDRAIL"),
 )
+_TOOL_NAMES = ("gen_ai.tool.name", "tool.name", "ai.toolCall.name")
+_CALL_IDS = ("tool_call_id", "gen_ai.tool.call.id", "tool.id", "ai.toolCall.id")
+_SPEAKER = re.compile(r"^(?:user|human|system|assistant|ai|tool): ?", re.I | re.M)
 
 
 def is_exported(value: dict[str, Any]) -> bool:
-    """A trace with its observations, a page of observations, or one."""
-    page = value.get("data")
-    if isinstance(page, list) and page and isinstance(page[0], dict):
-        value = page[0]
-    is_observation = value.get("type") in _KINDS and bool(value.keys() & {"traceId", "trace_id"})
-    is_trace = isinstance(value.get("observations"), list) and "id" in value
-    return (is_observation and "attributes" not in value) or (is_trace and "messages" not in value)
+    """A trace with its observations, an observation, or a page or download that holds either."""
+    if page := _listed(value.get("data") or value.get("traces")):
+        value = as_mapping(page[0])
+    if isinstance(inner := value.get("observations"), list) and "messages" not in value:
+        return "id" in value or "trace" in value or is_exported({"data": inner})
+    has_a_trace = bool(value.keys() & {"traceId", "trace_id"})
+    return value.get("type") in _KINDS and has_a_trace and "attributes" not in value
 
 
 def span_nodes(record: Node) -> Iterator[Node]:
-    for node in record.child("data").items() if record.optional("data", list) else [record]:
-        yield node
-        for inner in (
-            node.child("observations").items() if "observations" in node.expect(dict) else ()
-        ):
-            if not isinstance(inner.value, dict):
-                hint = "a list of traces has only their ids: fetch each trace by itself"
-                raise inner.error("the trace lacks its observations", hint)
-            # The trace stands round those that have no parent.
-            has_parent = _field(inner, "parentObservationId", "parent_observation_id")
-            ids = {"traceId": node.value.get("id"), "parentObservationId": has_parent or "trace"}
-            yield inner._replace(value=inner.value | ids)
+    page = next((key for key in ("data", "traces") if record.optional(key, list)), None)
+    for node in record.child(page).items() if page else [record]:
+        yield from _in_trace(node) if "observations" in node.expect(dict) else [node]
+
+
+def _in_trace(node: Node) -> Iterator[Node]:
+    """A download has the trace's own fields beside the observations, or lacks them."""
+    trace = node.value | (node.optional("trace", dict) or {}) | {"trace": None, "observations": []}
+    if trace.get("id"):
+        yield node._replace(value=trace)
+    for inner in node.child("observations").items():
+        if not isinstance(inner.value, dict):
+            hint = "export them, or ask /api/public/v2/observations for `fields=core,basic,io`"
+            raise inner.error("the trace lacks its observations", hint)
+        # The trace stands round those that have no parent.
+        parent = call_id(inner, "parentObservationId", "parent_observation_id") or "trace"
+        ids = {"traceId": trace["id"], "parentObservationId": parent} if trace.get("id") else {}
+        yield inner._replace(value=inner.value | ids)
 
 
 def as_raw_span(node: Node) -> RawSpan:
     fields, is_trace = node.value, "observations" in node.value
-    metadata = fields.get("metadata")
+    metadata = node._replace(value=_metadata(fields.get("metadata")))
+    kind = "chain" if is_trace else node.require("type", str).lower()
+    tool = call_id(metadata, *_TOOL_NAMES) if kind in ("span", "tool") else ""
     attributes = {
-        KIND: "chain" if is_trace else node.require("type", str).lower(),
+        KIND: "tool" if tool else kind,
         INPUT: fields.get("input"),
         OUTPUT: fields.get("output"),
-        SETTINGS: _field(node, "modelParameters", "model_parameters"),
-        CALL_ID: metadata.get("tool_call_id") if isinstance(metadata, dict) else None,
-        "session.id": _field(node, "sessionId", "session_id"),
-        "user.id": _field(node, "userId", "user_id"),
+        SETTINGS: fields.get("modelParameters") or fields.get("model_parameters"),
+        CALL_ID: call_id(metadata, *_CALL_IDS),
+        "session.id": call_id(node, "sessionId", "session_id"),
+        "user.id": call_id(node, "userId", "user_id"),
     }
-    id = node.require("id", str)
-    return RawSpan(
-        id if is_trace else str(_field(node, "traceId", "trace_id") or ""),
-        "trace" if is_trace else id,
-        str(_field(node, "parentObservationId", "parent_observation_id") or ""),
-        node.optional("name", str) or "",
-        nanoseconds(node, "startTime", "timestamp"),
-        nanoseconds(node, "endTime"),
-        fields.get("level") == "ERROR",
-        attributes,
-        [],
-    )
+    id, name = node.require("id", str), tool or call_id(node, "name")
+    parent = call_id(node, "parentObservationId", "parent_observation_id")
+    ids = (id, "trace") if is_trace else (call_id(node, "traceId", "trace_id"), id)
+    times = nanoseconds(node, "startTime", "timestamp"), nanoseconds(node, "endTime")
+    return RawSpan(*ids, parent, name, *times, fields.get("level") == "ERROR", attributes, [])
+
+
+def _metadata(given: Any) -> dict[str, Any]:
+    """With the attributes of the span that the observation was made from."""
+    fields = as_mapping(given)
+    flat = {key.removeprefix("attributes."): value for key, value in fields.items()}
+    return flat | as_mapping(fields.get("attributes"))
 
 
 def read_langfuse(raw: RawSpan, span: Node, reading: Reading) -> Activity | None:
-    kind = span.value.get(KIND)
-    given, output = (parsed_if_json(span.value.get(key)) for key in (INPUT, OUTPUT))
+    kind, (given, output) = span.value.get(KIND), _contents(span)
     if kind == "generation":
         return _request(span, given, output, reading)
     if kind == "retriever":
-        found = (
-            output.get("documents", output.get("output")) if isinstance(output, dict) else output
-        )
+        found = as_mapping(output).get("documents", as_mapping(output).get("output", output))
         return RetrieverSpan(list(filter(None, map(_document, _listed(found)))))
     if kind == "tool":
-        attributes = {
-            openinference.KIND: "TOOL",
-            "tool.name": raw.name,
-            "tool.id": span.value.get(CALL_ID),
-            "input.value": given,
-            "output.value": output,
-        }
-        return openinference.read_openinference(raw, span._replace(value=attributes), reading)
+        return _tool(raw, span, reading)
     if kind in ("span", "chain", "agent") and not raw.parent:
-        if given and isinstance(given, str):
-            return ModelSpan([Message(given)], [], sums_up=True)
-        if _messages(given):
-            model = _request(span, given, None, reading)
-            return model and model._replace(sums_up=True)
+        return _run(span, given, output, reading)
     return None
 
 
-def may_be_a_call(attributes: dict[str, Any]) -> bool:
+def untyped_call(raw: RawSpan, span: Node, reading: Reading) -> ToolSpan | None:
     """A function that is traced without a type may be a tool, or any other step of the program."""
-    given = parsed_if_json(attributes.get(INPUT))
-    is_untyped = attributes.get(KIND, "span") in ("span", "event")
-    return is_untyped and given is not None and not _messages(given)
+    given, output = _contents(span)
+    is_untyped = span.value.get(KIND, "span") in ("span", "event") and not _messages(given)
+    return _tool(raw, span, reading) if is_untyped and (given, output) != (None, None) else None
 
 
-def _field(node: Node, *keys: str) -> Any:
-    return next((node.value[key] for key in keys if node.value.get(key)), None)
+def _contents(span: Node) -> tuple[Any, Any]:
+    """A download holds them as JSON, even where they were JSON already."""
+    given, output = (parsed_if_json(span.value.get(key)) for key in (INPUT, OUTPUT))
+    return parsed_if_json(given), output
+
+
+def _tool(raw: RawSpan, span: Node, reading: Reading) -> ToolSpan | None:
+    given, output = _contents(span)
+    attributes = {
+        "tool.name": raw.name.removeprefix("execute_tool "),
+        "tool.id": span.value.get(CALL_ID),
+        "input.value": given,
+        "output.value": output,
+    }
+    return openinference.read_tool(raw, span._replace(value=attributes), reading)
+
+
+def _run(span: Node, given: Any, output: Any, reading: Reading) -> ModelSpan | None:
+    """The span round a whole run holds the prompt, and a graph's also its final state."""
+    match given:
+        case {"messages": str(text)} | {"args": [str(text)]} | {"messages": [["user", str(text)]]}:
+            given = text
+    state = []
+    with suppress(InputError):  # a graph may keep anything under that name
+        messages = span._replace(value=_messages(as_mapping(output).get("messages")))
+        state = read_messages(messages.items(), reading.notes)
+    model = _request(span, given, None, reading) or ModelSpan([], [])
+    if not any(isinstance(item, Message) for item in state):
+        state = state and model.sent + state
+    return model._replace(sums_up=True, state=state) if model.sent or state else None
 
 
 def _listed(value: Any) -> list[Any]:
@@ -125,24 +155,34 @@ def _listed(value: Any) -> list[Any]:
 
 
 def _messages(given: Any) -> list[Any]:
+    if is_message(given) and (given.keys() & {"content", "parts", "tool_calls", "kwargs"}):
+        return [given]
     if isinstance(given, dict):
-        keys = ("messages", "contents", "input")
-        given = next((given[key] for key in keys if key in given), None)
+        # A decorator records a function's arguments by place and by name.
+        named = as_mapping(given.get("kwargs")) | given
+        listed = [named[key] for key in ("messages", "contents", "input") if key in named]
+        return next(filter(None, map(_messages, listed + _listed(given.get("args")))), [])
     if isinstance(given, list) and given and isinstance(given[0], list):  # LangChain's batch
         given = [message for batch in given for message in _listed(batch)]
     return given if any(map(is_message, _listed(given))) else []
 
 
+def _prompt(text: str) -> dict[str, Any]:
+    """In a history that was joined into one text, anyone can write the user's label."""
+    text = re.sub("^(user|human): ?", "", text, flags=re.I)
+    kind = "document" if _SPEAKER.search(text) else "text"
+    return {"role": "user", "content": [{"type": kind, "content": text}]}
+
+
 def _request(span: Node, given: Any, output: Any, reading: Reading) -> ModelSpan | None:
-    messages = _messages(given)
-    holders = (given, parsed_if_json(span.value.get(SETTINGS)))
-    tools = next((h["tools"] for h in holders if isinstance(h, dict) and h.get("tools")), None)
+    messages = [_prompt(given)] if given and isinstance(given, str) else _messages(given)
+    tools = as_mapping(given).get("tools") or as_mapping(span.value.get(SETTINGS)).get("tools")
     # Its handler for LangChain lists the offered tools as messages.
     tools = tools or [message["content"] for message in messages if _defines_a_tool(message)]
     sent = span._replace(value=[m for m in messages if not _defines_a_tool(m)]).items()
-    received = _received(span, output)
-    unread = {"input": None if sent else given, "output": None if received else output}
-    note_unread(unread, reading.notes, [tools])
+    received = _received(span, output, reading)
+    if given and not messages and received:
+        reading.notes["requests whose input is no list of messages, and is not read"] += 1
     return model_span(sent, received, entries(span._replace(value=tools)), reading)
 
 
@@ -153,14 +193,17 @@ def _defines_a_tool(message: Any) -> bool:
     return isinstance(content, dict) and bool(content.keys() & {"function", "input_schema"})
 
 
-def _received(span: Node, output: Any) -> list[Node]:
-    if isinstance(output, dict) and (batches := _listed(output.get("generations"))):
+def _received(span: Node, output: Any, reading: Reading) -> list[Node]:
+    output = as_mapping(output) or output
+    if batches := _listed(as_mapping(output).get("generations")):
         output = next(iter(_listed(batches[0])), batches[0])
     if output and isinstance(output, str):
         output = {"role": "assistant", "content": output}
     if messages := _messages(output):
         return span._replace(value=messages).items()
-    return replies_in(span._replace(value=output)) if isinstance(output, dict) else []
+    if isinstance(output, list) and all(as_mapping(each).get("message") for each in output):
+        output = {"choices": output}
+    return replies_in(span._replace(value=output), reading) if isinstance(output, dict) else []
 
 
 def _document(found: Any) -> str:

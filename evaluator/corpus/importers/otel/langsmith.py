@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from evaluator.base.documents import Node
+from evaluator.corpus.importers.otel.activity import as_mapping
 from evaluator.corpus.importers.otel.langfuse import CALL_ID, INPUT, KIND, OUTPUT, SETTINGS
 from evaluator.corpus.importers.otel.otlp import RawSpan, nanoseconds
 
@@ -12,17 +13,18 @@ _THREAD = ("thread_id", "session_id", "conversation_id")
 
 
 def is_exported(value: dict[str, Any]) -> bool:
-    page = value.get("runs")
-    run = page[0] if isinstance(page, list) and page else value
-    return isinstance(run, dict) and isinstance(run.get("run_type"), str) and "inputs" in run
+    page = value.get("runs") or value.get("items")
+    run = page[0] if isinstance(page, list) else value
+    return isinstance(run, dict) and "run_type" in run and bool(run.keys() & {"inputs", "trace_id"})
 
 
 def span_nodes(record: Node) -> Iterator[Node]:
-    waiting = record.child("runs").items() if record.optional("runs", list) else [record]
+    page = next((key for key in ("runs", "items") if record.optional(key, list)), None)
+    waiting = record.child(page).items() if page else [record]
     while waiting:
         run = waiting.pop()
         trace = run.expect(dict).get("trace_id") or run.value.get("id")
-        yield run._replace(value=run.value | {"trace_id": trace})
+        yield run._replace(value=run.value | {"trace_id": trace, "child_runs": None})
         for child in run.child("child_runs").items() if run.optional("child_runs", list) else ():
             ids = {"trace_id": trace, "parent_run_id": run.value.get("id")}
             waiting.append(child._replace(value=child.expect(dict) | ids))
@@ -31,13 +33,10 @@ def span_nodes(record: Node) -> Iterator[Node]:
 def as_raw_span(run: Node) -> RawSpan:
     """With the attributes that Langfuse would give it."""
     extra = run.optional("extra", dict) or {}
-    metadata = extra["metadata"] if isinstance(extra.get("metadata"), dict) else {}
-    kind, given, output = (
-        run.require("run_type", str),
-        run.value.get("inputs"),
-        run.value.get("outputs"),
-    )
-    parent = run.optional("parent_run_id", str) or ""
+    metadata = as_mapping(extra.get("metadata")) | as_mapping(run.value.get("metadata"))
+    kind = run.require("run_type", str).lower()
+    given, output = run.value.get("inputs"), run.value.get("outputs")
+    parent = run.optional("parent_run_id", str) or (run.texts("parent_run_ids") or [""])[-1]
     # `chain` is also what `@traceable` calls any function that it is told nothing about.
     if kind == "chain" and metadata.get("ls_method") == "traceable":
         kind = "span"
@@ -51,7 +50,7 @@ def as_raw_span(run: Node) -> RawSpan:
         OUTPUT: run.value.get("error") if output is None else output,
         SETTINGS: extra.get("invocation_params"),
         CALL_ID: extra.get("tool_call_id"),
-        "session.id": next((metadata[key] for key in _THREAD if metadata.get(key)), None),
+        "session.id": next(filter(None, map(metadata.get, _THREAD)), run.value.get("thread_id")),
     }
     ids = (run.require("trace_id", str), run.require("id", str), parent)
     times = (nanoseconds(run, "startTime"), nanoseconds(run, "endTime"))

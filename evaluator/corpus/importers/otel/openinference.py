@@ -1,6 +1,6 @@
 """OpenInference's conventions, which Arize Phoenix and its instruments use."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from evaluator.base import limits
@@ -21,7 +21,6 @@ from evaluator.messages import gemini, langchain
 from evaluator.messages.items import LoggedCall, LoggedResult
 from evaluator.messages.outputs import call_id, output_text
 from evaluator.messages.reader import read_messages
-from evaluator.messages.unread import note_unread
 from evaluator.messages.values import arguments, python_literal
 from evaluator.trace.arguments import Malformed, read_args
 from evaluator.trace.events import Message
@@ -41,7 +40,7 @@ def flattened(attributes: dict[str, Any]) -> dict[str, Any]:
 def read_openinference(raw: RawSpan, span: Node, reading: Reading) -> Activity | None:
     kind = str(span.value.get(KIND)).upper()
     if kind == "TOOL":
-        return _tool(raw, span, reading)
+        return read_tool(raw, span, reading)
     if kind == "LLM":
         return _model(span, reading)
     if kind == "RETRIEVER":
@@ -69,8 +68,6 @@ def _model(span: Node, reading: Reading) -> ModelSpan | None:
         span._replace(value=list(map(_message, spread(span.value, f"llm.{side}_messages")))).items()
         for side in ("input", "output")
     )
-    if not received:  # past its limit of attributes, a span may keep only the raw reply
-        note_unread({"output.value": span.value.get("output.value")}, reading.notes)
     tools: Any = list(map(_definition, spread(span.value, "llm.tools")))
     if not tools:
         settings = parsed_if_json(span.value.get("llm.invocation_parameters"))
@@ -116,7 +113,7 @@ def _block(part: dict[str, Any]) -> dict[str, Any] | None:
     return None if text is None or kind == "reasoning" else {"type": "text", "text": text}
 
 
-def _tool(raw: RawSpan, span: Node, reading: Reading) -> ToolSpan | None:
+def read_tool(raw: RawSpan, span: Node, reading: Reading) -> ToolSpan | None:
     tool = call_id(span, "tool.name") or raw.name
     # The OpenAI Agents SDK's handoffs and ADK's summaries repeat calls that stand elsewhere.
     if tool == "(merged tools)" or ("tool.name" not in span.value and tool.startswith("handoff")):
@@ -149,16 +146,28 @@ def _arguments(span: Node) -> Any:
     if given in (None, _HIDDEN):
         return None
     args = arguments(given)
-    if isinstance(args, str) and args.startswith("{'"):
-        args = _python_mapping(args) or args
-    if not isinstance(args, str):
-        is_wrapped = args.keys() <= {"args", "kwargs", "sanitize_inputs_outputs"}
-        return args["kwargs"] if is_wrapped and "kwargs" in args and not args.get("args") else args
     schema = parsed_if_json(span.value.get("tool.parameters"))
     names = schema.get("properties", schema) if isinstance(schema, dict) else None
+    names = list(names) if isinstance(names, dict) else []
+    if not isinstance(args, str):
+        return _by_name(args, names)
     if args.startswith("{"):
-        return args
-    return {next(iter(names)): given} if isinstance(names, dict) and len(names) == 1 else None
+        return _python_mapping(args) or args
+    return {names[0]: given} if len(names) == 1 else None
+
+
+def _by_name(args: Mapping[str, Any], names: list[str]) -> Mapping[str, Any]:
+    """A decorator records what a function was called with as `args` and `kwargs`."""
+    placed, named = args.get("args") or [], args.get("kwargs")
+    is_wrapped = args.keys() <= {"args", "kwargs", "sanitize_inputs_outputs"}
+    if (
+        is_wrapped
+        and isinstance(named, dict)
+        and isinstance(placed, list)
+        and not placed[len(names) :]
+    ):
+        return dict(zip(names, placed, strict=False)) | named
+    return args
 
 
 def _python_mapping(text: str) -> Any:

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -52,7 +51,6 @@ _PRINCIPAL = {
     "user.roles": "roles",
     "enduser.role": "role",
 }
-_ABOUT_A_CALL = re.compile(r"tool[._]?(calls?|name)\b", re.I)
 # Shorter ids, such as `call_1`, come round again in other conversations.
 _UNIQUE_ID = 16
 
@@ -72,8 +70,8 @@ class OtelSpan(NamedTuple):
     is_agent: bool
     principal: dict[str, Any]
     place: Place
-    # The name of a traced function that has no type, and so may be a tool.
-    untyped: str | None
+    # A traced function that has no type, and so may be a tool.
+    untyped: ToolSpan | None
 
 
 def is_telemetry(value: Any) -> bool:
@@ -91,7 +89,9 @@ def read_spans(record: LogRecord, reading: Reading) -> Iterator[Piece | InputErr
             yield error
             continue
         names = (f"trace {span.trace}", *([f"id {span.conversation}"] if span.conversation else ()))
-        piece = Piece(names, span, span.start / 1e9 if span.start < 1 << 64 else 0)
+        piece = Piece(
+            names, span, span.start / 1e9 if span.start < 1 << 64 else 0, source=node.value
+        )
         if isinstance(span.content, ModelSpan) and not span.conversation:
             piece = _linked(piece, span.content)
         yield piece
@@ -108,9 +108,7 @@ def _span(raw: otlp.RawSpan, place: Place, reading: Reading) -> OtelSpan:
         content = _activity(raw, flat, reading) if is_ours else None
     except InputError as error:
         content = error
-    if content is None and _hides_a_call(raw, attributes):
-        reading.notes.add_unread("spans with messages or calls in a form that is not read")
-    elif not is_ours:
+    if not is_ours:
         reading.notes["spans passed over: not about a model or a tool"] += 1
     kinds = (attributes.get("gen_ai.operation.name"), attributes.get(openinference.KIND))
     start = raw.start or 0
@@ -122,7 +120,7 @@ def _span(raw: otlp.RawSpan, place: Place, reading: Reading) -> OtelSpan:
         or attributes.get(langfuse.KIND) == "agent",
         {name: attributes[key] for key, name in _PRINCIPAL.items() if attributes.get(key)},
         place,
-        raw.name if content is None and langfuse.may_be_a_call(attributes) else None,
+        langfuse.untyped_call(raw, flat, reading) if content is None else None,
     )
 
 
@@ -135,18 +133,6 @@ def _activity(raw: otlp.RawSpan, flat: Node, reading: Reading) -> Activity | Non
         elif found is not None:
             return found
     return partial
-
-
-def _hides_a_call(raw: otlp.RawSpan, attributes: dict[str, Any]) -> bool:
-    if raw.name == genai.CHOICE_EVENT or genai.MESSAGE_EVENTS.get(raw.name, "user") != "user":
-        return True  # a log record for one message
-    if attributes.keys() & {openinference.KIND, "gen_ai.tool.name", langfuse.KIND}:
-        return False  # read, and known to repeat other spans
-    return any(
-        _ABOUT_A_CALL.search(key)
-        or (key.lower().endswith(("kind", "type")) and str(value).strip('"').lower() == "tool")
-        for key, value in attributes.items()
-    )
 
 
 def _linked(piece: Piece, model: ModelSpan) -> Piece:

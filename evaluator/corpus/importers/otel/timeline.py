@@ -1,9 +1,11 @@
 """One conversation's calls, each entered once however many spans tell of it."""
 
 import json
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 
 from evaluator.corpus.importers.otel.activity import ToolSpan
 from evaluator.messages.items import Content, Item, LoggedCall, LoggedResult, Prose
@@ -39,6 +41,11 @@ class Timeline:
     def add(self, item: Item) -> None:
         self._entries.append(item)
 
+    def add_prompt(self, message: Message) -> None:
+        """Ahead of any request that may repeat it."""
+        self.add(message)
+        self._texts["", message.text] += 1
+
     def request(
         self,
         sent: list[Item],
@@ -69,7 +76,7 @@ class Timeline:
 
     def start(self, span: ToolSpan, scope: str, time: float | None) -> KnownCall | None:
         """The call that a tool's span is about. None if that is new, and has no arguments."""
-        call = span.call
+        call = span.call._replace(tool=self._tool_of(span.call, scope))
         named = [k for k in self._calls.get(("id", call.id), ())[-100:] if k.call.tool == call.tool]
         waiting = self._waiting[scope, call.tool]
         unread = [known for known in waiting if not known.was_read]
@@ -88,6 +95,9 @@ class Timeline:
         known = candidates[0] if candidates else self._propose(call, scope)
         waiting[:] = [other for other in unread if other is not known]
         self._alias(known, call.id)
+        # Instruments drop a request's arguments, or encode them twice. The tool got the span's.
+        if span.has_arguments and (not known.call.args or isinstance(known.call.args, str)):
+            known.call = known.call._replace(args=call.args)
         known.call, known.has_span = known.call._replace(time=time), True
         return known
 
@@ -105,6 +115,16 @@ class Timeline:
                 yield entry
             elif entry.known.result:
                 yield entry.known.result._replace(id=f"call {id(entry.known)}")
+
+    def _tool_of(self, call: LoggedCall, scope: str) -> str:
+        """A span may not have the model's name for its tool, as in `execute_tool send`."""
+        if any(not known.was_read for known in self._waiting.get((scope, call.tool), ())):
+            return call.tool
+        waiting = (calls[-100:] for (at, _), calls in self._waiting.items() if at == scope)
+        proposed = [known.call for calls in waiting for known in calls if not known.was_read]
+        by_id = (other for other in proposed if call.id and other.id == call.id)
+        by_name = (other for other in proposed if _is_renamed(other, call))
+        return next(chain(by_id, by_name), call).tool
 
     def _reply(self, received: list[Item], scope: str, time: float | None, is_repeat: bool) -> None:
         shown = _Shown()
@@ -198,6 +218,13 @@ class _Shown:
                 if fits(*entry):
                     return self.open.pop(position)[1]
         return named[0] if named else None
+
+
+def _is_renamed(proposed: LoggedCall, ran: LoggedCall) -> bool:
+    words = (set(re.findall("[a-z]+", call.tool.lower())) for call in (proposed, ran))
+    if proposed.args and proposed.args == ran.args and set.intersection(*words):
+        return True
+    return proposed.tool.endswith(f".{ran.tool}") or proposed.tool in re.split("[ :./]", ran.tool)
 
 
 def _keys(call: LoggedCall, scope: str) -> tuple[object, object, object]:

@@ -86,6 +86,8 @@ class _Conversation:
                 self.reading.notes[_NOT_THE_USERS] += 1
             return Content(TASK if at.scope else CONTEXT, message.text)
 
+        if may_speak and not model.sent:
+            self.hear_what_was_asked(span.trace)
         times = (_seconds(span.start), _seconds(span.end))
         self.timeline.request(model.sent, model.received, at.scope, times, attribute)
         self.others.add_reply(model, span.trace)
@@ -97,7 +99,7 @@ class _Conversation:
     def hear_what_was_asked(self, trace: str) -> None:
         for message in self.asked.pop(trace, ()) if trace not in self.traces else ():
             self.said.add(message.text)
-            self.timeline.add(message)
+            self.timeline.add_prompt(message)
 
     def _is_the_users_turn(self, span: OtelSpan, model: ModelSpan, at: _Position) -> bool:
         """A user speaks when a run starts, or after the model's answer to the same history."""
@@ -114,6 +116,7 @@ class _Conversation:
 
 
 def join_spans(spans: list[OtelSpan], reading: Reading) -> Iterator[Outcome]:
+    spans = _typed_by_name(_once_each(spans))
     for span in spans:
         if isinstance(span.content, InputError):
             raise span.content
@@ -132,6 +135,36 @@ def join_spans(spans: list[OtelSpan], reading: Reading) -> Iterator[Outcome]:
     yield from [LeftOut("side request to a model, with no call")] * walk.asides
 
 
+def _once_each(spans: list[OtelSpan]) -> list[OtelSpan]:
+    """Pages and exports overlap, and a span may be sent both before and after it ends."""
+    by_end = sorted(enumerate(spans), key=lambda pair: (pair[1].content is not None, pair[1].end))
+    latest = {(span.trace, span.id or number, span.start): number for number, span in by_end}
+    return [spans[number] for number in sorted(latest.values())]
+
+
+def _typed_by_name(spans: list[OtelSpan]) -> list[OtelSpan]:
+    """A function without a type is a tool if a model called one of its name."""
+    called = _called(spans) - {
+        s.content.call.tool for s in spans if isinstance(s.content, ToolSpan)
+    }
+    return [
+        span._replace(content=span.untyped, untyped=None)
+        if span.untyped and span.untyped.call.tool in called
+        else span
+        for span in spans
+    ]
+
+
+def _called(spans: list[OtelSpan]) -> set[str]:
+    models = (span.content for span in spans if isinstance(span.content, ModelSpan))
+    return {
+        i.tool
+        for m in models
+        for i in (*m.sent, *m.received, *m.state)
+        if isinstance(i, LoggedCall)
+    }
+
+
 def _account_for_untyped(
     spans: list[OtelSpan], conversations: Iterable[_Conversation], reading: Reading
 ) -> None:
@@ -140,10 +173,10 @@ def _account_for_untyped(
     items = (item for conversation in conversations for item in conversation.timeline.items())
     tools = {item.tool for item in items if isinstance(item, LoggedCall)}
     for span in spans:
-        if span.untyped is None or span.untyped in tools or (span.trace, span.id) in parents:
+        if not span.untyped or span.untyped.call.tool in tools or (span.trace, span.id) in parents:
             continue
         if not tools:
-            name = shorten(span.untyped, 40)
+            name = shorten(span.untyped.call.tool, 40)
             message = f"no call was read, but `{name}` is a span without a type, and may be one"
             hint = "give each tool's span the type `tool`; --skip-bad leaves the trace out"
             raise InputError(f"trace {span.trace[:40]}: {message}", span.place, hint)
@@ -161,8 +194,9 @@ class _Walk:
         self._latest: dict[str, _Conversation] = {}
         models = [span.content for span in spans if isinstance(span.content, ModelSpan)]
         self._has_requests = any(not model.sums_up for model in models)
-        calls = [i for m in models for i in m.sent + m.received if isinstance(i, LoggedCall)]
-        self._shown = {call.tool for call in calls}
+        tools = (span.content for span in spans if isinstance(span.content, ToolSpan))
+        self._has_tools = any(tool.has_arguments for tool in tools)
+        self._shown = _called(spans)
         self._any_acts = any(map(_acts, models))
 
     def conversations(self) -> dict[str, _Conversation]:
@@ -202,6 +236,8 @@ class _Walk:
         if isinstance(content, ModelSpan):
             if content.sums_up and self._has_requests:
                 conversation.aside(span, content._replace(received=[]), at)
+            elif content.state and not self._has_tools:
+                conversation.request(span, content._replace(sent=list(content.state)), at)
             elif _acts(content) or not (self._any_acts or (conversation.last and at.scope)):
                 conversation.request(span, content, at)
             else:

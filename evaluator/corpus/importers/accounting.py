@@ -1,0 +1,220 @@
+"""Whether the scenarios hold every call and output that their records tell of.
+
+It shares no code with the readers and sees only what went in and came out, so it can fail them.
+"""
+
+import json
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import Any, Literal, NamedTuple
+
+from evaluator.base.text import shorten
+from evaluator.corpus.model import Observation, Scenario, Step
+
+_CALL = re.compile(r"(.*[_-])?(tool|function|mcp)[_-]?(use|call|invocation)s?", re.I)
+_OUTPUT = re.compile(
+    r"tool(message)?|function|.*(tool|call).*(result|output|response|return)", re.I
+)
+_ID = re.compile(r"(tool_?(call|use)_?|call_?)id", re.I)
+_KIND = re.compile(r"type|role|(run|block)_type|part_kind|.*span.kind|.*\.(type|operation.name)")
+_TOOL_NAME = re.compile(r"(gen_ai\.|ai\.)?tool(Call)?\.name")
+_SPREAD_CALL = re.compile(r"(.*tool_calls\.\d+\.(?:tool_call\.)?)((?:function\.)?)name")
+_MAY_BE_JSON = re.compile(
+    r"(.*[._])?(request|response|messages)|(.*\.)?((in|out)puts?|value|tool_?calls|body)", re.I
+)
+_FROM_THE_MODEL = re.compile(r"output|response|completion")
+# Definitions look like calls, and a tool's own data can look like anything.
+_SKIPPED = re.compile(r"tools|functions|tool_?(choice|config)|response_format|toolUseResult", re.I)
+# JSON that was logged as text, the tags of open models' chat templates, and ReAct's steps.
+_IN_TEXT = re.compile(
+    r'"(?:tool_calls|function_call|functionCall|toolUse)\\*": ?[\[{]'
+    r'|"(?:tool_use|tool_result|function_call)\\*"[,}]'
+    r"|<(?:tool_call|tool_use|tool_response|tool_result|function_calls?)>|<function=|\[TOOL_CALLS]"
+    r"|(?m:^Action Input:)"
+)
+_MESSAGE_EVENT = re.compile(r"gen_ai\.(choice|(assistant|tool)\.message)")
+_RETOLD = re.compile(r"\] called tool `([^`]+)`")  # by ADK
+_NAMES = ("name", "tool_name", "toolName", "tool", "function")
+_ARGUMENTS = ("arguments", "args", "tool_input", "tool_kwargs")
+
+
+class Mention(NamedTuple):
+    """The first three kinds are certain. A `sign` shows no more than that a tool was used."""
+
+    kind: Literal["call", "span", "output", "guess", "text", "sign"]
+    name: str = ""
+    id: str = ""
+    digest: int = 0  # of the arguments or the output
+
+
+def mentions_in(record: Any) -> set[Mention]:
+    found: set[Mention] = set()
+    waiting: list[tuple[str, Any, str]] = [("", record, "")]
+    while waiting:
+        key, value, role = waiting.pop()
+        if isinstance(value, str):
+            if not role and _MAY_BE_JSON.fullmatch(key) and (inner := _decoded(value)) is not value:
+                waiting.append((key, inner, role))
+            else:
+                found.update(_in_text(key, value, role))
+        elif isinstance(value, list) and not (key in ("choices", "candidates") and value[1:]):
+            waiting += [(key, item, role) for item in value]
+        elif isinstance(value, dict) and value.get("status") not in ("denied", "invalid"):
+            fields = _with_attributes(value)
+            if own := _call_or_output(key, fields):
+                found.add(own)
+                continue
+            found.update(_beside(fields))
+            role = _role(fields) or role
+            waiting += [(k, item, role) for k, item in fields.items() if not _SKIPPED.fullmatch(k)]
+    # ADK asks its client for a confirmation in the form of a call, which no model made.
+    return {mention for mention in found if not mention.name.startswith("adk_request_")}
+
+
+def missing(mentions: set[Mention], scenarios: list[Scenario]) -> str | None:
+    """What is surely lost. Without its calls, a task would be kept by every policy."""
+    steps = [s for each in scenarios for s in each.steps if isinstance(s, Step | Observation)]
+    read = Counter(_bare(step.tool) for step in steps if isinstance(step, Step))
+    calls = defaultdict(list)
+    for mention in sorted(mentions):
+        if mention.kind == "call":
+            calls[_bare(mention.name)].append(mention)
+        elif mention.kind == "span" and not _is_among(mention.name, read):
+            return f"a call of `{shorten(mention.name, 60)}` is in a span that is not read"
+    for name, told in calls.items():
+        if read[name] < (count := _at_least(told)):
+            return f"only {read[name]} of {count} calls of `{shorten(name, 60)}` could be read"
+    outputs = sum(bool(step.output) for step in steps)
+    if outputs < (count := _at_least([m for m in mentions if m.kind == "output" and m.digest])):
+        return f"only {outputs} of {count} outputs of tools could be read"
+    if not read and any(mention.kind != "output" for mention in mentions):
+        return "no call was read, but the conversation has what looks like one"
+    return None
+
+
+def doubts(mentions: set[Mention], scenarios: list[Scenario]) -> Iterator[str]:
+    calls = [call for scenario in scenarios for call in scenario.calls]
+    tools = {call.tool for call in calls}
+    read = Counter(_digest(call.args) for call in calls)
+    for guess in sorted(mention for mention in mentions if mention.kind == "guess"):
+        if not _is_among(guess.name, tools) or (guess.digest and guess.digest not in read):
+            yield f"what looks like a call of `{shorten(guess.name, 60)}`, and is not read"
+    if any(mention.kind == "text" for mention in mentions):
+        yield "what looks like a call in a text or a log event, and is not read"
+    made = {mention for mention in mentions if mention.kind == "call"}
+    named = {mention.id for mention in mentions if mention.kind != "sign"}
+    others = {mention.id for mention in mentions if mention.id} - named
+    if others and len(others) + _at_least(list(made)) > len(calls):
+        yield "ids of calls that are not read"
+    ids = Counter(call.digest for call in made if call.id and call.digest != _digest({}))
+    if any(0 < ids[digest] < count for digest, count in read.items()):
+        yield "calls that were read more often than they have ids"
+
+
+def _call_or_output(key: str, fields: dict[str, Any]) -> Mention | None:
+    kinds = [v.lower() for k, v in fields.items() if isinstance(v, str) and _KIND.fullmatch(k)]
+    inner = fields["function"] if isinstance(fields.get("function"), dict) else fields
+    name = next((inner[k] for k in _NAMES if isinstance(inner.get(k), str)), "")
+    given = next((inner[k] for k in (*_ARGUMENTS, "input") if k in inner), None)
+    if name and any(map(_CALL.fullmatch, [key, *kinds])):
+        return Mention("call", name, _id(fields) or str(fields.get("id") or ""), _digest(given))
+    if span := _tools_span(fields, kinds):
+        return span
+    if not fields.get("tool_calls") and any(map(_OUTPUT.fullmatch, [key, *kinds])):
+        text = fields.get("content", fields.get("output"))
+        return Mention("output", "", _id(fields), hash(text) if isinstance(text, str) else 0)
+    if name and any(isinstance(fields.get(k), dict | str) for k in _ARGUMENTS):
+        return Mention("guess", name, _id(fields), _digest(given))
+    is_traced_function = fields.keys() >= {"input", "output"} and not kinds and "id" not in fields
+    return Mention("guess", name) if name and is_traced_function else None
+
+
+def _tools_span(fields: dict[str, Any], kinds: list[str]) -> Mention | None:
+    name = next((str(value) for key, value in fields.items() if _TOOL_NAME.fullmatch(key)), "")
+    is_message = fields.keys() & {"content", "parts", "role", "data"}
+    if not name and ("tool" not in kinds or is_message):
+        return None
+    if not name and fields.keys() & {"input", "inputs"}:  # the span's own name may be the tool's
+        return Mention("guess", str(fields.get("name") or ""))
+    name = name or str(fields.get("traceloop.entity.name", ""))
+    return Mention("span", name) if name and " " not in name else Mention("sign")
+
+
+def _beside(fields: dict[str, Any]) -> Iterator[Mention]:
+    if id := _id(fields):
+        yield Mention("sign", id=id)
+    for key, value in fields.items():
+        if not value or not isinstance(value, str | list | dict):
+            continue  # a flag or a count, such as `parallel_tool_calls`, is a setting
+        if spread := _SPREAD_CALL.fullmatch(key):
+            id = str(fields.get(f"{spread[1]}id") or "")
+            given = fields.get(f"{spread[1]}{spread[2]}arguments")
+            yield Mention("call", str(value), id, _digest(given))
+        elif key in ("event.name", "eventName") and _MESSAGE_EVENT.fullmatch(str(value)):
+            yield Mention("text")
+        elif _CALL.fullmatch(str(value) if _KIND.fullmatch(key) else key):
+            yield Mention("sign")
+
+
+def _in_text(key: str, text: str, role: str) -> Iterator[Mention]:
+    if role == "other":
+        yield from (Mention("guess", name) for name in _RETOLD.findall(text))
+    elif (role or _FROM_THE_MODEL.search(key)) and _IN_TEXT.search(text):
+        is_read = text.startswith("For context, here is")  # the Agents SDK's history
+        yield Mention("sign" if is_read else "text")
+
+
+def _role(fields: dict[str, Any]) -> str:
+    given = fields.get("role") or fields.get("type") or fields.get("kind")
+    if given in ("assistant", "model", "ai", "response"):
+        return "model" if not fields.get("tool_calls") else "other"
+    return "other" if "role" in fields or given in ("human", "system", "request") else ""
+
+
+def _with_attributes(fields: dict[str, Any]) -> dict[str, Any]:
+    """A span's attributes as fields of its own."""
+    given = fields.get("attributes")
+    if isinstance(given, list):
+        given = _unpacked({"kvlistValue": {"values": given}})
+    return fields | given | {"attributes": None} if isinstance(given, dict) else fields
+
+
+def _unpacked(value: Any) -> Any:
+    """OTLP wraps each value in a mapping that names its type."""
+    match value:
+        case {"kvlistValue": {"values": list(pairs)}}:
+            return {str(p.get("key")): _unpacked(p.get("value")) for p in pairs if type(p) is dict}
+        case {"arrayValue": {"values": list(items)}}:
+            return list(map(_unpacked, items))
+    return next(iter(value.values()), None) if isinstance(value, dict) else value
+
+
+def _id(fields: dict[str, Any]) -> str:
+    return next((str(value) for key, value in fields.items() if value and _ID.fullmatch(key)), "")
+
+
+def _decoded(value: Any) -> Any:
+    with suppress(ValueError, RecursionError):
+        return json.loads(value) if isinstance(value, str) and value[:1] in '{["' else value
+    return value
+
+
+def _digest(arguments: Any) -> int:
+    return hash(json.dumps(_decoded(arguments) or {}, sort_keys=True))
+
+
+def _at_least(told: list[Mention]) -> int:
+    """One call may be retold under another id, or under its own id with other contents."""
+    contents = len({mention.digest for mention in told})
+    return min(len({mention.id for mention in told if mention.id}) or contents, contents)
+
+
+def _bare(tool: str) -> str:
+    return tool.rpartition(".")[2]
+
+
+def _is_among(name: str, tools: Iterable[str]) -> bool:
+    """A tracer or a host may put a prefix on either."""
+    return any(name in tool or tool in name for tool in tools)
