@@ -11,7 +11,7 @@ Definition = dict[str, Any]
 
 _WRAPPERS = ("function", "custom", "toolSpec")
 _DECLARATIONS = ("functionDeclarations", "function_declarations")
-_ENVELOPES = ("request", "body", "params", "result", "toolConfig")
+_ENVELOPES = ("request", "body", "params", "result", "toolConfig", "server")
 _SCHEMA_KEY = re.compile(
     r"(input|param(eter)?|arg(ument)?)s?_?(json)?_?(schema|definitions)?|(json_?)?schema", re.I
 )
@@ -21,6 +21,14 @@ _BESIDE_THE_SCHEMA = re.compile(
     r"|(output|return|response).*",
     re.I,
 )
+_OF_A_MANIFEST = ("version", "version_detail", "packages", "remotes")
+_MANIFEST = "a server's entry in the MCP registry or a like manifest"
+_NO_LISTS = {
+    "openapi": "an OpenAPI document",
+    "swagger": "an OpenAPI document",
+    "mcpServers": "an MCP client's configuration",
+    "servers": "a list of MCP servers",
+}
 _FREE_TEXT = {"type": "object", "properties": {"input": {"type": "string"}}, "required": ["input"]}
 _UNREADABLE = "policyeval/unreadable"
 
@@ -28,6 +36,8 @@ _UNREADABLE = "policyeval/unreadable"
 def is_definition(value: Any) -> bool:
     """Whether this record is one item of a bare list of tools."""
     if not isinstance(value, dict) or value.keys() & {"attributes", "role", "tools"}:
+        return False
+    if _is_manifest(value):
         return False
     return bool(value.keys() & {"name", "type", *_WRAPPERS, *_DECLARATIONS})
 
@@ -45,17 +55,45 @@ def listed_in(node: Node) -> list[Node] | None:
     for key in _ENVELOPES:
         if isinstance(node.value, dict) and isinstance(node.value.get(key), dict):
             node = node.child(key)
+    if isinstance(node.value, dict) and node.value.get("type") == "namespace":
+        return [node]
     for key in ("tools", "functions"):
         if isinstance(node.value, dict) and node.value.get(key) is not None:
             if node.value.get("nextCursor"):
                 hint = "add the tools of the other pages, or let `init` ask the server itself"
                 raise node.child("nextCursor").error("this is only one page of the tools", hint)
             return _entries(node.child(key))
+    if not isinstance(node.value, dict):
+        return None
+    if _is_manifest(node.value) and (published := _published(node.child("_meta"))):
+        return published
+    kind = next((kind for key, kind in _NO_LISTS.items() if key in node.value), None)
+    if kind or _is_manifest(node.value):
+        hint = "let `init` ask the MCP server or the agent that offers the tools"
+        raise node.error(f"this is {kind or _MANIFEST}, and no list of tools", hint)
     return None
 
 
+def _is_manifest(value: dict[str, Any]) -> bool:
+    """It has a name and a description as a tool does, but describes a server or a package."""
+    is_tool = any(key in ("type", *_WRAPPERS) or _SCHEMA_KEY.fullmatch(str(key)) for key in value)
+    return "name" in value and not is_tool and not value.keys().isdisjoint(_OF_A_MANIFEST)
+
+
+def _published(meta: Node) -> list[Node]:
+    """The registry has no field for tools, so publishers put them anywhere in `_meta`."""
+    if isinstance(meta.value, list):
+        return meta.items() if all(map(has_schema, meta.value)) else []
+    inner = map(meta.child, meta.value) if isinstance(meta.value, dict) else ()
+    return [tool for node in inner for tool in _published(node)]
+
+
 def declared_in(node: Node) -> list[Node]:
-    """Gemini holds several tools in one entry."""
+    """Gemini holds several tools in one entry, and so does a namespace of OpenAI's."""
+    if node.optional("type", str) == "namespace":
+        prefix = node.require("name", str)
+        named = ((tool, tool.require("name", str)) for tool in node.child("tools").items())
+        return [t._replace(value=t.value | {"name": f"{prefix}.{name}"}) for t, name in named]
     key = next((key for key in _DECLARATIONS if node.optional(key, list) is not None), None)
     return node.child(key).items() if key else [node]
 
