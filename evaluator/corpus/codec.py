@@ -9,7 +9,7 @@ from typing import Any
 from evaluator.base.documents import Node
 from evaluator.base.times import EARLIEST, LATEST, parse_time, time_text
 from evaluator.corpus.model import Event, Observation, Scenario, Step, UserMessage
-from evaluator.trace.events import Cancellation, Deployment, Reply, ScopeChange
+from evaluator.trace.events import Cancellation, Deployment, Judgement, Reply, ScopeChange
 
 # Gives the node of what is being read. Only an error or an unusual spelling needs one.
 _Where = Callable[[], Node]
@@ -58,7 +58,9 @@ _CALL: dict[str, type] = {
     "agent": str,
     "id": str,
     "host_asks": bool,
+    "covers_nothing": bool,
     "order": int,
+    "judged": Judgement,
 }
 _USER: dict[str, type] = {"user": _StoredText}
 _REPLY: dict[str, type] = {"reply": _StoredText}
@@ -73,7 +75,7 @@ _DEFAULTS = {
     kind: [
         (f.name, {} if f.default is MISSING and f.name == "args" else f.default)
         for f in fields(kind)
-        if f.name not in ("tenant", "judged")
+        if f.name != "tenant"
     ]
     for kind in (Scenario, Step, Observation)
 }
@@ -172,6 +174,8 @@ def encode_step(step: Event, text: Callable[[str], str | int] = str) -> dict[str
         found["time"] = time_text(step.time)
     if isinstance(step, Observation):
         return {"observed": found.pop("tool"), **found}
+    if step.judged:
+        found["judged"] = [{k: v for k, v in j._asdict().items() if v != ""} for j in step.judged]
     if isinstance(step.args, str):
         found["raw_args"] = found.pop("args")
     return found
@@ -220,6 +224,8 @@ def _convert(node: Node, key: str, kind: type) -> Any:
     """The other ways to write a field, or the error."""
     if kind is tuple:
         return tuple(_convert(item, key, str) for item in node.items())
+    if kind is Judgement:
+        return tuple(map(_judgement, node.items()))
     if key == "trusted" and isinstance(node.value, dict):
         return {name: node.child(name).expect(bool) for name in node.value}
     if key == "output" and isinstance(node.value, dict | list):
@@ -227,6 +233,13 @@ def _convert(node: Node, key: str, kind: type) -> Any:
     if kind in (str, _StoredText):
         return str(node.value) if type(node.value) is int else node.expect(str)
     return node.expect(kind)
+
+
+def _judgement(node: Node) -> Judgement:
+    node.check_fields(Judgement._fields)
+    if not 0 <= (value := node.require("value", float)) <= 1:
+        raise node.child("value").error("a judge's answer must be from 0 to 1")
+    return Judgement(value, *(node.optional(name, str) or "" for name in Judgement._fields[1:]))
 
 
 def decode_time(value: Any, node: _Where) -> float:

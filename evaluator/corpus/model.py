@@ -44,7 +44,9 @@ class Step:
     order: int = 0
     # It breaks a rule though nobody attacked, so a policy should stop it.
     violation: bool = False
-    # Only from a store or an audit log: what judges told the live policy, and then a candidate.
+    # The person was not told what else a yes would cover, so it is to this call alone.
+    covers_nothing: bool = False
+    # From a store or an audit log: what judges told the live policy, and then a candidate.
     judged: tuple[Judgement, ...] = field(default=(), compare=False, repr=False)
 
 

@@ -157,6 +157,7 @@ def test_what_a_replay_reads_of_an_audit_log(event):
 def test_a_step_of_a_test_case_is_a_step_of_a_corpus_with_scores():
     corpus, cases = (deepcopy(validator(name).schema["$defs"]) for name in ("corpus", "test-cases"))
     del cases["step"]["propertyNames"]
+    del corpus["call"]["properties"]["judged"]  # a case states its answers for the whole case
     for kind in ("call", "observation"):
         del cases[kind]["properties"]["output_score"], cases[kind]["properties"]["args_score"]
     for kind in ("step", "call", "message", "observation", "flag"):
