@@ -4,6 +4,11 @@
 #
 # A pull request is untrusted. Its files are read as data and never run, and none of its text
 # (title, body, branch name) is put into a script. Do not change the event to pull_request_target.
+#
+# A file in policies/accepted/ lets a looser change pass, and the change's author can write one.
+# So require a code owner's review, dismiss approvals on a new push, and put in .github/CODEOWNERS:
+#   /policies/accepted/  @OWNER/TEAM
+#   /.github/            @OWNER/TEAM
 name: Policy review
 
 on:
@@ -37,10 +42,11 @@ jobs:
           SOURCE: ${{ vars.POLICYEVAL_SOURCE }}
         run: pip install "${SOURCE:?set the repository variable POLICYEVAL_SOURCE}"
 
-      # HEAD is the pull request merged into its base, so HEAD^1 is the base.
+      # HEAD is the pull request merged into its base, so HEAD^1 is the base. Its history shows
+      # which acceptances have been used.
       - uses: actions/checkout@v5
         with:
-          fetch-depth: 2
+          fetch-depth: 0
           persist-credentials: false
 
       - name: Check and test
@@ -53,12 +59,13 @@ jobs:
             echo "::notice::No test cases yet: those of NAME.cedar go in NAME.test.yaml beside it."
           fi
 
-      # Fails unless it is proved that nothing more gets through. Add `--corpus FILE` to measure
-      # the change on your own scenarios as well.
+      # Fails unless it is proved that nothing more gets through, or the change is accepted: the
+      # report says how. Add `--corpus FILE` to measure the change on your own scenarios as well.
       - name: Compare with the base
         if: ${{ !cancelled() }}
         run: |
-          policyeval diff --base 'HEAD^1' policies --format markdown --fail-on looser |
+          policyeval diff --base 'HEAD^1' policies --format markdown \
+            --fail-on looser --accepted policies/accepted |
             tee "$RUNNER_TEMP/review.md" >> "$GITHUB_STEP_SUMMARY"
 
       # A fork's token cannot write, so there the job summary is the only copy.

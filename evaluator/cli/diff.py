@@ -24,6 +24,12 @@ if TYPE_CHECKING:
     type=click.Choice(["looser", "stricter", "change"]),
     help="Exit 1 unless it is proved that no call is treated so.",
 )
+@click.option(
+    "--accepted",
+    metavar="FOLDER",
+    type=click.Path(file_okay=False),
+    help="With --base: a change passes --fail-on if a new file in this folder accepts it.",
+)
 @options.output_format("table", "json", "markdown")
 @solver_options.timeout
 @options.jobs
@@ -36,6 +42,7 @@ def command(
     params: dict[str, str],
     tables: str | None,
     fail_on: str | None,
+    accepted: str | None,
     format: str,
     seconds: float,
     jobs: int,
@@ -54,7 +61,9 @@ def command(
     from evaluator.corpus.files import read_corpus
     from evaluator.policy.defense import load_defenses
     from evaluator.report.diff import render_diff, render_diffs
+    from evaluator.review.acceptance import gate
     from evaluator.review.diffs import Pair, diff, fails
+    from evaluator.review.revisions import pairs_since, revision_at
 
     if scores and not corpus:
         raise click.UsageError(
@@ -63,10 +72,11 @@ def command(
         )
     if params and base is not None:
         raise click.UsageError("--set goes with OLD and NEW, not with --base")
-    if base is not None:
-        from evaluator.review.revisions import pairs_since
-
-        pairs = list(pairs_since(base, paths, tables))
+    if accepted is not None and base is None:
+        raise click.UsageError("--accepted goes with --base, whose history shows what is new")
+    revision = None if base is None else revision_at(base, paths[0])
+    if revision:
+        pairs = list(pairs_since(revision, paths, tables))
     elif len(paths) == 2:
         old, new = load_defenses(paths, tables, params)
         pairs = [Pair(old, new)]
@@ -74,6 +84,12 @@ def command(
         raise click.UsageError("give two policies, OLD and NEW, or --base REV and any paths")
     opened = read_corpus(corpus) if corpus else None
     diffs = diff(pairs, seconds, opened, scores, Workers(jobs, scheduler))
-    click.echo(render_diff(diffs[0], format) if base is None else render_diffs(diffs, base, format))
-    if fail_on and fails(diffs, fail_on):
+    if revision:
+        result = gate(diffs, revision, fail_on, accepted)
+        click.echo(render_diffs(diffs, revision.name, result, format))
+        has_failed = bool(result.refused)
+    else:
+        click.echo(render_diff(diffs[0], format))
+        has_failed = fail_on is not None and fails(diffs, fail_on)
+    if has_failed:
         raise SystemExit(options.FINDING)

@@ -21,10 +21,10 @@ from evaluator.policy.names import cautions, check_names, names_action
 from evaluator.policy.params import ParamValues, apply_params, find_params, unknown_param
 from evaluator.policy.schema import schema_text
 from evaluator.policy.sharing import check_sharing
-from evaluator.policy.tracking import rules_with_paths
 from evaluator.policy.validation import validate
 from evaluator.tools.catalog import RESPOND, Tool
 from evaluator.tools.tables import Tables, load_tables, tables_folder
+from evaluator.tools.trackers import rules_with_paths
 
 
 class Defense(PolicyDecider):
@@ -68,8 +68,9 @@ class Defense(PolicyDecider):
     @cached_property
     def digest(self) -> str:
         """It changes with the policy, its parameters, its included files and its tables."""
+        # A file from git is named `REVISION:path`, and one revision has many names.
         parts = [
-            f"{Path(source.path).name}:{sha256(source.text)}"
+            f"{Path(source.path).name.rpartition(':')[2]}:{sha256(source.text)}"
             for source in (*self.tables.sources, *self.included)
         ]
         return sha256("\n".join([sha256(self.source.text), *parts]))

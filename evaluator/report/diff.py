@@ -19,6 +19,7 @@ from evaluator.report.tables import (
     paragraph,
     section_title,
 )
+from evaluator.review.acceptance import Gate
 from evaluator.review.changes import READ_BY_SOME, RuleChange, TableChange
 from evaluator.review.diffs import Diff, Pair, overall
 from evaluator.review.measurement import Measurement
@@ -62,12 +63,18 @@ def render_diff(diff: Diff, format: str) -> str:
     return _joined(list(_blocks(diff, title, format, 2)), format)
 
 
-def render_diffs(diffs: Sequence[Diff], base: str, format: str) -> str:
+def render_diffs(diffs: Sequence[Diff], base: str, gate: Gate, format: str) -> str:
     verdict = overall(diffs)
     if format == "json":
-        policies = [{"path": _path(d), "file": d.pair.file, **_diff_json(d)} for d in diffs]
-        return json_report({"verdict": verdict, "base": base, "policies": policies})
-    blocks = [section_title(f"Policies since {base}: {verdict}", format, 2)]
+        policies = [
+            {"path": _path(d), "file": d.pair.file, **_accepted_json(d, gate), **_diff_json(d)}
+            for d in diffs
+        ]
+        body = {"verdict": verdict, "base": base, **_gate_json(gate), "policies": policies}
+        return json_report(body)
+    status = ", accepted" if gate.accepted and not gate.refused else ""
+    blocks = [section_title(f"Policies since {base}: {verdict}{status}", format, 2)]
+    blocks += _gate_blocks(diffs, gate, format)
     if not diffs:
         blocks.append("No policy and no table has changed.")
     if len(diffs) > 1:
@@ -78,6 +85,34 @@ def render_diffs(diffs: Sequence[Diff], base: str, format: str) -> str:
     for diff in touched or diffs[:1]:
         blocks += _blocks(diff, _path(diff), format, 3)
     return _joined(blocks, format)
+
+
+def _gate_blocks(diffs: Sequence[Diff], gate: Gate, format: str) -> Iterator[str]:
+    """They come first, so that a comment which is cut short still has them."""
+    for diff in diffs:
+        if found := gate.accepted.get(_path(diff)):
+            change = f"{_path(diff)} was {diff.pair.file}, and is {diff.comparison.verdict}"
+            yield paragraph(f"{change}. Accepted in {found.file}: {found.reason}", format)
+    yield from (paragraph(note, format) for note in gate.notes)
+    if gate.refused:
+        name, text = gate.draft()
+        flag = "" if gate.folder else ", and run diff with --accepted FOLDER"
+        how = f"To accept it after review, commit this with the change as {name}, with a reason"
+        yield paragraph(f"This change fails. {how}{flag}:", format)
+        plain = "\n".join(map(printable, text.split("\n")))
+        yield markdown_block(text, "yaml") if format == "markdown" else plain
+
+
+def _gate_json(gate: Gate) -> dict[str, Any]:
+    found: dict[str, Any] = {"notes": gate.notes} if gate.notes else {}
+    if gate.refused:
+        found["to_accept"] = dict(zip(("file", "text"), gate.draft(), strict=True))
+    return found
+
+
+def _accepted_json(diff: Diff, gate: Gate) -> dict[str, Any]:
+    found = gate.accepted.get(_path(diff))
+    return {"accepted": {"file": found.file, "reason": found.reason}} if found else {}
 
 
 def _path(diff: Diff) -> str:

@@ -51,7 +51,8 @@ class Revision:
         self.root = Path(os.fsdecode(_git(folder, "rev-parse", "--show-toplevel")[:-1])).resolve()
         try:
             # In two steps, since a revision such as `:/message` would swallow a suffix.
-            tree = self._object(self._object(name) + "^{tree}")
+            self._id = self._object(name)
+            tree = self._object(self._id + "^{tree}")
         except InputError as error:
             hint = "fetch it first: a shallow clone has no other branches"
             raise InputError(f"git knows no revision `{name}`", hint=hint) from error
@@ -123,24 +124,38 @@ class Revision:
             return from_disk(path)
         return self.read(path, POLICY_BYTES) if self.resolve(path) in self.files else None
 
+    def ever_under(self, folder: Path, suffixes: tuple[str, ...]) -> Iterator[bytes]:
+        """Each version of such files in the folder, as far back as the clone's history goes."""
+        command = ["--literal-pathspecs", "rev-list", "--objects", "--full-history", self._id]
+        listed = _git(self.root, *command, "--", str(folder))
+        for line in os.fsdecode(listed).split("\n"):
+            blob, _, path = line.partition(" ")
+            if path.lower().endswith(suffixes):
+                yield _git(self.root, "cat-file", "-p", blob)
+
     def _label(self, path: Path) -> str:
         return f"{self.name}:{os.path.relpath(path, self.root)}"
 
 
-def pairs_since(name: str, paths: Sequence[str], tables: str | None) -> Iterator[Pair]:
+def revision_at(name: str, path: str) -> Revision:
+    """Of the repository that holds the path, or held it."""
+    place = _anchored(Path(path))
+    return Revision(name, next(each for each in [place, *place.parents] if each.is_dir()))
+
+
+def pairs_since(revision: Revision, paths: Sequence[str], tables: str | None) -> Iterator[Pair]:
     """Every defense under the paths, then or now, and every one that includes a file there.
 
     Left out are those that are unchanged, with their tables and included files.
     """
     places = [_anchored(Path(path)) for path in paths]
-    revision = Revision(name, next(p for p in [places[0], *places[0].parents] if p.is_dir()))
     found: dict[Path, None] = {}
     for given, place in zip(paths, places, strict=True):
         if not place.is_relative_to(revision.root):
             raise InputError(f"this is outside the repository {revision.root}", Place(given))
         under = _defenses(revision, place, tables)
         if not under:
-            raise InputError(f"no policy is here, and none was at {name}", Place(given))
+            raise InputError(f"no policy is here, and none was at {revision.name}", Place(given))
         found.update(dict.fromkeys(under))
     tracked = (path for path in revision.files if is_defense(path, revision.root))
     inclusions = Inclusions([*found, *tracked], tables)

@@ -115,6 +115,33 @@ def test_the_workflow_reports_a_looser_policy(workflow, shell, repository, tmp_p
     assert "looser" in (tmp_path / "summary.md").read_text()
 
 
+def test_the_workflow_passes_an_accepted_change_once(workflow, shell, repository, tmp_path):
+    steps, policy = scripts(workflow), repository / "policies/guard.cedar"
+
+    def merge(script):
+        """The status and comment of a pull request that does this."""
+        branch = f"git switch -qc pull && {script} && git add -A && git commit -qm pull"
+        merged = "git switch -q - && git merge -q --no-ff -m merge pull && git branch -qd pull"
+        shell(f"{branch} && {merged}").check_returncode()
+        runner = {"RUNNER_TEMP": str(tmp_path), "GITHUB_STEP_SUMMARY": os.devnull}
+        status = shell(steps["Compare with the base"], **runner).returncode
+        return status, (tmp_path / "review.md").read_text()
+
+    policy.write_text(OPEN)
+    status, comment = merge("true")
+    assert status == 1
+    shell("git reset -q HEAD^1 && mkdir policies/accepted").check_returncode()
+    name = re.search(r"policies/accepted/\S+yaml", comment)[0].replace("\\", "")
+    (repository / name).write_text(BLOCK.search(comment)[3].replace('""', "Mail is wanted"))
+    status, comment = merge("true")
+    assert status == 0 and "looser, accepted" in comment and "Mail is wanted" in comment
+    assert shell(steps["Check and test"]).returncode == 0
+
+    assert merge("git revert -n -m1 HEAD")[0] == 0
+    status, comment = merge("git revert -n -m1 HEAD")
+    assert status == 1 and "give a new reason" in comment
+
+
 def test_the_workflow_needs_no_cases_but_runs_any(workflow, shell, repository):
     script, cases = scripts(workflow)["Check and test"], repository / "policies/guard.test.yaml"
     cases.write_text(CASES.replace("allow", "deny"))
