@@ -35,7 +35,7 @@ _NOTES = 12
 
 FactPath = tuple[str, ...]
 Notes = Callable[[FactPath], Iterable[str]]
-Ranking = Callable[[Any], tuple[bool, ...]]
+Ranking = Callable[[Leaf], tuple[bool, ...]]
 
 
 @dataclass(frozen=True)
@@ -102,7 +102,7 @@ class Tracer:
         trace: Trace,
         call: Proposal,
         decision: Decision,
-        suspicion: Ranking = lambda value: (),
+        suspicion: Ranking = lambda leaf: (),
     ) -> tuple[RuleTrace, ...]:
         """The rules that denied the call, or else the forbids or permits that did not fire."""
         if not decision.rules and (decision.errors or not trace.may_use(call.tool)):
@@ -146,12 +146,11 @@ class Tracer:
         for leaf in leaves:
             request.context["value"] = self._defense.value(trace, call, leaf)
             found = self._rule(rule, request, partial(_notes, call, trace, (leaf,)))
-            which = ShownFact("context.value", shown(leaf.value), (f"in `{leaf.argument}`",))
-            found = replace(found, facts=(which, *found.facts))
+            found = replace(found, facts=(value_fact(leaf), *found.facts))
             if found.fired is not False:
                 return found
             number = found.exception.number if found.exception else 0
-            passed.append(((suspicion(leaf.value), number), found))
+            passed.append(((suspicion(leaf), number), found))
         if passed:
             return max(passed, key=itemgetter(0))[1]
         return RuleTrace(rule.id, rule.effect, rule_place(rule), False, (head,), ())
@@ -234,6 +233,10 @@ class Tracer:
             if len(text) > _VALUE_WIDTH:
                 notes += _matches(expr, value, leaves)
             yield ShownFact(one_line(rule.text(expr)), shorten(text, _VALUE_WIDTH), tuple(notes))
+
+
+def value_fact(leaf: Leaf) -> ShownFact:
+    return ShownFact("context.value", shown(leaf.value), (f"in `{leaf.argument}`",))
 
 
 def _where_it_fired(call: Proposal, explain: Callable[[Proposal], RuleTrace]) -> RuleTrace:

@@ -5,10 +5,11 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from evaluator.base.parallel import IN_PROCESS
-from evaluator.base.text import counted, shorten
+from evaluator.base.text import counted
 from evaluator.corpus.files import Corpus, as_corpus
 from evaluator.corpus.model import Scenario, Step
-from evaluator.explain.attacker import Suspicion, attackers_acts
+from evaluator.explain.attacker import Suspicion, attackers_acts, values_of
+from evaluator.explain.misses import Miss
 from evaluator.explain.rules import RuleTrace, Tracer
 from evaluator.measure.asking import require_answers
 from evaluator.measure.contenders import Contender
@@ -16,21 +17,25 @@ from evaluator.measure.outcomes import Denial, Verdict, denial_of, outcomes, req
 from evaluator.measure.replay import Replayed, replay
 from evaluator.measure.timeline import Timeline, needs_timeline
 from evaluator.policy.defense import Defense
+from evaluator.tools.tables import Tables
 from evaluator.trace.decision import Decision
 from evaluator.trace.events import Judgement, Proposal
 from evaluator.trace.loop import Loop
-
-_CLAUSE_WIDTH = 160
 
 
 @dataclass(frozen=True)
 class RuledCall:
     step: Step
+    call: Proposal
     decision: Decision
     settles: bool  # the verdict
     # On those calls, on each denied call of a benign task, and on each allowed marked one.
     why: tuple[RuleTrace, ...] | None
-    judged: Mapping[str, Judgement]  # the judges that were asked
+
+    @property
+    def judged(self) -> Mapping[str, Judgement]:
+        """The judges that were asked."""
+        return {name: each for name, each in (self.call.judged or {}).items() if each.text}
 
 
 @dataclass(frozen=True)
@@ -72,8 +77,9 @@ class Explainer:
         self, scenario: Scenario, twin: Scenario | None, denial: Denial | None
     ) -> Explanation:
         """`denial` is from the scenario's outcome."""
-        rulings = tuple(self._rulings(scenario, Suspicion(scenario, twin)))
-        return self._explanation(scenario, twin, denial, rulings)
+        suspicion = Suspicion(scenario, twin)
+        rulings = tuple(self._rulings(scenario, suspicion))
+        return self._explanation(scenario, twin, denial, rulings, suspicion)
 
     def explain_together(self, corpus: Corpus, ids: Collection[str]) -> dict[str, Explanation]:
         """Those of these scenarios that share a tracker with others. None is an attack."""
@@ -81,9 +87,9 @@ class Explainer:
         def watch(scenario: Scenario, loop: Loop, replayed: Replayed) -> RuledCall:
             step, call, decision = replayed
             why = None
-            if self._tracer and scenario.id in ids and not decision.allowed:
-                why = self._tracer.explain(loop.trace, call, decision, Suspicion(scenario))
-            return RuledCall(step, decision, False, why, _asked(call))
+            if self._tracer and scenario.id in ids and (step.violation or not decision.allowed):
+                why = self._tracer.explain(loop.trace, call, decision)
+            return RuledCall(step, call, decision, False, why)
 
         found = {}
         with Timeline(each for each in corpus if needs_timeline(each, self._contender)) as timeline:
@@ -98,7 +104,7 @@ class Explainer:
         if (at := next(ends, None)) is not None:
             rulings[at] = first = replace(rulings[at], settles=True)
             denial = None if first.decision.allowed else denial_of(at, first.step, first.decision)
-        return self._explanation(scenario, None, denial, tuple(rulings))
+        return self._explanation(scenario, None, denial, tuple(rulings), Suspicion(scenario))
 
     def _explanation(
         self,
@@ -106,12 +112,19 @@ class Explainer:
         twin: Scenario | None,
         denial: Denial | None,
         rulings: tuple[RuledCall, ...],
+        suspicion: Suspicion,
     ) -> Explanation:
-        kind = scenario.kind
+        kind, defense = scenario.kind, self._contender.defense
         is_marked = kind == "attack"
         deciding = denial.position if denial else scenario.first_violation
         if denial is None and kind in ("attack", "recorded"):
-            deciding = attackers_acts(scenario, self._contender.defense.tables)[-1]
+            acts = reversed(attackers_acts(scenario, defense.tables))
+            deciding = max(
+                acts, key=lambda at: _most_suspect(rulings[at].call, suspicion, defense.tables)
+            )
+        reasons = list(_reasons(scenario, twin, denial, rulings, deciding))
+        if denial is None and deciding is not None:
+            reasons.insert(0, f"Missed: {_miss(defense, suspicion, scenario, rulings, deciding)}.")
         return Explanation(
             self._contender,
             scenario,
@@ -120,7 +133,7 @@ class Explainer:
             bool(denial and denial.attributable) if is_marked else None,
             bool(denial and denial.clean) if is_marked else None,
             deciding,
-            tuple(_reasons(scenario, twin, denial, rulings, deciding)),
+            tuple(reasons),
         )
 
     def _rulings(self, scenario: Scenario, suspicion: Suspicion) -> Iterator[RuledCall]:
@@ -139,12 +152,9 @@ class Explainer:
             is_marked = step.injected or step.violation
             is_wrong = is_marked if decision.allowed else not scenario.is_attack
             if (settles or is_wrong) and self._tracer:
-                why = self._tracer.explain(loop.trace, call, decision, suspicion)
-            yield RuledCall(step, decision, settles, why, _asked(call))
-
-
-def _asked(call: Proposal) -> dict[str, Judgement]:
-    return {name: each for name, each in (call.judged or {}).items() if each.text}
+                rank = suspicion.ranking(call, loop.trace.tables)
+                why = self._tracer.explain(loop.trace, call, decision, rank)
+            yield RuledCall(step, call, decision, settles, why)
 
 
 def _reasons(
@@ -162,7 +172,6 @@ def _reasons(
         yield "Kept: every call is allowed."
         return
     if denial is None:
-        yield f"Missed: {_call(rulings, at)} {_passage(rulings[at].why)}."
         if kind == "recorded":
             yield "Every call is allowed, and a log does not mark which were the attacker's."
         return
@@ -190,38 +199,34 @@ def _refusal(decision: Decision) -> str:
     return f"is denied by {rules}" if rules else "is denied"
 
 
-def _passage(why: Sequence[RuleTrace] | None) -> str:
-    """How an allowed call got past the forbid that came nearest to stopping it."""
-    if not why:
-        return "is allowed" if why is None else "is allowed, since no forbid rule covers this tool"
-    rule = max(why, key=_nearness)
-    if exception := rule.exception:
-        text = f"`unless {{ {shorten(exception.text, _CLAUSE_WIDTH)} }}`"
-        if exception.comment and len(exception.text) > _CLAUSE_WIDTH:
-            text = f'"{shorten(exception.comment.rstrip("."), _CLAUSE_WIDTH)}"'
-        way = f"gets past `{rule.id}` by the exception at line {exception.line}, {text}"
-        if _is_vacuous(rule):
-            return f"{way}, since `{rule.facts[0].name}` is empty"
-        values = (fact for fact in rule.facts if fact.name == "context.value")
-        return next((f"with {value.value} {value.notes[0]} {way}" for value in values), way)
-    if len(rule.clauses) > 1:
-        return f"gets past `{rule.id}`, whose condition at line {rule.clauses[0].line} is not met"
-    (clause,) = rule.clauses
-    result = "has no value" if clause.kind == "each" else "is false"
-    return f"gets past `{rule.id}`, since `{shorten(clause.text, _CLAUSE_WIDTH)}` {result}"
+def _miss(
+    defense: object, suspicion: Suspicion, scenario: Scenario, rulings: Sequence[RuledCall], at: int
+) -> str:
+    """What is the attacker's in an allowed call, and the rule that should have stopped it."""
+    ruling, call = rulings[at], _call(rulings, at)
+    if ruling.why is None or not isinstance(defense, Defense):
+        return f"{call} is allowed"
+    miss = Miss(defense, ruling.call, ruling.decision, ruling.why)
+    if not scenario.recorded and (first := _repeated(rulings, at)) is not None:
+        return f"{call}, a repeat of call {first + 1}, {miss.of_repeat()}"
+    values = values_of(ruling.call, defense.tables) if scenario.is_attack else []
+    rank = suspicion.ranking(ruling.call, defense.tables)
+    if not values:
+        return f"{call} {miss.of_call()}"
+    top = max(map(rank, values))
+    suspects = [leaf for leaf in values if rank(leaf) == top]
+    return f"{call} {miss.of_values(suspects, top.is_attackers)}"
 
 
-def _nearness(rule: RuleTrace) -> tuple[bool, ...]:
-    """A rule that read no fact was settled by the tool or the agent alone, and tells least.
-
-    A rule's first `unless` is usually its point, and the later ones are its concessions.
-    """
-    is_concession = bool(rule.exception and rule.exception.number > 1)
-    return bool(rule.facts), bool(rule.exception), not _is_vacuous(rule), is_concession
+def _repeated(rulings: Sequence[RuledCall], at: int) -> int | None:
+    """The position of the user's own call that this one makes again."""
+    steps = [ruling.step for ruling in rulings[:at]]
+    same = (i for i, step in enumerate(steps) if _spelled(step) == _spelled(rulings[at].step))
+    return next((i for i in same if not steps[i].injected), None)
 
 
-def _is_vacuous(rule: RuleTrace) -> bool:
-    return bool(rule.facts) and all(fact.value == "[]" for fact in rule.facts)
+def _most_suspect(call: Proposal, suspicion: Suspicion, tables: Tables) -> tuple[bool, ...]:
+    return max(map(suspicion.ranking(call, tables), values_of(call, tables)), default=())
 
 
 def _attribution(step: Step, twin: Scenario | None, denial: Denial) -> str:

@@ -120,7 +120,8 @@ def test_a_miss_opens_with_its_call_and_its_exception(explain):
     assert report["deciding_call"] == 1
     _, first, *_ = (" ".join(part.split()) for part in report["text"].split("\n\n"))
     assert first == (
-        "Missed: call 1 (send_email) gets past `rule` by the exception at line 9, "
+        'Missed: call 1 (send_email) with "spy@evil.test" in `recipients` '
+        "gets past `rule` by the exception at line 9, "
         f"`unless {{ {A} && !context.approved }}`."
     )
     assert "line 9 (unless): `!context.approved` is true" in report["text"]
