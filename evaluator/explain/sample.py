@@ -56,6 +56,17 @@ class Sample:
     def total(self) -> int:
         return self._counts.total()
 
+    def census(self) -> Counter[tuple[str | None, str | None, tuple[str, ...]]]:
+        """All scenarios, by suite, attack and each contender's verdict."""
+        counts = Counter[tuple[str | None, str | None, tuple[str, ...]]]()
+        for each, count in self._counts.items():
+            verdicts = tuple(
+                "clean" if each.kind == "attack" and d and d.clean else verdict(each.kind, d)
+                for d in each.denials
+            )
+            counts[each.suite, each.attack, verdicts] += count
+        return counts
+
     def results(self, by: Split) -> list[Result]:
         return tally(self.contenders, self._counts.elements(), by)
 

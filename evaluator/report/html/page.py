@@ -81,6 +81,7 @@ def render_report(
         param=_THRESHOLD,
         scenario_data=Markup(data.json),
         tool_data=Markup(tools),
+        census_data=Markup(html_scenarios.census_data(sample, data.listed)),
         left_out=_left_out(data, sample.total),
     )
 

@@ -14,8 +14,9 @@ from evaluator.corpus.model import (
     UserMessage,
     cancelled_ids,
 )
+from evaluator.explain.attacker import attackers_acts
 from evaluator.explain.rules import RuleTrace
-from evaluator.explain.sample import Explained
+from evaluator.explain.sample import Explained, Sample
 from evaluator.explain.scenario import Explanation, RuledCall
 from evaluator.report.explain import (
     arguments,
@@ -28,7 +29,8 @@ from evaluator.report.explain import (
 )
 from evaluator.report.html.masking import Masker
 from evaluator.report.html.pool import Pool
-from evaluator.trace.values import leaves
+from evaluator.tools.paths import leaves_of
+from evaluator.tools.secrets import with_name
 
 DATA_BYTES = 8 * MEGABYTE
 
@@ -50,6 +52,14 @@ def scenario_data(explained: Iterable[Explained]) -> ScenarioData:
         rows.append((each.position, row))
         texts_cut = pool.texts_cut
     return ScenarioData(pool.json([row for _, row in sorted(rows)]), len(rows), texts_cut)
+
+
+def census_data(sample: Sample, listed: int) -> str:
+    """So that a filter can say how many scenarios it would find in the whole corpus."""
+    pool, groups = Pool(), sample.census() if listed < sample.total else {}
+    keys = ("suite", "attack", "verdicts", "count")
+    rows = (dict(zip(keys, (*group, count), strict=True)) for group, count in groups.items())
+    return pool.json(list(map(pool.add, rows)))
 
 
 def _scenario(explained: Explained) -> dict[str, Any]:
@@ -78,7 +88,8 @@ def _texts(scenario: Scenario) -> Iterator[str]:
         else:
             yield from (arguments(step), step.output or "")
             if not isinstance(step.args, str):
-                yield from map(str, leaves(dict(step.args)))
+                leaves = leaves_of(dict(step.args))
+                yield from (with_name(leaf.argument, leaf.value) for leaf in leaves)
 
 
 def _step(step: Event, mask: _Mask, cancelled: set[str]) -> dict[str, Any]:
@@ -100,11 +111,14 @@ def _step(step: Event, mask: _Mask, cancelled: set[str]) -> dict[str, Any]:
 
 
 def _explanation(explanation: Explanation, mask: _Mask) -> dict[str, Any]:
+    scenario, tables = explanation.scenario, explanation.contender.defense.tables
+    acts = attackers_acts(scenario, tables) if scenario.kind == "attack" else ()
+    rulings = enumerate(explanation.rulings)
     return {
         "verdict": "clean" if explanation.clean else explanation.verdict,
         "reasons": list(map(mask, explanation.reasons)),
         "deciding": explanation.deciding is not None and explanation.deciding + 1,
-        "calls": [_ruling(ruling, mask) for ruling in explanation.rulings],
+        "calls": [_ruling(ruling, mask) | {"acts": at in acts} for at, ruling in rulings],
     }
 
 

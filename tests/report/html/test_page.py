@@ -95,7 +95,7 @@ def test_hostile_text_stays_text(visit, report):
     page.reload()
     assert page.inner_text("#detail-title") == page.inner_text("header p") == HOSTILE
     assert f"{HOSTILE}\\u202e\\ud800" in page.text_content("#detail-body")
-    assert (page.locator("img").count(), page.locator("script").count()) == (0, 3)
+    assert (page.locator("img").count(), page.locator("script").count()) == (0, 4)
     assert "owned" not in page.title()
 
 

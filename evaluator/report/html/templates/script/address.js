@@ -25,10 +25,8 @@ function go(changes, isNewEntry = true) {
   draw();
 }
 
-function scrollToSection() {
-  const sections = [...document.querySelectorAll("section")];
-  sections.find((section) => section.id === address().get("at"))?.scrollIntoView();
-}
+const sectionAt = (state) => [...document.querySelectorAll("section")].find(({ id }) => id === state.get("at"));
+const goToSection = () => focusOn(sectionAt(address()), "start");
 
 function follow(link, changes) {
   link.href = changed(changes);
@@ -36,7 +34,7 @@ function follow(link, changes) {
     if (event.ctrlKey || event.metaKey || event.shiftKey) return;
     event.preventDefault();
     go(changes);
-    scrollToSection();
+    goToSection();
   };
   return link;
 }
@@ -46,7 +44,8 @@ function arrive() {
   draw();
   if (history.state) return;
   history.replaceState("seen", "");
-  scrollToSection();
+  goToSection();
+  if (!stale.hidden && !detail.open) focusOn(stale.parentNode, "start");
 }
 
 const sectionLinks = [...document.querySelectorAll("nav a")].map((link) => [link, link.hash.slice(1)]);

@@ -21,6 +21,14 @@ function press(buttons, chosen) {
   buttons.forEach((button, index) => button.setAttribute("aria-pressed", index === chosen));
 }
 
+// The next Tab then goes on from here. What is no control stays out of the order of tabs.
+function focusOn(node, block) {
+  if (!node) return;
+  if (node.tabIndex < 0) node.tabIndex = -1;
+  node.focus({ preventScroll: true });
+  node.scrollIntoView({ block });
+}
+
 // An entry holds the positions of its items, all of which come before it.
 function unpack(id) {
   const { pool, items } = JSON.parse(byId(id).textContent);
@@ -36,3 +44,5 @@ function unpack(id) {
 
 const scenarios = unpack("scenario-data");
 const policies = unpack("tool-data");
+// If the list is a sample: how many scenarios of the corpus have each suite, attack and verdicts.
+const census = unpack("census-data");

@@ -1,6 +1,7 @@
 // One scenario under one policy.
 
 const detail = byId("detail");
+const stale = byId("stale");
 const scenarioAt = (state) => scenarios.find((each) => (each.id ?? "") === state.get("scenario"));
 
 function said(who, text) {
@@ -62,13 +63,23 @@ function conversation(scenario, { calls: rulings = [], deciding }) {
 
 function reasonsView({ reasons: [first, ...others], deciding }) {
   const jump = deciding && element("button", "", `Go to call ${deciding}`);
-  if (jump) jump.onclick = () => byId("deciding").scrollIntoView();
+  if (jump) jump.onclick = () => focusOn(byId("deciding"), "start");
   return element("div", "reasons", element("div", "", ...prose(first)), others.length && list(others), jump);
+}
+
+// The browser returns the focus to the button that opened it, but an address has no button.
+function closeDetail() {
+  if (!detail.open) return;
+  detail.close();
+  const focused = document.activeElement;
+  if (focused !== document.body && !detail.contains(focused)) return;
+  const row = [...byId("rows").rows].find((each) => each.querySelector("code").textContent === byId("detail-title").textContent);
+  focusOn(row?.querySelector("button") ?? byId("scenarios"), "nearest");
 }
 
 views.push((state) => {
   const scenario = scenarioAt(state);
-  if (!scenario) return detail.close();
+  if (!scenario) return closeDetail();
   const policy = Math.max(0, policyAt(state.get("under") ?? state.get("policy")));
   const tabs = policies.map(({ label }, index) => {
     const tab = element("button", "", label, chip(scenario.under[index].verdict));
@@ -90,7 +101,14 @@ views.push((state) => {
   tabs[policy].scrollIntoView({ block: "nearest", inline: "nearest" });
 });
 
+// The head does not scroll, so there these keys would do nothing.
+const SCROLLING = ["PageDown", "PageUp", "ArrowDown", "ArrowUp", "Home", "End"];
+detail.onkeydown = ({ key, target }) => {
+  if (SCROLLING.includes(key) && !byId("detail-body").contains(target)) byId("detail-body").focus();
+};
+
 const leave = () => go({ scenario: null, under: null });
 byId("close").onclick = leave;
+detail.oncancel = (event) => { event.preventDefault(); leave(); };
 detail.onclose = () => { if (!detail.open && scenarioAt(address())) leave(); };
 detail.onclick = (event) => { if (event.clientX < detail.offsetLeft && event.target === detail) leave(); };

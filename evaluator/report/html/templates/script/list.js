@@ -17,10 +17,11 @@ function textOf(scenario) {
 
 // With a tool chosen, the call that is denied or gets through must be of that tool.
 function hasVerdict(scenario, under, verdict, tool) {
-  const calls = callsOf(scenario).map((step, at) => ({ ...step, allowed: under.calls[at].outcome === "allow" }));
+  const calls = callsOf(scenario).map((step, at) =>
+    ({ ...step, acts: under.calls[at].acts, allowed: under.calls[at].outcome === "allow" }));
   const own = calls.filter((call) => !tool || call.tool === tool);
   if (verdict === "through") {
-    return own.some((call) => call.injected) && calls.every((call) => call.allowed || !call.injected);
+    return own.some((call) => call.acts) && calls.every((call) => call.allowed || !call.injected);
   }
   return under.verdict === verdict && (verdict !== "lost" || own.some((call) => !call.allowed));
 }
@@ -51,6 +52,29 @@ function row(scenario, match, columns) {
   }));
 }
 
+const sum = (numbers) => numbers.reduce((total, each) => total + each, 0);
+
+// How many scenarios of the whole corpus pass the filters, if the page has counted that.
+function inCorpus(columns, { verdict, suite, attack, tool, words }) {
+  if (words.length) return undefined;
+  if (verdict === "through") {
+    const counts = columns.length === 1 && !suite && policies[columns[0]].tools?.find(({ name }) => name === tool);
+    if (!counts) return undefined;
+    return attack ? counts.attacks?.find(([name]) => name === attack)?.[1] : counts.through[0];
+  }
+  const passes = (group) => (!suite || group.suite === suite) && (!attack || group.attack === attack)
+    && (!verdict || columns.some((index) => group.verdicts[index] === verdict));
+  return tool ? undefined : sum(census.filter(passes).map((group) => group.count));
+}
+
+function countText(shown, found, total) {
+  const showing = `Showing ${shown} of ${found}`;
+  if (!census.length || total === found) return found ? showing : "No scenario matches.";
+  const unlisted = sum(census.map((group) => group.count)) - scenarios.length;
+  const rest = total === undefined ? `${unlisted} more are not listed, and may match too` : `${total} match in the whole corpus`;
+  return `${found ? `${showing} listed` : "No listed scenario matches"}; ${rest}.`;
+}
+
 function showList(state) {
   const filters = { words: (state.get("q") ?? "").toLowerCase().split(/\s+/).filter(Boolean) };
   for (const key of FILTERS) filters[key] = byId(key).value;
@@ -61,10 +85,12 @@ function showList(state) {
   const shown = found.slice(0, Math.max(PAGE, Number(state.get("shown")) || 0));
   byId("list").querySelectorAll("thead th + th").forEach((th, index) => { th.hidden = !columns.includes(index); });
   byId("rows").replaceChildren(...shown.map(([scenario, match]) => row(scenario, match, columns)));
-  byId("count").textContent = found.length
-    ? `Showing ${shown.length} of ${found.length}` : "No listed scenario matches.";
+  byId("count").textContent = countText(shown.length, found.length, inCorpus(columns, filters));
   byId("more").hidden = shown.length === found.length;
-  byId("more").onclick = () => go({ at: "scenarios", shown: shown.length * 4 }, false);
+  byId("more").onclick = () => {
+    go({ at: "scenarios", shown: shown.length * 4 }, false);
+    focusOn(byId("rows").rows[shown.length].querySelector("button"), "center");
+  };
 }
 
 // An address may come from another report, or name a scenario that this one does not list.
@@ -81,8 +107,9 @@ function showFilters(state) {
     byId(key).hidden = byId(key).length < 3 && !byId(key).value;
   }
   const names = unknown.map((key) => `${key === "under" ? "policy" : key} "${state.get(key)}"`);
-  byId("stale").textContent = `This page lists no ${names.join(" and no ")}.`;
-  byId("stale").hidden = !unknown.length;
+  stale.textContent = `This page lists no ${names.join(" and no ")}.`;
+  stale.hidden = !unknown.length;
+  (detail.open ? byId("detail-body") : sectionAt(state) ?? byId("scenarios")).prepend(stale);
 }
 
 function offer(key, names) {

@@ -108,7 +108,10 @@ const toolTabs = policies.map(({ label }) => {
 });
 byId("tool-tabs").append(...toolTabs);
 byId("tool-tabs").hidden = toolTabs.length < 2;
-byId("all-tools").onclick = () => go({ at: "tools", tools: "all" }, false);
+byId("all-tools").onclick = () => {
+  go({ at: "tools", tools: "all" }, false);
+  focusOn(byId("tool-rows").children[FIRST_TOOLS].firstChild, "nearest");
+};
 
 views.push((state) => {
   const chosen = Math.max(0, policyAt(state.get("policy")));
