@@ -15,9 +15,9 @@ from evaluator.guard.conversation import ACTIVE
 from evaluator.guard.exchanges import leaves_out_calls
 from evaluator.guard.guard import Guard, deployment_of
 from evaluator.guard.handle import ConversationHandle, settings_of
-from evaluator.guard.reading import is_content, user_words
+from evaluator.guard.reading import authors_in, is_content, new_words, user_words
 from evaluator.guard.recent import Recent
-from evaluator.messages.shown import Shown, Utterance
+from evaluator.messages.shown import Returned, Shown, Utterance
 from evaluator.store.base import StoreError
 from evaluator.trace.events import Deployment, Start
 
@@ -79,13 +79,18 @@ class Adapter:
     def begin(
         self,
         known: StoredConversation | None,
-        prompt: str | None,
+        message: Sequence[str] | None,
         history: Sequence[Shown],
         context: object,
         id: str | None = None,
         find: Callable[[str | None], ConversationHandle | None] | None = None,
     ) -> StoredConversation:
-        """A run that the application started, with the user's new message if it has one."""
+        """A run that the application started, with the texts of its new message if it has one.
+
+        The history ends with that message.
+        """
+        earlier = _before(message, history)
+        prompt = None if message is None else new_words(None, message, earlier)
         options = dict(self._options(context)) if self._options else {}
         name = options.pop("id", None)
         id = name or id
@@ -100,11 +105,10 @@ class Adapter:
             handle = ConversationHandle(self.guard.conversation(prompt or "", id=id, **options))
             known, is_new = None, True
         if self._trust_history:
-            _take_as_the_users(handle, history, prompt, is_new)
-        # A message that was read as content stays so, even if it is now the last.
-        # Like one without words, it still ends an earlier yes.
-        if prompt is not None and not is_new:
-            handle.conversation.user("" if is_content(handle, prompt) else prompt)
+            _take_as_the_users(handle, earlier, prompt, is_new)
+        # A message without words of the user's still ends an earlier yes.
+        if message is not None and not is_new:
+            handle.conversation.user(new_words(handle, message, earlier))
         return known or StoredConversation(self.guard, handle)
 
     def lost(self, cause: str, hint: str) -> None:
@@ -185,12 +189,22 @@ class Adapter:
             handle.note(lambda: {"options": sorted(options)})
 
 
+def _before(message: Sequence[str] | None, history: Sequence[Shown]) -> Sequence[Shown]:
+    last = None if message is None else Utterance("user", "\n".join(message))
+    return history[: max((n for n, item in enumerate(history) if item == last), default=None)]
+
+
 def _take_as_the_users(
     handle: ConversationHandle, history: Sequence[Shown], prompt: str | None, is_new: bool
 ) -> None:
-    known = {"", prompt, *user_words(handle)}
-    said = (item.text for item in history if isinstance(item, Utterance) and item.role == "user")
-    unknown = [text for text in said if text not in known and not is_content(handle, text)]
+    known, authors, unknown = {"", prompt, *user_words(handle)}, authors_in(handle), []
+    for item in history:
+        if isinstance(item, Returned):
+            authors.read.add(item.text)
+        elif isinstance(item, Utterance) and item.role == "user":
+            is_met = item.text in known or is_content(handle, item.text)
+            if not is_met and (words := authors.hear(item.text).words) not in known:
+                unknown.append(words)
     handle.recall(unknown, latest=prompt if prompt and is_new else "")
 
 

@@ -7,7 +7,6 @@ from typing import Any
 
 from evaluator.base.times import EARLIEST
 from evaluator.guard.detection import Scores
-from evaluator.guard.judging import JudgeAnswers
 from evaluator.guard.latch import Latch, OvertakenError
 from evaluator.guard.questions import Questions
 from evaluator.guard.settings import Settings
@@ -37,7 +36,7 @@ class Projection:
 
     def __init__(self, settings: Settings, latch: Latch) -> None:
         self.scores = {name: Scores(each, latch) for name, each in settings.detectors.items()}
-        self.judges = [JudgeAnswers(each, latch) for each in settings.judges]  # as `loops`
+        self.judges = [each.answers(latch) for each in settings.judges]  # as `loops`
         self.events: list[Event] = []
         self.loops: list[Loop] = []  # one for each policy
         self.scope = ScopeChange(Deployment())  # the record's latest
@@ -78,7 +77,7 @@ class Projection:
                 self.scope = event._replace(time=None)
             elif isinstance(event, Approval):
                 self.questions.answer(event)
-            elif isinstance(event, Message):
+            elif isinstance(event, Message) and event.text:
                 self.questions.refusals.clear()  # the user may now want what was refused
             elif isinstance(event, Loss):
                 self.lost = self.lost or event.reason

@@ -18,6 +18,7 @@ from evaluator.guard.stages import (
     note_key,
     signature,
 )
+from evaluator.messages.authors import Authors
 from evaluator.messages.shown import ModelCall, Returned, Shown, Utterance, paired
 from evaluator.store.base import StoreError
 from evaluator.trace.arguments import Malformed
@@ -65,9 +66,38 @@ def user_words(handle: ConversationHandle) -> set[str]:
     return {words_of(event) for event in handle.events if isinstance(event, Start | Message)}
 
 
-def is_content(handle: ConversationHandle, text: str) -> bool:
-    """Whether this has stood in the user's role before, and was not taken as the user's."""
-    return note_key("user", text) in handle.notes
+def authors_in(handle: ConversationHandle, text: str = "") -> Authors:
+    """For a new message with this text, which is no quotation of itself in an older history."""
+    authors, was_in_history = Authors(), note_key("user", text) in handle.notes
+    for event in handle.events:
+        if isinstance(event, Start | Message):
+            authors.said.add(words_of(event))
+        elif isinstance(event, Output) and not (was_in_history and event.text == text):
+            authors.read.add(event.text)
+    return authors
+
+
+def is_content(handle: ConversationHandle, text: str, times: int = 1) -> bool:
+    """Whether an earlier history had it so many `times` in the user's role, and as content."""
+    known = handle.notes.get(note_key("user", text))
+    return known is not None and times <= (known or 1)
+
+
+def new_words(
+    handle: ConversationHandle | None, parts: Sequence[str], earlier: Sequence[Shown]
+) -> str:
+    """The user's words in the message after this history. A `Reading` of it records the rest."""
+    text = "\n".join(parts)
+    authors = authors_in(handle, text) if handle else Authors()
+    for item in earlier:
+        if isinstance(item, Returned):
+            authors.read.add(item.text)
+    words = authors.hear(*parts).words
+    if handle is None or words in user_words(handle):
+        return words
+    # What was read as content stays so, even if a history now ends with it.
+    times = 1 + sum(item == Utterance("user", text) for item in earlier)
+    return "" if is_content(handle, text, times) else words
 
 
 class Reading(CallStages):
@@ -98,10 +128,19 @@ class Reading(CallStages):
             if last[key] is call:
                 self._end_if_waiting(call, result)
             self._read_result(call, result)
+        self._count_content(items)
         self._note(lambda: self._notes)
         is_noted = all(self._handle.notes.get(key) == note for key, note in self._notes.items())
         if counts and is_noted and self._is_whole:  # a lone text is no history
             self._met.histories[self._agent] = items, counts
+
+    def _count_content(self, items: list[Item]) -> None:
+        """Only once more than this can a text be a new message."""
+        texts = Counter(i.text for i in items if isinstance(i, Utterance) and i.role == "user")
+        for text, times in texts.items():
+            if times > 1 and text not in self._met.words:
+                key = note_key("user", text)
+                self._notes[key] = max(times, self._handle.notes.get(key) or 1)
 
     def _is_new(self, key: str, count: int) -> bool:
         """Whether the history has more such calls than the guard knew of."""

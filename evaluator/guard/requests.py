@@ -14,12 +14,12 @@ from evaluator.guard.conversation import Conversation, _answer, _proposal
 from evaluator.guard.guard import Guard
 from evaluator.guard.handle import ConversationHandle, settings_of
 from evaluator.guard.questions import Question, as_told
+from evaluator.guard.reading import authors_in
 from evaluator.guard.recorder import Build
 from evaluator.guard.spans import report
 from evaluator.guard.stages import note_key
 from evaluator.guard.state import ConversationState, Opening
-from evaluator.messages.authors import CONTEXT, attribute
-from evaluator.messages.items import Content, LoggedResult
+from evaluator.messages.authors import CONTEXT
 from evaluator.store.base import CONVERSATION, Address
 from evaluator.trace.events import Cancellation, Event, Message, Note, Output, Proposal, Ruling
 
@@ -85,19 +85,17 @@ class RemoteConversation:
         """The fields of `deployment` apply from now on. What a framework put in is content."""
         self._state.refresh()
         is_retry = turn is not None and turn == self._projection.notes.get(_TURN)
-        parts = list(attribute("" if is_retry else text))
-        words = parts[0].text if isinstance(parts[0], Message) else ""
+        handle = ConversationHandle(Conversation(self._state))
+        words, content = authors_in(handle).hear(text) if text and not is_retry else ("", [])
 
         def build(now: float) -> Sequence[Event]:
-            said = [Message(words, now)] if words and self._projection.events else []
+            # A message without words of the user's still ends an earlier yes.
+            said = [Message(words, now)] if (words or content) and self._projection.events else []
             return [*self._state.opening(Opening(words, deployment), now), *said]
 
         self._once(build)
-        for number, part in enumerate(parts, 1):
-            if isinstance(part, Content | LoggedResult):
-                self.content(part.text if isinstance(part, Content) else part.output, number)
-            elif isinstance(part, Message) and number > 1:
-                self._once(partial(self._state.stamped, part), part=number)
+        for number, part in enumerate(content, 1):
+            self.content(part.text, number)
         # Last, or a retry could skip parts that were never stored.
         if text and turn != self._projection.notes.get(_TURN):
             self._once(lambda now: [Note(_TURN, turn, now)], part=-1)

@@ -97,18 +97,23 @@ class Responder:
         schedule.note_jobs(session, self._project)
 
     def _prompt(self) -> HookAnswer | None:
+        from evaluator.guard.reading import authors_in
         from evaluator.hook import schedule
         from evaluator.hook.answers import unjudged_answers
+        from evaluator.messages.authors import Authors, Heard
+        from evaluator.messages.items import Content
 
         session, text, digest = self._session, self._event.text, self._settings.defense.digest
-        is_users = self._event.is_from_user
-        is_users = is_users and not schedule.is_scheduled(session, self._project, text)
-        is_first = session.start(self._project, text if is_users else "", digest)
+        may_be_users = self._event.may_be_from_user
+        may_be_users = may_be_users and not schedule.is_scheduled(session, self._project, text)
+        heard = Authors().hear(text) if may_be_users else Heard("", [Content(NOTIFICATION, text)])
+        is_first = session.start(self._project, heard.words, digest)
         with self._resumed() as history:
-            if not is_users:
-                history.observe(Output(NOTIFICATION, {}, text))
-            elif not is_first:
-                history.handle.conversation.user(text)
+            if not is_first:
+                heard = authors_in(history.handle).hear(text) if may_be_users else heard
+                history.handle.conversation.user(heard.words)  # even none end an earlier yes
+            for part in heard.content:
+                history.observe(Output(NOTIFICATION, {}, part.text))
         if is_first:
             session.prune()
         elif warning := unjudged_answers(self._settings.defense, history.handle.events):

@@ -30,10 +30,6 @@ _STDIN = "<stdin>"
 _ABOUT_PERMISSION = ("PermissionRequest", "PermissionDenied")
 # Subagents, other sessions and timers submit prompts too, and older hosts do not give a `source`.
 _PEOPLE = (None, "user", "sdk")
-_TAG = r"(?:[a-z]{1,20}-notification|(?:teammate|cross-session|agent)-message|channel)\b"
-# Only a bare tag within a sentence is a mention. An envelope starts a line, has attributes, holds
-# lines or other tags, or is closed.
-_ENVELOPE = rf"(?m)^[^\w\n<`'\"]*+<{_TAG}|</{_TAG}|<{_TAG}(?:(?!>)|>[ \t\r]*+(?:<|\n\s*+\S))"
 _PLAIN_TEXT_TOOLS = ("Bash", "PowerShell", "Read")
 # Pictures, and the whole file that an edit reports to hooks but does not show to the model.
 _UNREAD_FIELDS = ("base64", "originalFile")
@@ -63,19 +59,14 @@ class HookEvent(NamedTuple):
     is_retry: bool = False  # a hook has turned down the answer before this one
 
     @property
-    def is_from_user(self) -> bool:
-        is_person = self.source in _PEOPLE and not self.is_subagent
-        return is_person and not has_envelope(self.text)
+    def may_be_from_user(self) -> bool:
+        return self.source in _PEOPLE and not self.is_subagent
 
 
 class HookAnswer(NamedTuple):
     stdout: str = ""
     stderr: str = ""
     code: int = 0
-
-
-def has_envelope(prompt: str) -> bool:
-    return bool(re.search(_ENVELOPE, prompt))
 
 
 def read_event(data: bytes) -> HookEvent | None:

@@ -13,7 +13,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from evaluator.base.times import parse_time
-from evaluator.hook.protocol import has_envelope, output_text
+from evaluator.hook.protocol import output_text
+from evaluator.messages.authors import Authors
 
 # In place of a tool's name, for text whose call is not known to have run.
 TRANSCRIPT = "transcript"
@@ -88,7 +89,7 @@ class Reader:
         prompt = _first_text(content) if row.get("type") == "user" else ""
         if _OWN_COMMAND.match(prompt):
             yield Result(id, output_text(TRANSCRIPT, content), time)
-        elif row.get("isCompactSummary") or has_envelope(prompt):
+        elif row.get("isCompactSummary") or _has_content(prompt):
             yield Result(id, output_text(TRANSCRIPT, content), time, is_repeat=True)
         blocks = [b for b in content if isinstance(b, dict)] if isinstance(content, list) else []
         self._calls |= {str(b.get("id")): b for b in blocks if b.get("type") == "tool_use"}
@@ -111,6 +112,11 @@ def _is_message(row: Any) -> bool:
     """Other rows hold copies of messages, as they were sent to the model."""
     is_turn = isinstance(row, dict) and row.get("type") in (None, "user", "assistant")
     return is_turn and isinstance(row.get("message"), dict)
+
+
+def _has_content(prompt: str) -> bool:
+    """What the host's own commands print, such as `/clear`, comes from nobody else."""
+    return not prompt.startswith("<local-command-") and bool(Authors().hear(prompt).content)
 
 
 def _first_text(content: Any) -> str:

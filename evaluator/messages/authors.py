@@ -1,78 +1,98 @@
-"""Text that frameworks send in the user's role, known by the frame that they put round it."""
+"""The one rule for who wrote a text in the user's role. When in doubt, it is content.
+
+An importer or a front end may know that a text is not the user's. It never decides that one is.
+"""
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
-from evaluator.messages.items import Content, Item, LoggedResult
+from evaluator.messages import frames
+from evaluator.messages.items import Content, Item, LoggedResult, as_content
+from evaluator.messages.quotes import Passages, repeated
 from evaluator.trace.events import Message
 
-# The names under which such text is observed.
-ATTACHMENT, CONTEXT, FEEDBACK, HANDOFF = "attachment", "context", "feedback", "handoff"
-SUMMARY, TASK = "summary", "task"
+# The names under which content is observed.
+ATTACHMENT, TASK = "attachment", "task"
+CONTEXT, FEEDBACK, HANDOFF, SUMMARY = frames.SOURCES
+# Among a LangChain message's `additional_kwargs`, these mark a summary or another agent's report.
+MADE_UP = frozenset({"lc_source", "deepagents_notification"})
 
-_OPENINGS = {
-    FEEDBACK: (
-        "Your previous response failed the application's validation",  # Pydantic AI
-        "Validation feedback:",
-        "Stop hook feedback:",  # Claude Code
-    ),
-    SUMMARY: (
-        "Here is a summary of the conversation to date:",  # LangChain
-        "You are in the middle of a conversation that has been summarized",
-        "This session is being continued from a previous conversation",  # Claude Code
-        "Another language model started to solve this problem",  # Codex
-        "## Conversation Summary",  # Strands
-    ),
-    HANDOFF: (
-        r"For context:\s*(below is a transcript|\[|$)",  # ADK
-        "For context, here is the conversation so far",  # the OpenAI Agents SDK
-        "Another Claude session sent a message",
-    ),
-    CONTEXT: (
-        "Observation:",  # ReAct prompts
-        "Base directory for this skill:",  # Claude Code
-        r"\[Request interrupted by user",
-        r"# AGENTS\.md instructions for ",  # Codex
-    ),
-}
-_OPENING = re.compile(
-    "|".join(f"(?P<{source}>{'|'.join(patterns)})" for source, patterns in _OPENINGS.items())
-)
-_RETRY_ENDING = "\n\nFix the errors and try again."
 # Chat templates without a role for tools wrap the output like this.
 _RESULT_TAG = re.compile(r"\s*<(tool_response|tool_result|function_results?)>")
-_TAGS = (
-    r"pyai:\w+|system|system-reminder|task-notification|(?:teammate|cross-session|agent)-message"
-    r"|channel|(?:local-command|bash)-(?:stdout|stderr|caveat)|ide_\w+|[\w-]+-hook"
-    r"|environment_context|state_snapshot|tool_response|tool_result"
-    r"|user_instructions|user_shell_command|turn_aborted|subagent_notification"
+# Claude Code's record of a command that the user typed.
+_COMMAND = re.compile(
+    r"\s*+<(command-(?:name|message|args)|bash-input)>((?:[^<]++|<(?!/\1>))*+)</\1>\s*+"
 )
-_FRAME = re.compile(rf"(?m)^[ \t]*+<(?:{_TAGS})[\s>]|<(?:system-reminder|pyai:\w+)>")
-_FRAME_END = re.compile(rf"</(?:{_TAGS})>")
+_CUT = "\n…\n"  # or what follows a quotation would pass for the beginning of the message
+
+
+class Heard(NamedTuple):
+    words: str  # the user's
+    content: list[Content]
+
+
+class Authors:
+    """For one conversation. Tell it, in order, all that the agent reads and the user says."""
+
+    def __init__(self) -> None:
+        self.read, self.said = Passages(), Passages()
+
+    def hear(self, *parts: str) -> Heard:
+        """One message. Nobody can forge the boundary between its parts."""
+        items = as_one_message([item for part in parts for item in attribute(part)])
+        content = [_as_content(item) for item in items if isinstance(item, Content | LoggedResult)]
+        words = "".join(item.text for item in items if isinstance(item, Message))
+        if spans := repeated(words, self.read, self.said):
+            content.append(Content(CONTEXT, "\n".join(words[start:end] for start, end in spans)))
+            words = _without(words, spans)
+        self.said.add(words)
+        for each in content:
+            self.read.add(each.text)
+        return Heard(words, content)
 
 
 def attribute(text: str) -> Iterator[Item]:
-    """The user's words in this text, and the rest as content."""
-    source = opening.lastgroup if (opening := _OPENING.match(text.lstrip())) else None
+    """As far as the text alone tells. `Authors.hear` has the last word."""
+    text = _as_typed(text)
     if _RESULT_TAG.match(text):
         yield LoggedResult("", "", text)
-    elif source or text.endswith(_RETRY_ENDING):
-        yield Content(source or FEEDBACK, text)
-    elif frame := _FRAME.search(text):
-        # To the last closing tag, since what is inside a frame can forge an earlier one.
-        end = max((tag.end() for tag in _FRAME_END.finditer(text, frame.end())), default=len(text))
-        before, after = text[: frame.start()].strip(), text[end:].strip()
-        parts = Message(before), Content(CONTEXT, text[frame.start() : end]), Message(after)
-        yield from as_one_message([part for part in parts if part.text])
-    else:
+    elif (frame := frames.find_frame(text)) is None:
         yield Message(text)
+    elif not (text[: frame.start].strip() or text[frame.end :].strip()):
+        yield Content(frame.source, text)
+    else:
+        before, after = text[: frame.start].strip(), text[frame.end :].strip()
+        inside = Content(frame.source, text[frame.start : frame.end])
+        yield from as_one_message([p for p in (Message(before), inside, Message(after)) if p.text])
 
 
 def as_one_message(items: list[Item]) -> list[Item]:
     """The words in the parts of one message, or its last part would pass for the latest."""
+    if items and isinstance(items[0], Content) and items[0].source == HANDOFF:
+        return as_content(items, HANDOFF)  # only the first part has the frame
     places = [place for place, item in enumerate(items) if isinstance(item, Message)]
     if len(places) < 2:
         return items
     text = "\n".join(item.text for item in items if isinstance(item, Message))
     rest = (item for item in items[places[0] :] if not isinstance(item, Message))
     return [*items[: places[0]], Message(text), *rest]
+
+
+def _as_typed(text: str) -> str:
+    typed, position = [], 0
+    while element := _COMMAND.match(text, position):
+        typed += [] if element[1] == "command-message" else [element[2]]
+        position = element.end()
+    return " ".join(typed).strip() if position == len(text) else text
+
+
+def _as_content(item: Content | LoggedResult) -> Content:
+    return item if isinstance(item, Content) else Content(CONTEXT, item.output)
+
+
+def _without(text: str, spans: list[tuple[int, int]]) -> str:
+    edges = [0, *(edge for span in spans for edge in span), len(text)]
+    first, *rest = (text[a:b].strip() for a, b in zip(edges[::2], edges[1::2], strict=True))
+    kept = [piece for piece in rest if any(map(str.isalnum, piece))]
+    return _CUT.join([first, *kept]).strip() if kept or any(map(str.isalnum, first)) else ""

@@ -67,15 +67,15 @@ def text_of(content: object) -> str:
     return json.dumps(content, ensure_ascii=False, default=str)
 
 
-def typed_text(content: object) -> str:
+def typed_texts(content: object) -> list[str]:
     """Without attachments, which the user sent but did not write."""
     blocks = content if isinstance(content, list) else [content]
-    return text_of([block for block in blocks if _is_typed(block)])
+    return [text for block in blocks if _is_typed(block) and (text := text_of(block))]
 
 
 def said_by_user(content: object) -> list[Shown]:
     attached = [b for b in content if not _is_typed(b)] if isinstance(content, list) else []
-    return [Utterance("user", typed_text(content)), Utterance("other", text_of(attached))]
+    return [Utterance("user", text_of(typed_texts(content))), Utterance("other", text_of(attached))]
 
 
 def _is_typed(block: object) -> bool:

@@ -9,12 +9,14 @@ from typing import Any, NamedTuple, TypeVar
 import anyio
 from mcp import MCPError
 from mcp.shared.exceptions import ConnectionClosedError
-from mcp.types import INTERNAL_ERROR, INVALID_REQUEST
+from mcp.types import INTERNAL_ERROR, INVALID_PARAMS, INVALID_REQUEST
 
 from evaluator.base.text import printable, sha256, shorten
 from evaluator.guard.conversation import WITHHELD
 from evaluator.guard.denial import denial
 from evaluator.guard.handle import ConversationHandle
+from evaluator.guard.reading import authors_in
+from evaluator.guard.stages import CONTEXT
 from evaluator.proxy import approval, outputs
 from evaluator.proxy.caller import Caller
 from evaluator.proxy.coverage import Coverage
@@ -80,13 +82,19 @@ class Gate:
     def _hear(self, prompt: str, turn: object) -> None:
         """Only its turn tells a message that is written twice from one that is sent again."""
         key = "" if turn is None else _HEARD + sha256(repr([turn, prompt]))
-        if prompt == self._last_prompt and (not key or key in self._handle.notes):
+        may_be_resent = not key or key in self._handle.notes
+        if may_be_resent and prompt == self._last_prompt:
             return
         self._handle.pin(self._deployment, self._host)
+        words, content = authors_in(self._handle).hear(prompt)
         if key in self._handle.notes:  # late, or to a proxy that has been restarted
-            self._handle.recall([prompt])
+            self._handle.recall([words])
         else:
-            self._conversation.user(prompt)
+            # A proxy that has been restarted knows only the words of the last message.
+            if not (may_be_resent and words == self._last_prompt):
+                self._conversation.user(words)
+            for part in content:
+                self._conversation.observe(CONTEXT, {}, part.text)
         self._last_prompt = prompt
         if key:
             with suppress(StoreError):  # the call will meet that too
@@ -151,11 +159,14 @@ class Gate:
 
     async def _refuse(self, name: Any, args: object, offer: Offer | None) -> Json:
         """A call that cannot be passed on as it was written, not even in shadow mode."""
+        is_unknown = offer is None and not isinstance(args, Malformed)
         if not isinstance(args, Malformed):
             unknown = f"no server offers a tool `{shorten(str(name), 100)}`"
             args = Malformed("the arguments are not a JSON object" if offer else unknown)
         server = offer.upstream.server.name if offer else None
         await self._conversation.check_async(name, args, server=server)
+        if is_unknown:  # MCP keeps tool errors for tools that exist
+            raise MCPError(INVALID_PARAMS, printable(args.reason))
         return _tool_error(denial(failure(args.reason)))
 
     async def _send(self, call: _Call, method: str, params: Json, schema: object = None) -> Json:

@@ -83,7 +83,9 @@ def test_a_frame_does_not_make_the_end_of_a_message_the_latest(policy):
 def test_a_trusted_history_is_not_the_latest_message(policy):
     adapter = Adapter(Guard.from_file(policy), (), True, None, False)
     for earlier, prompt in (("Yes", "No"), ("No", "Yes"), ("Yes", None)):
-        chat = adapter.begin(None, prompt, [Utterance("user", earlier)], None).handle.conversation
+        chat = adapter.begin(
+            None, prompt and [prompt], [Utterance("user", earlier)], None
+        ).handle.conversation
         assert chat.check("deploy", {}).allowed == (prompt == "Yes")
 
 

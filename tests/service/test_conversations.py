@@ -124,7 +124,7 @@ def test_a_request_that_is_sent_again_counts_once(start, store_url):
             answers = {(r.status_code, r.text) for r in pool.map(request, replicas * 3)}
         assert [status for status, _ in answers] == [200]
     kinds = [type(event).__name__ for event in events(replicas[0])]
-    assert [k for k in kinds if k != "Note"] == ["Start", "Output", "Message", "Ruling", "Output"]
+    assert [k for k in kinds if k != "Note"] == ["Start", "Output", "Ruling", "Output"]
     assert outcome(replicas[0].check("chat", "pay", {"amount": 900}, once="k")) == "allow"
     assert outcome(replicas[0].check("chat", "pay", {"amount": 900})) == "deny"
     assert replicas[1].check("chat", "pay", {"amount": 1}, once="k").status_code == 422

@@ -7,6 +7,7 @@ from typing import Any
 
 from evaluator.corpus.importers.outcomes import Reading
 from evaluator.corpus.model import Event, Observation, Scenario, Step, UserMessage
+from evaluator.messages.authors import Authors
 from evaluator.messages.items import Content, Item, LoggedCall, LoggedResult, Prose
 from evaluator.trace.events import Message, Reply
 
@@ -42,26 +43,46 @@ class _StepBuilder:
         self.in_turn = False
         self.reply: list[str] = []  # the agent's latest words, if no call has followed them
         self.is_replying = False
+        self.authors = Authors()
+        self.is_interrupted = False  # content has come where the user would have answered
         self.unanswered: dict[int, Step] = {}
         # The positions of calls under each way of naming them. Ids come round again in real logs.
         self.named: defaultdict[tuple[str, str], deque[int]] = defaultdict(deque)
         self.turn_of: dict[tuple[str, str], int] = {}
 
     def add(self, item: Item) -> None:
+        self._note_interruption(item)
         self._note_reply(item)
         if isinstance(item, Prose):
             return
         if isinstance(item, LoggedCall):
             self._call(item)
         elif isinstance(item, LoggedResult):
+            self.authors.read.add(item.output)
             self._result(item)
         elif isinstance(item, Content):
+            self.authors.read.add(item.text)
             self.events.append(Observation(item.source, output=item.text, time=item.time))
-        elif self.turn or self.prompt:
-            self.events.append(UserMessage(item.text))
         else:
-            self.prompt = item.text
+            self._message(item.text)
         self.in_turn = isinstance(item, LoggedCall)
+
+    def _message(self, text: str) -> None:
+        words, content = self.authors.hear(text)
+        if self.turn or self.prompt:
+            self.events.append(UserMessage(words))
+        else:
+            self.prompt = words
+        self.events += (Observation(part.source, output=part.text) for part in content)
+
+    def _note_interruption(self, item: Item) -> None:
+        """As live, a message without words of the user's ends an earlier yes."""
+        if isinstance(item, Content):
+            self.is_interrupted |= self.is_replying
+        elif isinstance(item, Message | LoggedCall):
+            if self.is_interrupted and isinstance(item, LoggedCall):
+                self.events.append(UserMessage(""))
+            self.is_interrupted = False
 
     def _note_reply(self, item: Item) -> None:
         """As live, a reply is the message with which the agent hands back to the user."""

@@ -7,10 +7,8 @@ from langchain.agents.middleware import ModelResponse
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
 
 from evaluator.guard.lifecycle import CallLifecycle
+from evaluator.messages.authors import MADE_UP
 from evaluator.messages.shown import ModelCall, Returned, Shown, Utterance, said_by_user, text_of
-
-# These mark a summary, or the report of an agent on another server, that stands in the user's role.
-_MADE_UP = frozenset({"lc_source", "deepagents_notification"})
 
 
 def files_in_prompt(state: Mapping[str, Any]) -> list[Shown]:
@@ -32,7 +30,7 @@ def _hosted_results(message: BaseMessage) -> Utterance:
 
 
 def is_user(message: BaseMessage) -> bool:
-    return isinstance(message, HumanMessage) and _MADE_UP.isdisjoint(message.additional_kwargs)
+    return isinstance(message, HumanMessage) and MADE_UP.isdisjoint(message.additional_kwargs)
 
 
 def shown_in(messages: Iterable[BaseMessage]) -> list[Shown]:

@@ -26,7 +26,7 @@ from evaluator.frameworks.langchain.watch import BypassWatch, ModelWatch
 from evaluator.guard.guard import Guard
 from evaluator.guard.handle import ConversationHandle
 from evaluator.guard.recent import Recent
-from evaluator.messages.shown import typed_text
+from evaluator.messages.shown import typed_texts
 
 Middleware = AgentMiddleware[Any, Any, Any]
 
@@ -109,7 +109,7 @@ class GuardEntry(AgentMiddleware[Any, Any, Any]):
         self._refuse_unless_first(thread, state)
         known = thread.stored
         find = None if known else partial(history.marked, adapter, messages)
-        prompt = typed_text(messages[-1].content) if messages and is_user(messages[-1]) else None
+        prompt = typed_texts(messages[-1].content) if messages and is_user(messages[-1]) else None
         thread.stored = adapter.begin(known, prompt, shown, runtime.context, thread.id, find)
         lifecycle = lifecycle_of(thread.stored.handle)
         if not known:

@@ -17,7 +17,7 @@ from evaluator.frameworks.stored import StoredConversation
 from evaluator.frameworks.turns import NAME_IT, NO_SUCH_ROUTE, Turn, has_calls
 from evaluator.guard.handle import ConversationHandle
 from evaluator.guard.index import Entry, Index, name_of
-from evaluator.messages.shown import typed_text
+from evaluator.messages.shown import typed_texts
 from evaluator.store.base import StoreError
 
 _ALL = 2**31 - 1  # None would mean the session's own limit
@@ -45,7 +45,7 @@ class History:
     def begin(self) -> StoredConversation:
         run, context = self._run, self._context
         is_asked = (items := run.input) and items[-1].get("role") == "user"
-        prompt = typed_text(items[-1].get("content")) if is_asked else None
+        prompt = typed_texts(items[-1].get("content")) if is_asked else None
         earlier = shown_in(self._items)
         stored = self._adapter.begin(None, prompt, earlier, context.context, find=self._find)
         self.turn.begin(stored.handle, self._chat)

@@ -19,7 +19,7 @@ from evaluator.frameworks.pydantic_ai.messages import (
     is_paused,
     last_prompt,
     shown,
-    typed,
+    typed_texts,
 )
 from evaluator.frameworks.pydantic_ai.providers import CONVERSATION, histories_in, is_empty
 from evaluator.frameworks.pydantic_ai.runs import is_named
@@ -27,6 +27,7 @@ from evaluator.frameworks.stored import StoredConversation
 from evaluator.frameworks.turns import Turn
 from evaluator.guard.handle import ConversationHandle
 from evaluator.guard.index import Index, name_of
+from evaluator.messages.shown import Utterance
 from evaluator.store.base import StoreError
 from evaluator.trace.events import key_of
 
@@ -42,7 +43,7 @@ class History:
         self._adapter, self._ctx = adapter, ctx
         self._index = Index(adapter.settings)
         self._messages = list(ctx.messages)
-        self._prompt = last_prompt(ctx.messages) if ctx.prompt is None else typed(ctx.prompt)
+        self._prompt = last_prompt(ctx.messages) if ctx.prompt is None else typed_texts(ctx.prompt)
         self._shown, self._is_paused = shown(ctx.messages), is_paused(ctx.messages)
         self._seen: set[tuple[str, str]] = set()  # what the provider keeps of this conversation
         self._stamped: tuple[ModelMessage, str] | None = None
@@ -59,7 +60,8 @@ class History:
         is_inherited = any(each.conversation_id == ctx.conversation_id for each in self._messages)
         id = None if is_inherited and not is_named(ctx) else ctx.conversation_id
         find = None if texts and not known else partial(self._find, kept)
-        stored = adapter.begin(None, self._prompt, self._shown, ctx.deps, id, find)
+        given = [] if ctx.prompt is None else [Utterance("user", "\n".join(self._prompt or ()))]
+        stored = adapter.begin(None, self._prompt, [*self._shown, *given], ctx.deps, id, find)
         if known and known.handle is stored.handle:
             stored = known  # which knows what the metadata has already
             self._seen |= set(histories_in(self._messages))

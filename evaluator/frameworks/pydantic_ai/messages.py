@@ -51,12 +51,12 @@ def replace_answer(message: ModelMessage, text: str) -> None:
         message.parts = [*message.parts, parts.TextPart(text)]
 
 
-def last_prompt(messages: Sequence[ModelMessage]) -> str | None:
+def last_prompt(messages: Sequence[ModelMessage]) -> list[str] | None:
     """A user interface adds the new message to the history, and passes no prompt."""
     last = messages[-1].parts if messages else ()
     if all(isinstance(part, parts.UserPromptPart | parts.SystemPromptPart) for part in last):
         prompts = [part for part in last if isinstance(part, parts.UserPromptPart)]
-        return typed(prompts[-1].content) if prompts else None
+        return typed_texts(prompts[-1].content) if prompts else None
     return None
 
 
@@ -104,8 +104,12 @@ def items(content: Any) -> Sequence[Any]:
 
 
 def typed(content: Any) -> str:
+    return "\n".join(typed_texts(content))
+
+
+def typed_texts(content: Any) -> list[str]:
     texts = (i.content if isinstance(i, parts.TextContent) else i for i in items(content))
-    return "\n".join(text for text in texts if isinstance(text, str))
+    return [text for text in texts if isinstance(text, str)]
 
 
 def text_in(content: Any) -> str:

@@ -44,7 +44,9 @@ class History:
             said = [item.text for item in run if isinstance(item, Message)]
             question = name_of("question", said[-1]) if said else self.context.question
             self.context = Context(key, name_of("history", self.context.history, run), question)
-        self.words = _new_words(messages, since)
+        last = _last_message(messages, since)
+        self.has_message = bool(last)
+        self.words = [item for item in last if isinstance(item, Message)]
 
     @property
     def call_ids(self) -> list[str]:
@@ -97,10 +99,10 @@ def names_of(context: Context, reply: Sequence[Item]) -> Iterator[Names]:
         )
 
 
-def _new_words(messages: Sequence[Any], since: list[Item]) -> list[Message]:
-    """Those of the last message, unless it follows a result: frameworks put tools' text there."""
+def _last_message(messages: Sequence[Any], since: list[Item]) -> list[Item]:
+    """The last in the user's role, unless it follows a result: frameworks put tools' text there."""
     if any(isinstance(item, LoggedResult) for item in since):
         return []
     last = [each for each in messages if each.get("role") == "user"][-1:]
     count = len(read(last, "the request"))
-    return [item for item in since[max(0, len(since) - count) :] if isinstance(item, Message)]
+    return since[max(0, len(since) - count) :]

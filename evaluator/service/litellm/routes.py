@@ -9,9 +9,10 @@ from evaluator.base.text import shorten
 from evaluator.guard.guard import Guard, deployment_of
 from evaluator.guard.handle import ConversationHandle, settings_of
 from evaluator.guard.lifecycle import CallLifecycle
-from evaluator.guard.reading import is_content
+from evaluator.guard.reading import new_words
 from evaluator.guard.requests import UnknownError
 from evaluator.messages.hosted import hosted_in
+from evaluator.messages.shown import Utterance
 from evaluator.service.conversations import Name
 from evaluator.service.litellm.chats import Finder, hides_calls, note_reply, note_stopped
 from evaluator.service.litellm.history import Context, History, read
@@ -126,15 +127,8 @@ def _read_request(guard: Guard, request: LitellmRequest) -> LitellmVerdict:
     if handle.deployment != deployment:
         handle.deploy(deployment)
     CallLifecycle(handle, None).read(history.earlier())
-    words = [text for text, _ in history.words if not is_content(handle, text)]
-    said = (words_of(e) for e in reversed(handle.events) if isinstance(e, Start | Message))
-    # With a reply in it, a history that comes again is the same place in the chat.
-    heard = f"litellm heard {history.context.history}" if history.replies else ""
-    if words and not (is_repeat and words[-1:] == [next(said)]):  # a try may have failed half way
-        for text in [""] if heard in handle.notes else words:
-            handle.conversation.user(text)
-        if heard:
-            handle.note(lambda: {heard: True})
+    if history.has_message:
+        _hear(handle, history, is_repeat)
     changes = rewritten(handle, request.messages, history.items)
     handle.flush()
     ticket = LitellmTicket(
@@ -144,6 +138,21 @@ def _read_request(guard: Guard, request: LitellmRequest) -> LitellmVerdict:
         **history.context._asdict(),
     )
     return LitellmVerdict(outcome="allow", ticket=ticket, rewritten=changes)
+
+
+def _hear(handle: ConversationHandle, history: History, is_repeat: bool) -> None:
+    """A message without words of the user's still ends an earlier yes."""
+    texts = [message.text for message in history.words]
+    words = new_words(handle, texts, history.earlier())
+    said = (words_of(e) for e in reversed(handle.events) if isinstance(e, Start | Message))
+    # With a reply in it, a history that comes again is the same place in the chat.
+    heard = f"litellm heard {history.context.history}" if history.replies else ""
+    if not (is_repeat and words == next(said)):  # a try may have failed half way
+        handle.conversation.user("" if heard in handle.notes else words)
+        if heard:
+            handle.note(lambda: {heard: True})
+    if words != (text := "\n".join(texts)):
+        CallLifecycle(handle, None).read([Utterance("user", text)])
 
 
 def _deployment(options: LitellmOptions) -> Deployment:
