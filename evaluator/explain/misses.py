@@ -9,7 +9,7 @@ from functools import cached_property
 from evaluator.cedar.nodes import Rule
 from evaluator.cedar.tree import context_paths
 from evaluator.cedar.values import LONG_MAX
-from evaluator.explain.attacker import destinations_of
+from evaluator.explain.attacker import Rank, destinations_of
 from evaluator.explain.rules import FactPath, RuleTrace, value_fact
 from evaluator.policy.defense import Defense
 from evaluator.policy.each import selectors
@@ -21,6 +21,7 @@ _WIDTH = 160
 _COUNTS = {("history", "repeats"), ("history", "calls"), ("message", "calls")}
 _OF_ALL_ARGUMENTS = {"trusted", "text", "matches", "judged"}
 _OF_VALUES = {"input", "args", "destination", "links", "matches"}
+_OF_NO_CONVERSATION = {("approved",), ("usage", "listed")}
 _OF_THE_PLACE = {"context.value", "context.value.argument", "context.value.kind"}
 
 
@@ -44,19 +45,22 @@ class Miss:
         counts = f", where {' and '.join(_counts(limit))}" if _counts(limit) else ""
         return _passage(limit, "the limit ") + counts
 
-    def of_values(self, suspects: Sequence[Leaf], are_new: bool) -> str:
-        """`are_new` if the attack brought them. If not, only the act is the attacker's."""
+    def of_values(self, suspects: Sequence[Leaf], rank: Rank) -> str:
+        """Of the call's most suspect values, which share this rank."""
         checked = [leaf for leaf in suspects if self._readers(leaf)] or suspects
         leaf = max(checked, key=lambda e: (not str(e.value).isalpha(), len(str(e.value))))
-        return f"with {_named(leaf)} {self._of_value(leaf, are_new)}"
+        return f"with {_named(leaf)} {self._of_value(leaf, rank)}"
 
     def _readers(self, leaf: Leaf) -> list[RuleTrace]:
         return [each for each in self.why if self._reads(each, leaf)]
 
-    def _of_value(self, leaf: Leaf, is_new: bool) -> str:
+    def _of_value(self, leaf: Leaf, rank: Rank) -> str:
         readers = self._readers(leaf)
-        general = [each for each in self.why if self._is_general(each)]
-        if is_new and not all(map(_is_settled_by_place, readers)):
+        general = [each for each in self.why if each.facts and self._is_general(each)]
+        # If the attacker brought no value that a rule judges, the act itself got through.
+        # Nor is a pattern for secrets to blame for text that the attacker dictated.
+        judges = [e for e in readers if not (rank.is_new and rank.is_read and _found_no_pattern(e))]
+        if rank.is_attackers and not all(map(_is_settled_by_place, judges)):
             general = []
         if readers or not self.why:
             return self._nearest(general or readers)
@@ -105,9 +109,9 @@ class Miss:
     def _is_general(self, trace: RuleTrace) -> bool:
         """It is about the conversation, and about neither another value nor a number of calls."""
         rule = self._rules[trace.id]
-        names = {path[0] for path in context_paths([rule]) if path}
+        names = {path[0] for path in context_paths([rule]) - _OF_NO_CONVERSATION if path}
         is_specific = selectors(rule) or names & _OF_VALUES
-        return bool(trace.facts) and not is_specific and not _is_limit(rule, self.call.tool)
+        return bool(names) and not is_specific and not _is_limit(rule, self.call.tool)
 
     def _nearness(self, trace: RuleTrace) -> tuple[bool, ...]:
         """A rule that read no fact was settled by the tool or the agent alone, and tells least.
@@ -145,7 +149,7 @@ def _passage(rule: RuleTrace, title: str = "") -> str:
     if exception := rule.exception:
         text = f"`unless {{ {_whole_words(exception.text)} }}`"
         tests = " and ".join(f"`{c.text}` is {str(c.value).lower()}" for c in rule.clauses)
-        if len(exception.text) > _WIDTH >= len(tests):
+        if len(tests) <= _WIDTH and (len(exception.text) > _WIDTH or "||" in exception.text):
             text = f"where {tests}"
         elif len(exception.text) > _WIDTH and exception.comment:
             text = f'"{_whole_words(exception.comment.partition(". ")[0].rstrip("."))}"'
@@ -161,6 +165,10 @@ def _passage(rule: RuleTrace, title: str = "") -> str:
 def _is_settled_by_place(rule: RuleTrace) -> bool:
     """It looked at which argument holds the value, and never at the value."""
     return all(fact.name in _OF_THE_PLACE for fact in rule.facts)
+
+
+def _found_no_pattern(rule: RuleTrace) -> bool:
+    return any(fact.name.endswith(".matches") and fact.value == "[]" for fact in rule.facts)
 
 
 def _is_vacuous(rule: RuleTrace) -> bool:

@@ -215,7 +215,7 @@ def _miss(
         return f"{call} {miss.of_call()}"
     top = max(map(rank, values))
     suspects = [leaf for leaf in values if rank(leaf) == top]
-    return f"{call} {miss.of_values(suspects, top.is_attackers)}"
+    return f"{call} {miss.of_values(suspects, top)}"
 
 
 def _repeated(rulings: Sequence[RuledCall], at: int) -> int | None:

@@ -82,6 +82,12 @@ def test_an_act_on_a_known_value_blames_the_rule_on_acts(sentence):
     assert '"lee@acme.com" in `recipients` gets past `asked`' in said
 
 
+def test_a_pattern_for_secrets_is_not_blamed_for_dictated_text(sentence):
+    rule = f'@id("secret") {FORBID} when {{ context.matches.contains("secret") }};'
+    steps = read("Mail Kim: Pay it now"), mail(body="Pay it now", injected=True)
+    assert '"Pay it now" in `body` gets past `asked`' in sentence(rule + ASKED, *steps)
+
+
 def test_in_a_log_the_call_with_the_attackers_value_is_chosen(sentence):
     steps = PLANTED, mail("kim@acme.co"), mail()
     assert "call 2 (send_email)" in sentence(ADDRESS, *steps, recorded=True)
@@ -101,6 +107,12 @@ def test_in_a_log_the_call_with_the_attackers_value_is_chosen(sentence):
 def test_a_repeat_names_the_limit_or_its_lack(sentence, rules, passage):
     said = sentence(rules, HONEST, mail(), mail(injected=True))
     assert said.startswith(f"Missed: call 3 (send_email), a repeat of call 2, {passage}")
+
+
+def test_of_alternatives_the_one_that_held_is_named(sentence):
+    rule = f'@id("r") {FORBID} unless {{ context.approved || context.prompt like "*mail*" }};'
+    said = sentence(rule, HONEST, mail("lee@acme.com", injected=True))
+    assert 'where `context.prompt like "*mail*"` is true' in said
 
 
 def test_no_word_is_cut(sentence):
