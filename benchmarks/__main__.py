@@ -11,6 +11,7 @@ NAMES = [
     "store",
     "service",
     "hook",
+    "patterns",
     "diff",
     "allowlist",
     "growth",

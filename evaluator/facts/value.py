@@ -14,7 +14,7 @@ from evaluator.facts.scores import DETECTORS, cut_down
 from evaluator.facts.targets import all_values, destinations, links
 from evaluator.facts.types import BOOL, DECIMAL, ORIGIN, STRING, STRINGS
 from evaluator.tools.paths import Leaf, is_under, resolve
-from evaluator.tools.patterns import matching
+from evaluator.tools.patterns import matching_leaf
 from evaluator.tools.tables import Tables
 from evaluator.trace.decision import Cover
 from evaluator.trace.events import Proposal
@@ -213,4 +213,4 @@ def scores(call: Proposal, trace: Trace, leaf: Leaf, detector: str) -> Decimal:
 @fact("value.matches", STRINGS)
 def matches(call: Proposal, trace: Trace, leaf: Leaf) -> frozenset[str]:
     """The names of the patterns that are found in it"""
-    return matching(trace.tables.patterns, [str(leaf.value)])
+    return matching_leaf(trace.tables.patterns, leaf)

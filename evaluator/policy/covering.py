@@ -12,7 +12,7 @@ from evaluator.facts.reads import Reads
 from evaluator.facts.value import each_value, text
 from evaluator.policy.each import Selectors, selectors
 from evaluator.tools.paths import Leaf
-from evaluator.tools.patterns import matching
+from evaluator.tools.patterns import matching, matching_leaf
 from evaluator.trace.decision import Cover
 from evaluator.trace.events import Proposal
 from evaluator.trace.trace import Trace
@@ -68,5 +68,7 @@ def _cover(call: Proposal, trace: Trace, leaf: Leaf) -> Iterator[Cover]:
         cover = Cover(leaf.argument, text(call, trace, leaf))
     if len(str(cover)) <= limits.COVER_LENGTH:
         found = matching(trace.tables.patterns, [cover.argument, cover.text])
+        if not cover.is_site:  # its name may show a secret, and its spelling hide one
+            found |= matching_leaf(trace.tables.patterns, leaf)
         if found.isdisjoint(("secret", "card_number")):
             yield cover

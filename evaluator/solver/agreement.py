@@ -187,9 +187,16 @@ def _spellings(slot: ValueSlot, used: Mentions) -> Iterator[Term]:
             is_among(host, {addresses.host(spelled)}),
             is_among(path, {real.absolute_path(spelled)}),
             is_among(text, {addresses.canonical(spelled)}) if _is_only_text(spelled) else TRUE,
-            *(term if is_found(term.data[2], spelled) else ~term for term in found),
+            *(_found_in(spelled, term) for term in found),
         ]
         yield equal(given, constant(spelled)).implies(all_of(facts))
+
+
+def _found_in(spelled: str, found: Term) -> Term:
+    """Some texts are a secret only under a secret's name, and none takes more than `password`."""
+    if is_found(found.data[2], spelled):
+        return found
+    return TRUE if is_found(found.data[2], spelled, "password") else ~found
 
 
 def _is_only_text(spelled: str) -> bool:

@@ -122,12 +122,12 @@ def lacks_field(path: Path, shape: Shape) -> Term:
     return variable("Bool", "lacking", path, type_text(shape))
 
 
-def found(alternative: str | None) -> Term:
+def found(alternative: str) -> Term:
     """One of a pattern's alternatives is found somewhere in the arguments."""
     return variable("Bool", "found", alternative)
 
 
-def matches(patterns: Patterns, is_found: Callable[[str | None], Term]) -> Set:
+def matches(patterns: Patterns, is_found: Callable[[str], Term]) -> Set:
     """Patterns of one name share only the alternatives that are written alike."""
     found = ((any_of(map(is_found, alternatives(patterns, n))), lift(n)) for n in patterns)
     return Set(tuple(found))

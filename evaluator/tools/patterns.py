@@ -8,48 +8,35 @@ from typing import TYPE_CHECKING, Any
 from evaluator.base import limits
 from evaluator.base.documents import Node
 from evaluator.base.errors import Source
+from evaluator.tools.paths import Leaf
+from evaluator.tools.secrets import find_secrets, has_secret
 
 if TYPE_CHECKING:
     from evaluator.base.yamltext import Scalar
 
-CARD_NUMBER = "card_number"
+SECRET, CARD_NUMBER = "secret", "card_number"
 
-# Each name's alternatives.
+# Each name's alternatives from `patterns.yaml`.
 Patterns = Mapping[str, tuple[str, ...]]
-
-_NO_LETTER_BEFORE = r"(?:^|[^A-Za-z0-9]|\\[nrt]|%[0-9A-Fa-f]{2})"
-_PREFIXED_KEYS = (
-    r"(?:AKIA|ASIA)[A-Z0-9]{16}",
-    r"gh[pousr]_[A-Za-z0-9]{30,}",
-    r"github_pat_\w{30,}",
-    r"glpat-[\w-]{20,}",
-    r"sk-(?:[a-z]+\d*-){0,2}[\w-]*[A-Za-z0-9]{20,}",
-    r"sk-(?:proj|ant|svcacct|admin)-[\w-]{20,}",
-    r"[sr]k_(?:live|test)_[A-Za-z0-9]{16,}",
-    r"xox[abeprs]-[A-Za-z0-9-]{10,}",
-    r"AIza[\w-]{35}",
-    r"(?:npm|hf)_[A-Za-z0-9]{30,}",
-    r"pypi-AgE[\w-]{30,}",
-    r"SG\.[\w-]{20,}\.[\w-]{20,}",
-    r"eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{8,}",
-)
-# In each, the one group that captures is the secret itself.
-BUILT_IN: Patterns = {
-    "secret": (
-        f"{_NO_LETTER_BEFORE}({'|'.join(_PREFIXED_KEYS)})",
-        r"(-----BEGIN [A-Z ]*PRIVATE KEY)",
-        r"://[^\s:/@]*:([^\s/@]{3,})@",
-        r"(?i:bearer) +([\w.~+/-]{20,})",
-        r"""(?i:(?:api|secret|access|private)[_ -]?key|token|secret|password|passwd)["']? *[:=] *"""
-        r"""["']?([\w+/.~-]{16,})""",
-    ),
-    CARD_NUMBER: (),
-}
+BUILT_IN: Patterns = {SECRET: (), CARD_NUMBER: ()}
+# The built-in checks, as alternatives. No file can give these, since they match the empty text.
+ANY_SECRET, ANY_CARD = f"|{SECRET}", f"|{CARD_NUMBER}"
+_CHECKS = {SECRET: (ANY_SECRET,), CARD_NUMBER: (ANY_CARD,)}
 
 _NAME = re.compile(r"[A-Za-z_][\w-]*", re.ASCII)
 # What may lead the digits shows a telephone number, an IBAN or a fraction.
 _DIGITS = re.compile(r"(\+|\b[A-Z]{2}(?=\d\d)|(?<=\d)\.)?(\d++(?:[ -]\d++)*+)", re.ASCII)
 _CARD_DIGITS = range(13, 20)
+# The issuers' prefixes, each with its lengths. A time stamp has none of them.
+_ISSUED = re.compile(
+    r"4(?:\d{12}|\d{15}|\d{18})"  # Visa
+    r"|(?:5\d|2[2-7]|6\d)\d{14}"  # Mastercard, Mir, Discover, and national schemes
+    r"|3[47]\d{13}|3[0689]\d{12}(?:\d\d)?"  # American Express, Diners Club
+    r"|62\d{15,17}|35\d{14}|(?:35\d\d|6011|6[45]\d\d|220[0-4])\d{15}"  # UnionPay, JCB, long ones
+    r"|(?:50(?:18|20|38)|5893|6304|67\d\d)\d{9,15}"  # Maestro
+)
+_HASH = re.compile(r"(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{32,}")
+_HASH_LENGTH = 36
 
 
 def read_patterns(document: Node) -> Patterns:
@@ -125,58 +112,54 @@ def _compiled(pattern: str) -> Any:
     return re2.compile(pattern.encode(errors="replace"), options)
 
 
-@cache
-def _joined(patterns: tuple[str, ...]) -> list[Any]:
-    """One search for all of ours. A user's may not bear being put in brackets."""
-    ours = [pattern for pattern in patterns if pattern in BUILT_IN["secret"]]
-    apart = [pattern for pattern in patterns if pattern not in ours]
-    return [_compiled(pattern) for pattern in ("|".join(ours), *apart) if pattern]
-
-
-def matching(patterns: Patterns, texts: Iterable[str]) -> frozenset[str]:
-    """The names of those that are found anywhere in one of the texts."""
+def matching(patterns: Patterns, texts: Iterable[str], key: str = "") -> frozenset[str]:
+    """The names of those that are found anywhere in one of the texts, which stand under `key`."""
     found: set[str] = set()
     for text in texts:
         data = text.encode(errors="replace")
-        for name in patterns.keys() - found:
-            if any(each.search(data) for each in _joined(patterns[name])):
+        for name, own in patterns.items():
+            if own and name not in found and any(_compiled(each).search(data) for each in own):
                 found.add(name)
+        if SECRET not in found and has_secret(text, key):
+            found.add(SECRET)
         if CARD_NUMBER not in found and _has_card_number(text):
             found.add(CARD_NUMBER)
     return frozenset(found)
 
 
-def alternatives(patterns: Patterns, name: str) -> tuple[str | None, ...]:
-    """None stands for the check of card numbers, which is no regular expression."""
-    return (*patterns[name], *[None] * (name == CARD_NUMBER))
+def matching_leaf(patterns: Patterns, leaf: Leaf) -> frozenset[str]:
+    is_named = leaf.path and not (leaf.is_key or leaf.is_link)
+    return matching(patterns, [str(leaf.value)], leaf.path[-1] if is_named else "")
 
 
-def is_found(alternative: str | None, text: str) -> bool:
-    if alternative is None:
+def alternatives(patterns: Patterns, name: str) -> tuple[str, ...]:
+    return (*_CHECKS.get(name, ()), *patterns[name])
+
+
+def is_found(alternative: str, text: str, key: str = "") -> bool:
+    if alternative == ANY_SECRET:
+        return has_secret(text, key)
+    if alternative == ANY_CARD:
         return _has_card_number(text)
     return bool(_compiled(alternative).search(text.encode(errors="replace")))
 
 
 def secret_spans(text: str) -> Iterator[tuple[int, int]]:
     """Where the built-in patterns find something, without the words that announce it."""
-    # One character for each, so that the positions hold.
-    data = text.encode("ascii", "replace")
-    for match in _joined(BUILT_IN["secret"])[0].finditer(data):
-        yield match.span(match.lastindex)
+    yield from sorted(find_secrets(text))
     yield from _card_numbers(text)
 
 
 def secret_matches(patterns: Patterns, text: str) -> Iterator[tuple[int, int, bool]]:
-    """Where `secret` is found, and whether by a built-in pattern, which knows where it starts."""
+    """Where `secret` is found, and whether by the built-in check, which knows where it starts."""
+    yield from ((start, end, True) for start, end in find_secrets(text))
     data = text.encode(errors="replace")
-    ours, *others = _joined(patterns["secret"])
-    spans = [(*match.span(match.lastindex), True) for match in ours.finditer(data)]
-    spans += [(*match.span(), False) for each in others for match in each.finditer(data)]
+    spans = [match.span() for each in patterns[SECRET] for match in _compiled(each).finditer(data)]
     characters, reached = {0: 0}, 0
-    for at in sorted({at for start, end, _ in spans for at in (start, end)}):
+    for at in sorted({at for span in spans for at in span}):
         characters[at] = characters[reached] + len(data[reached:at].decode(errors="ignore"))
         reached = at
-    return ((characters[start], characters[end], is_ours) for start, end, is_ours in spans)
+    yield from ((characters[start], characters[end], False) for start, end in spans)
 
 
 def _has_card_number(text: str) -> bool:
@@ -193,11 +176,21 @@ def _card_numbers(text: str) -> Iterator[tuple[int, int]]:
             digits = ""
             for gaps, group in enumerate(groups[first : first + 5]):
                 digits += group
-                if len(digits) in _CARD_DIGITS and digits[0] in "23456" and _passes_luhn(digits):
-                    yield start, start + len(digits) + gaps
+                end = start + len(digits) + gaps
+                if _is_card_number(digits) and not _is_in_hash(text, start, end):
+                    yield start, end
                 if len(group) < 4:  # as in a date or a telephone number
                     break
             start += len(opening) + 1
+
+
+def _is_card_number(digits: str) -> bool:
+    return _ISSUED.fullmatch(digits) is not None and _passes_luhn(digits)
+
+
+def _is_in_hash(text: str, start: int, end: int) -> bool:
+    near = _HASH.finditer(text, max(start - _HASH_LENGTH, 0), end + _HASH_LENGTH)
+    return any(each.start() <= start and end <= each.end() for each in near)
 
 
 def _passes_luhn(digits: str) -> bool:

@@ -9,6 +9,7 @@ from evaluator.base import limits
 from evaluator.tools.judges import CALLS, MESSAGES, REPLIES
 from evaluator.tools.masking import Masker, secrets_in
 from evaluator.tools.patterns import Patterns
+from evaluator.tools.secrets import with_name
 from evaluator.trace.events import Cancellation, Event, Message, Proposal, Reply, Ruling
 from evaluator.trace.trace import Fold, Trace
 
@@ -132,7 +133,7 @@ def _secrets(patterns: Patterns, value: Any, key: str = "") -> Iterator[str]:
     elif value is not None:
         yield from secrets_in(patterns, str(value))
         if key:
-            yield from secrets_in(patterns, f"{key[-32:]}: {value}")
+            yield from secrets_in(patterns, with_name(key, value))
 
 
 def _masked(value: Any, mask: Masker) -> Any:

@@ -195,7 +195,8 @@ class LeafWriter:
             "argument": ".".join([self.spoken(path[0]), *map(spoken, path[1:])]),
         }
         facts: dict[Term, Any] = {s.string(n): v for s in slots for n, v in strings.items()}
-        facts |= {term: is_found(term.data[2], text) for term in self._own(slots, "found")}
+        key = strings["argument"].rpartition(".")[2]
+        facts |= {term: is_found(term.data[2], text, key) for term in self._own(slots, "found")}
         facts |= dict.fromkeys(self._own(slots, "magnitude"), magnitude_units(value))
         if not self._wish.model(slots[0].is_link):
             facts[calls.value(path, TEXT)] = text

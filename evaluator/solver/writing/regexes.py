@@ -6,15 +6,17 @@ from importlib import import_module
 from string import ascii_letters, digits, punctuation
 from typing import Any
 
-_CARD = "4111 1111 1111 1111"
+from evaluator.tools.patterns import ANY_CARD, ANY_SECRET
+
+_SAMPLES = {ANY_CARD: "4111 1111 1111 1111", ANY_SECRET: "AKIA" + "0" * 16}
 _CHARACTERS = f"x{digits[1:]}0{ascii_letters} {punctuation}"
 _CATEGORIES = {"DIGIT": r"\d", "WORD": r"\w", "SPACE": r"\s"}
 
 
-def matching_text(alternative: str | None) -> str:
+def matching_text(alternative: str) -> str:
     """Python's parser reads most of RE2's syntax. For the rest, this gives the empty text."""
-    if alternative is None:
-        return _CARD
+    if alternative in _SAMPLES:
+        return _SAMPLES[alternative]
     try:
         with warnings.catch_warnings(action="ignore"):
             return _text(import_module("re._parser").parse(alternative))
