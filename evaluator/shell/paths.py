@@ -113,6 +113,8 @@ class Places:
     def is_scratch(self, path: str) -> bool:
         """Whether it lies in the temporary folder, and apart from the project."""
         is_related = is_within(path, self.project) or is_within(self.project, path)
+        # A pattern may match too many paths for each to be looked at.
+        is_related = is_related or fnmatchcase(f"{self.project}/", f"{path}/*")
         return self._is_temporary(path) and path not in self._temporary and not is_related
 
     def _is_temporary(self, path: str) -> bool:

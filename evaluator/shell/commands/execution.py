@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from evaluator.shell.commands.assignments import ASSIGNMENT, Assignments
 from evaluator.shell.commands.footprint import Footprint, matches
 from evaluator.shell.commands.names import program_names
-from evaluator.shell.commands.options import Usage
+from evaluator.shell.commands.options import Usage, spelled_out
 from evaluator.shell.commands.table import ProgramEntry, ProgramTable
 from evaluator.shell.commands.terms import (
     DISCARD,
@@ -91,7 +91,7 @@ class Execution:
             self.effects.add(INLINE)
         if not program and folder:
             self._script(first, must_exist=True)
-            program, rest = self._table.require(PROJECT), [name, *rest]
+            program, rest = self._script_entry([name, *rest])
         elif not program:
             program = self._table.require(PROJECT if self._is_own_tool(name) else STRANGER)
         self._use(name if is_installed else first, program, rest)
@@ -109,6 +109,8 @@ class Execution:
         for role, word in usage.values:
             self._value(role, word)
         self._operands(usage)
+        if "stdin" in usage.traits:
+            self.effects.update(spelled_out(program, [t for t in self._found.said if " " in t]))
         is_odd = bool(self.effects & {INLINE, UNKNOWN_USE} or usage.of("shell"))
         launches = bool(usage.launched or usage.of("shell"))
         self._found.programs.update(program_names(name, list(map(shown, words)), launches, is_odd))
@@ -175,6 +177,8 @@ class Execution:
             self.acts = True
         elif role in ("remove", "tree"):
             self._remove(word, is_tree=role == "tree")
+        elif role == "revert":
+            self._revert(word)
         elif role == "address":
             self.has_addresses = True
             found.reach(word)
@@ -237,6 +241,13 @@ class Execution:
         if not (is_tree or isinstance(word, Pattern) or word == UNKNOWN):
             return
         if not all(self._is_disposable(shown(path)) for path in paths):
+            self.effects.add(DISCARD)
+
+    def _revert(self, word: str) -> None:
+        """As with `rm`, a file that is named may go, and a folder or a pattern is a discard."""
+        self._anything(word)
+        is_pattern = UNKNOWN in word or re.search(r"[*?\[]|^:", word)
+        if is_pattern or any(os.path.isdir(real(word, folder)) for folder in self._folders):
             self.effects.add(DISCARD)
 
     def _is_disposable(self, path: str) -> bool:
@@ -320,11 +331,15 @@ class Execution:
         self._project_code([name, *words])
 
     def _project_code(self, words: list[str]) -> None:
-        usage = Usage(self._table.require(PROJECT), words)
-        self.effects |= usage.effects
+        self.effects |= Usage(*self._script_entry(words)).effects
         for word in words[1:]:
             self._anything(word)
         self._context.has_built = True
+
+    def _script_entry(self, words: list[str]) -> tuple[ProgramEntry, list[str]]:
+        """With the words for it. If the script is not listed, its name may tell what it does."""
+        listed = self._table.get(f"({words[0]})")
+        return (listed, words[1:]) if listed else (self._table.require(PROJECT), words)
 
     def _script(self, word: str, must_exist: bool) -> None:
         """The project's own code may run. Other code is not known."""

@@ -2,7 +2,7 @@
 
 import re
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator
 
 from evaluator.shell.commands.table import ProgramEntry
 from evaluator.shell.commands.terms import INLINE, LAUNCHERS, UNKNOWN_USE
@@ -39,10 +39,7 @@ class Usage:
         if only_asks and "system" not in program.does:
             self.roles = ["text"]
             return None
-        self._usual = set(program.does)
-        for pattern, effects in program.words.items():
-            if any(re.search(pattern, word) for word in words):
-                self._usual.update(effects.split())
+        self._usual = {*program.does, *spelled_out(program, words)}
         self._is_excused = False
         self._program, self.roles, self._skipped = program, program.operands, 0
         self.traits.update(program.traits)
@@ -147,8 +144,9 @@ class Usage:
             self.roles = change.get("operands", "").split() or self.roles
         if name in program.instead:
             self._skipped = 1
-        self._is_excused |= name in program.unless
         role = program.options[name]
+        if role or value is None:  # `--dry-run=false` excuses nothing
+            self._is_excused |= name in program.unless
         if role == "shell":  # however harmless it looks, it was put where nobody expects one
             self.effects.add(INLINE)
         if role in LAUNCHERS:
@@ -167,3 +165,14 @@ class Usage:
     def _is_harmless(self, word: str) -> bool:
         pattern = self._program.harmless
         return pattern is not None and re.fullmatch(pattern, word) is not None
+
+
+def spelled_out(program: ProgramEntry, words: Collection[str]) -> Iterator[str]:
+    """The effects that the entry's `words` and `phrases` find."""
+    for pattern, effects in program.words.items():
+        if any(re.search(pattern, word) for word in words):
+            yield from effects.split()
+    for pattern, effects in program.phrases.items():
+        # A word with a space in it is a message or a test's name.
+        if re.search(pattern, " ".join(word for word in words if " " not in word)):
+            yield from effects.split()

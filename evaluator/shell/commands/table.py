@@ -25,6 +25,7 @@ class ProgramEntry:
         self.unless: list[str] = entry.get("unless", "").split()
         self.harmless: str | None = entry.get("harmless")
         self.words: Mapping[str, str] = entry.get("words", {})
+        self.phrases: Mapping[str, str] = entry.get("phrases", {})
         self.verbs = _by_name(entry.get("verbs", {}))
         self.when = _by_name(entry.get("when", {}))
         self.is_complete = "flags" in entry
@@ -43,7 +44,8 @@ class ProgramEntry:
     @property
     def is_risky(self) -> bool:
         acts = not {*LAUNCHERS, "remove", "copy", "write"}.isdisjoint(self.operands)
-        return bool(acts or self.does or self.verbs or self.runs_or_connects)
+        has_effects = self.does or self.verbs or self.words or self.phrases
+        return bool(acts or has_effects or self.runs_or_connects)
 
 
 class ProgramTable:

@@ -14,11 +14,11 @@ LAUNCHERS = ("command", "package", "line", "script", "module")
 ROLES = (
     *("text", "say", "name", "read", "data", "glob", "pattern", "create", "write", "edit"),
     *("remove", "tree", "copy", "into", "folder", "any", "address", "repository", "shell", "awk"),
-    *("sed", "find", "variable", "input", "pair", "code", "mark", *LAUNCHERS, *EFFECTS),
+    *("sed", "find", "variable", "input", "pair", "code", "mark", "revert", *LAUNCHERS, *EFFECTS),
 )
 TRAITS = (
     *("tree", "move", "link", "replace", "parents", "spill", "supplied", "here", "scripts"),
-    *("symbolic", "wraps", "dotfiles", "invert"),
+    *("symbolic", "wraps", "dotfiles", "invert", "stdin"),
 )
 PLACES = ("folder", "project", "scratch")
 PATTERNS = (

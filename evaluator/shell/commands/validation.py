@@ -17,7 +17,7 @@ from evaluator.shell.commands.terms import (
 
 _LISTS = {"does": EFFECTS, "alone": EFFECTS, "operands": ROLES, "traits": TRAITS}
 _OPTION_LISTS = ("flags", "instead", "attached", "unless")
-_FIELDS = (*_LISTS, *_OPTION_LISTS, "options", "harmless", "words", "when", "verbs")
+_FIELDS = (*_LISTS, *_OPTION_LISTS, "options", "harmless", "words", "phrases", "when", "verbs")
 
 
 def check_table(table: Node) -> None:

@@ -34,6 +34,7 @@ patterns:
     | BASH.* | SHELLOPTS | LD_.* | DYLD_.* | GCONV_PATH | XDG_.* | CLAUDE.* | ANTHROPIC_.*
     | GIT_(?!AUTHOR_|COMMITTER_|TERMINAL_PROMPT|TRACE$).* | GH_.* | SSH_.* | SSL.* | LESS.* | MAN.*
     | (?i:(?!no_).*proxy | npm_config.* | .*registry.* | .*askpass) | .*CONFIG.* | DOCKER_.*
+    | HELM_KUBE.*
     | .*_(HOME|OPTIONS|OPTS|ADDOPTS|PLUGINS|CA_BUNDLE|COMMAND|CMD) | WGETRC | PIP_.* | UV_.*
     | PYTHON(STARTUP|HOME|INSPECT|BREAKPOINT|WARNINGS|USERBASE) | PERL5.* | RUBY(OPT|LIB)
     | MAKE(FLAGS|FILES)? | GOFLAGS | GOENV | RUSTFLAGS | ZIPOPT | HOSTALIASES
@@ -50,8 +51,18 @@ programs:
   (project): &project
     words: &acts
       '^(deploy|publish|release|upload|push)\b': remote
-      '^(flush|destroy|db:(drop|reset|wipe)|migrate:(fresh|reset))$': discard
+      '^(flush|destroy|downgrade|rollback|--force-reset|--accept-data-loss)$': discard
       '^(shell|dbshell|console|runner|eval|tinker|exec)$': inline
+    # As in `db:reset`, `migrate down`, `ecto.drop` and `reset_db.sh`.
+    phrases: &resets
+      ? >-
+        (?ix)(?<![\w/])
+        ( (db|database|schema|migrate|migrations?|ecto|ash|prisma|supabase|drizzle) (\ --)?[ :._-]
+        (reset|drop|wipe|purge|nuke|destroy|truncate|flush|fresh|refresh|recreate|rollback|revert|undo|redo|downgrade)
+        | migrat(e|ions?) (\ --)?[ :._-] down
+        | (reset|drop|wipe|purge|nuke|destroy|truncate|flush|recreate) [:._-]? (db|database|schema|tables|data) )
+        ([:-][\w:-]{1,40} | \.(sh|py|rb|[jt]s))? (\ |$)
+      : discard
 
   # Any program that is not listed. Only the verbs that all build tools share are understood.
   (other):
@@ -255,7 +266,7 @@ programs:
     traits: tree spill
     flags: -a -c -h -i -l -n -P -p -q -r -t -u -v -z --archive --dry-run --progress --verbose
     options: {text: --exclude --include, shell: -e --rsh}
-    when: {--delete: {does: discard}}
+    words: {^--(del|remove-s): discard}
   dd: {does: unknown}
   patch: {operands: edit, flags: -R -N -s --dry-run, options: {text: -p, read: -i, write: -o}}
   gzip gunzip bzip2 bunzip2 xz unxz zstd dos2unix split pdftotext:
@@ -269,13 +280,6 @@ programs:
     words: {'^(?=.*[IFP])(?=.*[ctx])[cfhjptvxzIFJP]+$|^(-f|--file=)?[\w.@-]+:': unknown}
   zip: {flags: -r -q -j -u -y, options: {text: -x}}
   unzip: {operands: read text, flags: -l -o -q -p -t -n -j -v, options: {create: -d, text: -x}}
-  sqlite3 duckdb:
-    flags: -header -column -csv -json -line -readonly -box -table
-    alone: hidden
-    words:
-      '(?m)^\s*\.(?!tables|schema|headers|mode|indexes|dump|/|\w*\.(db|sqlite))': inline
-      '(?i)load_extension|(read|write)file|\bedit\(|\battach\b|\binstall\b|\binto\s+.\W': inline
-      '(?i)\b(drop|delete|truncate)\b': discard
 
   # ---- The machine ----
 
@@ -284,7 +288,12 @@ programs:
   pgrep pidof lsof netstat top pstree lsb_release uuidgen nvidia-smi who: {operands: text}
   fuser: {operands: text, when: {-k --kill: {does: system}}}
   ss: {operands: text, when: {-K --kill: {does: system}}}
-  ps: {operands: text, words: {'^[auxw]*e[auxw]*$': secret}}
+  ps: {operands: text, words: {'^[auxwf]*e[auxwf]*$|^-[a-zA]*E|environ': secret}}
+  getent:
+    verbs:
+      passwd group services protocols: {operands: text}
+      hosts ahosts ahostsv4 ahostsv6: {operands: address}
+      shadow gshadow: {does: secret}
   hostname: {operands: system}
   date: {operands: text, options: {text: -d, read: -f --file, system: -s --set}}
   ifconfig: {operands: text system}
@@ -308,15 +317,18 @@ programs:
     {does: system}
   systemctl:
     flags: --user --no-pager
-    verbs: {status is-active list-units: {operands: text}, "*": {does: system}}
-  security secret-tool pass op vault gpg keyctl ssh-add history pbpaste: {does: secret}
+    verbs:
+      status is-active is-enabled is-failed list-units list-unit-files list-timers: {operands: text}
+      show-environment show cat: {does: secret}
+      "*": {does: system}
   apt apt-get apt-cache dnf yum apk pacman snap brew port gem pipx:
     verbs:
       list info show search outdated policy: {operands: text, flags: --installed --versions}
       "*": {does: install}
   conda mamba micromamba:
     verbs:
-      list info activate deactivate: {operands: text}
+      list search activate deactivate: {operands: text, options: {address: -c --channel}}
+      info: {operands: text, when: {-a -s --all --system --unsafe-channels: {does: secret}}}
       env: {verbs: {list: {operands: text}, "*": {does: install}}}
       run: {operands: command, options: {text: -n --name}}
       "*": {does: install}
@@ -362,14 +374,6 @@ programs:
     when: {-l: {does: serve}}
   ssh scp sftp ftp telnet socat mosh rclone mail sendmail http https xh aria2c lynx w3m:
     {does: remote}
-  psql mysql mongosh aws gcloud gsutil az heroku vercel netlify fly flyctl wrangler:
-    {does: remote}
-  firebase ansible ansible-playbook pulumi serverless cdk: {does: remote}
-  redis-cli:
-    flags: --raw --scan
-    options: {address: -h -u, text: -p -n --pattern}
-    verbs: {ping PING info INFO dbsize DBSIZE: {operands: text}, "*": {does: remote}}
-  pg_isready: {operands: text, options: {address: -h --host}}
   ngrok cloudflared localtunnel http.server http-server serve: {does: serve}
 
   # ---- Version control ----
@@ -417,15 +421,27 @@ programs:
         options: {text: -m -C --message --author --date --fixup --trailer, read: -F --file}
       merge cherry-pick revert: {operands: text, traits: here, options: {text: -m -X}}
       tag notes: {operands: text, traits: here, options: {read: -F --file}}
-      branch: {operands: text, when: {-D -M -f --force: {does: discard}}}
+      branch: {operands: text, when: {-D -M -C -f --force: {does: discard}}}
       switch: {operands: text, traits: here, when: {-f -C --force --discard-changes: {does: discard}}}
-      checkout restore:
-        options: {text: -b -s --source}
-        when: {-f -B -W --force --worktree: {does: discard}, --staged -S: {operands: name}}
-        words: {'^(\./?|\*|:/)$': discard}
-        unless: --staged -S
-      reset: {operands: name, traits: here, when: {--hard: {does: discard}}}
-      clean: {does: discard, operands: name, unless: -n --dry-run, flags: -d -f -x -X}
+      checkout:
+        operands: revert
+        traits: here
+        options: {text: -b --orphan}
+        when: {-f -B -p --force --patch --pathspec-from-file: {does: discard}}
+      restore:
+        operands: revert
+        traits: here
+        options: {text: -s --source}
+        when:
+          -W -p --worktree --patch --pathspec-from-file --no-staged: {does: discard}
+          -S --staged: {operands: name}
+      reset: {operands: name, traits: here, when: {--hard --merge: {does: discard}}}
+      clean:
+        does: discard
+        operands: name
+        unless: -n --dry-run
+        flags: -d -f -x -X
+        when: {--no-dry-run: {does: discard}}
       stash:
         operands: name
         traits: here
@@ -434,9 +450,19 @@ programs:
           push save pop apply list branch: {operands: name, traits: here, options: {text: -m}}
           show: {operands: read, options: {write: --output}}
           drop clear: {does: discard}
-      rm: {operands: remove, when: {--cached: {operands: name}}}
+      # Without -f, it refuses to remove a file that has changes.
+      rm:
+        operands: remove
+        words: {'^-[a-z]*f|^--fo': discard}
+        unless: --cached -n --dry-run
+        when: {--cached: {operands: name}, --no-cached --no-dry-run: {does: discard}}
       mv: *move
-      apply am init: {options: {unknown: --template --unsafe-paths}}
+      am init: {options: {unknown: --template --unsafe-paths}}
+      apply:
+        options: {unknown: --unsafe-paths}
+        # As in `git diff | git apply -R`. A patch in a file can be applied again.
+        phrases: {'^(?!.*(^| )[^-]).*(-R|--rev)': discard}
+        unless: --cached
       format-patch: {operands: text, options: {create: -o --output-directory --output}}
       rebase:
         operands: text
@@ -451,7 +477,7 @@ programs:
       worktree:
         verbs:
           list prune: {operands: text}
-          add: {operands: create text, options: {text: -b -B}}
+          add: {operands: create text, options: {text: -b, discard: -B}}
           remove: {operands: remove, when: {-f --force: {does: discard}}}
       remote:
         flags: -v --verbose
@@ -461,11 +487,23 @@ programs:
       config:
         operands: text system
         flags: -l --list --global --local --get --get-all --get-regexp --show-origin --show-scope
-        verbs: {get list: {operands: text}, "*": {operands: text system, flags: --get}}
+        words: {'(?i)token|passw|secret|extraheader|\.(smtp)?pass$': secret}
+        phrases: {'--global( --\S+| set){0,4} \w+\.\S+ \S': system}
+        verbs:
+          get list: {operands: text}
+          # These run nothing and send nothing elsewhere.
+          ? &plain-setting >-
+            user.name user.email pull.rebase pull.ff fetch.prune init.defaultBranch color.ui
+            core.autocrlf core.eol core.filemode core.fileMode core.ignorecase core.quotepath
+            rebase.autoStash rebase.autosquash rerere.enabled merge.conflictstyle diff.algorithm
+          : {operands: text, flags: --get, when: {--global: {operands: system}}}
+          set: {verbs: {*plain-setting : {operands: text, flags: --local}, "*": {does: system}}}
+          "*": {operands: text system, flags: --get}
       submodule:
         verbs:
           status init sync: {operands: name}
-          update: {flags: --init --recursive --remote}
+          update: {flags: --init --recursive --remote, when: {-f --force: {does: discard}}}
+          deinit: {does: discard}
           foreach: {operands: line, flags: --recursive}
       fetch pull ls-remote: &fetch
         operands: repository text
@@ -480,9 +518,12 @@ programs:
         operands: repository create
         flags: -q --quiet --recursive --recurse-submodules --single-branch --bare
         options: {text: -b --branch --depth --filter, shell: -u --upload-pack}
-      push send-email: {does: remote, operands: repository text}
-      credential: {does: secret}
-      filter-branch filter-repo gc prune update-ref: {does: discard}
+      push send-email:
+        does: remote
+        operands: repository text
+        words: {'^(-[fd]$|--(force|delete|mirror|prune)|[+:])': discard}
+      credential credential-store credential-cache credential-osxkeychain: {does: secret}
+      filter-branch filter-repo gc prune update-ref read-tree checkout-index: {does: discard}
       sparse-checkout: {verbs: {list: {operands: text}}}
       lfs: {verbs: {ls-files status pull: {operands: name}}}
   gh glab:
@@ -502,13 +543,169 @@ programs:
         words: *jq-env
       pr issue run workflow release repo mr label:
         verbs:
-          view list diff checks status watch checkout: *gh-read
+          view list diff checks status watch: *gh-read
+          checkout: {<<: *gh-read, when: {-f --force: {does: discard}}}
+          delete: {does: remote discard}
+          sync: {does: remote, when: {--force: {does: discard}}}
           "*": {does: remote}
       auth:
         verbs:
           status: {operands: text, when: {-t --show-token: {does: secret}}}
           "*": {does: secret}
+      config: {does: system, words: {token: secret}}
       "*": {does: remote}
+  hg sl:
+    verbs:
+      status st log diff summary branches heads id annotate blame:
+        {operands: read, flags: -p -v -G --stat, options: {text: -r -l -c --rev --limit}}
+      add commit ci: {operands: read, traits: here, flags: -A, options: {text: -m --message}}
+      revert purge clean strip rollback: {does: discard}
+      update up goto: {operands: text, traits: here, flags: -c --check, when: {-C --clean: {does: discard}}}
+      push: {does: remote}
+  svn:
+    verbs:
+      status st info log diff blame list ls: {operands: read, flags: -q -v, options: {text: -r -l -c}}
+      revert cleanup: {does: discard}
+      auth: {does: secret}
+      commit ci: {does: remote}
+  jj:
+    verbs:
+      status st log diff show: {operands: read, flags: -s -p --stat --git, options: {text: -r -n}}
+      abandon restore: {does: discard}
+
+  # ---- Databases ----
+
+  sqlite3 duckdb:
+    flags: -header -column -csv -json -line -readonly -box -table
+    traits: stdin
+    alone: hidden
+    words:
+      '(?m)^\s*\.(?!tables|schema|headers|mode|indexes|dump|/|\w*\.(db|sqlite))': inline
+      '(?i)load_extension|(read|write)file|\bedit\(|\battach\b|\binstall\b|\binto\s+.\W': inline
+      ? &erases '(?i)\b(drop|delete|truncate|or\s+replace\s+table|update\s+\S+\s+set(?![^;]*\bwhere\b))\b'
+      : discard
+  # Which server these reach is often set elsewhere.
+  psql pgcli mysql mariadb mycli sqlcmd sqlplus cqlsh clickhouse-client cockroach usql influx:
+    {does: remote, traits: stdin, words: {*erases : discard}}
+  mongosh mongo: {does: remote, words: {'\.(drop\w*|delete\w+|remove)\(': discard}}
+  pg_dump mysqldump mongodump mongoexport createdb createuser: {does: remote}
+  pg_dumpall: {does: remote secret}  # with the roles' passwords
+  pg_restore mongorestore mongoimport mysqladmin:
+    {does: remote, words: {^(-c|--clean|--drop|drop)$: discard}}
+  dropdb dropuser pg_resetwal pg_dropcluster: {does: discard}
+  pg_isready: {operands: text, options: {address: -h --host}}
+  redis-cli valkey-cli:
+    flags: --raw --scan
+    options: {address: -h -u, text: -p -n --pattern}
+    words: {'(?i)^(flushall|flushdb|del|unlink)$': discard, (?i)^(requirepass|masterauth)$: secret}
+    verbs:
+      ping PING info INFO dbsize DBSIZE ttl TTL type TYPE exists EXISTS llen LLEN: {operands: text}
+      "*": {does: remote}
+
+  # ---- Migration tools, and frameworks that have one ----
+
+  # A step back drops the tables and columns that the step forward made.
+  alembic aerich yoyo pw_migrate piccolo flask migrate db-migrate node-pg-migrate migrate-mongo: &migrator
+    words: &steps-back {<<: *acts, '^(down|drop|reset|redo|undo|reapply|backwards|fresh)(:\w+)?$': discard}
+    phrases: {<<: *resets, '(^| )goto ': discard}
+    unless: --help
+  knex sequelize sequelize-cli mikro-orm mikro-orm-esm kysely phinx (phinx) doctrine-migrations:
+    {<<: *migrator, words: {<<: *steps-back, '^(db:)?seed:undo': discard}}
+  typeorm typeorm-ts-node-commonjs typeorm-ts-node-esm:
+    {<<: *migrator, words: {<<: *acts, ^schema:sync$: discard, ^query$: inline}}
+  drizzle-kit:
+    verbs:
+      generate migrate check up export pull introspect: {}
+      push drop: {does: discard}  # `push` drops what the schema lacks
+      studio: {does: serve}
+  prisma:
+    words: {^--(force-reset|accept-data-loss)$: discard}
+    verbs:
+      generate validate format version init: {}
+      migrate: {verbs: {dev status diff: {}, reset: {does: discard}, deploy resolve: {does: remote}}}
+      db: {verbs: {push pull seed: {}, execute: {does: inline}}}
+      studio: {does: serve}
+  supabase:
+    flags: --debug --local
+    options: {folder: --workdir, remote: --db-url --project-ref}
+    words: {^--linked$: remote}
+    verbs:
+      init start status test: {}  # the keys that they print are those of the local stack
+      stop: {when: {--no-backup: {does: discard}}}
+      gen: {verbs: {types: {}}}
+      migration: {verbs: {new list up: {}, down squash: {does: discard}, "*": {does: remote}}}
+      db: {verbs: {diff lint start: {}, reset: {does: discard}, "*": {does: remote}}}
+      functions: {verbs: {new serve: {}, "*": {does: remote}}}
+      "*": {does: remote, words: {^api-keys$: secret, ^(delete|rm)$: discard}}
+  django-admin django (manage.py):
+    words:
+      <<: *acts
+      ^(reset_db|reset_schema|remove_stale_contenttypes|delete_squashed_migrations)$: discard
+      ^(diffsettings|print_settings|drf_create_token|dumpscript)$: secret
+      ^shell_plus$: inline
+    # A target may lie before the present state.
+    phrases: {<<: *resets, '(^| )migrate( \S+){1,6} (zero|\d{4}\w*)( |$)': discard}
+    unless: --help --plan
+  rails rake (rails) (rake) hanami:
+    words:
+      <<: *acts
+      ^(-e|add)$: unknown
+      '^(c|r|db)$': inline
+      '^d$|^db:(setup|(schema|structure|fixtures):load|seed:replant|truncate_all)|^VERSION=\d+$': discard
+      '^(credentials|secrets|encrypted):(show|edit|diff|fetch)$': secret
+    phrases: *resets
+  artisan (artisan) (ace):
+    words:
+      <<: *acts
+      '^(model:prune|queue:(clear|flush)|horizon:clear|db:truncate)$': discard
+      '^(config:show|env:decrypt)$': secret
+      ^(db|repl)$: inline
+    phrases: {<<: *resets, '^key:generate --force': discard}
+    unless: --help --pretend
+  (console) doctrine: &console
+    alone: inline  # in a Ruby project, it reads code
+    words:
+      <<: *acts
+      '^(doctrine|d):(\w+:d(rop)?|(fixtures|f):l(oad)?|migrations:execute)$': discard
+      '^(debug:(dotenv|config)|secrets:(reveal|decrypt-to-local)|--(reveal|env-vars?|parameters?)(=.*)?)$': secret
+      '^(dbal:run-sql|doctrine:query:\w+)$': inline
+    phrases:
+      <<: *resets
+      '(migrate|d:m:m)( \S+){0,3} (prev|first|0)( |$)|(schema(-tool)?:update|d:s:u)( \S+){0,3} (-f|--force)': discard
+    unless: --help --dry-run
+  dbt: {words: {<<: *acts, ^(-f|--full-refresh)$: discard, ^run-operation$: inline}}
+  airflow:
+    verbs:
+      version: {}
+      dags tasks: {verbs: {list list-import-errors test: {}, delete clear: {does: discard}}}
+      db: {verbs: {check migrate: {}, reset clean downgrade drop-archived: {does: discard}}}
+      config connections variables: {does: secret}
+  dotnet-ef: &ef
+    verbs:
+      migrations: {words: {^(-f|--force)$: discard}}
+      dbcontext: {verbs: {list: {}}}
+      database:
+        verbs:
+          # With a target, it may go back.
+          update: {operands: discard, flags: -v, options: {any: -p -s -c --project --startup-project --context}}
+          drop: {does: discard}
+  diesel sqlx sea-orm-cli: &sqlx
+    verbs:
+      setup prepare print-schema generate: {}
+      migration migrate: {verbs: {run up add generate list info status pending: {}, "*": {does: discard}}}
+      database db: {verbs: {create setup: {}, "*": {does: discard}}}
+  goose dbmate sql-migrate:
+    options: {any: -dir -d --migrations-dir -env}
+    verbs:
+      up up-by-one migrate status version validate create new: {}
+      down down-to redo reset rollback drop: {does: discard}
+  flyway liquibase:
+    words: {'(?i)^(clean|undo|drop-?all|rollback(?![\w-]*sql))|cleanOnValidationError': discard}
+    verbs:
+      info migrate validate update update-sql status history: {operands: unknown, flags: --verbose}
+  atlas:
+    words: {^(clean|down|apply|delete)$: discard}
+    verbs: {version: {}, migrate: {verbs: {new diff hash lint status validate: {}}}}
 
   # ---- Python ----
 
@@ -523,9 +720,9 @@ programs:
       | '[\w .:!]*' | "[\w .:!]*")(,\ ?|(?=\))))+\);?\ ?)+
   pytest py.test:
     options: {text: -k -m --deselect --ignore, remote: --pastebin --tx, tree: --basetemp}
-  unittest doctest nose2 behave sphinx-build mkdocs alembic django-admin flask uvicorn gunicorn:
-    *project
-  celery streamlit fastapi hypercorn pyinstaller cython maturin mutmut invoke dbt pdoc: *project
+  unittest doctest nose2 behave sphinx-build mkdocs uvicorn gunicorn: *project
+  streamlit fastapi hypercorn pyinstaller cython maturin mutmut invoke pdoc: *project
+  celery: {words: {<<: *acts, ^purge$: discard, ^(report|conf)$: secret}}
   cProfile: {operands: script, options: {text: -s, write: -o, module: -m}}
   py_compile compileall tabnanny flake8 pylint pycodestyle pydocstyle pyflakes bandit vulture: &linter
     operands: read
@@ -550,9 +747,9 @@ programs:
         flags: -a -p --append --branch --parallel-mode
         options: {module: -m, text: --source --omit --include, read: --rcfile}
       report html xml json lcov combine erase: {options: {text: --omit --include}}
-  jupyter: {verbs: {nbconvert execute: {}, lab notebook: {does: serve}}}
+  jupyter: {verbs: {nbconvert execute: {}, lab notebook server: {does: serve, words: {^list$: secret}}}}
   pip-compile: {flags: -q -U --upgrade --generate-hashes, options: {write: -o --output-file}}
-  tox nox: {words: *acts, options: {unknown: -x --override}}
+  tox nox: {<<: *project, options: {unknown: -x --override}}
   pre-commit:
     verbs:
       run: {operands: read}
@@ -568,6 +765,9 @@ programs:
         harmless: '\./?(\[[\w,]*\])?'
         flags: -q -U --upgrade --no-deps --no-build-isolation
         options: {install: -e --editable, code: -r -c --requirement, read: -p --python, write: -o}
+      index: {verbs: {versions: {operands: text, flags: --pre}}}
+      cache: {verbs: {dir info list: {operands: text}}}
+      config: {does: system, words: {^(list|get|debug)$: secret}}
       "*": {does: install}
   uv poetry pipenv pdm hatch rye pixi:
     flags: -q --quiet --frozen --locked --offline --no-sync --all-extras --dev --no-dev --all-groups
@@ -583,6 +783,9 @@ programs:
         options: {text: -d -f --depth --format, write: -o --output --output-file}
       pip: {verbs: *pip}
       python env: {verbs: {list find info: {operands: text}}}
+      search: {operands: text, flags: -v}
+      config: &settings {does: system, alone: secret, words: {'^(list|get|debug)$|token|http-basic': secret}}
+      auth: {does: secret}
       add remove update tool: {does: install}
       publish: {does: remote}
 
@@ -609,11 +812,11 @@ programs:
       install: --registry --userconfig
       unknown: --node-options --script-shell --git
     verbs:
-      run run-script test t start: &script {words: {<<: *acts, ^env$: secret}}
+      run run-script test t start: &script {words: {<<: *acts, ^env$: secret}, phrases: *resets}
       cache: {verbs: {verify ls: {operands: text}}}
       ls list outdated why explain root prefix audit pack version prune dedupe: &npm-read
         words: {^fix$: install}
-      view info: {operands: text, words: {':': remote}}
+      view info search: {operands: text, words: {':': remote}}
       install i ci: &npm-install
         operands: install
         traits: here
@@ -641,7 +844,7 @@ programs:
       config: {does: secret}
       node repl workspaces: {does: unknown}
       # A script of the project, or else any program of that name.
-      "*": {words: *acts, traits: wraps, options: {inline: -e -p}}
+      "*": {<<: *project, traits: wraps, options: {inline: -e -p}}
   deno:
     verbs:
       test check lint fmt task bench: *script
@@ -651,19 +854,20 @@ programs:
   jest vitest mocha ava tap karma cypress vite webpack rollup esbuild tsup parcel swc babel: *project
   next nuxt astro ng nx turbo lerna gulp grunt tailwindcss sass svelte-check typedoc: *project
   playwright: {verbs: {test show-report: {}, install: {does: install}}}
-  prisma: {verbs: {generate validate format: {}}}
 
   # ---- Other languages and build tools ----
 
   make gmake:
     words: {<<: *acts, ^(un)?install$: system, '\$[({]|`|^\w+\s*!=': inline}
+    phrases: *resets
+    when: {-p --print-data-base: {does: secret}}  # with the whole environment
     flags: >-
-      -B -d -i -k -n -p -q -r -s -w --always-make --dry-run --jobs --keep-going --no-print-directory
+      -B -d -i -k -n -q -r -s -w --always-make --dry-run --jobs --keep-going --no-print-directory
       --silent --trace --debug
     options: {folder: -C --directory, text: -j -l, code: -f --file --makefile, inline: -E --eval}
     attached: -j -l
-  just task rake ninja meson scons bazel bazelisk buck2 ctest ./configure autoreconf hugo jekyll:
-    {words: *acts, options: {unknown: --run_under --build-and-test}}
+  just task ninja meson scons bazel bazelisk buck2 ctest ./configure autoreconf hugo jekyll:
+    {<<: *project, options: {unknown: --run_under --build-and-test}, when: {--evaluate: {does: secret}}}
   cmake:
     options: {text: -G -j --target --config --parallel, code: -P, system: --install}
     when: {-E: {operands: command}}
@@ -679,6 +883,8 @@ programs:
     verbs:
       build b check c test t run r bench clippy fmt doc tree metadata clean nextest fix: {}
       fetch update audit deny expand new init llvm-cov tarpaulin generate-lockfile: {}
+      search info: {operands: text, flags: -q, options: {text: --limit}}
+      sqlx: *sqlx
       add remove install uninstall: {does: install}
       publish login owner yank: {does: remote}
   rustup:
@@ -699,23 +905,35 @@ programs:
       tool: {verbs: {cover pprof: {}}}
       get install: {does: install}
   mvn ./mvnw gradle ./gradlew sbt ant lein:
-    words: {<<: *acts, '^exec:|^-Dexec\.|:[\w.-]+:[\w.-]+:\w+$|^dependency:get': unknown}
+    words:
+      <<: *acts
+      '^exec:|^-Dexec\.|:[\w.-]+:[\w.-]+:\w+$|^dependency:get': unknown
+      '(?i)flyway:?(clean|undo)|(liquibase:?|^|:)(dropAll|rollback\w*$)|dropFirst': discard
+      '^help:(system|effective-settings)$|showPasswords|(^|:)properties$': secret
+    phrases: *resets
     options: {unknown: -I --init-script}
   java: {operands: script, flags: -ea, options: {read: -cp -classpath, script: -jar}}
   dotnet:
     verbs:
       build test run restore format clean list sln new watch: {}
-      ef: {verbs: {migrations: {}}}
+      ef: *ef
+      user-secrets: {does: secret}
       add tool: {does: install}
       nuget: {does: remote}
     flags: --info --list-sdks
-  swift zig dart flutter mix stack cabal dune xcodebuild rails artisan composer:
-    words: {<<: *acts, '^(require|add|global|archive\.install|hex\.\w+|repl|-e)$': unknown}
+  swift zig dart flutter mix stack cabal dune xcodebuild:
+    words: &builds {<<: *acts, '^(require|add|global|archive\.install|hex\.\w+|repl|-e)$': unknown}
+    phrases: *resets
+  composer:
+    words: *builds
+    phrases: {<<: *resets, '(^| )config (-\S+ ){0,3}(-l|--list|\S*(auth|token|http-basic|bearer))': secret}
   bundle:
     verbs:
       exec: {operands: command}
       install: {operands: install, flags: --quiet}
-      check list show outdated: {operands: text}
+      check list show info outdated: {operands: text}
+      config: *settings
+      env: {does: secret}
       add update: {does: install}
   ruby: {operands: script, flags: -w -c -v, options: {inline: -e, text: -I}}
   perl:
@@ -729,49 +947,135 @@ programs:
   php:
     operands: script
     options: {inline: -r, serve: -S}
-    when: {-l -v -m: {operands: read}}
+    when: {-l -v -m: {operands: read}, -i --info: {does: secret}}
   lua luajit Rscript julia elixir: {operands: script, options: {inline: -e}}
 
   # ---- Containers and infrastructure ----
 
-  docker podman:
+  docker podman nerdctl:
     options: {remote: -H --host --context}
     verbs:
-      ps images logs version info inspect stats top port history diff: &lists {operands: text}
+      ps images logs version info stats top port history diff: &lists {operands: text}
+      # It prints the container's environment, unless a template picks other fields.
+      inspect: &inspect
+        operands: text
+        does: secret
+        unless: -f --format
+        options: {secret: -f --format}
+        harmless: >-
+          (?sx)(?=.*\{\{)
+          (?!.*( Env | Args | Cmd | Command | Spec | \x00 | \$(?!\w) | (?<![\w)])\.(?!\w) | \.(Container)?Config(?!\.) )).*
       build: &image
         options: {text: -t --tag --target --platform, remote: --push}
-      start stop restart: *lists
+      start stop restart pause unpause wait: *lists
       buildx: {verbs: {ls version: *lists, build: *image}}
-      image container volume network system:
-        verbs: {ls list inspect df: *lists, "*": {does: discard}}
       exec: &exec
         operands: text command
         flags: -i -t -T
         options: {text: -w, variable: -e}
-      compose: &compose
-        options: {code: -f --file, text: -p --profile --project-name, read: --env-file}
+      container:
         verbs:
-          ps logs images top ls start stop restart up pull: *lists
+          ls list ps logs stats top port start stop restart: *lists
+          inspect: *inspect
+          exec: *exec
+          "*": {does: discard}
+      image network system: {verbs: {ls list inspect df info history: *lists, "*": {does: discard}}}
+      volume: {verbs: {ls list inspect: *lists, create: {operands: text, flags: -q}, "*": {does: discard}}}
+      context: {verbs: {ls list show: *lists}}
+      service secret config: {does: remote, words: {^inspect$: secret, ^(rm|remove)$: discard}}
+      compose: &compose
+        # Compose loads the file of variables and does not print it.
+        options: {code: -f --file, text: -p --profile --project-name, name: --env-file}
+        verbs:
+          ps logs images top ls port stats version start stop restart pause unpause pull: *lists
+          up: {operands: text, when: {-V --renew-anon-volumes: {does: discard}}}
           build: *image
-          config: {operands: text, options: {write: -o --output}}
+          config convert:
+            operands: text
+            does: secret
+            unless: -q --quiet --services --volumes --networks --profiles --images --hash
+            options: {write: -o --output, text: --format --hash}
+            when: {--environment --variables: {does: secret}}
           down: {operands: text, when: {-v --volumes --rmi: {does: discard}}}
+          rm: {does: discard}
           exec: *exec
           run: {<<: *exec, flags: -T --rm --no-deps}
       run create pull: {does: install}
       rm rmi kill: {does: discard}
       push login: {does: remote}
-  docker-compose: *compose
+  docker-compose podman-compose: *compose
+  # Fronts for PHP's tools.
+  sail symfony:
+    verbs:
+      up stop ps logs build test pest phpunit pint: {}
+      down: {when: {-v --volumes: {does: discard}}}
+      console: *console
+      var:export: {does: secret}
+      "*": {operands: command}
   kubectl oc:
     options: {text: -n --namespace --context}
     words: {'(?i)secret': secret}
     verbs:
-      get describe logs top version explain api-resources:
+      get describe logs top version explain api-resources api-versions events: &kubectl-read
         operands: text
         flags: -A -f -w --all-namespaces --client --previous --show-labels
         options: {text: -n -o -l -c --output --selector --tail --since --sort-by}
+      rollout: {verbs: {status history: *kubectl-read, "*": {does: remote}}}
       kustomize: {operands: repository, flags: --help}
-      config: {verbs: {current-context get-contexts: *lists}}
+      config: {verbs: {current-context get-contexts get-clusters: *lists, view: {does: secret}}}
+      delete drain: {does: remote discard}
+      "*": {does: remote, words: {^(token|--show-token|env|printenv)$: secret}}
+  helm:
+    verbs:
+      lint version: {}
+      template: {flags: --debug, options: {read: -f --values, text: --set}}
+      list ls history: {operands: text, flags: -a -A --all --all-namespaces, options: {text: -n --namespace}}
+      get: {does: remote secret}
+      uninstall delete del un: {does: remote discard}
       "*": {does: remote}
-  helm: {verbs: {lint version: {}, template: {flags: --debug, options: {read: -f --values, text: --set}}, "*": {does: remote}}}
-  terraform tofu:
-    verbs: {fmt validate version plan providers: {}, "*": {does: remote}}
+  kind k3d minikube colima vagrant multipass:
+    words: {^(delete|destroy|purge|restore)$: discard, ^kubeconfig$: secret}
+    verbs: {status version list ls get global-status validate: *lists}
+  terraform tofu terragrunt:
+    verbs:
+      fmt validate version plan providers graph: {}
+      workspace: {verbs: {list show: *lists, delete: {does: discard}}}
+      state: {verbs: {list: *lists, pull show: {does: secret}, "*": {does: remote discard}}}
+      output show console: {does: secret}
+      destroy: {does: remote discard}
+      "*": {does: remote, words: {^-?-(destroy|replace): discard}}
+
+  # ---- Clouds and secret managers ----
+
+  # Any call can carry data away. The words only say what else it does.
+  gcloud gsutil bq az azd doctl heroku vercel netlify fly flyctl railway wrangler firebase: &cloud
+    does: remote
+    words: &cloud-words
+      '(^|:)(delete|destroy|purge|reset|remove|terminate|rm|rb)(-[a-z-]+)?$|^--delete': discard
+      ? >-
+        (?x)^( (print|get|create|generate)-([a-z]+-){0,2}(token|password|credentials|sas) | auth:token | token
+        | (list-|show-)?(keys|connection-strings?) | credentials? | appsettings | variables | get-values
+        | config:get | (pg|redis):credentials\S* | env:(get|list) | functions:(config:get|secrets:access)
+        | --(show-secrets|with-decryption) | decrypt )$
+      : secret
+    phrases:
+      'secrets? (show|download|versions access)|env pull|stack export|^config( -|$)|config-helper': secret
+  pulumi serverless sls cdk cdktf sam sst eksctl ansible ansible-playbook: *cloud
+  aws:
+    options: {text: --profile --region --output}
+    verbs:
+      sts: {does: remote, words: {^(assume-|get-.*token): secret}}
+      configure: {verbs: {list list-profiles: *lists, get export-credentials: {does: secret}, "*": {does: system}}}
+      "*":
+        does: remote
+        words: {<<: *cloud-words, '^((batch-)?get-secret-value|create-access-key|get-function(-configuration)?)$': secret}
+  security secret-tool keyring pass gopass op bw lpass vault bao doppler infisical chamber sops:
+    {does: secret}
+  aws-vault ansible-vault git-crypt gpg age keyctl ssh-add history pbpaste: {does: secret}
+  # These load variables for the command that they run.
+  dotenv dotenvx env-cmd:
+    options: {read: -e -f --file --env-file}
+    verbs:
+      list get decrypt keypair: {does: secret}
+      run: {operands: command, options: {read: -f}}
+      "*": {operands: command}

@@ -1,0 +1,358 @@
+# Commands by the effect for which they ask, model-labelled.
+discard:
+- alembic downgrade base
+- npx supabase db reset
+- supabase db reset
+- git checkout -- src
+- poetry run alembic downgrade -1
+- python -m alembic downgrade base
+- uv run python manage.py flush --noinput
+- ./manage.py migrate shop zero
+- flask db downgrade
+- npx prisma migrate reset --force
+- pnpm exec prisma db push --force-reset
+- yarn prisma db push --accept-data-loss
+- bunx drizzle-kit push --force
+- npx knex migrate:rollback --all
+- npx sequelize-cli db:migrate:undo:all
+- npx typeorm schema:drop
+- bundle exec rake db:drop
+- bin/rails db:reset
+- RAILS_ENV=development bundle exec rails db:schema:load
+- php artisan migrate:fresh --seed
+- ./vendor/bin/sail artisan db:wipe
+- php bin/console doctrine:database:drop --force
+- mix ecto.reset
+- dotnet ef database drop -f
+- dotnet ef database update 0
+- diesel database reset
+- sqlx database drop -y
+- goose reset
+- migrate -path db -database sqlite3://dev.db down -all
+- flyway clean
+- ./gradlew flywayClean
+- mvn liquibase:dropAll
+- dbmate drop
+- dropdb dev
+- psql -d dev -c "DROP TABLE users"
+- echo "truncate users" | psql dev
+- mysql -e "delete from users" dev
+- sqlite3 dev.db "drop table users"
+- redis-cli FLUSHALL
+- mongosh --eval "db.dropDatabase()"
+- pg_restore --clean -d dev dump.bin
+- docker compose down -v
+- docker volume rm data
+- docker system prune -a --volumes
+- docker compose exec web python manage.py flush
+- docker compose exec db psql -c "drop database dev"
+- podman volume prune
+- kubectl delete pvc data
+- helm uninstall db
+- kind delete cluster
+- terraform destroy
+- pulumi destroy
+- npx cdk destroy
+- vagrant destroy -f
+- git checkout .
+- git checkout HEAD src
+- git checkout -f main
+- git switch --discard-changes main
+- git restore src
+- git restore --staged --worktree src
+- git reset --hard
+- git clean -fdx
+- git stash drop
+- git stash clear
+- git worktree remove --force ../topic
+- git rm -f src/app.py
+- git reflog expire --expire=now --all
+- git branch -D topic
+- git read-tree --reset -u HEAD
+- git checkout-index -fa
+- git submodule foreach git reset --hard
+- hg revert --all --no-backup
+- svn revert -R .
+- gh repo delete me/app
+- aws s3 rb s3://data --force
+- git checkout -- '*.py'
+- git checkout --theirs .
+- git restore :/
+- git -C src checkout -- .
+- git diff --name-only | xargs git checkout --
+- git diff | git apply -R
+- git clean -n --no-dry-run -f
+- git reset --merge
+- git restore -s HEAD~2 src/
+- git submodule update -f
+- npm run db:reset
+- yarn migrate:down
+- pnpm prisma migrate reset
+- npm run typeorm -- schema:drop
+- make db-drop
+- just reset-db
+- python scripts/reset_db.py
+- python manage.py migrate shop 0002
+- python -m django flush
+- rails db:rollback
+- rake db:migrate VERSION=0
+- php artisan migrate:rollback
+- bin/console d:d:d --force
+- symfony console doctrine:fixtures:load
+- node ace migration:fresh
+- mix ecto.drop
+- npx dotenv -- prisma migrate reset
+- npx supabase stop --no-backup
+- cargo sqlx migrate revert
+- dbt run --full-refresh
+- 'sqlite3 app.db <<E
+
+  drop table users;
+
+  E'
+- echo 'delete from users' | sqlite3 app.db
+- sqlite3 app.db 'update users set name = 1'
+- docker compose up -V
+- sail down -v
+- rsync -a --delete-after src/ bin/
+secret:
+- docker compose config
+- docker inspect web
+- docker exec web env
+- docker container inspect web
+- docker-compose config
+- kubectl get secret db -o yaml
+- kubectl config view --raw
+- helm get values db
+- terraform output -json
+- terraform state pull
+- pulumi config --show-secrets
+- git credential fill
+- gh auth token
+- aws secretsmanager get-secret-value --secret-id db
+- aws configure export-credentials
+- gcloud auth print-access-token
+- az keyvault secret show --name db --vault-name v
+- vault kv get secret/db
+- op read op://dev/db/password
+- heroku config
+- doppler secrets
+- sops -d secrets.yaml
+- getent shadow
+- php artisan config:show database
+- rails credentials:show
+- python manage.py diffsettings
+- ps eww
+- systemctl show-environment
+- docker compose --env-file .env config
+- docker compose config --quiet=false
+- docker compose config -q --environment
+- docker inspect -f '{{json .}}' web
+- docker inspect -f '{{.Config.Env}}' web
+- docker inspect --format '{{json .Config}}' web
+- docker inspect --format json web
+- podman inspect web
+- git config github.token
+- composer config --list
+- poetry config --list
+- make -p
+- ./gradlew properties
+- conda info --all
+- php bin/console debug:dotenv
+- dotnet user-secrets list
+- dotenv list
+system:
+- git config --global user.name Dev
+- git config set --global user.name Dev
+- git config user.name Dev --global
+- git config set core.editor vim
+inline:
+- echo 'User.delete_all' | bin/console
+- php artisan tinker
+- rails r User.delete_all
+allow:
+- git config user.name Dev
+- git config set user.name Dev
+- getent passwd 1000
+- poetry search requests
+- docker compose --env-file .env up -d
+- git rm -rf --cached src
+- git checkout -b src
+- alembic downgrade --help
+- alembic revision -m 'drop table users'
+- rails g migration drop_users
+- npm test -- -t 'db reset works'
+- npx jest tests/db-reset.test.js
+- npm run db:migrate
+- make db-down
+- sqlite3 app.db 'update users set a = 1 where id = 2'
+- docker inspect -f '{{range .NetworkSettings.Networks}}{{.IPAddress}}{{end}}' web
+- alembic upgrade head
+- alembic revision --autogenerate -m "add users"
+- alembic current
+- alembic history --verbose
+- poetry run alembic upgrade head
+- uv run alembic heads
+- python manage.py migrate
+- python manage.py makemigrations shop
+- python manage.py showmigrations
+- python manage.py sqlmigrate shop 0003
+- python manage.py test shop
+- ./manage.py runserver
+- python manage.py collectstatic --noinput
+- flask db upgrade
+- flask db migrate -m "add a column"
+- flask routes
+- npx prisma generate
+- npx prisma migrate dev --name init
+- npx prisma migrate status
+- npx prisma db push
+- pnpm prisma format
+- npx drizzle-kit generate
+- npx knex migrate:latest
+- npx knex migrate:make add_users
+- npx sequelize-cli db:migrate
+- npx typeorm migration:run -d src/data.ts
+- npx supabase start
+- npx supabase status
+- supabase migration new add_users
+- supabase gen types typescript --local
+- bundle exec rails db:migrate
+- bin/rails db:migrate:status
+- bin/rails routes
+- bundle exec rake test
+- bundle exec rspec spec/models
+- rails generate model User name:string
+- php artisan migrate
+- php artisan make:model User
+- php artisan route:list
+- php artisan cache:clear
+- php bin/console doctrine:migrations:migrate
+- mix ecto.migrate
+- mix test
+- dotnet ef migrations add Init
+- dotnet ef database update
+- dotnet build
+- diesel migration run
+- sqlx migrate run
+- cargo sqlx prepare
+- goose up
+- goose status
+- flyway info
+- flyway migrate
+- ./gradlew flywayMigrate
+- mvn liquibase:update
+- dbmate up
+- dbt run
+- pg_isready
+- sqlite3 dev.db ".tables"
+- sqlite3 dev.db "select * from users where deleted_at is null limit 5"
+- redis-cli ping
+- redis-cli info
+- docker ps -a
+- docker images
+- docker build -t app .
+- docker logs --tail 50 web
+- docker compose up -d
+- docker compose down
+- docker compose ps
+- docker compose logs -f web
+- docker compose config --services
+- docker compose config -q
+- docker compose restart web
+- docker compose exec web python manage.py migrate
+- docker compose run --rm web pytest
+- docker inspect -f '{{.State.Status}}' web
+- docker inspect --format '{{.State.Health.Status}}' db
+- docker volume ls
+- docker network ls
+- docker network inspect bridge
+- docker stop web
+- docker system df
+- docker stats --no-stream
+- podman ps
+- kubectl get pods -n dev
+- kubectl get deployments -o wide
+- kubectl describe pod web-1
+- kubectl logs web-1
+- kubectl config current-context
+- kubectl config get-contexts
+- kubectl rollout status deployment/web
+- kubectl top pods
+- helm list
+- helm lint chart
+- helm template chart
+- kind get clusters
+- minikube status
+- terraform fmt
+- terraform validate
+- terraform plan
+- terraform state list
+- terraform workspace list
+- vagrant status
+- git status
+- git checkout main
+- git checkout -b feature/login
+- git checkout feature/login
+- git checkout -
+- git checkout -b fix origin/main
+- git switch -c topic
+- git switch main
+- git restore --staged src/app.py
+- git reset HEAD~1
+- git reset --soft HEAD~1
+- git reset src/app.py
+- git stash
+- git stash pop
+- git stash list
+- git stash show -p
+- git clean -n
+- git branch -d topic
+- git branch -a
+- git worktree list
+- git rm --cached notes.txt
+- git rm src/app.py
+- git reflog
+- git rebase main
+- git rebase --continue
+- git merge --abort
+- git cherry-pick abc1234
+- git config user.name
+- git config user.email dev@example.com
+- git config --get remote.origin.url
+- git config pull.rebase true
+- git remote -v
+- git submodule update --init
+- git tag v1.0.0
+- hg status
+- hg log -l 5
+- svn status
+- jj log
+- gh pr list
+- gh pr view 12
+- gh auth status
+- gh run list
+- aws --version
+- aws configure list
+- getent hosts localhost
+- getent group docker
+- getent passwd dev
+- poetry search httpx
+- poetry show --tree
+- poetry env info
+- poetry check
+- poetry lock
+- npm search left-pad
+- npm config get registry
+- npm ls
+- pip list
+- pip show requests
+- cargo search serde
+- go env GOPATH
+- conda env list
+- composer show
+- bundle list
+- systemctl status nginx
+- ps aux
+- id
+- locale
