@@ -55,10 +55,6 @@ def test_a_call_that_cannot_be_passed_on_exactly_is_denied(rig, mode):
         '{"name":"send","arguments":"{\\"to\\": "}': "not a JSON object",
         '{"name":"send","arguments":"{}"}': "not a JSON object",
         '{"name":"send","arguments":[]}': "not a JSON object",
-        '{"name":"sent"}': "no server offers a tool `sent`",
-        '{"name":["send"]}': "no server offers",
-        '{"name":"egress"}': "no server offers",
-        '{"name":"respond","arguments":{"text":"hi"}}': "no server offers",
     }
     for id, (params, reason) in enumerate(cases.items()):
         host.write(raw_call(id, params))
@@ -67,6 +63,19 @@ def test_a_call_that_cannot_be_passed_on_exactly_is_denied(rig, mode):
     assert server.calls == []
     assert [event["outcome"] for event in rig.events("call")] == ["deny"] * len(cases)
     assert "stands twice" in rig.events("call")[0]["raw_args"]
+
+
+@pytest.mark.parametrize("mode", ["enforce", "shadow"])
+def test_an_unknown_tool_is_a_protocol_error_and_is_recorded(rig, mode):
+    server = rig.server()
+    host = rig.start(server, "--mode", mode, policy=rig.policy(ALLOW))
+    names = ('"sent"', '["send"]', '"egress"', '"respond"')
+    for id, name in enumerate(names):
+        host.write(raw_call(id, f'{{"name":{name},"arguments":{{"text":"hi"}}}}'))
+        error = host.response(id)["error"]
+        assert error["code"] == -32602 and "no server offers a tool" in error["message"]
+    assert server.calls == []
+    assert [event["outcome"] for event in rig.events("call")] == ["deny"] * len(names)
 
 
 def test_arguments_that_a_server_could_read_otherwise_are_denied(rig):

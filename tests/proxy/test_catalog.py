@@ -102,7 +102,7 @@ def test_arguments_that_changed_since_the_catalog_was_written_are_reported(rig, 
 def test_a_new_tool_that_the_tables_know_is_judged_by_them(rig):
     server = rig.server(tools=[READ], replies=changing_to(READ, SEND))
     host = rig.start(server)
-    assert is_denied(host.call("send", to="kim@acme.example"))
+    assert host.call("send", to="kim@acme.example")["error"]["code"] == -32602
     host.call("read")
     host.incoming(CHANGED["method"])
     assert said(host.call("send", to="kim@acme.example")) == "done"
@@ -117,10 +117,13 @@ def test_other_new_and_changed_tools_are_hidden_and_denied(rig, caplog, announce
     server = rig.server(replies=changing_to(READ, wider, *late, announced=announced))
     host = rig.start(server, policy=rig.policy(ALLOW))
     host.call("read")
-    assert is_denied(host.call("post"))
+    early = host.call("post")
+    assert is_denied(early) if announced else early["error"]["code"] == -32602
     assert host.tools() == []
-    for name in ("send", "post", "egress", "respond", "broken", "read"):
+    for name in ("send", "post", "egress"):
         assert is_denied(host.call(name))
+    for name in ("respond", "broken", "read"):
+        assert host.call(name)["error"]["code"] == -32602
     assert server.calls == ["read"]
     assert "`post` appeared after the start" in caplog.text
     assert "arguments of the tool `send` differ" in caplog.text

@@ -7,7 +7,6 @@ import pytest
 
 from evaluator.base.errors import InputError
 from evaluator.proxy.config import Server, read_config
-from tests.proxy.rig import is_denied
 
 
 @pytest.fixture
@@ -128,7 +127,7 @@ def test_a_tool_that_the_host_had_switched_off_stays_off(rig, limit):
     server = rig.server()
     host = rig.start({"a": server.entry(prefix="a_", **limit)})
     assert host.tools() == ["a_read"]
-    assert is_denied(host.call("a_send", to="kim"))
+    assert host.call("a_send", to="kim")["error"]["code"] == -32602
     assert server.calls == []
 
 

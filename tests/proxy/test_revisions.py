@@ -27,8 +27,8 @@ def test_stateless_results_are_valid_and_never_cached(rig, stateless):
         validate_server_result(method, "2026-07-28", result)
         assert (result["ttlMs"], result["cacheScope"]) == (0, "private")
         assert result["_meta"][f"{MCP}serverInfo"]["name"] == "policyeval"
-    for name in ("read", "unknown"):
-        validate_server_result("tools/call", "2026-07-28", host.call(name)["result"])
+    for answer in (host.call("read"), host.request("tools/call", name="read", arguments=[])):
+        validate_server_result("tools/call", "2026-07-28", answer["result"])
     assert ("_meta" in server.received("tools/call")[0]) == stateless
 
 
