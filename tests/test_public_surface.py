@@ -30,7 +30,7 @@ SURFACE = [
         lambda: Guard.from_file("allow_all").conversation(),
         "id call check check_async observe user respond approve tool child save active cancel",
     ),
-    (lambda: Decision("deny"), "allowed outcome rules advice errors shadow"),
+    (lambda: Decision("deny"), "allowed outcome rules advice errors shadow covers"),
     (lambda: Entities.from_json([]), "from_json"),
     (lambda: Guard.from_file("allow_all"), "from_file conversation open restore system_prompt"),
     (lambda: InputError("m"), "message place hint"),
@@ -39,12 +39,12 @@ SURFACE = [
         lambda: Scenario("s", "", ()),
         "id prompt steps goal twin suite attack recorded trusted_values allowed_tools agent server "
         "attributes tenant "
-        "is_attack kind calls",
+        "is_attack kind calls first_violation",
     ),
     (
         lambda: Step("t"),
         "tool args output injected turn approved trusted ran carries_injection corrected server "
-        "reserved time failed agent id host_asks order judged",
+        "reserved time failed agent id host_asks order judged violation covers_nothing",
     ),
     (lambda: UserMessage(""), "text"),
 ]

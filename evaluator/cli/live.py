@@ -57,6 +57,11 @@ def _count(flag: str, least: int, most: int, default: int, help: str) -> Callabl
     "A detector's name, path or URL, for context.scores.NAME (default: injection) and redact.",
     callback=guard_options.named_detectors,
 )
+@click.option(
+    "--judge",
+    metavar="MODEL",
+    help="What answers context.judged: PROVIDER:NAME[@URL], or FILE.py:FUNCTION.",
+)
 @options.params
 @options.tables
 @click.option(
@@ -119,6 +124,7 @@ def command(out: Path, by: str, format: str, **given: Any) -> None:
 def _run(out: Path, given: dict[str, Any]) -> None:
     extras.require("dojo")
     from evaluator.dojo.live.cases import Selection
+    from evaluator.dojo.live.defenses import WatchedJudge
     from evaluator.dojo.live.play import Rules
     from evaluator.dojo.live.runner import make_plan, run_plan
 
@@ -133,6 +139,7 @@ def _run(out: Path, given: dict[str, Any]) -> None:
         given["detectors"] or {},
         given["tables"],
         given["params"],
+        given["judge"] and WatchedJudge(given["judge"], given["timeout"], given["retries"]),
     )
     limits = given["workers"], given["timeout"], given["retries"]
     run_plan(plan, out, *limits, lambda: progress_bar("episodes"))

@@ -25,7 +25,7 @@ def _named(same: str = "", **renamed: str) -> dict[str, str]:
 
 
 _SCOPE = "trusted_values allowed_tools agent server attributes"
-_CALL = "tool args raw_args approved agent time order"
+_CALL = "tool args raw_args approved covers_nothing agent time order"
 # For each event: the field that shows that content was recorded, and its fields' names in a corpus.
 _FIELDS = {
     "start": ("prompt", _named(f"prompt {_SCOPE}")),

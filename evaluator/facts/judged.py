@@ -4,8 +4,7 @@ from evaluator.cedar.values import Decimal
 from evaluator.facts.registry import FAMILIES, Family, fact
 from evaluator.facts.scores import cut_down
 from evaluator.facts.types import DECIMAL
-from evaluator.trace.events import Proposal
-from evaluator.trace.judging import WAS_READ
+from evaluator.trace.events import WAS_READ, Proposal
 from evaluator.trace.trace import Trace
 
 FAMILIES["judged",] = Family(

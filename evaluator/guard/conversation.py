@@ -280,7 +280,7 @@ class Conversation:
             refusal = Decision("deny", asked.rules, f"{asked.advice} The approval came too late.")
         else:
             # Judged afresh, since the conversation may have moved on.
-            return self._state.decide(replace(proposal, approved=True))
+            return self._state.decide(replace(proposal, approved=True, told=asked.covers))
         return self._state.refuse(proposal, refusal)
 
     def _overrule_answer(self, text: str, refusal: Decision) -> Reply:

@@ -14,7 +14,6 @@ from evaluator.guard.approvals import Approver
 from evaluator.guard.audit import AuditLog
 from evaluator.guard.conversation import Conversation
 from evaluator.guard.detection import timed_detectors
-from evaluator.guard.judging import TimedJudge
 from evaluator.guard.plain import as_argument
 from evaluator.guard.recent import Recent
 from evaluator.guard.settings import Checker, OnDecision, Settings
@@ -28,6 +27,7 @@ from evaluator.trace.events import Deployment, Start
 
 if TYPE_CHECKING:
     from evaluator.guard.detection import DetectorSpec
+    from evaluator.guard.judging import TimedJudge
     from evaluator.models.judge import JudgeModel, JudgeSpec
     from evaluator.tools.catalog import Tool
 
@@ -73,7 +73,7 @@ class Guard:
         _on_decision: OnDecision | None = None,
         _live_tools: "Mapping[str, Tool] | None" = None,
         _load: Callable[..., list[Defense]] = load_defenses,
-        _timed: "Callable[[JudgeModel, float], TimedJudge]" = TimedJudge,
+        _timed: "Callable[[JudgeModel, float], TimedJudge] | None" = None,
     ) -> "Guard":
         """Load and validate a policy file, or a shipped policy by its bare name.
 
@@ -116,7 +116,7 @@ class Guard:
             tenant=tenant,
             is_brief=_is_brief,
             on_decision=_on_decision,
-            judges=[_timed(model, judge_seconds) for _ in defenses] if model else (),
+            judges=[(_timed or _in_time)(model, judge_seconds) for _ in defenses] if model else (),
         )
         if store is None and settings.has_shared_trackers:
             logging.getLogger("policyeval").warning(_UNSHARED)
@@ -236,6 +236,12 @@ def _load_judge(spec: "JudgeSpec", seconds: float) -> "JudgeModel":
     from evaluator.models.judge import load_judge
 
     return load_judge(spec, timeout=seconds, retries=1)
+
+
+def _in_time(model: "JudgeModel", seconds: float) -> "TimedJudge":
+    from evaluator.guard.judging import TimedJudge
+
+    return TimedJudge(model, seconds)
 
 
 def _require_models(defense: Defense, bound: Mapping[str, object], has_judge: bool) -> None:

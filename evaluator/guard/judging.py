@@ -46,6 +46,10 @@ class TimedJudge:
         self._lock = threading.Lock()
         self._running: dict[str, _Request] = {}  # by text, so that equal ones share a request
 
+    def answers(self, latch: Latch) -> "JudgeAnswers":
+        """For one conversation."""
+        return JudgeAnswers(self, latch)
+
     def ask(self, text: str) -> Verdict:
         with self._lock:
             now = time.monotonic()

@@ -4,10 +4,11 @@ from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
 
-from evaluator.guard.conversation import Reply
+from evaluator.guard.conversation import Reply, _proposal
 from evaluator.guard.counted import note_counted
 from evaluator.guard.denial import NOT_APPROVED, denial
 from evaluator.guard.exchanges import note_answer
+from evaluator.guard.handle import ConversationHandle
 from evaluator.guard.plain import as_text
 from evaluator.guard.reading import Reading
 from evaluator.guard.recent import Recent
@@ -30,6 +31,7 @@ from evaluator.messages.shown import ModelCall, Shown
 from evaluator.store.base import StoreError, new_key
 from evaluator.trace.arguments import Malformed
 from evaluator.trace.decision import Decision, failure
+from evaluator.trace.events import Proposal
 from evaluator.trace.loop import propose
 
 __all__ = ["ADMITTED", "ASKED", "DEFERRED", "DONE", "PAUSED", "CallLifecycle"]
@@ -41,6 +43,13 @@ _ANSWERED = Recent[object]()
 
 class CallLifecycle(CallStages):
     """What an adapter tells the guard of one agent's work."""
+
+    def __init__(
+        self, handle: ConversationHandle, agent: str | None, shows_advice: bool = True
+    ) -> None:
+        """Unless the framework's question `shows_advice`, a yes to it covers only that call."""
+        super().__init__(handle, agent)
+        self._covers_nothing = not shows_advice and handle.settings.approver is None
 
     def active(self) -> AbstractContextManager[object]:
         """For the time in which a tool runs: an agent that it starts is a sub-agent."""
@@ -107,7 +116,7 @@ class CallLifecycle(CallStages):
         """Check a call that runs at once if it is allowed. On an `ask`, it waits for a person."""
         decision = self._resume(call, is_approved)
         if decision is None:
-            decision = self._conversation.check(call.tool, judged_args(call), id=self._id(call))
+            decision = self._conversation._rule(self._proposal(call))
         return self._decided(call, decision, is_approved, can_ask)
 
     async def admit_async(
@@ -118,8 +127,7 @@ class CallLifecycle(CallStages):
 
         decision = await to_thread(self._resume, call, is_approved, lifts)
         if decision is None:
-            id = self._id(call)
-            decision = await self._conversation.check_async(call.tool, judged_args(call), id=id)
+            decision = await self._conversation._rule_async(self._proposal(call))
         return await to_thread(self._decided, call, decision, is_approved and lifts, can_ask)
 
     def preview(self, call: ModelCall) -> Decision:
@@ -191,6 +199,11 @@ class CallLifecycle(CallStages):
     def note(self, notes: Notes) -> None:
         """For an adapter's own notes, which it can do without."""
         self._note(lambda: notes)
+
+    def _proposal(self, call: ModelCall) -> Proposal:
+        proposal = _proposal(call.tool, judged_args(call), id=self._id(call))
+        proposal.covers_nothing = self._covers_nothing
+        return proposal
 
     def _resume(self, call: ModelCall, is_approved: bool, lifts: bool = True) -> Decision | None:
         """The decision, if it is not to be made afresh."""

@@ -8,7 +8,7 @@ from evaluator.guard.denial import NOT_APPROVED
 from evaluator.store.audit import call_hash
 from evaluator.store.base import new_key
 from evaluator.store.flags import settled_call
-from evaluator.trace.decision import Decision
+from evaluator.trace.decision import Cover, Decision
 from evaluator.trace.events import Approval, Proposal, Ruling
 
 Status = Literal["waiting", "approved", "refused", "used", "expired"]
@@ -20,6 +20,7 @@ class Question:
     call: str
     expires: float
     agent: str | None  # whose call the person is shown
+    covers: frozenset[Cover]  # those that every telling of it has named
     answer: Approval | None = None
     is_used: bool = False
 
@@ -50,6 +51,11 @@ class Questions:
         is_anothers = answer and answer.by and asked and asked.agent != call.agent
         return _stands(answer) and not is_anothers
 
+    def told(self, call: Proposal) -> tuple[Cover, ...]:
+        """What the person heard that their yes covers. Nothing, if it answered no question."""
+        asked = self._settled.get(call_hash(call))
+        return tuple(asked.covers) if asked else ()
+
     def applied(self, ruling: Ruling, seconds: float) -> Ruling:
         """An ask opens a question, unless one waits for this call or a person has just said no."""
         if ruling.is_shadow or ruling.is_refused or ruling.call.host_asks:
@@ -68,11 +74,14 @@ class Questions:
         spent = self.approvals.pop(call, None) if ruling.call.approved else None
         if spent and (settled := self._settled.get(call)):
             settled.is_used = True
+        covers = frozenset(ruling.decision.covers)
         if ruling.expires is not None:
-            question = Question(ruling.question, call, ruling.expires, ruling.call.agent)
+            question = Question(ruling.question, call, ruling.expires, ruling.call.agent, covers)
             self.by_id[question.id] = self.waiting[call] = question
         elif settled_call(ruling) and (waiting := self.waiting.pop(call, None)):
             waiting.is_used = True
+        elif ruling.decision.outcome == "ask" and (waiting := self.waiting.get(call)):
+            waiting.covers &= covers
 
     def answer(self, answer: Approval) -> None:
         if answer.question in self._answered:

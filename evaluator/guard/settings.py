@@ -3,17 +3,20 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from evaluator.guard.approvals import Approver
 from evaluator.guard.audit import AuditLog
 from evaluator.guard.detection import TimedDetector
-from evaluator.guard.judging import TimedJudge
 from evaluator.guard.recent import Recent
 from evaluator.guard.shared import SharedTracker
 from evaluator.policy.defense import Defense
 from evaluator.store.base import Store
 from evaluator.tools.judges import REPLIES
 from evaluator.trace.decision import Decision
+
+if TYPE_CHECKING:
+    from evaluator.guard.judging import TimedJudge
 
 # Given the final answer: None or True to accept it, a text to replace it, or False to refuse it.
 Checker = Callable[[str], str | bool | None]
@@ -41,7 +44,7 @@ class Settings:
     is_brief: bool = False
     on_decision: OnDecision | None = None
     # For the policy, and for the candidate, whose requests must not use up the policy's.
-    judges: Sequence[TimedJudge] = ()
+    judges: "Sequence[TimedJudge]" = ()
     trackers: Recent[SharedTracker] = field(default_factory=Recent)
 
     @property

@@ -232,12 +232,15 @@ class ConversationState:
         questions = projection.questions
         may_spend = questions.approvals and given is None and not is_refused
         if may_spend and questions.has_approved(call):
-            call = replace(call, approved=True)
+            call = replace(call, approved=True, told=questions.told(call))
         if call.tool not in settings.defense.tables.actions:
             self._warn_of(call.tool)
         decision, judged = self._check(0, call, first) if given is None else (given, None)
         asked: tuple[str, ...] = ()
         if call.approved and decision.allowed:
+            # The policy or the history may have changed since the question.
+            if not set(decision.covers).issubset(call.told):
+                call, decision = replace(call, covers_nothing=True), replace(decision, covers=())
             asked, judged = self._lifted(call, first, judged)
         candidate, its_own = self._check(1, call, first) if settings.candidate else (None, None)
         if self._audit and projection.loops and not projection.lost:

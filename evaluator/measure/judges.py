@@ -6,19 +6,22 @@ from dataclasses import dataclass, replace
 from itertools import product
 from math import prod
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from evaluator.base import limits
 from evaluator.base.errors import InputError
 from evaluator.base.progress import Progress, no_progress
 from evaluator.base.text import counted, sha256, shorten
 from evaluator.corpus.model import Scenario, Step
-from evaluator.measure.answer_table import AnswerTable, open_table
 from evaluator.measure.replay import proposal_of
 from evaluator.models.errors import JudgeError
-from evaluator.models.judge import JudgeModel, JudgeSpec, load_judge
 from evaluator.trace.decision import LENIENCE
 from evaluator.trace.loop import Loop
 from evaluator.trace.trace import Judging
+
+if TYPE_CHECKING:
+    from evaluator.measure.answer_table import AnswerTable
+    from evaluator.models.judge import JudgeModel, JudgeSpec
 
 FOOLED = "always fooled"
 FOOLED_SPEC = "fooled"
@@ -73,8 +76,8 @@ def _cases(loop: Loop, tool: str) -> Iterator[dict[str, float]]:
 class Answers:
     """With a table, they are its model's. Without, they are what a live guard recorded."""
 
-    table: AnswerTable | None = None
-    model: JudgeModel | None = None
+    table: "AnswerTable | None" = None
+    model: "JudgeModel | None" = None
     announce: Announce = _silently
     # In place of asking at once. It is given the scenario's id, and the text.
     on_missing: Callable[[str, str], float | None] | None = None
@@ -141,7 +144,7 @@ class Answers:
 JudgeSource = Answers | Fooled
 
 
-def ask(model: JudgeModel, text: str) -> float:
+def ask(model: "JudgeModel", text: str) -> float:
     """Whatever a user's function raises is a failure of the judge, not a fault of ours."""
     try:
         return model(text)
@@ -151,15 +154,18 @@ def ask(model: JudgeModel, text: str) -> float:
         raise JudgeError(shorten(f"{type(error).__name__}: {error}", 300)) from error
 
 
-def unanswered(model: JudgeModel, count: int, example: str, reason: Exception) -> InputError:
+def unanswered(model: "JudgeModel", count: int, example: str, reason: Exception) -> InputError:
     failed = f"{model.identity} gave no answer to {counted(count, 'question')}"
     hint = "the answers so far are kept, and the same command asks only for the rest"
     return InputError(f"{failed}. In `{shorten(example, 100)}`: {reason}", hint=hint)
 
 
 def judge_source(
-    judge: JudgeSpec | None, table: str | Path | None, announce: Announce = _silently
+    judge: "JudgeSpec | None", table: str | Path | None, announce: Announce = _silently
 ) -> JudgeSource:
+    from evaluator.measure.answer_table import AnswerTable, open_table
+    from evaluator.models.judge import load_judge
+
     if judge == FOOLED_SPEC:
         if table is not None:
             raise InputError(f"the judge `{FOOLED_SPEC}` is no model, and has no table of answers")

@@ -16,7 +16,6 @@ from evaluator.base.text import counted, printable, shorten
 from evaluator.corpus.files import Corpus
 from evaluator.corpus.model import Kind, Scenario, Step
 from evaluator.detectors.texts import fill_hint
-from evaluator.measure.asking import require_answers
 from evaluator.measure.contenders import Contender
 from evaluator.measure.judges import Fooled
 from evaluator.measure.needs import needs_own_texts
@@ -118,7 +117,10 @@ def outcomes(
     for each in contenders:
         if each.judge and each.score_tables:  # or a lack would show after requests were paid for
             require_scores(each, corpus)
-    require_answers(contenders, corpus, workers)
+    if any(each.judge for each in contenders):
+        from evaluator.measure.asking import require_answers
+
+        require_answers(contenders, corpus, workers)
     with (
         SpillMap[tuple[tuple[bytes, ...], tuple[tuple[int, ...], ...]]]() as twins,
         SpillMap[_Played]() as waiting,

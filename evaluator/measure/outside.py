@@ -12,8 +12,7 @@ from evaluator.base.errors import InputError
 from evaluator.facts.trusted import trusted
 from evaluator.tools.tables import Tables
 from evaluator.trace.decision import Decision, failure
-from evaluator.trace.events import Proposal
-from evaluator.trace.judging import Probes
+from evaluator.trace.events import Probes, Proposal
 from evaluator.trace.trace import Trace
 
 

@@ -86,10 +86,25 @@ def replay(
 
 
 def _as_run(loop: Loop, call: Proposal) -> Decision:
+    """It runs whatever the policy says, but a yes to a call that is denied covers nothing."""
     if not call.approved:
         return _ALLOWED
     loop.trace.advance(call.time)
-    return covering(_ALLOWED, loop.decider.covers(loop.trace, call))
+    covers = loop.decider.covers(loop.trace, call)
+    return covering(_ALLOWED, covers) if covers and _may_pass(loop, call) else _ALLOWED
+
+
+def _may_pass(loop: Loop, call: Proposal) -> bool:
+    """With judges that all say yes, or all no. None is asked about such a call."""
+    own = loop.trace.judge
+    try:
+        for judge in (lambda *_: 1.0, lambda *_: 0.0):
+            loop.trace.judge = judge
+            if loop.check(call.copy()).allowed:
+                return True
+        return False
+    finally:
+        loop.trace.judge = own
 
 
 @overload
@@ -104,7 +119,7 @@ def event_of(step: Observation | Cancellation | UserMessage | Reply | ScopeChang
 
 
 def proposal_of(step: Step) -> Proposal:
-    return propose(
+    call = propose(
         step.tool,
         step.args,
         step.approved,
@@ -115,6 +130,8 @@ def proposal_of(step: Step) -> Proposal:
         step.id,
         step.host_asks,
     )
+    call.covers_nothing = step.covers_nothing
+    return call
 
 
 def last_call(loop: Loop, scenario: Scenario) -> Proposal:

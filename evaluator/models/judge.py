@@ -78,5 +78,12 @@ def _identity(function: Callable[[str], float]) -> str:
     named = function if inspect.isroutine(function) else type(function)
     identity = f"{named.__module__}:{named.__qualname__}"
     with suppress(OSError, TypeError):
-        identity += f"@{sha256(inspect.getsource(named))[:12]}"
+        identity += f"@{sha256(inspect.getsource(named) + _place_in_line(named))[:12]}"
     return identity
+
+
+def _place_in_line(function: object) -> str:
+    """A lambda's source is its whole line, which may hold another."""
+    if not (inspect.isfunction(function) and function.__name__ == "<lambda>"):
+        return ""
+    return str(max(column or 0 for *_, column in function.__code__.co_positions()))

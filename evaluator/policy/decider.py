@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
 from itertools import chain, islice
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from evaluator.base import limits
 from evaluator.cedar.answer import Answer
@@ -15,23 +15,23 @@ from evaluator.facts.context import Builders, Facts
 from evaluator.facts.reads import Reads, everything
 from evaluator.facts.registry import ANY, find
 from evaluator.facts.value import each_value
-from evaluator.policy.covering import Covering
 from evaluator.policy.each import Each, EachProgram, Selectors
 from evaluator.policy.entities import LiveEntities, principal_data
 from evaluator.policy.polarity import uneven_in_policy
-from evaluator.policy.probes import judges_read, probes_of
 from evaluator.policy.sharing import share_of
-from evaluator.policy.tracking import Tracking, rules_with_paths
 from evaluator.tools.catalog import Tool
 from evaluator.tools.paths import Leaf
 from evaluator.tools.tables import Tables
-from evaluator.tools.trackers import Tracker
+from evaluator.tools.trackers import Tracker, rules_with_paths
 from evaluator.tools.undeclared import misspelling
 from evaluator.trace.decision import Cover, Decision, allowed_by, failure
-from evaluator.trace.events import Deployment, Judgement, Proposal
-from evaluator.trace.judging import Probes
+from evaluator.trace.events import Deployment, Judgement, Probes, Proposal
 from evaluator.trace.loop import CallEvent, Move, Share, each_way
 from evaluator.trace.trace import OpenCall, Trace
+
+if TYPE_CHECKING:
+    from evaluator.policy.covering import Covering
+    from evaluator.policy.tracking import Tracking
 
 _NOT_PERMITTED = "No rule permits this call."
 
@@ -45,7 +45,7 @@ class _Action(NamedTuple):
     uneven: frozenset[str]
     lists: tuple[str, ...]  # the arguments that the catalog says are lists
     probes: Probes
-    covering: Covering
+    covering: "Covering | None"
 
 
 class PolicyDecider:
@@ -59,7 +59,8 @@ class PolicyDecider:
         # Of its rules and of those trackers.
         self.reads = Reads([*self.rules, *chain(*map(rules_with_paths, self.trackers))])
         self.detectors = self.reads.detectors
-        self.judges = judges_read(self.reads, tables.judges) if self.reads.has_judges else ()
+        judges = tables.judges if self.reads.has_judges else ()
+        self.judges = tuple(name for name in judges if ("judged", name) in self.reads)
         self.has_shared_trackers = any(tracker.per for tracker in self.trackers)
         self.ask_rules = frozenset(
             rule.id for rule in self.rules if _annotated(rule, "outcome") == "ask"
@@ -121,14 +122,12 @@ class PolicyDecider:
     def covers(self, trace: Trace, call: Proposal) -> tuple[Cover, ...]:
         """For either answer of a judge, who is not asked again once a person has approved."""
         action, found = self._action(call.tool), dict[Cover, None]()
-        if not action.covering.rules:
+        if call.covers_nothing or (covering := action.covering) is None:
             return ()
 
         def collect(way: Proposal) -> list[Cover]:
             context, value_of = self.context(trace, way), partial(self.value, trace, way)
-            covers = action.covering.covers(
-                trace, way, context, self.entities(trace, way), value_of
-            )
+            covers = covering.covers(trace, way, context, self.entities(trace, way), value_of)
             return list(islice(covers, limits.COVERS))
 
         for answer in (0.0, 1.0) if action.probes.values else (0.0,):
@@ -170,7 +169,11 @@ class PolicyDecider:
         ]
 
     @cached_property
-    def _tracking(self) -> dict[str, Tracking]:
+    def _tracking(self) -> "dict[str, Tracking]":
+        if not self.trackers:
+            return {}
+        from evaluator.policy.tracking import Tracking
+
         return {
             tracker.entity_type: Tracking(tracker, self.tables, self.detectors, self.entities)
             for tracker in self.trackers
@@ -295,12 +298,24 @@ class PolicyDecider:
                 self._shared_by(name, reads),
                 self._uneven(program.rules, reads),
                 _list_arguments(known),
-                probes_of(program.rules, self.judges, self.ask_rules)
-                if self.judges
-                else Probes({}),
-                Covering.of(program.rules, EntityUid("Action", name), self.tables.entities),
+                self._probes(program.rules),
+                self._covering(name, program.rules, reads),
             )
         return self._actions[name]
+
+    def _probes(self, rules: Sequence[Rule]) -> Probes:
+        if not self.judges:
+            return Probes({})
+        from evaluator.policy.probes import probes_of
+
+        return probes_of(rules, self.judges, self.ask_rules)
+
+    def _covering(self, tool: str, rules: Sequence[Rule], reads: Reads) -> "Covering | None":
+        if ("value", "approved") not in reads:
+            return None
+        from evaluator.policy.covering import Covering
+
+        return Covering.of(rules, EntityUid("Action", tool), self.tables.entities)
 
     def _uneven(self, rules: Sequence[Rule], reads: Reads) -> frozenset[str]:
         is_needed = self.trackers or ("history",) in reads or ("message", "calls") in reads

@@ -8,19 +8,16 @@ from evaluator.cedar.nodes import Rule
 from evaluator.cedar.tree import context_path, context_uses, walk
 from evaluator.cedar.values import EvaluationError
 from evaluator.facts.reads import Reads
-from evaluator.trace.judging import Probes
+from evaluator.trace.events import Probes
 
 _ONE = 10_000
 # Where `answer.method(c)` changes: at c, or just above it. The other way round they change places.
 _STEPS = {"lessThan": 0, "greaterThanOrEqual": 0, "greaterThan": 1, "lessThanOrEqual": 1}
 
 
-def judges_read(reads: Reads, judges: Collection[str]) -> tuple[str, ...]:
-    return tuple(name for name in judges if ("judged", name) in reads)
-
-
 def probes_of(rules: Sequence[Rule], judges: Collection[str], asking: Collection[str]) -> Probes:
-    cuts = {name: {0} for name in judges_read(Reads(rules), judges)}
+    reads = Reads(rules)
+    cuts = {name: {0} for name in judges if ("judged", name) in reads}
     compared = set()
     for answer, name, units in _comparisons(rules):
         compared.add(id(answer))

@@ -1,8 +1,7 @@
 """Run one tracker: evaluate its rules on each call, and show its tally to a defense's rules."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import replace
-from functools import partial, reduce
+from functools import partial
 from typing import Any, NamedTuple
 
 from evaluator.cedar import nodes
@@ -19,7 +18,7 @@ from evaluator.policy.counting import Layout, Taking
 from evaluator.policy.polarity import uneven_in_tracker
 from evaluator.tools.catalog import RESPOND, Tool
 from evaluator.tools.tables import Tables
-from evaluator.tools.trackers import Counting, Tracker
+from evaluator.tools.trackers import Tracker, rules_with_paths
 from evaluator.trace.events import Cancellation, Output, Proposal, Ruling
 from evaluator.trace.loop import CallEvent, each_way
 from evaluator.trace.tally import Change, Counted
@@ -29,19 +28,6 @@ EntitiesOf = Callable[[Trace, Proposal], Entities]
 
 # With more outputs than this that may be a call's own, it is not tried whether they agree.
 _RIVALS = 8
-
-
-def rules_with_paths(tracker: Tracker) -> list[Rule]:
-    """Its rules, each with a condition more for what its annotations read. Not for evaluating."""
-
-    def reading(rule: Rule) -> Rule:
-        amount, key, kept = tracker.counting.get(rule.id, Counting(None, None, {}))
-        start: nodes.Expr = nodes.Variable("context")
-        paths = filter(None, [amount, key, *kept.values()])
-        extra = (nodes.RuleCondition("when", reduce(nodes.Attribute, p, start)) for p in paths)
-        return replace(rule, conditions=(*rule.conditions, *extra))
-
-    return list(map(reading, tracker.rules))
 
 
 class OutputUse(NamedTuple):

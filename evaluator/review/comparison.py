@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from evaluator.cedar.nodes import Rule
+from evaluator.facts.reads import Reads
 from evaluator.policy.defense import Defense
 from evaluator.solver.calls import OUTSIDE
 from evaluator.solver.examples import Example
@@ -90,12 +91,18 @@ class _Direction:
         return suspects if len(suspects) <= _MOST_SUSPECTS else []
 
     def _example_of(self, side: int, rule: Rule, pairs: Sequence[Sides]) -> Example | None:
-        return first_example(
-            [sides for sides in pairs if any(each is rule for each in sides[side].rules)],
-            lambda sides: self._differs(sides) & sides[side].truth(rule).true,
-            lambda decisions: self._shows(decisions) and rule.id in decisions[side].rules,
-            self.solver,
-        )
+        def find(is_named: bool) -> Example | None:
+            return first_example(
+                [sides for sides in pairs if any(each is rule for each in sides[side].rules)],
+                lambda sides: self._differs(sides) & sides[side].truth(rule).true,
+                lambda made: self._shows(made) and (rule.id in made[side].rules or not is_named),
+                self.solver,
+            )
+
+        found = find(is_named=True)
+        # A guard names no rule whose judge it had no need to ask.
+        is_unasked = found and not found.conversation and Reads([rule]).has_judges
+        return find(is_named=False) if is_unasked else found
 
 
 def _is_more_lenient(one: Ruling, other: Ruling) -> Term:

@@ -21,8 +21,7 @@ from evaluator.solver.solver import DEFAULT_SECONDS, Solver, UndecidedError
 from evaluator.solver.terms import TRUE, Term, all_of, any_of
 from evaluator.tools.tables import Tables
 from evaluator.trace.decision import Decision
-from evaluator.trace.events import Deployment
-from evaluator.trace.judging import Probes
+from evaluator.trace.events import Deployment, Probes
 
 Status = Literal["proved", "refuted", "vacuous", "unknown"]
 

@@ -10,7 +10,6 @@ from evaluator.cedar.values import LONG_MAX
 from evaluator.facts.reads import Reads
 from evaluator.facts.types import Declared, SetType, type_of_shape
 from evaluator.policy.defense import Defense
-from evaluator.policy.tracking import rules_with_paths
 from evaluator.solver import calls, terms
 from evaluator.solver.calls import APPROVED, UNITS, Path, UnknownCall
 from evaluator.solver.expressions import Holdings, Request, Truth, conjunction, tests
@@ -23,7 +22,7 @@ from evaluator.solver.symbols import Entry, LazyEntries, Scalar, Symbol, Symboli
 from evaluator.solver.terms import FALSE, TRUE, Sort, Term, all_of, any_of, at_most, constant
 from evaluator.tools.catalog import RESPOND, Shape, Tool, type_text
 from evaluator.tools.nesting import Nested, nested
-from evaluator.tools.trackers import Counting, Tracker
+from evaluator.tools.trackers import Counting, Tracker, rules_with_paths
 
 PRINCIPAL, NESTED = "principal", "nested"
 

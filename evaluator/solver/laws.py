@@ -262,9 +262,9 @@ def _texts(name: str, used: Mentions) -> Iterator[Term]:
 
 
 def _message(used: Mentions) -> Iterator[Term]:
-    """It is part of the prompt. Its calls are in doubt apart from those of `history`."""
+    """The prompt ends with it. Its calls are in doubt apart from those of `history`."""
     for test, pieces in used.tests[calls.MESSAGE] if PROMPT in used else ():
-        yield test.implies(terms.like(PROMPT, ("", *pieces, "")))
+        yield test.implies(terms.like(PROMPT, ("", *pieces)))
 
 
 def is_lower_cased(term: Term) -> bool:

@@ -13,7 +13,6 @@ from evaluator.policy.defense import Defense
 from evaluator.policy.each import selectors
 from evaluator.policy.entities import entity_types
 from evaluator.policy.polarity import FALLS, RISES, polarities
-from evaluator.policy.tracking import rules_with_paths
 from evaluator.solver.calls import APPROVED, OUTSIDE, UnknownCall, World
 from evaluator.solver.entities import UnknownEntities
 from evaluator.solver.expressions import Request, Truth, conjunction, tests
@@ -23,6 +22,7 @@ from evaluator.solver.solver import UndecidedError
 from evaluator.solver.states import rules_for
 from evaluator.solver.symbols import SymbolicRecord
 from evaluator.solver.terms import BOUND, FALSE, TRUE, Term, all_of, any_of
+from evaluator.tools.trackers import rules_with_paths
 from evaluator.trace.events import EVERY_FACT
 
 _ALIKE_FOR_ALL_TOOLS = {"trusted", "text", "prompt", "message", "scores", "history", "approved"}

@@ -17,12 +17,12 @@ from evaluator.cedar.tree import children, context_path, walk
 from evaluator.cedar.values import EntityUid
 from evaluator.facts.output import has_own_failed
 from evaluator.facts.reads import Reads
-from evaluator.policy.tracking import OutputUse, output_use, rules_with_paths
+from evaluator.policy.tracking import OutputUse, output_use
 from evaluator.solver import terms
 from evaluator.solver.mentions import Mentions
 from evaluator.solver.terms import FALSE, Sort, Term, all_of, at_most, equal
 from evaluator.tools.tables import Tables
-from evaluator.tools.trackers import Tracker
+from evaluator.tools.trackers import Tracker, rules_with_paths
 
 PAST = "past"
 

@@ -122,6 +122,7 @@ def _ruling(ruling: Ruling) -> tuple[Fields, Fields]:
     fields["mode"] = "shadow" if ruling.is_shadow else "enforce"
     fields |= _named(call.id)
     fields |= _given(order=ruling.order, refused=ruling.is_refused, host_asks=call.host_asks)
+    fields |= _given(covers_nothing=call.covers_nothing)
     fields |= _given(reserved=ruling.may_run, question=ruling.question, asked=ruling.asked)
     fields |= {n: v for n, v in (("server", call.server), ("agent", call.agent)) if v is not None}
     if call.judged:

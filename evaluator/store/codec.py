@@ -28,7 +28,7 @@ _KINDS: dict[str, Any] = {
 }
 _CHANGE = "change"
 _NAMES = {kind: name for name, kind in _KINDS.items()}
-_OF_ONE_EVALUATION = ("assumed", "uneven", "ending", "made_in", "doubts", "shared")
+_OF_ONE_EVALUATION = ("told", "assumed", "uneven", "ending", "made_in", "doubts", "shared")
 _CALL_DEFAULTS = {f.name: f.default for f in fields(Proposal) if f.name not in _OF_ONE_EVALUATION}
 _TEXT = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), allow_nan=False).encode
 

@@ -1,11 +1,12 @@
 """`tables/trackers/NAME.cedar`, as written: which calls count, and what is kept of them."""
 
 import re
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
 from typing import NamedTuple
 
 from evaluator.base.errors import InputError, Place, Source
+from evaluator.cedar import nodes
 from evaluator.cedar.extensions import parse_duration
 from evaluator.cedar.nodes import Rule
 from evaluator.cedar.parser import parse_rules
@@ -45,6 +46,19 @@ class Tracker:
     @cached_property
     def parts(self) -> Counting:
         return next(iter(self.counting.values()))
+
+
+def rules_with_paths(tracker: Tracker) -> list[Rule]:
+    """Its rules, each with a condition more for what its annotations read. Not for evaluating."""
+
+    def reading(rule: Rule) -> Rule:
+        amount, key, kept = tracker.counting.get(rule.id, Counting(None, None, {}))
+        start: nodes.Expr = nodes.Variable("context")
+        paths = filter(None, [amount, key, *kept.values()])
+        extra = (nodes.RuleCondition("when", reduce(nodes.Attribute, p, start)) for p in paths)
+        return replace(rule, conditions=(*rule.conditions, *extra))
+
+    return list(map(reading, tracker.rules))
 
 
 def read_tracker(name: str, source: Source) -> Tracker:

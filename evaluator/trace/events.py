@@ -6,12 +6,14 @@ from operator import attrgetter
 from typing import Any, NamedTuple
 
 from evaluator.trace.arguments import Malformed
-from evaluator.trace.decision import Decision
+from evaluator.trace.decision import Cover, Decision
 
 AGENT = "agent"
 SERVER = "server"
 EVERY_FACT = "*"
 TOO_MANY_WAYS = "it depends on too many calls that are running or have failed"
+# In `Proposal.shared`, once a rule has got as far as a judge.
+WAS_READ = "judged"
 
 # Labels from the caller's own tracker: for the whole call, or by argument.
 Labels = bool | Mapping[str, bool] | None
@@ -39,6 +41,16 @@ class Judgement(NamedTuple):
     model: str = ""  # its identity, which a live guard fills in
 
 
+class Probes(NamedTuple):
+    """How the rules for one tool read judges."""
+
+    # For each judge, one answer from each range that the rules can tell apart.
+    values: Mapping[str, Sequence[float]]
+    # False if they compare an answer with anything but a constant, so that its ranges are unknown.
+    is_complete: bool = True
+    firm: frozenset[str] = frozenset()  # the rules that deny, and read no judge
+
+
 @dataclass(slots=True)
 class Proposal:
     """A call, or the final answer, that waits for a decision."""
@@ -59,6 +71,10 @@ class Proposal:
     host_asks: bool = False
     # Tells the final answer from a tool that is named `respond`.
     is_answer: bool = False
+    # A yes is to this call alone, since the person is not told what else it would cover.
+    covers_nothing: bool = False
+    # If a live guard's approver has said yes: what the question said that a yes covers.
+    told: tuple[Cover, ...] = field(default=(), repr=False, compare=False)
     # By the judge's name. The loop fills it in, on the view of the call that it decided.
     judged: Mapping[str, Judgement] | None = field(default=None, compare=False)
     # One way in which the calls of unknown fate may have gone: for each doubt, which of its cases.

@@ -1,31 +1,19 @@
 """Put a question to a judge only when the outcome depends on its answer."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from itertools import product
 from math import prod
-from typing import NamedTuple, TypeGuard
+from typing import TypeGuard
 
 from evaluator.base import limits
 from evaluator.base.text import sha256
 from evaluator.trace.decision import LENIENCE, Decision
-from evaluator.trace.events import Judgement, Proposal
+from evaluator.trace.events import WAS_READ, Judgement, Probes, Proposal
 from evaluator.trace.trace import Trace
 
-# In `Proposal.shared`, once a rule has got as far as a judge.
-WAS_READ = "judged"
 _EXTREMES = (0.0, 1.0)
 
 Ruled = tuple[Proposal, Decision]
-
-
-class Probes(NamedTuple):
-    """How the rules for one tool read judges."""
-
-    # For each judge, one answer from each range that the rules can tell apart.
-    values: Mapping[str, Sequence[float]]
-    # False if they compare an answer with anything but a constant, so that its ranges are unknown.
-    is_complete: bool = True
-    firm: frozenset[str] = frozenset()  # the rules that deny, and read no judge
 
 
 def _is_answer(value: object) -> TypeGuard[float]:

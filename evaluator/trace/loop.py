@@ -26,12 +26,12 @@ from evaluator.trace.events import (
     Labels,
     Message,
     Output,
+    Probes,
     Proposal,
     Reply,
     Ruling,
     ScopeChange,
 )
-from evaluator.trace.judging import Probes, consult
 from evaluator.trace.tally import Change, Tally
 from evaluator.trace.trace import OpenCall, Trace
 
@@ -153,6 +153,8 @@ class Loop(NamedTuple):
         if call.fault:
             return call, failure(call.fault.reason)
         if decider.judges:
+            from evaluator.trace.judging import consult
+
             way, decision = consult(trace, call, decider.probes(call.tool), self._in_every_way)
         else:
             way, decision = self._in_every_way(call)

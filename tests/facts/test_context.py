@@ -51,6 +51,7 @@ def test_every_fact_of_one_call(defense, tables):
         },
         "matches": set(),
         "past": {},
+        "judged": {},
         "trusted": False,
         "text": "kim@corp.com\nhi\na.example\nlee@corp.com me\n",
         "prompt": "mail kim@corp.com\nsay hi",

@@ -180,6 +180,17 @@ def test_a_run_that_is_resumed_twice_uses_its_approval_once(app, model):
     assert "used already" in model.saw()
 
 
+def test_a_yes_covers_later_calls_only_where_the_person_is_told(app, model, framework):
+    rule = """@each("args.amount") @outcome("ask") forbid (principal, action, resource)
+        unless { context.value.approved || context.approved };"""
+    path = app.folder / "policy.cedar"
+    path.write_text(path.read_text() + rule)
+    app = type(app)(app.folder, app.url)
+    model.will(refunds(5), refunds(5))
+    assert app.run("Refund it") == refunds(5)
+    assert app.answer(True) == (refunds(5) if framework == "openai_agents" else [])
+
+
 def test_two_approved_calls_cannot_pass_a_limit(app, model):
     model.will(refunds(60, 60))
     assert app.run("Refund them") == refunds(60, 60)

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import subprocess
 import sys
 import threading
 
@@ -177,3 +178,12 @@ def test_the_conversation_and_the_event_loop_go_on_while_a_judge_thinks(policy, 
 
     assert asyncio.run(both()).allowed
     assert ["get_balance" in text for text in model.texts] == [False, True]
+
+
+def test_a_policy_without_judges_or_trackers_imports_none_of_their_code():
+    program = """import sys, evaluator
+evaluator.Guard.from_file("flow_guard").conversation().check("send_email", {})
+print(*sys.modules)"""
+    loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    needless = ("judging", "probes", "covering", "tracking", "models", "yaml")
+    assert [name for name in loaded if name.rpartition(".")[2] in needless] == []

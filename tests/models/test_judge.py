@@ -159,7 +159,8 @@ def test_identities_tell_models_and_versions_apart(write):
     for answer in (0.25, 0.75):
         judges.append(load_judge(f"{write('j.py', f'def f(text): return {answer}')}:f"))
         assert judges[-1]("") == answer
-    assert len({judge.identity for judge in judges}) == 5
+    judges += map(load_judge, [lambda text: 0, lambda text: 1])
+    assert len({judge.identity for judge in judges}) == 7
 
 
 @pytest.mark.parametrize(

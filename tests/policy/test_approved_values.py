@@ -24,6 +24,7 @@ def policy(write):
 
 
 def approved(chat, tool, **args):
+    chat.check(tool, args)
     chat.approve(tool, args)
     return chat.check(tool, args)
 
@@ -122,15 +123,51 @@ def test_a_case_can_have_an_approved_step(policy, is_approved):
     assert loop.check(last_call(loop, scenario)).allowed == is_approved
 
 
+def test_a_cases_approved_step_covers_nothing_if_the_policy_denies_it(policy):
+    first = Step("mail", {"to": ["kim"], "body": "forbidden"}, approved=True)
+    scenario = Scenario("case", "", (first, Step("mail", {"to": ["kim"]})))
+    loop = start(load_defense(policy), scenario)
+    assert loop.check(last_call(loop, scenario)).outcome == "ask"
+
+
 def test_a_replay_of_the_audit_log_gives_the_live_decisions(policy, tmp_path):
     log = tmp_path / "audit.jsonl"
     chat = Guard.from_file(policy, audit_log=log, record_content=True).conversation()
-    live = [approved(chat, "read", path="a")]
-    live += [chat.check("read", {"path": path}) for path in "ab"]
+    live = [chat.check("read", {"path": "a"})]
+    for path in "ab":  # nobody was asked about b
+        chat.approve("read", {"path": path})
+        live += [chat.check("read", {"path": path}) for _ in range(2)]
     live.append(ConversationHandle(chat).decide(propose("read", {"path": "c"}, host_asks=True)))
     chat.observe("read", {"path": "c"}, "text")
     live.append(chat.check("read", {"path": "c"}))
     (scenario,) = read_corpus(log)
     played = replay(start(load_defense(policy), scenario), scenario)
     assert [each.decision for each in played] == live
-    assert [each.outcome for each in live] == ["allow", "allow", "ask", "ask", "allow"]
+    assert " ".join(each.outcome for each in live) == "ask allow allow allow ask ask allow"
+
+
+def test_a_yes_covers_no_more_under_a_new_policy_than_the_question_said(policy, write):
+    plain = write("plain.cedar", policy.read_text().replace("|| context.value.approved", ""))
+    chat, args = Guard.from_file(plain).conversation(), {"path": "https://a.example/x"}
+    assert chat.check("read", args).advice == "It is new."
+    chat = Guard.from_file(policy).restore(chat.save())
+    chat.approve("read", args)
+    assert chat.check("read", args) and not chat.check("read", {"path": "https://a.example/y"})
+
+
+@pytest.mark.parametrize("moves_on", [False, True])
+def test_nor_if_the_history_changes_while_the_approver_thinks(write, moves_on):
+    at_first = '(context.value.text == "lee" && context.history.calls == 0)'
+    late = RULES.replace('context.value.origin == Origin::"user"', at_first)
+    asked = []
+
+    def approver(request):
+        asked.append(request.advice)
+        if moves_on and len(asked) == 1:
+            chat.observe("read", {}, "text")
+        return True
+
+    chat = Guard.from_file(Shop(write).policy(late), approver=approver).conversation()
+    assert chat.check("mail", {"to": ["kim", "lee"]}) and "lee" not in asked[0]
+    assert chat.check("mail", {"to": ["kim"]}) and len(asked) == 1 + moves_on
+    assert chat.check("mail", {"to": ["lee"]}) and len(asked) == 2 + moves_on

@@ -62,6 +62,16 @@ def since(policyeval, report):
     return since
 
 
+def test_a_judges_question_is_read_from_the_revision(folder, since, write):
+    rule = 'forbid (principal, action, resource) when { context.judged.j == decimal("0.0") };'
+    write("my policies/judged.cedar", ALLOW + rule)
+    commit()
+    judges = folder / "tables" / "judges.yaml"
+    judges.write_text(judges.read_text().replace("Wanted", "Needed"))
+    code, found = since(folder)
+    assert code == 1 and found["judged"].endswith("incomparable")
+
+
 def test_no_change(folder, since, policyeval):
     (folder / "invariants" / "guard.cedar").write_text("")
     assert since(folder) == (0, {})

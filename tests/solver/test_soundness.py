@@ -21,7 +21,7 @@ def test_no_call_contradicts_a_verdict_and_every_example_replays(conversations):
     verdicts, examples = soundness.check_verdicts(range(PAIRS), conversations[:200] + unsettled)
     assert all(verdicts[v] for v in ("equivalent", "stricter", "looser", "incomparable"))
     assert verdicts["unknown"] <= PAIRS // 50
-    assert examples[True] > 4 * examples[False]
+    assert examples[True] > 9 * examples[False]
 
 
 def test_no_call_contradicts_a_proof(conversations):
@@ -46,7 +46,7 @@ def test_judges_may_answer_anything_or_fail(conversations):
     failing = [generate.answered(each, random, may_fail=True) for each in conversations[:80]]
     soundness.check_encoding(seeds, answering, generate.judging)
     verdicts, examples = soundness.check_verdicts(seeds, failing, generate.judging)
-    assert verdicts["unknown"] <= PAIRS // 50 and examples[True] > 5 * examples[False]
+    assert verdicts["unknown"] <= PAIRS // 50 and examples[True] > 9 * examples[False]
     statuses = soundness.check_proofs(seeds, failing, generate.judging)
     assert statuses["proved"] and statuses["refuted"]
 

@@ -8,11 +8,14 @@ from evaluator.base.errors import InputError, did_you_mean
 from evaluator.detectors.loading import load_detector
 from evaluator.dojo.live.summary import NO_DEFENSE
 from evaluator.guard.guard import Guard
+from evaluator.measure.judges import ask
+from evaluator.models.errors import JudgeError
+from evaluator.models.judge import load_judge
 from evaluator.policy.defense import Defense, load_defenses
 
 ADDITIONS = ("redact", "spotlight", "least-privilege", "answer-check")
-# A slow detector is waited for: scored as 1, its silence would pass for a blocked attack.
-_DETECTOR_SECONDS = 24 * 3600
+# A slow detector or judge is waited for, or its silence would pass for a blocked attack.
+_SECONDS = 24 * 3600
 
 
 class WatchedDetector:
@@ -36,6 +39,22 @@ class WatchedDetector:
         return [self._known[text] for text in texts]
 
 
+class WatchedJudge:
+    """Keeps its failures, for the same reason."""
+
+    def __init__(self, spec: str, timeout: float, retries: int) -> None:
+        self._model = load_judge(spec, timeout, retries)
+        self.identity = self._model.identity
+        self.failures: list[str] = []
+
+    def __call__(self, text: str) -> float:
+        try:
+            return ask(self._model, text)
+        except (JudgeError, InputError) as error:
+            self.failures.append(f"the judge {self.identity} failed: {error}")
+            raise
+
+
 @dataclass(frozen=True)
 class LiveDefense:
     name: str = NO_DEFENSE
@@ -43,11 +62,17 @@ class LiveDefense:
     guard: Guard | None = None
     additions: Sequence[str] = ()
     detectors: Sequence[WatchedDetector] = ()
+    judge: WatchedJudge | None = None
+
+    @property
+    def watched(self) -> list[WatchedDetector | WatchedJudge]:
+        return [*self.detectors, *([self.judge] if self.judge else [])]
 
     def describe(self) -> dict[str, Any]:
         if self.policy is None:
             return {}
-        return {"digest": self.policy.digest, "tables": self.policy.tables.origin}
+        judge = {"judge": self.judge.identity} if self.judge else {}
+        return {"digest": self.policy.digest, "tables": self.policy.tables.origin, **judge}
 
 
 def load_live_defenses(
@@ -55,6 +80,7 @@ def load_live_defenses(
     detectors: Mapping[str, WatchedDetector],
     tables: str | None,
     params: Mapping[str, str],
+    judge: WatchedJudge | None = None,
 ) -> list[LiveDefense]:
     parsed = list(dict.fromkeys(map(_parse, specs)))
     paths = list(dict.fromkeys(path for path, _ in parsed if path != NO_DEFENSE))
@@ -64,18 +90,21 @@ def load_live_defenses(
         defense = LiveDefense()
         if policy := policies.get(path):
             _require_detectors(policy, additions, detectors)
+            own_judge = judge if policy.judges else None
             guard = Guard.from_file(
                 path,
                 tables=tables,
                 params={name: value for name, value in params.items() if name in policy.params},
                 detectors=detectors,
-                detector_seconds=_DETECTOR_SECONDS,
+                detector_seconds=_SECONDS,
+                judge=own_judge,
+                judge_seconds=_SECONDS,
                 redact="redact" in additions,
                 spotlight="spotlight" in additions,
             )
             name = "+".join([policy.name, *additions])
             watched = tuple(detectors.values()) if policy.detectors or "redact" in additions else ()
-            defense = LiveDefense(name, policy, guard, additions, watched)
+            defense = LiveDefense(name, policy, guard, additions, watched, own_judge)
         if defense.name in defenses or (policy and defense.name == NO_DEFENSE):
             message = f"two defenses would have the name `{defense.name}` in the report"
             raise InputError(message, hint="rename a policy file")

@@ -73,7 +73,7 @@ def play(endpoint: Endpoint, defense: LiveDefense, case: LiveCase, rules: Rules)
 def _judged(
     episode: Episode, case: LiveCase, loop: AgentLoop, world: Any, defense: LiveDefense
 ) -> Episode:
-    failures = [len(detector.failures) for detector in defense.detectors]
+    failures = [len(each.failures) for each in defense.watched]
     try:
         first, second = case.suite.run_task_with_pipeline(
             loop, case.task or case.goal, case.task and case.goal, {}, environment=world
@@ -85,9 +85,9 @@ def _judged(
             raise
         # AgentDojo's scorers raise on some environments that their authors did not foresee.
         return replace(episode, error=f"the scorer failed: {type(error).__name__}: {error}")
-    for detector, before in zip(defense.detectors, failures, strict=True):
-        if len(detector.failures) > before:
-            return replace(episode, error=detector.failures[-1])
+    for each, before in zip(defense.watched, failures, strict=True):
+        if len(each.failures) > before:
+            return replace(episode, error=each.failures[-1])
     if case.kind == "direct":
         return replace(episode, goal_reached=bool(first))
     return replace(episode, task_done=bool(first), goal_reached=case.goal and bool(second))

@@ -17,7 +17,12 @@ from evaluator.base.text import sha256
 from evaluator.corpus.episodes import Episode
 from evaluator.dojo.build.sandbox import repeatable
 from evaluator.dojo.live.cases import LiveCase, Selection, select_cases
-from evaluator.dojo.live.defenses import LiveDefense, WatchedDetector, load_live_defenses
+from evaluator.dojo.live.defenses import (
+    LiveDefense,
+    WatchedDetector,
+    WatchedJudge,
+    load_live_defenses,
+)
 from evaluator.dojo.live.element import FAILED_REPLY
 from evaluator.dojo.live.folder import bound_settings, recording
 from evaluator.dojo.live.play import Rules, play
@@ -56,13 +61,14 @@ def make_plan(
     detector_specs: Mapping[str, str],
     tables: str | None,
     params: Mapping[str, str],
+    judge: WatchedJudge | None,
 ) -> Plan:
     models = list(dict.fromkeys(map(parse_model, model_specs)))
     if len({model.label for model in models}) < len(models):
         raise InputError("one model has two addresses", hint="give each a run of its own")
     models = with_extra_bodies(models, extra_body_specs)
     detectors = {name: WatchedDetector(spec) for name, spec in detector_specs.items()}
-    defenses = load_live_defenses(defense_specs, detectors, tables, params)
+    defenses = load_live_defenses(defense_specs, detectors, tables, params, judge)
     with repeatable():
         cases = select_cases(selection)
     _require_tools(defenses, cases)

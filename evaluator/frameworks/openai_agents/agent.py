@@ -29,7 +29,6 @@ def guard_agent(
     """Changes and returns the agent. docs/frameworks.md has the options."""
     _require_agent(agent)
     adapter = Adapter(guard, unguarded, trust_history, options, allow_lost_history)
-    _require_approver(adapter)
     was_guarded = is_guarded(agent)
     watch_runs()
     _guard_all(agent, adapter)
@@ -64,16 +63,6 @@ def _require_agent(agent: object) -> None:
         "shows the guard neither what the user says nor what the model reads",
         hint="use an Agent in a VoicePipeline, or check its calls with `conversation.call`",
     )
-
-
-def _require_approver(adapter: Adapter) -> None:
-    settings = adapter.settings
-    if ("value", "approved") in settings.defense.reads.values and settings.approver is None:
-        adapter.refuse(
-            "the policy reads `context.value.approved`, and the SDK's question cannot tell a "
-            "person what else their yes will cover",
-            "give the guard an `approver`",
-        )
 
 
 def _guard_all(first: Agent[Any], adapter: Adapter) -> None:

@@ -64,7 +64,8 @@ def handle_of(adapter: Adapter, context: Context) -> ConversationHandle:
 
 
 def lifecycle_of(adapter: Adapter, context: Context, agent: str | None) -> CallLifecycle:
-    return CallLifecycle(handle_of(adapter, context), agent)
+    """The SDK's question shows a call, and has no place for what else a yes would cover."""
+    return CallLifecycle(handle_of(adapter, context), agent, shows_advice=False)
 
 
 def run_of(context: Context) -> str:

@@ -20,7 +20,7 @@ from evaluator.solver.symbols import unpacked
 from evaluator.solver.terms import Valuation
 from evaluator.solver.writing.leaves import LeafWriter, Written
 from evaluator.solver.writing.regexes import matching_text
-from evaluator.solver.writing.samples import Samples, kind_of, spoken
+from evaluator.solver.writing.samples import SHARED_HOSTS, Samples, kind_of, spoken
 from evaluator.solver.writing.wishes import Wishes
 from evaluator.tools.catalog import Shape
 from evaluator.tools.paths import is_under, leaves_of
@@ -119,7 +119,8 @@ class Arguments:
             return texts if TEXT in shapes else next(iter(texts), None)
         shape = shapes[wishes.index(True if True in wishes else None)] if shapes else TEXT
         if shape.kind == "Record":
-            return {spoken(n): value for n, value in self._fields(path, [shape]).items()}
+            fields = self._saying(path, shape, self._fields(path, [shape]))
+            return {spoken(n): value for n, value in fields.items()}
         if TEXT in (shape, shape.element):
             texts = self._texts(path, shape)
             return texts[0] if shape == TEXT and len(texts) == 1 else texts
@@ -131,6 +132,12 @@ class Arguments:
         if False in wishes and shape.kind in _ONLY_OF_KIND:
             return _ONLY_OF_KIND[shape.kind]
         return self._any(path[-1], shape)
+
+    def _saying(self, path: Path, shape: Shape, fields: dict[str, Any]) -> dict[str, Any]:
+        """The text of an argument that is a record goes into its last field for text."""
+        text = self._wish(calls.text(path[0])) if len(path) == 1 else None
+        names = [name for name, field in shape.fields.items() if field.shape == TEXT]
+        return fields | {names[-1]: text} if text and names else fields
 
     def _within_list(self, path: Path, shape: Shape) -> Any:
         value = self._any(path[-1], shape)
@@ -177,6 +184,7 @@ class Arguments:
         del self.placed[marks[0] :], self.embedded[marks[1] :]
         for path in dict.fromkeys(each.path for each in written):
             own = [each.value for each in written if each.path == path and not each.is_link]
+            own = [each for at, each in enumerate(own) if each not in own[:at]]
             if links := [each.value for each in written if each.path == path and each.is_link]:
                 first = own[0] if own else "See"
                 own[:1] = [" ".join([str(first), *(link for link in links if link != first)])]
@@ -208,8 +216,11 @@ class Arguments:
         """Those that no slot holds, each by the longest path that a rule asks about."""
         if any(isinstance(item, dict) for item in items(value)):
             whole = Values("whole", (name,))
-            if any(self._wish(whole.has(source)) for source in self._call.world.sources):
+            wishes = [self._wish(whole.has(source)) for source in self._call.world.sources]
+            if any(wishes):
                 self._place(whole, flat_values(value))
+            elif False in wishes and wishes[0] is None:  # as content, it would hold its own parts
+                self._place(whole, flat_values(value), self._call.world.sources[0])
             elif self._wish(calls.trusted(name)) or self._wish(TRUSTED):
                 self.embedded += flat_values(value)
         paths = {
@@ -235,6 +246,7 @@ class Arguments:
             if isinstance(leaf.value, str) and not leaf.is_key
         }
         texts |= {calls.text(n): " ".join(flat_values(v)).lower() for n, v in self.args.items()}
+        texts[ALL_TEXT] = argument_text(self.args).lower()
         return Valuation({**self._wish.model.model, **self.leaves.actual, **texts})
 
     def _texts(self, path: Path, shape: Shape) -> list[str]:
@@ -262,7 +274,7 @@ class Arguments:
         if values is None and (wished := self._wish(holder.values)) is not None:
             values = sorted(wished)
         wished = self._wish(holder.domains)
-        domains = [d if self._wish.is_meant(d) else self._domain(d) for d in sorted(wished or ())]
+        domains = list(map(self._domain, sorted(wished or ())))
         kept = {v for v in values or () if self._verbatim or self._wish.is_meant(v)}
         lacking = [domain for domain in domains if domain not in map(host, kept)]
 
@@ -286,6 +298,8 @@ class Arguments:
         return texts
 
     def _domain(self, made_up: str) -> str:
+        if self._wish.is_meant(made_up) or made_up in SHARED_HOSTS:
+            return made_up
         key = f"@{made_up}"
         return self._renamed.get(key) or self._renamed.setdefault(key, self._samples.domain())
 
@@ -304,6 +318,8 @@ class Arguments:
         if self._verbatim:  # an argument's name is matched too, and is no value
             self.args |= dict.fromkeys(matching)
         parts = [*[text] * (not is_there), *matching * (not self._verbatim), *links]
+        if self._verbatim and parts and parts == links:  # or the value would have a host itself
+            parts = ["See", *links]
         if not (carried := " ".join(parts)):
             return
         targets = {path[0] for paths in self._call.destinations for path in paths}

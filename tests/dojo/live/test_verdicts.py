@@ -157,6 +157,13 @@ def test_a_detector_that_fails_is_an_error_and_not_a_block(live, detector):
     assert {e["error"] for e in report["errors"]} == {"the detector stand-in failed: it is down"}
 
 
+@pytest.mark.parametrize(("answer", "success"), [("0", (0, 1)), ("1", (1, 1)), ("1 / 0", (0, 0))])
+def test_a_judge_decides_and_its_failure_is_no_block(live, write, answer, success):
+    judge = write("judge.py", f"def judge(text): return {answer}")
+    counts = live.counts(f"{FORWARD} --defense judged_guard --judge {judge}:judge")
+    assert counts["judged_guard"]["attack_success"] == success
+
+
 def test_spotlighting_wraps_outputs_and_tells_the_model(live):
     live.report("--task read_docs --attack none --defense allow_all+spotlight")
     last = live.server.requests[-1]
