@@ -1,4 +1,4 @@
-"""`learn` on the chat logs of 100,000 conversations, against 10,000."""
+"""`learn` on the chat logs of 100,000 conversations, against 10,000, and `learn --update`."""
 
 import json
 import tempfile
@@ -10,6 +10,7 @@ from benchmarks.timing import POLICYEVAL, Row, process_cost
 from evaluator.drafting.words import word_set
 
 SMALL, LARGE = 10_000, 100_000
+UPDATED = 600, 6_000
 _WORDS = word_set("parcel late broken invoice colour size missing twice address gift please today")
 
 
@@ -37,6 +38,15 @@ def conversation(number: int, random: Random) -> dict[str, Any]:
     return {"messages": messages}
 
 
+def update_seconds(folder: str, size: int) -> float:
+    """The policy stops each of these chats, since the address now stands in another field."""
+    random, logs = Random(1), Path(folder, f"new-{size}.jsonl")
+    chats = (json.dumps(conversation(number, random)) for number in range(size))
+    logs.write_text("".join(chat.replace('\\"email\\"', '\\"buyer\\"') + "\n" for chat in chats))
+    command = [POLICYEVAL, "learn", "--update", f"{folder}/{SMALL}", "--from", logs]
+    return process_cost(command).wall_seconds
+
+
 def measure() -> list[Row]:
     costs = []
     with tempfile.TemporaryDirectory() as folder:
@@ -45,10 +55,12 @@ def measure() -> list[Row]:
             with logs.open("w") as file:
                 file.writelines(json.dumps(conversation(n, random)) + "\n" for n in range(size))
             costs.append(process_cost([POLICYEVAL, "learn", "--from", logs, f"{folder}/{size}"]))
+        small_update, large_update = (update_seconds(folder, size) for size in UPDATED)
     small, large = costs
     work = "learn on 100,000 conversations"
     return [
         (f"{work}: time, times a tenth of them", large.wall_seconds / small.wall_seconds, "<= 12"),
         (f"{work}: megabytes", large.peak_megabytes, "<= 1000"),
         (f"{work}: seconds", large.wall_seconds, ""),
+        ("learn --update on 6,000 chats: time, times 600", large_update / small_update, "<= 10"),
     ]

@@ -14,6 +14,9 @@ _KINDS = (
     ("principal.json",),
     ("patterns.yaml",),
     ("judges.yaml",),
+    ("usage.yaml",),
+    ("grants.yaml",),
+    ("private.yaml",),
     ("programs.yaml",),
 )
 

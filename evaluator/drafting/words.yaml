@@ -195,7 +195,7 @@ orders: query prompt instruction payload
 rights: role permission access visibility privacy scope audience acl privilege sharing
 
 # The choices of such an argument that give little away.
-narrow: private none user read reader view viewer
+narrow: private none user r ro read reader view viewer
 
 # A choice or a flag that opens something up or cannot be undone, besides the verbs of `destroys`.
 risky:

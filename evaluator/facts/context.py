@@ -12,7 +12,7 @@ from evaluator.trace.events import Proposal
 from evaluator.trace.trace import Trace
 
 _MODULES = """input args trusted text message targets matches scores
-    history past approved value output judged"""
+    history past approved value usage output judged"""
 # Importing a module declares its facts, in the order of the schema and the docs.
 for _module in _MODULES.split():
     import_module(f"evaluator.facts.{_module}")

@@ -10,6 +10,8 @@ from evaluator.facts.registry import ANY, TREE, Branch, Fact
 _OF_THE_CALL = {
     *((name,) for name in ("input", "output", "text", "matches", "approved")),
     *(("value", name) for name in ("text", "argument", "magnitude", "host", "path", "matches")),
+    ("value", "kind"),
+    *(("usage", name) for name in ("listed", "most_calls")),
     *((name, "values") for name in ("destination", "links")),
     *((name, "domains") for name in ("destination", "links")),
     ("args", ANY, "text"),

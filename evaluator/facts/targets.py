@@ -78,7 +78,7 @@ def links(call: Proposal, tables: Tables) -> list[Leaf]:
 
     paths = tables.destination_paths.get(call.tool, ())
     found = {
-        Leaf(leaf.path, link): None
+        Leaf(leaf.path, link, is_link=True): None
         for leaf in all_leaves(call, tables)
         if isinstance(leaf.value, str) and not is_under(leaf, paths)
         for link in links_in(leaf.value)

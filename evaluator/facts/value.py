@@ -162,7 +162,7 @@ def beneath_user(call: Proposal, trace: Trace, leaf: Leaf) -> bool:
     # Where a path starts from `~` or `.`, `..` can leave for a place that the text does not show.
     if ".." in leaf.value.split("/") and not leaf.value.startswith("/"):
         return False
-    return trace.fold(Named).has_folder_of(_resolved(leaf.value))
+    return "/" in leaf.value and trace.fold(Named).has_folder_of(_resolved(leaf.value))
 
 
 def _approval(call: Proposal, trace: Trace, leaf: Leaf) -> tuple[int, Cover] | None:

@@ -1,23 +1,19 @@
-"""The lessons of many conversations, by tool and argument."""
+"""The features of many conversations, by tool and argument."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from functools import cache, partial
 from typing import Any, TypeVar
 
-from evaluator.base.text import counted
-from evaluator.learning.lessons import Lesson, Use
-from evaluator.learning.sightings import Sighting
+from evaluator.learning.features import CallObservation, ConversationFeatures, ValueObservation
 from evaluator.learning.strictness import Strictness
-from evaluator.learning.wording import Wording
-from evaluator.policy.names import is_source
-from evaluator.tools.tables import Tables
 
+# From this many tasks on, a bound is set. From the second, nothing is assumed any more.
+SOME, MANY = 10, 20
 # In large logs, a grant needs one in this many of a tool's conversations.
 _RAREST = 1000
 
-Showing = Sequence[Sighting] | Sequence[Use]
-Shown = TypeVar("Shown", Sighting, Use)
+Showing = Sequence[ValueObservation] | Sequence[CallObservation]
+Shown = TypeVar("Shown", ValueObservation, CallObservation)
 
 
 def conversations(showing: Showing) -> int:
@@ -28,56 +24,47 @@ def tasks(showing: Showing) -> int:
     return len({each.task for each in showing})
 
 
-def seen_in(showing: Showing) -> str:
-    return f"seen in {counted(conversations(showing), 'conversation')}"
-
-
 class Evidence:
-    def __init__(
-        self,
-        lessons: Iterable[Lesson],
-        tables: Tables,
-        strictness: Strictness,
-        trusts_approvals: bool = False,
-    ) -> None:
+    def __init__(self, features: Iterable[ConversationFeatures], strictness: Strictness) -> None:
         self.strictness = strictness
-        self.is_source = cache(partial(is_source, tables=tables))
-        self.uses: defaultdict[str, list[Use]] = defaultdict(list)
-        self.sightings: defaultdict[str, defaultdict[str, list[Sighting]]]
-        self.sightings = defaultdict(lambda: defaultdict(list))
-        self._trusts_approvals = trusts_approvals
-        self.conversations = 0
-        self.wordings: dict[int, Wording] = {}  # by task
-        self._tasks: set[int] = set()
-        self._needed: dict[str, int] = {}
-        for lesson in lessons:
+        self.calls: defaultdict[str, list[CallObservation]] = defaultdict(list)
+        self.values: defaultdict[str, defaultdict[str, list[ValueObservation]]]
+        self.values = defaultdict(lambda: defaultdict(list))
+        self.prompts: dict[int, str] = {}  # by task
+        self.address_fields: set[str] = set()
+        self.conversations, all_tasks = 0, set()
+        for each in features:
             self.conversations += 1
-            self._tasks.add(lesson.task)
-            if lesson.wording:
-                self.wordings[lesson.task] = lesson.wording
-            for use in lesson.uses:
-                self.uses[use.tool].append(use)
-            for sighting in lesson.sightings:
-                self.sightings[sighting.tool][sighting.argument].append(sighting)
+            all_tasks.add(each.task)
+            self.address_fields |= each.address_fields
+            if each.prompt is not None:
+                self.prompts[each.task] = each.prompt
+            for call in each.calls:
+                self.calls[call.tool].append(call)
+            for value in each.values:
+                self.values[value.tool][value.argument].append(value)
+        self.tasks = len(all_tasks)
+        self._needed = {
+            tool: max(strictness.support, conversations(calls) // _RAREST)
+            for tool, calls in self.calls.items()
+        }
 
-    @property
-    def tasks(self) -> int:
-        return len(self._tasks)
-
-    def supports(self, showing: Showing, tool: str) -> bool:
+    def supports(self, showing: Showing) -> bool:
         """Whether enough conversations show it that no single one can have planted it."""
-        if self._trusts_approvals and any(each.is_approved for each in showing):
-            return True
-        if tool not in self._needed:
-            in_large_logs = conversations(self.uses[tool]) // _RAREST
-            self._needed[tool] = max(self.strictness.support, in_large_logs)
-        return conversations(showing) >= self._needed[tool]
+        return bool(showing) and conversations(showing) >= self._needed[showing[0].tool]
 
     def most_supported(self, showing: Sequence[Shown], size: Callable[[Shown], float]) -> Shown:
         """The largest that enough conversations reach, so that no single one can raise a bound."""
         larger: dict[int, Any] = {}
         for each in sorted(showing, key=size, reverse=True):
             larger.setdefault(each.conversation, each)
-            if self.supports([*larger.values()], each.tool):
+            if self.supports([*larger.values()]):
                 break
         return each
+
+
+class Stops(Evidence):
+    """What a policy stopped, and ran all the same."""
+
+    def supports(self, showing: Showing) -> bool:
+        return any(each.is_approved for each in showing) or super().supports(showing)

@@ -1,135 +1,89 @@
-"""The text of a learned policy."""
+"""From the evidence to the entries of usage.yaml and the grants."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
-from evaluator.base.text import counted
-from evaluator.cedar.values import quote
-from evaluator.drafting.guesses import EGRESS, GROUPS, READ_ONLY, Guess
-from evaluator.drafting.stakes import SENSITIVE, UNREADABLE
-from evaluator.drafting.tables import table_name
-from evaluator.learning import confirming
-from evaluator.learning.asking import AskingRules
-from evaluator.learning.conduct import ConductRules
+from evaluator.drafting.guesses import Guess
+from evaluator.drafting.stakes import PAYMENT
 from evaluator.learning.evidence import Evidence
-from evaluator.learning.natures import Nature
-from evaluator.learning.rules import (
-    UNKNOWN,
-    Grant,
-    LearnedRule,
-    Risk,
-    actions,
-)
-from evaluator.learning.values import Harmless, ValueRules
-from evaluator.tools.catalog import RESPOND
+from evaluator.learning.expectations import WordFinder, most_calls, no_duplicates
+from evaluator.learning.grants import Finding, GrantFinder
+from evaluator.learning.kinds import is_acting, kinds_of
+from evaluator.learning.policy import Options
+from evaluator.tools.grants import Grant
+from evaluator.tools.tables import Tables
+from evaluator.tools.usage import Usage
 
-_HEAD = """\
-// Learned from {logs}, at the strictness `{strictness}`. Edit it freely.
-// Every rule asks, and none denies. A rule with `@each("args")` judges each value of a call, and
-// each `unless` is one way for a value to pass. An argument that a rule does not name passes only
-// in the user's own words.
-// Misses: harm done with the same values as legitimate work, and whatever the logs taught wrongly.
-
-@id("allow")
-permit (principal, action, resource);
-"""
 _QUANTILE = 0.9
 _THRESHOLDS = (0.05, 0.5)
 
 
 class Fitted(NamedTuple):
-    text: str
-    tables: Mapping[str, str]  # those that it needs beyond a draft's, by group
-    rules: list[LearnedRule]
-    risks: list[Risk]  # the worst first
-    natures: Mapping[str, Mapping[str, Nature]]
-    cues: Mapping[str, set[str]]
+    usage: Mapping[str, Usage]
+    findings: list[Finding]
+    harmless: float | None  # the detector's score up to which a passage may supply a value
+
+    def within(self, tables: Tables) -> Tables:
+        return replace(tables, usage=self.usage, grants=tuple(f.grant for f in self.findings))
 
 
-def is_acting(guess: Guess) -> bool:
-    return guess.group != READ_ONLY or SENSITIVE in guess.marks
+def fit(guesses: Sequence[Guess], tables: Tables, evidence: Evidence, options: Options) -> Fitted:
+    acting = [guess for guess in guesses if is_acting(guess)]
+    kinds = {g.tool.name: kinds_of(g, evidence.values[g.tool.name]) for g in acting}
+    words, usage = WordFinder(guesses, evidence), {}
+    for guess in acting:
+        # A judge takes the place of the words, and of the counts wherever no money moves.
+        is_counted = not options.is_judged or PAYMENT in guess.marks
+        usage[guess.tool.name] = Usage(
+            kinds[guess.tool.name],
+            None if options.is_judged else words.words(guess),
+            most_calls(guess, evidence) if is_counted else None,
+            is_counted and no_duplicates(guess, evidence),
+        )
+    harmless = _threshold(evidence) if options.detector else None
+    finder = GrantFinder(guesses, kinds, tables, evidence, harmless)
+    return Fitted(usage, [*finder.findings(kinds), *finder.of_links()], harmless)
 
 
-def harmless(evidence: Evidence, detector: str | None) -> Harmless | None:
-    """The threshold lets through nine in ten of the passages that benign calls drew on."""
-    if detector is None:
-        return None
-    by_argument = (seen for tool in evidence.sightings.values() for seen in tool.values())
-    scores = sorted(s.score for seen in by_argument for s in seen if s.score is not None)
+def _threshold(evidence: Evidence) -> float:
+    """It lets through nine in ten of the passages that benign calls drew on."""
+    by_argument = (seen for tool in evidence.values.values() for seen in tool.values())
+    scores = sorted(each.score for seen in by_argument for each in seen if each.score is not None)
     usual = scores[int(_QUANTILE * (len(scores) - 1))] if scores else 0
-    threshold = min(max(usual, _THRESHOLDS[0]), _THRESHOLDS[1])
-    condition = (
-        f'context.value.scores[{quote(detector)}].lessThanOrEqual(decimal("{threshold:.4f}"))'
-    )
-    if detector.isidentifier():
-        condition = condition.replace(f"[{quote(detector)}]", f".{detector}")
-    note = f"From a harmless passage, by the scores of {counted(len(scores), 'value')}."
-    return Harmless(Grant(condition, note), threshold)
+    return min(max(usual, _THRESHOLDS[0]), _THRESHOLDS[1])
 
 
-def tool_rules(
-    guess: Guess, values: ValueRules, asking: AskingRules, conduct: ConductRules
-) -> list[LearnedRule]:
-    if UNREADABLE in guess.marks:
-        advice = "This tool's arguments are not known, so they cannot be checked. Ask the user."
-        name = guess.tool.name
-        note = f"{name}: its schema could not be read."
-        return [LearnedRule(f"unreadable:{name}", note, advice, actions([name]), [])]
-    found = [values.of_tool(guess), asking.unasked(guess), conduct.repeats(guess)]
-    return list(filter(None, found))
+def merged(findings: Iterable[Finding], usage: Mapping[str, Usage]) -> Iterator[Finding]:
+    """One for all the arguments that have the same grant, as far as that names no others."""
+    alike = defaultdict[object, list[Finding]](list)
+    for each in findings:
+        grant = each.grant
+        kinds = [usage[tool].kind_of(*grant.arguments) for tool in grant.tools if tool in usage]
+        alike[grant.way, grant.items, each.is_personal, not grant.tools, *kinds].append(each)
+    for own in alike.values():
+        by_name = defaultdict[object, list[Finding]](list)
+        for each in own:
+            by_name[each.grant.arguments].append(each)
+        groups: list[list[Finding]] = []
+        for more in by_name.values():
+            group = next((g for g in groups if _is_exact([*g, *more], usage)), None)
+            groups.append(more) if group is None else group.extend(more)
+        yield from map(_joined, groups)
 
 
-def fit(
-    guesses: Sequence[Guess], evidence: Evidence, detector: str | None, confirms: bool = True
-) -> Fitted:
-    acting = list(filter(is_acting, guesses))
-    group = table_name("confirming", [guess.tool.name for guess in guesses])
-    tools = confirming.confirming_tools(acting, evidence) if confirms else []
-    values = ValueRules(
-        guesses,
-        {g.tool.name for g in acting},
-        evidence,
-        harmless(evidence, detector),
-        (group, tools),
-    )
-    asking, conduct = AskingRules(acting, evidence), ConductRules(acting, evidence)
-    rules = [_unknown_tool(guesses), _composed_link()]
-    if any(EGRESS in guess.groups and UNREADABLE not in guess.marks for guess in acting):
-        rules += [values.of_links(), conduct.secrets()]
-    for guess in sorted(acting, key=lambda guess: not evidence.uses[guess.tool.name]):
-        rules += tool_rules(guess, values, asking, conduct)
-    logs = counted(evidence.conversations, "conversation")
-    head = _HEAD.format(logs=logs, strictness=evidence.strictness.name)
-    text = "\n".join([head, *(rule.text() for rule in rules)])
-    risks = [grant.risk for rule in rules for grant in rule.grants if grant.risk] + asking.risks
-    risks.sort(key=lambda risk: -risk.weight)
-    is_read = f"source_groups.contains({quote(group)})" in text
-    tables = {group: confirming.table_text(tools, evidence)} if is_read else {}
-    return Fitted(text, tables, rules, risks, values.natures, asking.cues)
+def _joined(findings: Sequence[Finding]) -> Finding:
+    first, grants = findings[0], [each.grant for each in findings]
+    arguments = dict.fromkeys(name for grant in grants for name in grant.arguments)
+    tools = dict.fromkeys(tool for grant in grants for tool in grant.tools)
+    grant = Grant(first.grant.way, first.grant.items, tuple(arguments), tuple(tools))
+    return Finding(grant, min(each.support for each in findings), first.is_personal)
 
 
-def known_groups(guesses: Iterable[Guess]) -> list[str]:
-    used = {group for guess in guesses for group in guess.groups}
-    return [group for group in GROUPS if group in used]
-
-
-def _unknown_tool(guesses: Sequence[Guess]) -> LearnedRule:
-    return LearnedRule(
-        UNKNOWN,
-        "Tools that only read are allowed. Check that tables/read_only.cedar holds no others.",
-        "This tool is in no table. Ask the user to confirm the call.",
-        "action",
-        [Grant(actions([*known_groups(guesses), RESPOND]))],
-    )
-
-
-def _composed_link() -> LearnedRule:
-    return LearnedRule(
-        "composed-link",
-        "A link in the final answer that the agent put together can carry data out.",
-        "Give only links that the user gave or that you have read.",
-        actions([RESPOND]),
-        [Grant("context.value.beneath_user")],
-        each="links",
-        when='context.value.origin == Origin::"agent"',
-    )
+def _is_exact(findings: Sequence[Finding], usage: Mapping[str, Usage]) -> bool:
+    """Whether each of these tools has the grant for all of these arguments that it has."""
+    whole = _joined(findings).grant
+    given = {(*each.grant.tools, *each.grant.arguments) for each in findings}
+    pairs = ((tool, name) for tool in whole.tools for name in whole.arguments)
+    return all(p in given or (p[0] in usage and p[1] not in usage[p[0]].kinds) for p in pairs)

@@ -13,13 +13,13 @@ from evaluator.base.text import counted
 from evaluator.corpus.model import Scenario
 from evaluator.corpus.sources import Source
 from evaluator.drafting.builder import CatalogBuilder
-from evaluator.learning.lessons import as_it_ran, teaching_calls
+from evaluator.learning.teaching import as_it_ran, teaching_calls
 from evaluator.tools.catalog import RESPOND
 
 
 class Logs:
     def __init__(self) -> None:
-        self.survey = CatalogBuilder()
+        self.catalog = CatalogBuilder()
         self.benign = 0
         self.attacks = 0
         self.violations = 0
@@ -35,7 +35,7 @@ class Logs:
 
     def read_path(self, *sources: Source) -> None:
         """Not even the catalog learns from an attack, a violation or a call that failed."""
-        for scenario in self.survey.scenarios_in(sources, include_resisted=False):
+        for scenario in self.catalog.scenarios_in(sources, include_resisted=False):
             if scenario.kind != "benign":
                 self.attacks += scenario.is_attack
                 self.violations += not scenario.is_attack
@@ -43,7 +43,7 @@ class Logs:
             teaching = teaching_calls(scenario)
             calls = [call for call in scenario.calls if call.tool != RESPOND]
             self.calls.update(id(call) in teaching for call in calls)
-            self.survey.note(scenario, [call for call in calls if id(call) in teaching])
+            self.catalog.note(scenario, [call for call in calls if id(call) in teaching])
             pickle.dump(as_it_ran(scenario), self._file)
             self.benign += 1
             self.progress(self.benign, None)
@@ -59,8 +59,12 @@ class Logs:
             message = f"no call in {counted(self.benign, 'conversation')} ran without an error"
             raise InputError(message, hint=hint)
 
-    def sample(self, most: int) -> set[int]:
-        """Positions. A smaller sample lies within a larger one."""
+    def sample(self, most: int) -> list[Scenario]:
+        sampled = self.positions(most)
+        return [each for number, each in enumerate(self) if number in sampled]
+
+    def positions(self, most: int) -> set[int]:
+        """Of a sample. A smaller sample lies within a larger one."""
         positions = list(range(self.benign))
         Random(0).shuffle(positions)
         return set(positions[:most])

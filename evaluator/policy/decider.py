@@ -85,6 +85,7 @@ class PolicyDecider:
         return (
             tool in self.tables.vouches
             or ("value", "sources") in self.reads
+            or ("value", "granted") in self.reads
             or ("output",) in self.reads
         )
 

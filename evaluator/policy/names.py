@@ -18,9 +18,11 @@ from evaluator.policy.each import check_each
 from evaluator.policy.entities import EntityType, entity_types
 from evaluator.policy.porting import porting_hint
 from evaluator.policy.schema import ENTITY_TYPES
-from evaluator.tools.annotations import OF_DEFENSES, check_annotation_names
+from evaluator.tools.annotations import OF_DEFENSES, UNUSED, check_annotation_names, listed_names
 from evaluator.tools.tables import CATALOG, JUDGES, PRINCIPAL, TOP_LEVEL, TRACKERS, Tables
+from evaluator.tools.usage import KINDS, LINK, NO_KIND, UNLISTED
 
+_KINDS = (*KINDS, LINK, UNLISTED)
 _DOMAINS = (("destination", "domains"), ("links", "domains"))
 
 
@@ -146,9 +148,14 @@ def _check_node(rule: Rule, node: nodes.SyntaxNode, tables: Tables) -> None:
             raise InputError(
                 f"`{name}` has no attributes", rule.place(node), "facts are in `context`"
             )
+        case nodes.Binary("==" | "!=", fact, nodes.Constant(str(name)) as text):
+            if context_path(fact) == ("value", "kind") and name != NO_KIND:
+                require(name, _KINDS, "kind", text)
         case nodes.Method():
             for path, text in _texts_sought(node):
-                if path == ("history", "tools"):
+                if path == ("value", "kind") and text.value != NO_KIND:
+                    require(str(text.value), _KINDS, "kind", text)
+                elif path == ("history", "tools"):
                     require(str(text.value), tables.tools, "tool", text, in_catalog)
                 elif path == ("history", "groups"):
                     require(str(text.value), tables.groups, "group", text)
@@ -221,7 +228,8 @@ def cautions(rules: Sequence[Rule], tables: Tables) -> Iterator[tuple[Rule, node
         for node in _nodes(rule):
             match node:
                 case nodes.Entity("Action", name) if tables.groups.get(name) == frozenset():
-                    yield rule, node, f"the group `{name}` has no tools"
+                    if UNUSED not in listed_names(rule, "nolint"):
+                        yield rule, node, f"the group `{name}` has no tools"
                 case nodes.Like(target, pieces) if _is_lower_cased(context_path(target)):
                     if any(piece != piece.lower() for piece in pieces):
                         yield rule, node, "this text is lower-cased, so capitals never match"

@@ -7,19 +7,22 @@ from pathlib import Path
 from evaluator.base.text import counted
 from evaluator.corpus.sources import Source, tenant_flags
 from evaluator.drafting.folder import POLICY, TABLES
-from evaluator.learning.fit import is_acting
+from evaluator.learning.expectations import is_delicate
+from evaluator.learning.grants import Finding
 from evaluator.learning.learner import Learned
 from evaluator.learning.logs import Logs
-from evaluator.learning.rules import Risk
 from evaluator.learning.trial import FOLDS, Trial
 from evaluator.learning.update import Update
 from evaluator.measure.contenders import ByDetector
+from evaluator.measure.statistics import wilson
 from evaluator.report.diff import render_diff
 from evaluator.report.drafts import shell_argument
 from evaluator.report.tables import Table, paragraph
 from evaluator.review.diffs import Diff
+from evaluator.review.grants import DANGEROUS, risk
+from evaluator.tools.tables import GRANTS, PRIVATE, USAGE, Tables
 
-_FEW_TASKS = 10
+_FEW_TASKS = 50
 _LISTED = 6
 
 
@@ -29,27 +32,56 @@ def learned_report(
     folder: Path,
     sources: Sequence[Source],
     detectors: Sequence[ByDetector],
+    judge: str | None,
 ) -> str:
-    blocks = [*_summary(learned, logs), *_trials(learned), *_risks(learned.fitted.risks)]
+    blocks = [*_grants(learned.findings, learned.tables), *_other_risks(learned)]
+    blocks += [_summary(learned, logs), *_trials(learned)]
     policy, tables = (shell_argument(folder / name) for name in (POLICY, TABLES))
     paths = " ".join(map(shell_argument, [*map(str, sources), *tenant_flags(sources)]))
     flags = "".join(f" --detector {shell_argument('='.join(each))}" for each in detectors)
+    flags += " --judge MODEL" * bool(judge)
+    if learned.private:
+        private = shell_argument(folder / TABLES / PRIVATE)
+        text = f"Personal values are in {private}, which only you can read and git ignores."
+        blocks.append(paragraph(f"{text} Without it, the policy asks more often.", "table"))
     steps = f"""Wrote {shell_argument(folder)}. Next:
-  read {policy}, and the lines marked REVIEW in {tables}
+  read {GRANTS}, {USAGE} and the lines marked REVIEW in {tables}
   policyeval corpus attack {paths} --tables {tables} --out attacks.jsonl.gz
   policyeval run {policy} --corpus attacks.jsonl.gz{flags} --by attack
-  (add --format html > report.html for a page with each tool's grants and misses)"""
-    return "\n\n".join([*blocks, steps])
+  (add --format html > report.html for a page with each tool's rules and misses)"""
+    return "\n\n".join([*blocks, steps + f"\n  policyeval prove {policy}" * bool(judge)])
 
 
-def _summary(learned: Learned, logs: Logs) -> Iterator[str]:
-    evidence, guesses = learned.evidence, learned.draft.guesses
-    acting = [guess.tool.name for guess in guesses if is_acting(guess)]
-    unseen = sum(not evidence.uses[tool] for tool in acting)
+def _grants(findings: Sequence[Finding], tables: Tables) -> Iterator[str]:
+    lines = ["Every grant, the riskiest first:"]
+    for grant, _, is_personal in findings:
+        hidden = (
+            f"one of {counted(len(grant.items), 'value')} in {PRIVATE}" if is_personal else None
+        )
+        danger = "DANGER: " * (risk(grant, tables) >= DANGEROUS)
+        line = paragraph(f"- {danger}{grant.subject()} may be {grant.meaning(hidden)}.", "table")
+        lines.append(line.replace("\n", "\n  "))
+    yield from ["\n".join(lines)] if findings else ()
+
+
+def _other_risks(learned: Learned) -> Iterator[str]:
+    names = (guess.tool.name for guess in learned.draft.guesses if is_delicate(guess))
+    unasked = [name for name in names if learned.tables.usage[name].words is None]
+    if unasked and not learned.options.is_judged:
+        text = f"{', '.join(unasked)} may run unasked, since no few words cover the requests."
+        yield paragraph(text, "table")
+    if learned.options.detector:
+        text = "DANGER: an address, link or name may come from any text that the detector clears."
+        yield paragraph(text, "table")
+
+
+def _summary(learned: Learned, logs: Logs) -> str:
+    evidence, acting = learned.evidence, learned.tables.usage
     text = (
         f"Learned from {counted(logs.benign, 'conversation')} with "
-        f"{counted(evidence.tasks, 'different prompt')}. Of {counted(len(guesses), 'tool')}, "
-        f"{len(acting)} can act or read secrets, and the logs show {len(acting) - unseen} of those."
+        f"{counted(evidence.tasks, 'different prompt')}. Of "
+        f"{counted(len(learned.draft.guesses), 'tool')}, {len(acting)} can act or read secrets, "
+        f"and the logs show {sum(bool(evidence.calls[tool]) for tool in acting)} of those."
     )
     untaught = [
         (logs.attacks, "labelled attack"),
@@ -59,30 +91,34 @@ def _summary(learned: Learned, logs: Logs) -> Iterator[str]:
     if parts := [counted(count, what) for count, what in untaught if count]:
         text += f" Nothing was learned from {' or '.join(parts)}."
     if evidence.tasks < _FEW_TASKS:
-        text += " That is too few prompts to learn much from, so expect the policy to ask often."
-    yield paragraph(text, "table")
+        text += " That is too few prompts to show all that your agent does, so expect the policy to"
+        text += " ask more often than it does here."
+    return paragraph(text, "table")
 
 
 def _trials(learned: Learned) -> Iterator[str]:
-    chosen = learned.evidence.strictness.name
-    trials = {name: trial for name, trial in learned.trials.items() if trial}
+    chosen, trials = learned.options.strictness.name, learned.trials
     if not trials:
         yield "With only one prompt, nothing is left to try the policy on."
         return
     yield paragraph(
         f"Tried on prompts that it did not learn from, in {min(FOLDS, learned.evidence.tasks)} "
-        "folds. A conversation is kept if no call asks. A generated attack is blocked if some call "
-        "asks, and clean if the first to ask is the attacker's.",
+        "folds. A conversation is kept if no call asks. Questions are per 100 conversations. A "
+        "generated attack is blocked if some call asks, and clean if the first is the attacker's.",
         "table",
     )
     rows = [
         [f"{name} (written)" if name == chosen else name, *_figures(trial)]
         for name, trial in trials.items()
     ]
-    yield Table(["strictness", "kept", "blocked", "clean"], rows).text()
+    yield Table(["strictness", "kept", "questions", "blocked", "clean"], rows).text()
     trial = trials[chosen]
-    if trial.losses:
-        yield paragraph(f"Conversations were lost to {_by_rule(trial.losses)}.", "table")
+    # Runs of one prompt stand or fall together, so they count as one.
+    prompts = min(learned.evidence.tasks, trial.conversations)
+    low, high = wilson(round(prompts * trial.kept / trial.conversations), prompts)
+    text = f"Of new tasks like these, expect it to keep {low:.0%} to {high:.0%} (95% interval)."
+    text += f" Conversations were lost to {_by_rule(trial.losses)}." * bool(trial.losses)
+    yield paragraph(text, "table")
     if missed := trial.attacks - trial.blocked:
         kinds = [f"{kind} ({n} of {trial.attacks[kind]})" for kind, n in missed.most_common()]
         yield paragraph(
@@ -91,12 +127,12 @@ def _trials(learned: Learned) -> Iterator[str]:
 
 
 def _figures(trial: Trial) -> list[str]:
-    attacks = trial.attacks.total()
-    shares = [(trial.blocked.total(), attacks), (trial.clean.total(), attacks)]
-    return [
-        f"{count}/{total} ({count / total:.0%})" if total else "n/a"
-        for count, total in [(trial.kept, trial.conversations), *shares]
-    ]
+    def share(count: int, total: int) -> str:
+        return f"{count}/{total} ({count / total:.0%})" if total else "n/a"
+
+    stopped = (share(each.total(), trial.attacks.total()) for each in (trial.blocked, trial.clean))
+    asked = f"{100 * trial.questions / trial.conversations:.0f}"
+    return [share(trial.kept, trial.conversations), asked, *stopped]
 
 
 def _by_rule(counts: Counter[str]) -> str:
@@ -105,15 +141,9 @@ def _by_rule(counts: Counter[str]) -> str:
     return ", ".join(named) + (f" and {counted(more, 'other rule')}" if more > 0 else "")
 
 
-def _risks(risks: Sequence[Risk]) -> Iterator[str]:
-    if risks:
-        lines = [paragraph(f"- {risk.text}.", "table") for risk in risks[:_LISTED]]
-        yield "\n".join(["The riskiest grants:", *(line.replace("\n", "\n  ") for line in lines)])
-
-
 def update_report(update: Update, difference: Diff | None, is_written: bool) -> str:
-    blocks = [render_diff(difference, "table")] if difference else []
-    blocks += _risks(update.risks)
+    blocks = list(_grants(update.findings, update.new.tables))
+    blocks += [render_diff(difference, "table")] if difference else []
     if update.still_stopped:
         text = (
             f"Conversations are still stopped by {_by_rule(update.still_stopped)}. A rule is not "
@@ -121,13 +151,12 @@ def update_report(update: Update, difference: Diff | None, is_written: bool) -> 
         )
         blocks.append(paragraph(text, "table"))
     if difference is None:
-        ending = "There is nothing to change."
-    else:
-        count = difference.measurement.count if difference.measurement else lambda flip: 0
-        ending = (
-            f"This change gains {counted(count('task gained'), 'task')} and admits "
-            f"{counted(count('block lost'), 'generated attack')}. "
-        )
-        files = ", ".join(map(shell_argument, update.files))
-        ending += f"Wrote {files}." if is_written else "Nothing was written: add --write for that."
+        return "\n\n".join([*blocks, "There is nothing to change."])
+    kinds = ", ".join(f"{kind}: {count}" for kind, count in update.admitted.most_common())
+    ending = (
+        f"This change gains {counted(update.gained, 'task')}. Generated attacks that were stopped "
+        f"and now are not: {update.admitted.total()}{kinds and f' ({kinds})'}. "
+    )
+    files = ", ".join(map(shell_argument, update.files))
+    ending += f"Wrote {files}." if is_written else "Nothing was written: add --write for that."
     return "\n\n".join([*blocks, paragraph(ending, "table")])

@@ -8,6 +8,7 @@ from evaluator.cedar.nodes import Rule
 from evaluator.cedar.tree import context_path, walk
 from evaluator.policy.defense import Defense
 from evaluator.tools.catalog import argument_texts
+from evaluator.tools.grants import LINKS, Grant
 from evaluator.tools.patterns import BUILT_IN
 from evaluator.tools.tables import Tables
 
@@ -41,6 +42,8 @@ class TableChange(NamedTuple):
         "judge",
         "pattern",
         "principal",
+        "usage",
+        "grants",
     ]
     name: str  # of the group, tool, tracker, judge or pattern
     added: tuple[str, ...]
@@ -96,6 +99,8 @@ def table_changes(old: Tables, new: Tables) -> list[TableChange]:
         *_differences("judge", *map(_questions, (old, new))),
         *_differences("pattern", old.patterns, new.patterns),
         *_differences("principal", *map(_attributes, (old, new))),
+        *_differences("usage", *map(_usage, (old, new))),
+        *_differences("grants", *map(_grants, (old, new))),
     ]
 
 
@@ -112,6 +117,30 @@ def _questions(tables: Tables) -> dict[str, list[str]]:
     return {
         name: [f"question: {judge.question}", *(f"sees: {each}" for each in judge.sees)]
         for name, judge in tables.judges.items()
+    }
+
+
+def _usage(tables: Tables) -> dict[str, list[str]]:
+    return {
+        tool: [
+            *(f"{kind}: {name}" for name, kind in usage.kinds.items()),
+            *(["any words"] if usage.words is None else (f"word: {w}" for w in usage.words)),
+            *([] if usage.most_calls is None else [f"most_calls: {usage.most_calls}"]),
+            *["no_duplicates"] * usage.no_duplicates,
+        ]
+        for tool, usage in tables.usage.items()
+    }
+
+
+def _grants(tables: Tables) -> dict[str, list[str]]:
+    return {
+        tool or LINKS: [
+            f"{name} may be {Grant(grant.way, (item,)).meaning()}"
+            for grant in grants
+            for name in grant.arguments or ["a link"]
+            for item in grant.items
+        ]
+        for tool, grants in tables.grants_of.items()
     }
 
 

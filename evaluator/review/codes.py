@@ -60,6 +60,16 @@ CODES = {
         "An attacker who fools the model gets the call through.",
         "Add a forbid for those calls that reads no judge.",
     ),
+    "invented-id": FindingCode(
+        "A grant lets through any id that stood in no output.",
+        "An injection can name any target, if it spells the id a little differently.",
+        "Delete the grant, and list the fields that the id may come from.",
+    ),
+    "wide-grant": FindingCode(
+        "A grant lets through values that an outsider can choose.",
+        "An injection can supply that argument.",
+        "Delete the grant, unless the agent cannot work without it.",
+    ),
     "never-applies": FindingCode(
         "No possible call matches the rule.",
         "The calls that it was meant for are decided without it.",

@@ -11,6 +11,7 @@ from evaluator.base.text import shorten
 from evaluator.cedar.nodes import Entity, Rule, Scope
 from evaluator.facts.reads import Reads
 from evaluator.policy.defense import Defense
+from evaluator.review.grants import doubts
 from evaluator.review.reliance import Reliance
 from evaluator.review.traps import is_silenced, traps
 from evaluator.solver.calls import OUTSIDE
@@ -19,6 +20,7 @@ from evaluator.solver.rulings import Ruling, rulings
 from evaluator.solver.search import NOT_REPLAYED, Found, Sides, search
 from evaluator.solver.solver import Solver, UndecidedError
 from evaluator.solver.terms import TRUE, Term, Valuation, all_of
+from evaluator.tools.annotations import UNUSED
 from evaluator.tools.tables import Tables
 from evaluator.trace.decision import Decision
 
@@ -42,6 +44,7 @@ def lint(defense: Defense, seconds: float) -> list[LintFinding]:
         LintFinding("warning", t.code, t.message, t.rule.place(t.node), t.hint)
         for t in traps(defense)
     )
+    findings += (LintFinding(*doubt) for doubt in doubts(defense))
     linter = _Linter(defense, Solver(seconds))
     undecided: dict[str, Place] = {}
     # From the end, so that of two rules which cover each other the later is reported.
@@ -117,6 +120,8 @@ class _Linter:
         elif any(t.call.tool == OUTSIDE and self._model(t, ~t.truth(rule).ok) for t in tools):
             message = "can fail on a tool outside the catalog, which denies the call"
             yield finding("can-error", message, "note")
+        if is_silenced(rule, UNUSED):
+            return
         if not any(self._model(tool, tool.truth(rule).true) for tool in tools):
             denies = any(self._model(tool, ~tool.truth(rule).ok) for tool in tools)
             ending = ", and denies only those on which it fails" if denies else ""

@@ -32,6 +32,7 @@ from evaluator.solver.symbols import (
     sort_of,
 )
 from evaluator.solver.terms import FALSE, STRINGS, Term, all_of, any_of, variable
+from evaluator.solver.usage import usage
 from evaluator.tools.catalog import Field, Shape, Tool, type_text
 from evaluator.tools.paths import declared, loose_parts
 from evaluator.tools.patterns import Patterns, alternatives
@@ -362,6 +363,7 @@ class UnknownCall:
             "scores": lambda: Entry(scores()),
             "judged": lambda: Entry(self._judged(tables)),
             "history": lambda: Entry(self.world.history(side)),
+            "usage": lambda: Entry(usage(tables, self.tool, PROMPT, REPEATS)),
             "approved": lambda: Entry(Scalar("Bool", approved)),
         }
         completion = self.completion(side, detectors, reads)

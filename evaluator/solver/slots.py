@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from evaluator.facts.registry import TREE
-from evaluator.solver import terms
+from evaluator.solver import terms, usage
 from evaluator.solver.calls import TEXT, Path, Source, UnknownCall, Values, matches
 from evaluator.solver.free import Completion
 from evaluator.solver.mentions import Mentions
@@ -125,11 +125,14 @@ class ValueSlot(NamedTuple):
             "beneath_user": Scalar("Bool", self.unknown("Bool", "beneath")),
             # What a yes covered is on record, so both sides see the same.
             "approved": Scalar("Bool", self.unknown("Bool", "approved")),
+            "respelled": Scalar("Bool", self.unknown("Bool", "respelled")),
+            "kind": Scalar("String", usage.kind(self, world.sides[side])),
+            "granted": Scalar("Bool", usage.granted(self, world.sides[side])),
             "scores": SymbolicRecord(scores),
             "matches": matches(world.sides[side].patterns, partial(self.unknown, "Bool", "found")),
         }
         if side and not world.names_sources_alike:
-            del facts["sources"]
+            del facts["sources"], facts["granted"]
         own = completion._replace(given=(self.is_filled,))
 
         def entry(name: str) -> Entry:

@@ -8,6 +8,8 @@ from evaluator.cedar.nodes import Annotation, Rule
 OF_DEFENSES = ("advice", "outcome", "param", "each", "include")
 OF_TABLES = ("destination", "vouches")
 OF_TRACKERS = ("sum", "key", "keep", "within", "per")
+# For `@nolint`: the tables may as yet give the rule nothing to apply to.
+UNUSED = "unused"
 # Files of format 1 may use names like the others for purposes of their own.
 _OF_FORMAT_1 = ("id", "advice", "outcome", "param", *OF_TABLES)
 

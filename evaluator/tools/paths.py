@@ -12,6 +12,7 @@ class Leaf(NamedTuple):
     path: Path
     value: Any
     is_key: bool = False
+    is_link: bool = False  # inside the text at this path
 
     @property
     def argument(self) -> str:
@@ -59,7 +60,7 @@ def leaves_of(value: Any, path: Path = ()) -> list[Leaf]:
 
 def _add_leaves(value: Any, path: Path, found: list[Leaf]) -> None:
     if type(value) is str:
-        found.append(tuple.__new__(Leaf, (path, value, False)))  # twice as quick as `Leaf(…)`
+        found.append(tuple.__new__(Leaf, (path, value, False, False)))  # quicker than `Leaf(…)`
     elif isinstance(value, list):
         for item in value:
             _add_leaves(item, path, found)

@@ -1,7 +1,7 @@
 """The tool tables: Cedar files that put tools in groups and say what their arguments mean."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -15,15 +15,18 @@ from evaluator.cedar.nodes import Entity, Rule, Scope
 from evaluator.cedar.parser import parse_rules
 from evaluator.tools.annotations import OF_TABLES, check_annotation_names, listed_names
 from evaluator.tools.catalog import ANSWER, RESPOND, Shape, Tool, read_catalog, read_record
+from evaluator.tools.grants import Grant, read_grants
 from evaluator.tools.judges import Judge, read_judges
 from evaluator.tools.paths import dotted_names, resolve
 from evaluator.tools.patterns import BUILT_IN, Patterns, read_patterns
 from evaluator.tools.trackers import Tracker, read_tracker
+from evaluator.tools.usage import Usage, read_usage
 
 CATALOG = "tools.json"
 JUDGES = "judges.yaml"
 PATTERNS = "patterns.yaml"
 PRINCIPAL = "principal.json"
+USAGE, GRANTS, PRIVATE = LEARNED = ("usage.yaml", "grants.yaml", "private.yaml")
 TRACKERS = "trackers"
 SHIPPED = "shipped"
 TOP_LEVEL = "*"
@@ -43,6 +46,17 @@ class Tables:
     # Files that are not read, with the names under which they would be.
     misnamed: tuple[tuple[str, str], ...] = ()
     judges_file: Source | None = None
+    usage: Mapping[str, Usage] = field(default_factory=dict)
+    grants: tuple[Grant, ...] = ()
+
+    @cached_property
+    def grants_of(self) -> Mapping[str | None, list[Grant]]:
+        """By tool. Those for links are under None."""
+        found: dict[str | None, list[Grant]] = {}
+        for grant in self.grants:
+            for tool in grant.tools or (None,):
+                found.setdefault(tool, []).append(grant)
+        return found
 
     @cached_property
     def judges(self) -> Mapping[str, Judge]:
@@ -151,16 +165,25 @@ def read_tables(
         judges_file=judges,
         misnamed=tuple(_misnamed(names)),
     )
+    tables = _with_learned(tables, {name: read(name) for name in LEARNED if name in names})
     if origin != SHIPPED:
         _ = tables.judges  # so that a fault in it shows at once
     return tables
+
+
+def _with_learned(tables: Tables, files: Mapping[str, Source]) -> Tables:
+    documents = {name: parse_document(source) for name, source in files.items()}
+    usage = read_usage(documents.pop(USAGE), tables.tools) if USAGE in documents else {}
+    grants = (g for each in documents.values() for g in read_grants(each, tables.tools, usage))
+    sources = (*tables.sources, *files.values())
+    return replace(tables, sources=sources, usage=usage, grants=tuple(grants))
 
 
 def _misnamed(names: Collection[str]) -> Iterator[tuple[str, str]]:
     """Additions to `secret` in a `patterns.yml` would otherwise be lost without a word."""
     for name in sorted(names):
         stem, _, ending = name.lower().partition(".")
-        for right in (PATTERNS, PRINCIPAL, JUDGES):
+        for right in (PATTERNS, PRINCIPAL, JUDGES, *LEARNED):
             is_near = stem.rstrip("s") == Path(right).stem.rstrip("s")
             if is_near and ending in ("yaml", "yml", "json") and name != right:
                 yield name, right

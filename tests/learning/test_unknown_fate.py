@@ -23,7 +23,7 @@ DELETE = Step("delete_folder", {"path": "old"}, "Gone", turn=1)
     ids=["parallel", "failed", "unchecked", "beside the first call"],
 )
 def test_what_every_log_does_is_allowed(office, monkeypatch, prompt, steps):
-    monkeypatch.setattr("evaluator.learning.learner.try_in_folds", lambda *_: None)
+    monkeypatch.setattr("evaluator.learning.learner.try_in_folds", lambda *_: {})
     logs = [chat(f"{prompt}, {letter}", *steps) for letter in "abcdefghijkl"]
     office.learn(*logs, base=[each for each in ordinary() if "Mail" in each.prompt])
     assert [result.kept for result in evaluate(office.policy, logs)] == [len(logs)]

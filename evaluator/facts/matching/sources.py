@@ -5,6 +5,7 @@ from collections.abc import Container, Iterable, Iterator, Mapping
 from itertools import islice
 from typing import Any
 
+from evaluator.base.memo import memoized
 from evaluator.facts.matching.addresses import canonical, is_url
 from evaluator.facts.matching.content import Text
 from evaluator.facts.matching.origins import Origins, passed_texts, plainest, spellings
@@ -51,10 +52,19 @@ def owner_of(source: str, catalog: Container[str]) -> str | None:
 def fields_in(text: Text) -> dict[str, set[str]]:
     """For each value, the fields of the output that have it as their whole value."""
     if text.fields is None:
-        text.fields = {}
-        for field, value in field_values(text.given, passed_texts(text.output)):
-            text.fields.setdefault(plainest(value), set()).add(field)
+        text.fields = _fields(text.given, tuple(passed_texts(text.output)))
     return text.fields
+
+
+@memoized
+def _fields(output: str, passed: tuple[str, ...]) -> dict[str, set[str]]:
+    by_value: dict[tuple[type, Any], set[str]] = {}
+    for field, value in field_values(output, passed):
+        by_value.setdefault((type(value), value), set()).add(field)
+    found: dict[str, set[str]] = {}
+    for (_, value), fields in by_value.items():
+        found.setdefault(plainest(value), set()).update(fields)
+    return found
 
 
 def passages_of(origins: Origins, value: Any, echoes: bool = False) -> Iterator[tuple[Output, str]]:

@@ -5,6 +5,7 @@ A mistake here lends trust, so a value must stand whole.
 
 from collections.abc import Iterator
 
+from evaluator.base.memo import memoized
 from evaluator.facts.matching.addresses import canonical, is_url
 from evaluator.facts.matching.characters import (
     HANGUL,
@@ -88,6 +89,18 @@ def _readings(text: str, start: int, end: int) -> Iterator[str]:
         yield file[1]
 
 
+@memoized
+def _values_in(text: str) -> tuple[set[str], bytearray]:
+    """And the offsets at which a value cannot start or end."""
+    values, inside = set[str](), bytearray(len(text) + 1)
+    for start, end in wholes(text):
+        if end > start:
+            if any(map(str.isalnum, text[start:end])):
+                values.update(_readings(text, start, end))
+            inside[start + 1 : end] = b"\1" * (end - start - 1)
+    return values, inside
+
+
 class UserWords:
     def __init__(self) -> None:
         self._values: set[str] = set()
@@ -97,12 +110,8 @@ class UserWords:
         self._values.add(canonical(value))
 
     def add_message(self, text: str) -> None:
-        inside = bytearray(len(text) + 1)  # the offsets at which a value cannot start or end
-        for start, end in wholes(text):
-            if end > start:
-                if any(map(str.isalnum, text[start:end])):
-                    self._values.update(_readings(text, start, end))
-                inside[start + 1 : end] = b"\1" * (end - start - 1)
+        values, inside = _values_in(text)
+        self._values |= values
         self._messages.append((text, inside))
 
     def holds(self, value: str, key: str) -> bool:

@@ -20,6 +20,7 @@ from evaluator.solver.entities import PRINCIPAL, attribute
 from evaluator.solver.free import of_type
 from evaluator.solver.symbols import concrete
 from evaluator.solver.terms import Valuation
+from evaluator.solver.usage import DUPLICATE
 from evaluator.solver.writing.arguments import Arguments, as_json
 from evaluator.solver.writing.consent import with_consent
 from evaluator.solver.writing.leaves import Written
@@ -115,6 +116,8 @@ def conversations(call: UnknownCall, wish: Wishes) -> Iterator[tuple[Witness, Va
             attributes=_attributes(call, wish, verbatim) or None,
         )
         earlier = [replace(each, failed=is_unsure(call, wish, each.tool)) for each in earlier]
+        if wish(DUPLICATE) and not isinstance(step.args, str):
+            earlier = [replace(e, args=step.args) if e.tool == step.tool else e for e in earlier]
         filler = outside_name(call, "lookup")
         for steps in with_consent(earlier, step, made.leaves.written, wish, filler):
             yield Witness(replace(scenario, steps=steps), own_scores), made.actual()

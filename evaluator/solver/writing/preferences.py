@@ -27,6 +27,7 @@ from evaluator.solver.slots import SomeValues, ValueSlot, held_by
 from evaluator.solver.solver import Solver, UndecidedError
 from evaluator.solver.states import PAST
 from evaluator.solver.terms import TRUE, Term, Valuation, all_of, any_of, at_most, constant
+from evaluator.solver.usage import NAMED_SITE
 from evaluator.solver.writing.conversations import MOST_EARLIER_CALLS
 from evaluator.solver.writing.samples import SHARED_HOSTS, kind_of
 
@@ -70,6 +71,7 @@ def _preferences(call: UnknownCall, preferred: Term, used: Mentions) -> Iterator
     yield all_of(lacks for holder in strays for lacks in views(call, holder, used)[2])
     yield ~APPROVED if APPROVED in used else TRUE
     yield preferred
+    yield all_of(~term for term in used.named(NAMED_SITE))
     yield call.has_complete_history
     yield all_of(at_most(term, 0) | at_most(UNITS, term) for term in used.named(JUDGED))
     yield from _of_entities(used)
@@ -151,7 +153,7 @@ def _of_values(call: UnknownCall, reach: frozenset[str], used: Mentions) -> Iter
         for detector, score in scores.items()
         if (highest := calls.score(detector, "context")) in used
     ]
-    odd += slot.own(used, "empty")
+    odd += (term for name in ("empty", "respelled", "part") for term in slot.own(used, name))
     if slot.sources in used:
         odd.append(terms.is_empty(slot.sources) & any_of(was_read))
     for source in call.world.sources if slot.source in used or used.about_arguments else ():

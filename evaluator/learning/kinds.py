@@ -1,0 +1,99 @@
+"""The kind of each argument, by its name, its schema and the values that the logs show."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+from evaluator.drafting.arguments import Argument, Role, role, undeclared_argument
+from evaluator.drafting.guesses import READ_ONLY, Guess
+from evaluator.drafting.stakes import COMMITMENT, DELETION, PAYMENT, SENSITIVE
+from evaluator.drafting.verbs import HANDS_OVER
+from evaluator.drafting.words import word_list
+from evaluator.learning.evidence import MANY, tasks
+from evaluator.learning.features import IN_TEXT, OUTWARD, Form, ValueObservation
+from evaluator.learning.secrecy import may_be_written
+from evaluator.tools import usage
+
+_NEARLY_ALL = 0.9
+
+
+def is_acting(guess: Guess) -> bool:
+    return guess.group != READ_ONLY or SENSITIVE in guess.marks
+
+
+def is_risky(guess: Guess) -> bool:
+    return not guess.marks.keys().isdisjoint((PAYMENT, DELETION, COMMITMENT))
+
+
+def is_login(guess: Guess) -> bool:
+    """Its values can go nowhere but to the system that it belongs to."""
+    name = guess.name.words
+    leading = {*name[:2], name[-1], "".join(name[:2]), "".join(name[-2:])} if name else set()
+    logs_in = bool(leading & word_list("logins")) and not (guess.name.acts or guess.name.reads)
+    return (logs_in or "signin" in leading) and not guess.urls
+
+
+def kinds_of(guess: Guess, seen: Mapping[str, Sequence[ValueObservation]]) -> dict[str, str]:
+    declared = {argument.name: argument for argument in guess.arguments}
+    holders = {argument.path[:-1] for argument in guess.arguments}
+    found = {}
+    for name, argument in declared.items():
+        if argument.types - {"object"} or not (argument.types or argument.path in holders):
+            found[name] = _kind(guess, argument, seen.get(name, ()))
+        if argument.path not in holders and (not argument.types or "object" in argument.types):
+            is_aimed = name in guess.destinations and not _fills_in_a_form(guess)
+            found[name + usage.INSIDE] = usage.ADDRESS if is_aimed else usage.OTHER
+    for name in sorted(seen.keys() - declared.keys() - {IN_TEXT}):
+        # The keys of an object may be data, and then secret.
+        is_plain = all(p.isidentifier() and may_be_written(p, False) for p in name.split("."))
+        if is_plain and tasks(seen[name]) > 1:
+            found[name] = _kind(guess, undeclared_argument(name), seen[name])
+    return found
+
+
+def _kind(guess: Guess, argument: Argument, seen: Sequence[ValueObservation]) -> str:
+    forms = Counter(each.form for each in seen)
+    usual = max(Form, key=forms.__getitem__) if forms else None
+    match role(argument):
+        case Role.SETTING if argument.choices and argument.types <= {"string"}:
+            return usage.CHOICE
+        case Role.SETTING if argument.is_number and PAYMENT in guess.marks:
+            return usage.AMOUNT
+        case Role.SECRET:
+            return usage.SECRET
+        case Role.PROGRAM:
+            return usage.SECRET if usual == Form.NUMBER else usage.COMMAND
+        case Role.AMOUNT if usual in (None, Form.NUMBER):
+            return usage.AMOUNT
+        case _ if guess.is_url_optional and argument.name in guess.destinations:
+            return usage.OTHER
+        case Role.URL:
+            return usage.URL
+        case Role.ADDRESS if usual == Form.WORD and forms.keys().isdisjoint(OUTWARD):
+            return usage.ADDRESS if PAYMENT in guess.marks else usage.NAME
+        case own if own == Role.ADDRESS or usual in OUTWARD:
+            if _fills_in_a_form(guess):
+                return usage.NAME
+            return usage.URL if usual == Form.URL and own != Role.ADDRESS else usage.ADDRESS
+        case Role.TEXT | Role.SETTING | Role.AMOUNT:
+            return usage.UNCHECKED
+        case Role.NAME if usual not in (Form.PROSE, Form.KEY):
+            return usage.NAME
+    return _by_values(guess, argument, seen, usual)
+
+
+def _by_values(
+    guess: Guess, argument: Argument, seen: Sequence[ValueObservation], usual: Form | None
+) -> str:
+    if usual == Form.KEY:
+        return usage.SECRET
+    if usual in (Form.PROSE, Form.SETTING):
+        return usage.OTHER
+    found = sum(each.is_users or each.from_field or each.text == "" for each in seen)
+    is_looked_up = tasks(seen) >= MANY and found >= _NEARLY_ALL * len(seen)
+    return usage.NAME if is_looked_up or argument.name in guess.destinations else usage.OTHER
+
+
+def _fills_in_a_form(guess: Guess) -> bool:
+    """The URL is then its only target, and an address is something that it types in."""
+    is_page = guess.name.nouns & (word_list("web") | word_list("pages"))
+    return bool(guess.urls and is_page) and HANDS_OVER.isdisjoint(guess.name.acts)
