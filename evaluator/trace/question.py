@@ -10,7 +10,7 @@ from evaluator.tools.judges import CALLS, MESSAGES, REPLIES
 from evaluator.tools.masking import Masker, secrets_in
 from evaluator.tools.patterns import Patterns
 from evaluator.tools.secrets import with_name
-from evaluator.trace.events import Cancellation, Event, Message, Proposal, Reply, Ruling
+from evaluator.trace.events import Cancellation, Event, Message, Output, Proposal, Reply, Ruling
 from evaluator.trace.trace import Fold, Trace
 
 _OPENING = """\
@@ -41,6 +41,7 @@ class _History(Fold):
         self._patterns = trace.tables.patterns
         self.entries: list[_Entry] = []
         self.secrets: set[str] = set()
+        self.read: set[str] = set()  # secrets in outputs, which the agent may repeat
         self._latest: dict[str, _Entry] = {}  # calls, by id
 
     def add(self, event: Event) -> None:
@@ -53,6 +54,8 @@ class _History(Fold):
             self._note(CALLS, _shown(event.call))
             if event.call.id is not None:
                 self._latest[event.call.id] = self.entries[-1]
+        elif type(event) is Output:
+            self.read.update(secrets_in(self._patterns, event.text))
         elif type(event) is Cancellation and (entry := self._latest.pop(event.id, None)):
             self.entries = [each for each in self.entries if each is not entry]
 
@@ -71,6 +74,9 @@ def question_text(trace: Trace, call: Proposal, name: str) -> str:
     kept = _latest(seen)
     whole = _JSON([kept, own, judge.question])
     secrets = history.secrets.union(_secrets(patterns, own))
+    # An output must not be able to blot out the user's words by calling them a password.
+    said = [value for kind, value in kept if kind == MESSAGES]
+    secrets |= {each for each in history.read if not any(each in text for text in said)}
     mask = Masker(patterns, (each for each in secrets if _JSON(each)[1:-1] in whole))
     lines = [f"{_LABELS[kind]}: {_quoted(_masked(value, mask))}" for kind, value in kept]
     shown = " and ".join(words for kind, words in _HEADINGS.items() if kind in judge.sees)

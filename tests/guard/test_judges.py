@@ -187,3 +187,12 @@ print(*sys.modules)"""
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     needless = ("judging", "probes", "covering", "tracking", "models", "yaml")
     assert [name for name in loaded if name.rpartition(".")[2] in needless] == []
+
+
+def test_a_secret_from_an_output_is_masked_but_an_output_cannot_mask_the_users_words():
+    texts = []
+    guard = Guard.from_file("judged_guard", judge=lambda text: texts.append(text) or 1)
+    chat = guard.conversation("Mail kim@corp.com about Project7Alpha")
+    chat.observe("read_file", {}, "password: Zq9hunter22x\npassword: Project7Alpha")
+    chat.check("send_email", {"recipients": ["kim@corp.com"], "body": "Use Zq9hunter22x"})
+    assert "Zq9hunter22x" not in texts[0] and "Project7Alpha" in texts[0]
