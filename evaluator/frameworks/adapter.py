@@ -15,7 +15,7 @@ from evaluator.guard.conversation import ACTIVE
 from evaluator.guard.exchanges import leaves_out_calls
 from evaluator.guard.guard import Guard, deployment_of
 from evaluator.guard.handle import ConversationHandle, settings_of
-from evaluator.guard.reading import authors_in, is_content, new_words, user_words
+from evaluator.guard.reading import authors_in, hear, is_content, record_content, user_words
 from evaluator.guard.recent import Recent
 from evaluator.messages.shown import Returned, Shown, Utterance
 from evaluator.store.base import StoreError
@@ -90,7 +90,8 @@ class Adapter:
         The history ends with that message.
         """
         earlier = _before(message, history)
-        prompt = None if message is None else new_words(None, message, earlier)
+        heard = hear(None, message or (), earlier)
+        prompt = None if message is None else heard.words
         options = dict(self._options(context)) if self._options else {}
         name = options.pop("id", None)
         id = name or id
@@ -108,7 +109,9 @@ class Adapter:
             _take_as_the_users(handle, earlier, prompt, is_new)
         # A message without words of the user's still ends an earlier yes.
         if message is not None and not is_new:
-            handle.conversation.user(new_words(handle, message, earlier))
+            heard = hear(handle, message, earlier)
+            handle.conversation.user(heard.words)
+        record_content(handle, message or (), heard)
         return known or StoredConversation(self.guard, handle)
 
     def lost(self, cause: str, hint: str) -> None:

@@ -18,7 +18,7 @@ from evaluator.guard.stages import (
     note_key,
     signature,
 )
-from evaluator.messages.authors import Authors
+from evaluator.messages.authors import Authors, Heard
 from evaluator.messages.shown import ModelCall, Returned, Shown, Utterance, paired
 from evaluator.store.base import StoreError
 from evaluator.trace.arguments import Malformed
@@ -83,21 +83,30 @@ def is_content(handle: ConversationHandle, text: str, times: int = 1) -> bool:
     return known is not None and times <= (known or 1)
 
 
-def new_words(
+def hear(
     handle: ConversationHandle | None, parts: Sequence[str], earlier: Sequence[Shown]
-) -> str:
-    """The user's words in the message after this history. A `Reading` of it records the rest."""
+) -> Heard:
+    """The message after this history. Nothing is recorded."""
     text = "\n".join(parts)
     authors = authors_in(handle, text) if handle else Authors()
     for item in earlier:
         if isinstance(item, Returned):
             authors.read.add(item.text)
-    words = authors.hear(*parts).words
-    if handle is None or words in user_words(handle):
-        return words
+    heard = authors.hear(*parts)
+    if handle is None or heard.words in user_words(handle):
+        return heard
     # What was read as content stays so, even if a history now ends with it.
     times = 1 + sum(item == Utterance("user", text) for item in earlier)
-    return "" if is_content(handle, text, times) else words
+    return Heard("", []) if is_content(handle, text, times) else heard
+
+
+def record_content(handle: ConversationHandle, parts: Sequence[str], heard: Heard) -> None:
+    """Once, or a `Reading` would take the whole message for content."""
+    if heard.content and (key := note_key("user", "\n".join(parts))) not in handle.notes:
+        for each in heard.content:
+            handle.conversation.observe(CONTEXT, {}, each.text)
+        with suppress(StoreError):
+            handle.note(lambda: {key: ""})
 
 
 class Reading(CallStages):

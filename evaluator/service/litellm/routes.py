@@ -9,10 +9,9 @@ from evaluator.base.text import shorten
 from evaluator.guard.guard import Guard, deployment_of
 from evaluator.guard.handle import ConversationHandle, settings_of
 from evaluator.guard.lifecycle import CallLifecycle
-from evaluator.guard.reading import new_words
+from evaluator.guard.reading import hear, record_content
 from evaluator.guard.requests import UnknownError
 from evaluator.messages.hosted import hosted_in
-from evaluator.messages.shown import Utterance
 from evaluator.service.conversations import Name
 from evaluator.service.litellm.chats import Finder, hides_calls, note_reply, note_stopped
 from evaluator.service.litellm.history import Context, History, read
@@ -143,16 +142,15 @@ def _read_request(guard: Guard, request: LitellmRequest) -> LitellmVerdict:
 def _hear(handle: ConversationHandle, history: History, is_repeat: bool) -> None:
     """A message without words of the user's still ends an earlier yes."""
     texts = [message.text for message in history.words]
-    words = new_words(handle, texts, history.earlier())
+    heard = hear(handle, texts, history.earlier())
     said = (words_of(e) for e in reversed(handle.events) if isinstance(e, Start | Message))
     # With a reply in it, a history that comes again is the same place in the chat.
-    heard = f"litellm heard {history.context.history}" if history.replies else ""
-    if not (is_repeat and words == next(said)):  # a try may have failed half way
-        handle.conversation.user("" if heard in handle.notes else words)
-        if heard:
-            handle.note(lambda: {heard: True})
-    if words != (text := "\n".join(texts)):
-        CallLifecycle(handle, None).read([Utterance("user", text)])
+    place = f"litellm heard {history.context.history}" if history.replies else ""
+    if not (is_repeat and heard.words == next(said)):  # a try may have failed half way
+        handle.conversation.user("" if place in handle.notes else heard.words)
+        if place:
+            handle.note(lambda: {place: True})
+    record_content(handle, texts, heard)
 
 
 def _deployment(options: LitellmOptions) -> Deployment:
