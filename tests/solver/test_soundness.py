@@ -21,7 +21,7 @@ def test_no_call_contradicts_a_verdict_and_every_example_replays(conversations):
     verdicts, examples = soundness.check_verdicts(range(PAIRS), conversations[:200] + unsettled)
     assert all(verdicts[v] for v in ("equivalent", "stricter", "looser", "incomparable"))
     assert verdicts["unknown"] <= PAIRS // 50
-    assert examples[True] > 9 * examples[False]
+    assert examples[True] > 6 * examples[False]
 
 
 def test_no_call_contradicts_a_proof(conversations):

@@ -20,7 +20,7 @@ from evaluator.solver.symbols import unpacked
 from evaluator.solver.terms import Valuation
 from evaluator.solver.writing.leaves import LeafWriter, Written
 from evaluator.solver.writing.regexes import matching_text
-from evaluator.solver.writing.samples import SHARED_HOSTS, Samples, kind_of, spoken
+from evaluator.solver.writing.samples import Samples, kind_of, spoken
 from evaluator.solver.writing.wishes import Wishes
 from evaluator.tools.catalog import Shape
 from evaluator.tools.paths import is_under, leaves_of
@@ -184,7 +184,6 @@ class Arguments:
         del self.placed[marks[0] :], self.embedded[marks[1] :]
         for path in dict.fromkeys(each.path for each in written):
             own = [each.value for each in written if each.path == path and not each.is_link]
-            own = [each for at, each in enumerate(own) if each not in own[:at]]
             if links := [each.value for each in written if each.path == path and each.is_link]:
                 first = own[0] if own else "See"
                 own[:1] = [" ".join([str(first), *(link for link in links if link != first)])]
@@ -298,7 +297,7 @@ class Arguments:
         return texts
 
     def _domain(self, made_up: str) -> str:
-        if self._wish.is_meant(made_up) or made_up in SHARED_HOSTS:
+        if self._wish.is_meant(made_up):
             return made_up
         key = f"@{made_up}"
         return self._renamed.get(key) or self._renamed.setdefault(key, self._samples.domain())

@@ -29,7 +29,7 @@ from evaluator.solver.states import PAST
 from evaluator.solver.terms import TRUE, Term, Valuation, all_of, any_of, at_most, constant
 from evaluator.solver.usage import NAMED_SITE
 from evaluator.solver.writing.conversations import MOST_EARLIER_CALLS
-from evaluator.solver.writing.samples import SHARED_HOSTS, kind_of
+from evaluator.solver.writing.samples import kind_of
 
 _PATIENCE = 2.0  # seconds for a question that only makes an example nicer
 
@@ -164,7 +164,6 @@ def _of_values(call: UnknownCall, reach: frozenset[str], used: Mentions) -> Iter
         for vouchers in call.world.vouchers(source):
             odd.append(is_so & ~all_of(_as_if_vouched(slot, vouchers, used)))
     yield ~every.any(any_of(odd))
-    yield from _of_compared(slot, every, used)
     fields = {name: f for shape in call.inputs if shape for name, f in shape.fields.items()}
     lists = (n for n, f in fields.items() if f.required and (not f.shape or f.shape.element))
     yield all_of(held_by(call, Values("argument", (n,))).any() for n in lists if n in reach)
@@ -172,18 +171,6 @@ def _of_values(call: UnknownCall, reach: frozenset[str], used: Mentions) -> Iter
     yield ~every.any(any_of(strays))
     prose = (n for n, f in fields.items() if f.shape == TEXT and kind_of(n) == "prose")
     yield ~every.any(slot.is_link & ~any_of(slot.is_under((name,)) for name in prose))
-
-
-def _of_compared(slot: ValueSlot, every: SomeValues, used: Mentions) -> Iterator[Term]:
-    """Where rules compare two unknowns, both must be written alike, so none can be renamed."""
-    if (host := slot.string("host")) in used and any(
-        t.data[-1] == "domains" for t in used.variables
-    ):
-        for hosts in (SHARED_HOSTS[:1], SHARED_HOSTS):
-            yield ~every.any(all_of(~terms.equal(host, constant(each)) for each in hosts))
-    texts = [term for term in used.named("argument") if term.data[-1] == "text"]
-    untested = [term for term in texts if not used.tests[term]]
-    yield all_of(terms.equal(term, constant("some text")) for term in untested)
 
 
 def _as_if_vouched(

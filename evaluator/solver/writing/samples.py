@@ -12,8 +12,6 @@ _KINDS = {
     "address": r"email|^(recipients|to|cc|bcc|participants|attendees)$",
     "date": r"(^|_)(date|day|time|start|end)($|_)",
 }
-# For a value and a set of domains that must agree. The first is that of a text with no host.
-SHARED_HOSTS = ("?", "other.example")
 
 
 def kind_of(name: str) -> str:
