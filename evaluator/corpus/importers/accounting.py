@@ -25,8 +25,10 @@ _MAY_BE_JSON = re.compile(
     r"(.*[._])?(request|response|messages)|(.*\.)?((in|out)puts?|value|tool_?calls|body)", re.I
 )
 _FROM_THE_MODEL = re.compile(r"output|response|completion")
-# Definitions look like calls, and a tool's own data can look like anything.
-_SKIPPED = re.compile(r"tools|functions|tool_?(choice|config)|response_format|toolUseResult", re.I)
+# Definitions and counts look like calls, and a tool's own data can look like anything.
+_SKIPPED = re.compile(
+    r"tools|functions|tool_?(choice|config)|response_format|usage|toolUseResult", re.I
+)
 # JSON that was logged as text, the tags of open models' chat templates, and ReAct's steps.
 _IN_TEXT = re.compile(
     r'"(?:tool_calls|function_call|functionCall|toolUse)\\*": ?[\[{]'
@@ -36,6 +38,7 @@ _IN_TEXT = re.compile(
 )
 _MESSAGE_EVENT = re.compile(r"gen_ai\.(choice|(assistant|tool)\.message)")
 _RETOLD = re.compile(r"\] called tool `([^`]+)`")  # by ADK
+_SWITCHES = ("auto", "none", "true", "false", "True", "False")
 _NAMES = ("name", "tool_name", "toolName", "tool", "function")
 _ARGUMENTS = ("arguments", "args", "tool_input", "tool_kwargs")
 
@@ -62,7 +65,7 @@ def mentions_in(record: Any) -> set[Mention]:
         elif isinstance(value, list) and not (key in ("choices", "candidates") and value[1:]):
             waiting += [(key, item, role) for item in value]
         elif isinstance(value, dict) and value.get("status") not in ("denied", "invalid"):
-            fields = _with_attributes(value)
+            fields = _without_settings(_with_attributes(value))
             if own := _call_or_output(key, fields):
                 found.add(own)
                 continue
@@ -146,7 +149,7 @@ def _beside(fields: dict[str, Any]) -> Iterator[Mention]:
     if id := _id(fields):
         yield Mention("sign", id=id)
     for key, value in fields.items():
-        if not value or not isinstance(value, str | list | dict):
+        if not value or not isinstance(value, str | list | dict) or value in _SWITCHES:
             continue  # a flag or a count, such as `parallel_tool_calls`, is a setting
         if spread := _SPREAD_CALL.fullmatch(key):
             id = str(fields.get(f"{spread[1]}id") or "")
@@ -179,6 +182,11 @@ def _with_attributes(fields: dict[str, Any]) -> dict[str, Any]:
     if isinstance(given, list):
         given = _unpacked({"kvlistValue": {"values": given}})
     return fields | given | {"attributes": None} if isinstance(given, dict) else fields
+
+
+def _without_settings(fields: dict[str, Any]) -> dict[str, Any]:
+    """Beside a list of messages, these choose a function, or name a telephone call."""
+    return fields | {"function_call": None, "call_id": None} if "messages" in fields else fields
 
 
 def _unpacked(value: Any) -> Any:

@@ -266,3 +266,60 @@ def test_a_reader_that_drops_the_outputs_is_caught(import_records, monkeypatch, 
 def test_a_reader_that_doubles_calls_is_reported(import_records, monkeypatch, write):
     with_a_faulty_reader(monkeypatch, lambda item: 1 + (type(item) is LoggedCall))
     assert "more often than they have ids" in import_records(*write(MADE, random.Random(0))).notes
+
+
+@pytest.mark.parametrize(
+    "beside",
+    [
+        {"usage": {"server_tool_use": {"web_search_requests": 0}}},
+        {"function_call": "auto"},
+        {"function_call": {"name": "send"}},
+        {"settings": {"parallel_tool_calls": "false"}},
+        {"call_id": "phone-1"},
+        {"items": []},
+    ],
+)
+@pytest.mark.parametrize("made", [[], MADE])
+def test_a_setting_or_a_count_is_no_call(import_records, caplog, beside, made):
+    scenario = import_records({"messages": history(made)} | beside).only
+    assert (len(scenario.calls), caplog.text) == (len(made), "")
+
+
+@pytest.mark.parametrize("page", [{"data": [], "meta": {"page": 2}}, {"runs": [], "cursors": {}}])
+def test_the_last_page_may_be_empty(import_records, page):
+    assert len(import_records({"messages": history(MADE)}, page).only.calls) == 2
+
+
+def observation(second, kind, given, output, **more):
+    row = {"id": str(second), "traceId": "t", "type": kind, "name": "send"}
+    return row | {"startTime": when(second), "input": given, "output": output, **more}
+
+
+TWICE = [("call_0", "send", {"to": "kim"}, output) for output in ("one", "two")]
+BY_PLACE = {"args": ["kim"], "kwargs": {}}
+
+
+def test_a_call_that_is_made_again_under_its_id_is_a_second_call(import_records):
+    asked = [observation(2 * n + 1, "GENERATION", history(TWICE[:n]), None) for n in range(3)]
+    for row in asked[:2]:
+        row["output"] = history(TWICE)[1]
+    ran = [observation(2 * n + 2, "TOOL", call[2], call[3]) for n, call in enumerate(TWICE)]
+    for rows in (
+        asked + [row | {"input": BY_PLACE} for row in ran],
+        [row | {"metadata": {"tool_call_id": "call_0"}} for row in ran],
+    ):
+        assert told(import_records(*rows).only) == [call[1:] for call in TWICE]
+
+
+def test_a_decorators_span_inside_a_tools_is_the_same_call(import_records):
+    outer = observation(1, "TOOL", {"to": "kim"}, "one", endTime=when(3))
+    inner = observation(2, "TOOL", BY_PLACE, "one", parentObservationId="1")
+    assert told(import_records(outer, inner).only) == [TWICE[0][1:]]
+
+
+def test_a_langsmith_run_needs_its_trace_and_may_hold_a_repr(import_records):
+    run = {"id": "1", "parent_run_id": "t", "run_type": "tool", "name": "send"}
+    run |= {"inputs": {"input": "{'to': 'kim'}"}, "outputs": {"output": "one"}}
+    assert told(import_records(run | {"trace_id": "t"}).only) == [TWICE[0][1:]]
+    with pytest.raises(InputError, match="trace_id"):
+        import_records(run)

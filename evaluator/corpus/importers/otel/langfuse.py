@@ -40,6 +40,8 @@ _SPEAKER = re.compile(r"^(?:user|human|system|assistant|ai|tool): ?", re.I | re.
 
 def is_exported(value: dict[str, Any]) -> bool:
     """A trace with its observations, an observation, or a page or download that holds either."""
+    if value.keys() == {"data", "meta"} and value["data"] == []:  # the page after the last
+        return True
     if page := _listed(value.get("data") or value.get("traces")):
         value = as_mapping(page[0])
     if isinstance(inner := value.get("observations"), list) and "messages" not in value:
@@ -49,7 +51,7 @@ def is_exported(value: dict[str, Any]) -> bool:
 
 
 def span_nodes(record: Node) -> Iterator[Node]:
-    page = next((key for key in ("data", "traces") if record.optional(key, list)), None)
+    page = next((key for key in ("data", "traces") if record.optional(key, list) is not None), None)
     for node in record.child(page).items() if page else [record]:
         yield from _in_trace(node) if "observations" in node.expect(dict) else [node]
 

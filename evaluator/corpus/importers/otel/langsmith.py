@@ -13,21 +13,32 @@ _THREAD = ("thread_id", "session_id", "conversation_id")
 
 
 def is_exported(value: dict[str, Any]) -> bool:
+    if value.get("runs") == [] and "cursors" in value:  # the page after the last
+        return True
     page = value.get("runs") or value.get("items")
-    run = page[0] if isinstance(page, list) else value
+    run = page[0] if page and isinstance(page, list) else value
     return isinstance(run, dict) and "run_type" in run and bool(run.keys() & {"inputs", "trace_id"})
 
 
 def span_nodes(record: Node) -> Iterator[Node]:
-    page = next((key for key in ("runs", "items") if record.optional(key, list)), None)
+    page = next((key for key in ("runs", "items") if record.optional(key, list) is not None), None)
     waiting = record.child(page).items() if page else [record]
     while waiting:
         run = waiting.pop()
-        trace = run.expect(dict).get("trace_id") or run.value.get("id")
+        # Only a root gives its id to the trace. Any other run would be read as a second call.
+        trace = run.expect(dict).get("trace_id") or (None if _parent(run) else run.value.get("id"))
         yield run._replace(value=run.value | {"trace_id": trace, "child_runs": None})
         for child in run.child("child_runs").items() if run.optional("child_runs", list) else ():
             ids = {"trace_id": trace, "parent_run_id": run.value.get("id")}
             waiting.append(child._replace(value=child.expect(dict) | ids))
+
+
+def _parent(run: Node) -> str:
+    return run.optional("parent_run_id", str) or (run.texts("parent_run_ids") or [""])[-1]
+
+
+def _is_repr(value: Any) -> bool:
+    return isinstance(value, str) and value.startswith("{'")
 
 
 def as_raw_span(run: Node) -> RawSpan:
@@ -36,14 +47,16 @@ def as_raw_span(run: Node) -> RawSpan:
     metadata = as_mapping(extra.get("metadata")) | as_mapping(run.value.get("metadata"))
     kind = run.require("run_type", str).lower()
     given, output = run.value.get("inputs"), run.value.get("outputs")
-    parent = run.optional("parent_run_id", str) or (run.texts("parent_run_ids") or [""])[-1]
+    parent = _parent(run)
     # `chain` is also what `@traceable` calls any function that it is told nothing about.
     if kind == "chain" and metadata.get("ls_method") == "traceable":
         kind = "span"
     if isinstance(output, dict) and output.keys() == {"output"}:
         output = output["output"]
-    if not parent and kind != "tool" and isinstance(given, dict) and given.keys() == {"input"}:
-        given = given["input"]
+    if isinstance(given, dict) and given.keys() == {"input"}:
+        # It wraps a root's prompt so, and the `repr` of a LangChain tool's arguments.
+        is_wrapped = _is_repr(given["input"]) if kind == "tool" else not parent
+        given = given["input"] if is_wrapped else given
     attributes = {
         KIND: "generation" if kind == "llm" else kind,
         INPUT: given,

@@ -12,6 +12,8 @@ from evaluator.messages.items import Content, Item, LoggedCall, LoggedResult, Pr
 from evaluator.trace.events import Message
 
 Text = Message | Content
+# Only so many calls of one id or tool are compared, which keeps a huge trace linear.
+_RECENT = 100
 
 
 @dataclass(eq=False)
@@ -21,6 +23,8 @@ class KnownCall:
     # A request has shown the result, and so what the model really read of it.
     was_read: bool = False
     has_span: bool = False
+    # Its span has ended with an output, so a later span is another run of the tool.
+    has_run: bool = False
 
 
 @dataclass
@@ -58,9 +62,11 @@ class Timeline:
         before = len(self._entries)
         repeated = self._repeated(sent, scope)
         shown = _Shown()
+        earlier = set()
         for position, item in enumerate(sent):
             if isinstance(item, LoggedCall):
                 known = repeated.get(position) or self._propose(item, scope)
+                earlier.add(known)
                 self._alias(known, item.id)
                 shown.open.append((item.id, known))
             elif isinstance(item, LoggedResult):
@@ -69,7 +75,7 @@ class Timeline:
                 text = attribute(item) if isinstance(item, Message) else item
                 if text:
                     self.add(text._replace(time=times[0]) if isinstance(text, Content) else text)
-        self._reply(received, scope, times[1], is_repeat=len(self._entries) == before)
+        self._reply(received, scope, times[1], earlier, is_repeat=len(self._entries) == before)
 
     def knows(self, item: Item) -> bool:
         return isinstance(item, LoggedCall | LoggedResult) and ("id", item.id) in self._calls
@@ -77,16 +83,14 @@ class Timeline:
     def start(self, span: ToolSpan, scope: str, time: float | None) -> KnownCall | None:
         """The call that a tool's span is about. None if that is new, and has no arguments."""
         call = span.call._replace(tool=self._tool_of(span.call, scope))
-        named = [k for k in self._calls.get(("id", call.id), ())[-100:] if k.call.tool == call.tool]
+        named = [
+            k for k in self._calls.get(("id", call.id), ())[-_RECENT:] if k.call.tool == call.tool
+        ]
         waiting = self._waiting[scope, call.tool]
         unread = [known for known in waiting if not known.was_read]
         candidates = [
             *(known for known in named if known in unread),
-            *(
-                known
-                for known in named[-1:]
-                if known.call.args == call.args or not span.has_arguments
-            ),
+            *(known for known in named[-1:] if _is_told_again(known, span)),
             *(known for known in unread if known.call.args == call.args),
             *unread,
         ]
@@ -102,6 +106,7 @@ class Timeline:
         return known
 
     def end(self, known: KnownCall, span: ToolSpan, time: float | None) -> None:
+        known.has_run = span.output is not None and not span.failed
         if known.result is not None and known.was_read:
             known.result = known.result._replace(failed=known.result.failed or span.failed)
         elif span.output is not None or span.failed:
@@ -120,19 +125,26 @@ class Timeline:
         """A span may not have the model's name for its tool, as in `execute_tool send`."""
         if any(not known.was_read for known in self._waiting.get((scope, call.tool), ())):
             return call.tool
-        waiting = (calls[-100:] for (at, _), calls in self._waiting.items() if at == scope)
+        waiting = (calls[-_RECENT:] for (at, _), calls in self._waiting.items() if at == scope)
         proposed = [known.call for calls in waiting for known in calls if not known.was_read]
         by_id = (other for other in proposed if call.id and other.id == call.id)
         by_name = (other for other in proposed if _is_renamed(other, call))
         return next(chain(by_id, by_name), call).tool
 
-    def _reply(self, received: list[Item], scope: str, time: float | None, is_repeat: bool) -> None:
+    def _reply(
+        self,
+        received: list[Item],
+        scope: str,
+        time: float | None,
+        taken: set[KnownCall],
+        is_repeat: bool,
+    ) -> None:
+        """`taken` has the calls in the request. The reply's are others, even with the same ids."""
         shown = _Shown()
-        taken: set[KnownCall] = set()
         for item in received:
             if isinstance(item, LoggedCall):
                 # A retry, or one request that two libraries recorded, proposes the same again.
-                same = self._calls.get(_keys(item, scope)[1], [])[-100:] if is_repeat else []
+                same = self._calls.get(_keys(item, scope)[1], [])[-_RECENT:] if is_repeat else []
                 pending = (k for k in same if not (k.has_span or k.was_read or k in taken))
                 named = (k for k in same if item.id and k.call.id == item.id and k not in taken)
                 known = next(named, None) or next(pending, None)
@@ -170,11 +182,11 @@ class Timeline:
         return known
 
     def _alias(self, known: KnownCall, id: str) -> None:
-        if id and known not in self._calls["id", id][-100:]:
+        if id and known not in self._calls["id", id][-_RECENT:]:
             self._calls["id", id].append(known)
 
     def _read(self, result: LoggedResult, shown: "_Shown", scope: str) -> None:
-        named = self._calls.get(("id", result.id), [])[-100:]
+        named = self._calls.get(("id", result.id), [])[-_RECENT:]
         named = [known for known in named if not known.was_read] or named[-1:]
         known = shown.take(result, named)
         if known is None:
@@ -218,6 +230,11 @@ class _Shown:
                 if fits(*entry):
                     return self.open.pop(position)[1]
         return named[0] if named else None
+
+
+def _is_told_again(known: KnownCall, span: ToolSpan) -> bool:
+    """Of a call and a span with the same id."""
+    return not span.has_arguments or (known.call.args == span.call.args and not known.has_run)
 
 
 def _is_renamed(proposed: LoggedCall, ran: LoggedCall) -> bool:

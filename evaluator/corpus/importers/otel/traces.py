@@ -1,7 +1,7 @@
 """Conversations from spans, which repeat each other's messages and stand inside one another."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -262,7 +262,17 @@ def _repeats(call: LoggedCall, outer: LoggedCall | None) -> bool:
     """Two libraries may each give one call a span, one inside the other."""
     if outer is None or outer.tool != call.tool:
         return False
-    return isinstance(call.args, str) or isinstance(outer.args, str) or call.args == outer.args
+    if isinstance(call.args, str) or isinstance(outer.args, str):
+        return True
+    return call.args == outer.args or _values(call.args) == _values(outer.args)
+
+
+def _values(args: Mapping[str, Any]) -> list[Any]:
+    """A decorator records arguments by their place, without their names."""
+    match args:
+        case {"args": list(placed), "kwargs": dict(named)}:
+            return [*placed, *named.values()]
+    return list(args.values())
 
 
 def _acts(model: ModelSpan) -> bool:
