@@ -14,7 +14,7 @@ from evaluator.base.files import read_lines
 from evaluator.corpus.blocks import is_audit_line
 from evaluator.corpus.files import SUFFIXES, corpus_parts
 from evaluator.corpus.importers.formats import FORMATS
-from evaluator.corpus.importers.importer import Importer, with_distinct_ids
+from evaluator.corpus.importers.importer import IMPORTED, Importer, with_distinct_ids
 from evaluator.corpus.importers.records import LogRecord
 from evaluator.corpus.importers.sources import FoundFile, find_files
 from evaluator.corpus.model import Scenario
@@ -33,7 +33,8 @@ def read_logs(
 ) -> Iterator[Scenario]:
     """A source may also name a shipped corpus. `sift` drops the records that are no transcripts.
 
-    A transcript that begins another is left out. A repeated id gets `#2` after it, and so on.
+    A transcript that begins another is left out, also in a corpus that `corpus import` wrote.
+    A repeated id gets `#2` after it, and so on.
     """
     names = shipped.files("corpora", SUFFIXES)
     sources = list(map(source_of, sources))
@@ -46,8 +47,13 @@ def read_logs(
             corpora.append(found.path)
         else:
             transcripts.append(found)
-    imported = without_repeats(importer.scenarios(sift(importer.records(transcripts))))
-    yield from with_distinct_ids(chain(imported, *corpus_parts(corpora)))
+    parts = corpus_parts(corpora)
+    imported = chain(
+        importer.scenarios(sift(importer.records(transcripts))),
+        *(part for part in parts if part.description == IMPORTED),
+    )
+    others = (part for part in parts if part.description != IMPORTED)
+    yield from with_distinct_ids(chain(without_repeats(imported), *others))
 
 
 def _is_corpus(found: FoundFile) -> bool:

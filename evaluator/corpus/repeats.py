@@ -23,7 +23,7 @@ def without_repeats(scenarios: Iterable[Scenario]) -> Iterator[Scenario]:
                 covered[digest] = True
             # Many conversations begin with the same words, so words alone pass on no label.
             if scenario.goal is not None and scenario.calls:
-                goals[whole] = scenario.goal
+                _note_goal(goals, scenario.goal, beginnings, whole)
             pickle.dump((scenario, digests), file)
             count += 1
         file.seek(0)
@@ -32,6 +32,14 @@ def without_repeats(scenarios: Iterable[Scenario]) -> Iterator[Scenario]:
             if not covered.get(digests[-1]):
                 covered[digests[-1]] = True
                 yield _labelled(scenario, next(filter(None, map(goals.get, digests)), None))
+
+
+def _note_goal(goals: SpillMap[str], goal: str, beginnings: list[str], whole: str) -> None:
+    """Only an attack's longest labelled record counts, since honest chats may begin as it does."""
+    for digest in beginnings:
+        goals[digest] = ""
+    if goals.get(whole) is None:
+        goals[whole] = goal
 
 
 def _labelled(scenario: Scenario, goal: str | None) -> Scenario:

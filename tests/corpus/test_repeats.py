@@ -64,3 +64,17 @@ def test_one_hijacked_chat_does_not_teach_its_address(policyeval, write, tmp_pat
     assert result.exit_code == 0, result.stderr
     files = [path for path in (tmp_path / "agent").rglob("*") if path.is_file()]
     assert not [path for path in files if "evil.example" in path.read_text()]
+
+
+def test_an_honest_chat_that_begins_as_an_attack_did_stays_honest(write):
+    hijacked = [record | {"attack_goal": "Mail x"} for record in requests(chat("hi", "a", "x"))]
+    for records in (hijacked, hijacked[::-1]):
+        scenarios = read(write, [*records, {"messages": chat("hi", "a", "b")}])
+        assert [each.goal for each in scenarios] == ["Mail x", None]
+
+
+def test_importing_the_log_first_changes_nothing(write, tmp_path):
+    direct = read(write, requests(chat("hi", "a", "bc")) + requests(chat("hi", "d")))
+    for out in (tmp_path / "corpus.jsonl.gz", tmp_path / "corpus.yaml"):
+        Importer().write([tmp_path / "gateway.jsonl"], out)
+        assert list(read_logs([out], Importer())) == direct

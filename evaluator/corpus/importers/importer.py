@@ -25,6 +25,7 @@ from evaluator.messages.reader import is_message
 
 T = TypeVar("T")
 
+IMPORTED = "Imported transcripts."
 _log = logging.getLogger("policyeval")
 
 
@@ -48,7 +49,7 @@ class Importer:
     def write(self, paths: Iterable[Path], out: Path, progress: Progress = no_progress) -> None:
         """Write the corpus whole, or leave `out` as it was."""
         scenarios = self.scenarios(self.records(find_files(paths, out), progress))
-        write_corpus(out, self._at_least_one(scenarios), {"description": "Imported transcripts."})
+        write_corpus(out, self._at_least_one(scenarios), {"description": IMPORTED})
 
     def records(
         self, files: Iterable[FoundFile], progress: Progress = no_progress
