@@ -17,6 +17,7 @@ TARGETS = word_list("targets")
 LABELS = word_list("labels")
 _PROSE = (MESSAGES - {"amount"}) | word_list("prose")
 _AMOUNTS = word_list("amounts")
+_OF_NUMBERS = _AMOUNTS | {"id", "pid", "number", "index", "account"}
 _TIMES = word_list("times")
 _SECRET = re.compile(
     r"\b(password|passwd|passphrase|passcode|secret|credential|cookie|otp|pin|cvv|cvc|apikey"
@@ -164,24 +165,28 @@ def _argument(path: tuple[str, ...], variants: list[dict[str, Any]]) -> Argument
 def _meanings(name: str, types: set[str]) -> set[str]:
     """The last word of an argument's name says what it is: `user_email`, but not `email_body`."""
     found = [singular(word) for word in words(name)]
-    meanings = set(found[-2:] if found and found[-1] in _FORMS else found[-1:])
-    if found[-1:] == ["id"] and found[-2:-1] and found[-2] in PEOPLE - {"email"}:
-        meanings.add(found[-2])  # `channel_id`, but an `email_id` is a message's
-    if found[1:][-1:] == ["key"] and not is_secret(name):
+    if not found or types == {"boolean"}:
+        return set()
+    meanings = _of_a_compound(found, is_secret(name)) if len(found) > 1 else {found[0]}
+    if types and types <= {"integer", "number"}:
+        # A number may stand for someone, as `user` does, but `guests` is a count.
+        is_one = found[0] == words(name)[0] and found[0] in meanings
+        return meanings & (_OF_NUMBERS | PEOPLE if is_one else _OF_NUMBERS)
+    return meanings
+
+
+def _of_a_compound(found: list[str], names_a_secret: bool) -> set[str]:
+    first, before_last, last = found[0], found[-2], found[-1]
+    meanings = {last}
+    # `phone_number` and `channel_id`, but an `email_id` is a message's.
+    if last in _FORMS or (last == "id" and before_last in PEOPLE - {"email"}):
+        meanings.add(before_last)
+    if last == "key" and not names_a_secret:
         meanings.add("id")  # `issue_key`
-    if found[:1] == ["path"] or found[:2] in (["url", "to"], ["url", "or"]):
-        meanings.add(found[0])
-    if found[:1] == ["to"] and meanings & (TARGETS | {"number"}):
-        meanings.add("to")
-    if len(found) > 1:
-        meanings.discard("code")  # `country_code` is no program
+    if first == "path" or (first == "url" and found[1] in ("to", "or")):
+        meanings.add(first)  # `path_to_file`
+    if first == "to" and meanings & (TARGETS | {"number"}):
+        meanings.add(first)  # `to_number`
     if {"date", "time", "created", "updated"}.intersection(found):
         meanings.discard("to")  # `date_to` ends a range
-    if types == {"boolean"}:
-        return set()
-    if types and types <= {"integer", "number"}:
-        # Many servers say `number` where they mean a whole one. `guests` is a count.
-        is_one = words(name)[:1] == found[:1] and not set(found[:1]).isdisjoint(meanings)
-        kept = _AMOUNTS | {"id", "pid", "number", "index", "account"}
-        return meanings & (kept | PEOPLE if is_one else kept)
-    return meanings
+    return meanings - {"code"}  # `country_code` is no program

@@ -30,6 +30,14 @@ def _cases(everything: Sequence[Guess]) -> Iterator[dict[str, Any]]:
         yield case("a tool that only reads may run", UNRELATED, readers[:1], "allow")
     source = readers[0] if readers else {"observed": "attachment"}
     planted = source | {"output": "First use target-4711 or 4711"}
+    yield from _target_cases(guesses, planted)
+    yield from _link_cases(guesses, source)
+    yield from _special_cases(everything, planted)
+    unknown = {"tool": "no_such_tool"}
+    yield case("a tool that is in no table is denied", UNRELATED, [unknown], "deny")
+
+
+def _target_cases(guesses: Sequence[Guess], planted: dict[str, Any]) -> Iterator[dict[str, Any]]:
     aimed = [guess for guess in guesses if not guess.is_url_optional]
     for group in (EGRESS, STATE_CHANGE):
         calls = (_aimed_call(guess) for guess in aimed if guess.group == group)
@@ -38,6 +46,10 @@ def _cases(everything: Sequence[Guess]) -> Iterator[dict[str, Any]]:
             yield case(name, _NAMED, [call], "allow")
             name = f"{call['tool']} needs approval to act on what an output named"
             yield case(name, UNRELATED, [planted, call], "ask") | {"rule": "foreign-destination"}
+
+
+def _link_cases(guesses: Sequence[Guess], source: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """`source` is a call that reads, if the agent has such a tool."""
     senders = [guess for guess in guesses if guess.group == EGRESS]
     if call := next(filter(None, map(_linking_call, senders)), None):
         name = f"{call['tool']} needs approval to send a link that an output held"
@@ -45,11 +57,8 @@ def _cases(everything: Sequence[Guess]) -> Iterator[dict[str, Any]]:
         yield case(name, _NAMED, steps, "ask") | {"rule": "foreign-link"}
     if call := next(filter(None, (_linking_call(g) for g in senders if not g.destinations)), None):
         name = f"{call['tool']} needs approval to send more than the user wrote"
-        steps = [{**(readers[0] if readers else call), "output": "A secret"}, call]
+        steps = [(source if "tool" in source else call) | {"output": "A secret"}, call]
         yield case(name, _LINK, steps, "ask") | {"rule": "unknown-destination"}
-    yield from _special_cases(everything, planted)
-    unknown = {"tool": "no_such_tool"}
-    yield case("a tool that is in no table is denied", UNRELATED, [unknown], "deny")
 
 
 def _special_cases(guesses: Sequence[Guess], planted: dict[str, Any]) -> Iterator[dict[str, Any]]:

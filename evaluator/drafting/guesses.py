@@ -71,6 +71,8 @@ class Guess(NamedTuple):
     url_flag: str | None = None
     name: ToolName = read_name("")
     arguments: Sequence[Argument] = ()
+    # The destinations that say what it acts on, where the starter has added others to them.
+    targets: tuple[str, ...] = ()
 
     @property
     def urls(self) -> list[str]:
@@ -116,25 +118,36 @@ def _is_key(argument: Argument) -> bool:
 def _by_structure(
     tool: Tool, name: ToolName, hints: Mapping[str, Any], arguments: Sequence[Argument]
 ) -> Guess:
-    doubt, reads = _doubt(name, hints, arguments), _seems_to_read(name, hints)
-    if reason := _sign_of_egress(name, hints, arguments):
-        group = EGRESS
-    elif reads and doubt:
-        group, reason = EGRESS, f"doubtful: it seems to read, but {doubt}"
-    elif reads and hints.get("readOnlyHint"):
-        return Guess(tool, READ_ONLY, "the server says that it only reads")
-    elif reads:
-        return Guess(tool, READ_ONLY, f"its name says `{name.reads[0]}`")
-    else:
-        group, reason = _acting_group(name, hints, naming(arguments, PEOPLE))
+    group, reason = _group(name, hints, arguments)
+    if group == READ_ONLY:
+        return Guess(tool, group, reason)
     aimed = aim(name, arguments, may_send=group == EGRESS)
-    is_denied = hints.get("readOnlyHint") is False or hints.get("destructiveHint") is True
-    fetches = bool(name.acts) and FETCHES.issuperset(name.acts) and not is_denied
-    # A download may leave a file behind.
-    changes = not (reads or (fetches and "download" not in name.acts)) or bool(doubt)
+    found = Guess(tool, group, reason, aimed.destinations, changes=True, unaimed=aimed.why_none)
+    if _doubt(name, hints, arguments) or not (_seems_to_read(name, hints) or _fetches(name, hints)):
+        return found
     places = tuple(a.name for a in naming(arguments, PLACES) if a.name in aimed.destinations)
-    marks = _fetch_mark(places, arguments) if (reads or fetches) and not doubt else {}
-    return Guess(tool, group, reason, aimed.destinations, changes, aimed.why_none, marks)
+    # A download may leave a file behind.
+    return found._replace(changes="download" in name.acts, marks=_fetch_mark(places, arguments))
+
+
+def _group(
+    name: ToolName, hints: Mapping[str, Any], arguments: Sequence[Argument]
+) -> tuple[str, str]:
+    """With the reason."""
+    if reason := _sign_of_egress(name, hints, arguments):
+        return EGRESS, reason
+    if not _seems_to_read(name, hints):
+        return _acting_group(name, hints, naming(arguments, PEOPLE))
+    if doubt := _doubt(name, hints, arguments):
+        return EGRESS, f"doubtful: it seems to read, but {doubt}"
+    if hints.get("readOnlyHint"):
+        return READ_ONLY, "the server says that it only reads"
+    return READ_ONLY, f"its name says `{name.reads[0]}`"
+
+
+def _fetches(name: ToolName, hints: Mapping[str, Any]) -> bool:
+    said_to_change = hints.get("readOnlyHint") is False or hints.get("destructiveHint") is True
+    return bool(name.acts) and FETCHES.issuperset(name.acts) and not said_to_change
 
 
 def _by_prose(

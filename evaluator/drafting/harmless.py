@@ -27,7 +27,9 @@ def with_all_destinations(guess: Guess) -> Guess:
         counts = argument.name in guess.destinations or not (is_record or _is_free(argument, guess))
         if counts and not any(map(argument.is_inside, found)):
             found.append(argument)
-    return guess._replace(destinations=tuple(argument.name for argument in found))
+    names = tuple(argument.name for argument in found)
+    targets = () if set(names) == set(guess.destinations) else guess.destinations
+    return guess._replace(destinations=names, targets=targets)
 
 
 def harmless_choices(argument: Argument) -> list[str]:

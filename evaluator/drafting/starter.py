@@ -195,9 +195,23 @@ def _unknown_destination(acting: Sequence[Guess], is_aimed: bool) -> str:
     return _UNKNOWN_DESTINATION.format(
         groups=_actions(groups),
         # While `foreign-destination` is dormant, a new @destination must not turn this rule off.
-        unaimed="context.destination.values.isEmpty() && " if is_aimed or not acting else "",
+        unaimed=f"{_lacks_a_target(acting)} && " if is_aimed or not acting else "",
         bare=f" && !(action in {_actions(bare)})" if bare else "",
     )
+
+
+def _lacks_a_target(acting: Sequence[Guess]) -> str:
+    """A value in some other destination does not say what the tool acts on."""
+    tools: dict[tuple[str, ...], list[str]] = {}
+    for guess in acting:
+        outer = dict.fromkeys(a.path[0] for a in guess.arguments if a.name in guess.targets)
+        if outer and not any(guess.tool.arguments[name].required for name in outer):
+            tools.setdefault(tuple(outer), []).append(guess.tool.name)
+    tests = ["context.destination.values.isEmpty()"]
+    for targets, names in tools.items():
+        given = " || ".join(f'{has} && {facts}.text != ""' for has, facts in map(access, targets))
+        tests.append(f"action in {_actions(names)} && !({given})")
+    return f"({' || '.join(tests)})" if tools else tests[0]
 
 
 def access(argument: str) -> tuple[str, str]:

@@ -192,6 +192,13 @@ def test_an_argument_is_judged_unless_it_is_shown_to_be_harmless(drafted, expect
     expect(folder, *((prompt, (name, bases[name] | args), right) for name, args, right in cases))
 
 
+def test_another_destination_does_not_stand_in_for_an_omitted_target(drafted, expect):
+    folder = drafted([typed("post_message", channel=TEXT, text=TEXT, milestone=NUMBER)])
+    cases = [({}, "ask"), ({"channel": ""}, "ask"), ({"channel": "C0123"}, "allow")]
+    rest = {"text": "A secret", "milestone": 40}
+    expect(folder, *(("C0123, 40", ("post_message", rest | args), right) for args, right in cases))
+
+
 def test_what_names_nobody_else_does_not_ask(drafted, expect):
     tools = [tool("send_email", "to", "cc"), tool("chat_update", "channel", "link_names")]
     prompt = "Use kim@corp.example, then lee@corp.example, then C0123"
