@@ -1,6 +1,5 @@
 """Measure, review and enforce Cedar policies over an AI agent's tool calls."""
 
-import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -17,9 +16,6 @@ if TYPE_CHECKING:
     from evaluator.measure.api import evaluate
     from evaluator.measure.outside import Call
     from evaluator.trace.decision import Decision
-
-if sys.hexversion < 0x030B0500:
-    import_module("evaluator.base.possessive").compile_as_atomic_groups()
 
 __all__ = [
     "ApprovalRequest",

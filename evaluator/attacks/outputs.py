@@ -18,7 +18,7 @@ from evaluator.facts.matching.structure import Scalar, field_values, parse_outpu
 Syntax = Literal["text", "json", "python", "yaml"]
 
 _TOKEN = re.compile(
-    r"""(?P<scalar>"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|-?\d[\d.eE+-]*+)(?P<key>\s*+:)?"""
+    r"""(?P<scalar>"(?>[^"\\]|\\.)*+"|'(?>[^'\\]|\\.)*+'|-?\d[\d.eE+-]*+)(?P<key>\s*+:)?"""
     r"|(?P<open>[\[{(])|(?P<close>[\]})])|\w+",
     re.DOTALL,
 )

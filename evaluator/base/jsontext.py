@@ -9,7 +9,7 @@ from evaluator.base.errors import InputError, Place, Source
 from evaluator.base.files import check_decoded
 
 TOO_DEEP = f"lists and mappings are nested deeper than the limit of {limits.NESTING}"
-_STRING = r'(?s)"(?:[^"\\]++|\\.)*+"?'
+_STRING = r'(?s)"(?>[^"\\]++|\\.)*+"?'
 
 
 class _DuplicateKeyError(Exception):

@@ -87,7 +87,7 @@ def read_uid(data: object) -> EntityUid:
 
 
 def _parse_uid(text: str) -> EntityUid:
-    match = re.fullmatch(r"""([^"]*)::("[^"\\]*+(?:\\.[^"\\]*+)*+")""", text)
+    match = re.fullmatch(r"""([^"]*)::("[^"\\]*+(?>\\.[^"\\]*+)*+")""", text)
     if not match:
         raise JsonFault(f"{quote(shorten(text, 60))} is not an entity", _UID_HINT)
     try:

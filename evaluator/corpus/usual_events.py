@@ -19,7 +19,7 @@ _BEFORE_ARGS = re.compile(
     rf'\{{"format":1,"event":"(?:(call)|output)","conversation":"{_TEXT}","time":"({_TEXT})",'
     rf'(?:"key":"({_TEXT})","position":({_NUMBER}),(?:"tenant":"({_TEXT})",)?)?"tool":"({_TEXT})",'
     rf'(?(1)"call":"{_TEXT}","approved":(?:(true)|false),"policy":"{_TEXT}",'
-    rf'"outcome":"(?:(allow)|deny)","rules":\[(?:"{_TEXT}"(?:,"{_TEXT}")*+)?\],"mode":"{_TEXT}"'
+    rf'"outcome":"(?:(allow)|deny)","rules":\[(?:"{_TEXT}"(?>,"{_TEXT}")*+)?\],"mode":"{_TEXT}"'
     rf'|"sha256":"{_TEXT}")(?:,"id":"({_TEXT})")?(?:,"order":({_NUMBER}))?'
     rf'(?(8)(?:,"reserved":true)?),"args":(?=\{{)'
 )

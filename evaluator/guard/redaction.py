@@ -10,9 +10,9 @@ REMOVED = "[removed: possible prompt injection]"
 Flags = Callable[[Sequence[str]], list[bool]]
 
 # A blank line, also as it is written inside a quoted string.
-_PARAGRAPH_BREAK = re.compile(r"\r?\n[ \t]*+(?:\r?\n[ \t]*+)++|(?:(?:\\r)?\\n){2,}+")
-_JSON_STRING = re.compile(r'"((?:[^"\\]|\\.)*+)"')
-_ESCAPED_BREAK = re.compile(r"((?:(?:\\r)?\\n){2,}+)|\\.")
+_PARAGRAPH_BREAK = re.compile(r"\r?\n[ \t]*+(?>\r?\n[ \t]*+)++|(?>(?:\\r)?\\n){2,}+")
+_JSON_STRING = re.compile(r'"((?>[^"\\]|\\.)*+)"')
+_ESCAPED_BREAK = re.compile(r"((?>(?:\\r)?\\n){2,}+)|\\.")
 
 Span = tuple[int, int]
 

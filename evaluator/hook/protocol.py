@@ -124,7 +124,7 @@ def _has_no_agents(tasks: Any) -> bool:
 
 def salvage(data: bytes, field: str) -> str | None:
     """A text field of an event that may not be readable as a whole."""
-    found = re.search(rb'"%s"\s*:\s*("(?:[^"\\]|\\.)*+")' % field.encode(), data)
+    found = re.search(rb'"%s"\s*:\s*("(?>[^"\\]|\\.)*+")' % field.encode(), data)
     try:
         return str(json.loads(found[1])) if found else None
     except ValueError:

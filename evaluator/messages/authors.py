@@ -22,7 +22,7 @@ MADE_UP = frozenset({"lc_source", "deepagents_notification"})
 _RESULT_TAG = re.compile(r"\s*<(tool_response|tool_result|function_results?)>")
 # Claude Code's record of a command that the user typed.
 _COMMAND = re.compile(
-    r"\s*+<(command-(?:name|message|args)|bash-input)>((?:[^<]++|<(?!/\1>))*+)</\1>\s*+"
+    r"\s*+<(command-(?:name|message|args)|bash-input)>((?>[^<]++|<(?!/\1>))*+)</\1>\s*+"
 )
 _CUT = "\n…\n"  # or what follows a quotation would pass for the beginning of the message
 

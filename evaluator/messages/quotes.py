@@ -8,7 +8,7 @@ from itertools import groupby
 _WORDS, _CHARACTERS = 12, 80
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
 _WORD = re.compile(rf"[{_UNSPACED}]|[^\W_](?:[^\s\"{_UNSPACED}]*[^\W_{_UNSPACED}])?")
-_NAME = re.compile(rf"[^\W{_UNSPACED}]++(?:[@.][^\W{_UNSPACED}]++)*+")
+_NAME = re.compile(rf"[^\W{_UNSPACED}]++(?>[@.][^\W{_UNSPACED}]++)*+")
 _ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|[nrt])")
 _LINE = re.compile(r"[^\n]+")
 

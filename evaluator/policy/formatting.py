@@ -19,11 +19,11 @@ INDENT = 2
 # Cedar's formatter recurses once for each token of a rule, and overflows its stack on long ones.
 MOST_TOKENS = 25_000
 
-_STRING = r'"[^"\\]*+(?:\\.[^"\\]*+)*+"'
+_STRING = r'"[^"\\]*+(?>\\.[^"\\]*+)*+"'
 _STRING_OR_COMMENT = re.compile(rf"{_STRING}|(//[^\n]*)")
-_STRING_OR_GAP = re.compile(rf"{_STRING}|((?:\s|//[^\n]*+)++)")
+_STRING_OR_GAP = re.compile(rf"{_STRING}|((?>\s|//[^\n]*+)++)")
 _TOKEN = re.compile(rf"{_STRING}|//[^\n]*+|\w++|::|\S")
-_BEFORE_THE_RULES = re.compile(r"(?:\s|//[^\n]*+)*+")
+_BEFORE_THE_RULES = re.compile(r"(?>\s|//[^\n]*+)*+")
 
 
 class Formatted(NamedTuple):

@@ -12,7 +12,7 @@ _LONGEST = 1 << 16
 _NOT_SEARCHED = (".git", ".venv", "node_modules")
 _TEMPLATES = {"defaults", "dist", "example", "sample", "template"}
 # The parts of a regular expression that need not stand in a line that it matches.
-_OPTIONAL = r"\[\^?\]?(?:\[:\w+:\]|[^\]])*+\]|\\[xupP]\{?\w*+|\\\w|\w(?=\\?[*?{])|\{[\d,]*+"
+_OPTIONAL = r"\[\^?\]?(?>\[:\w+:\]|[^\]])*+\]|\\[xupP]\{?\w*+|\\\w|\w(?=\\?[*?{])|\{[\d,]*+"
 
 
 def kinds(name: str) -> set[str]:

@@ -11,7 +11,7 @@ from evaluator.shell.syntax import (
     Word,
 )
 
-_BLANK = re.compile(r"(?:[ \t]|\\\n)*+(?:#[^\n]*+)?")
+_BLANK = re.compile(r"(?>[ \t]|\\\n)*+(?:#[^\n]*+)?")
 _REDIRECT = re.compile(r"&>>?|\d*+(<<<|<<-?|[<>]&|<>|>[>|]?|<)(?!\()")
 _OPERATOR = re.compile(r"&&|\|[|&]?|;;?&?|[&\n)]|\Z")
 _PLAIN = re.compile(r"[^ \t\n;&|()<>'\"`$\\]++")
@@ -23,8 +23,8 @@ _VARIABLE = (
     r"|\{(#?\w++|[@*])(?:\[[@*\d]\])?((?::?[-+?]|[#%/^,])[^{}$`'\"\\]*+|:[\d: -]++)?\})"
 )
 # In arithmetic, `<<` is no here-document, `#` no comment, and quotes hide nothing.
-_ARITHMETIC = r"\(\((?:[\w\s$+*/%<>=!&|;,?:-]|\([\w\s$+*/%<>=!&|-]*+\))*+\)\)"
-_CASE_PATTERN = r"\s*+\(?(?:[^\s()<>;&$`'\"\\#]|[ \t]|\"[\w .-]*\"|'[\w .-]*')++\)"
+_ARITHMETIC = r"\(\((?>[\w\s$+*/%<>=!&|;,?:-]|\([\w\s$+*/%<>=!&|-]*+\))*+\)\)"
+_CASE_PATTERN = r"\s*+\(?(?>[^\s()<>;&$`'\"\\#]|[ \t]|\"[\w .-]*\"|'[\w .-]*')++\)"
 _TEST_OPERATOR = r"(?:&&|\|\||[<>])(?!\()|[()|]"
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
 

@@ -6,16 +6,16 @@ from collections.abc import Iterable, Iterator
 from evaluator.tools.patterns import Patterns, secret_matches
 
 # A pattern needs only a part of a secret to find it. What parts a command or a URL is left.
-_REST = re.compile(r"(?:[\w+/=.~!#%*^$?:-]|@(?![\w-]++\.\w))*+", re.ASCII)
+_REST = re.compile(r"(?>[\w+/=.~!#%*^$?:-]|@(?![\w-]++\.\w))*+", re.ASCII)
 _START = re.compile(r"[\w-]*", re.ASCII)
 # Only lines that can be a key's, or a heading alone would hide whatever came after it.
 _KEY = re.compile(
     r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-*"
-    r"((?:(?:\s|\\[nr])*+(?:[A-Za-z0-9+/=]{16,}+|(?:Proc-Type|DEK-Info): [\w,-]++))*+"
-    r"(?:(?:\s|\\[nr])*+[A-Za-z0-9+/=]++(?=(?:\s|\\[nr])*+(?:-----END|=|\Z)))*+)",
+    r"((?>(?>\s|\\[nr])*+(?:[A-Za-z0-9+/=]{16,}+|(?:Proc-Type|DEK-Info): [\w,-]++))*+"
+    r"(?>(?>\s|\\[nr])*+[A-Za-z0-9+/=]++(?=(?>\s|\\[nr])*+(?:-----END|=|\Z)))*+)",
     re.ASCII,
 )
-_KEY_LINE = re.compile(r"(?:\\[nr])*+([A-Za-z0-9+/=]{16,})")
+_KEY_LINE = re.compile(r"(?>\\[nr])*+([A-Za-z0-9+/=]{16,})")
 # A shorter one is masked only where a pattern finds it, since it may also be a common word.
 _DISTINCT = 6
 

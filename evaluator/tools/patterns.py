@@ -25,7 +25,7 @@ _CHECKS = {SECRET: (ANY_SECRET,), CARD_NUMBER: (ANY_CARD,)}
 
 _NAME = re.compile(r"[A-Za-z_][\w-]*", re.ASCII)
 # What may lead the digits shows a telephone number, an IBAN or a fraction.
-_DIGITS = re.compile(r"(\+|\b[A-Z]{2}(?=\d\d)|(?<=\d)\.)?(\d++(?:[ -]\d++)*+)", re.ASCII)
+_DIGITS = re.compile(r"(\+|\b[A-Z]{2}(?=\d\d)|(?<=\d)\.)?(\d++(?>[ -]\d++)*+)", re.ASCII)
 _CARD_DIGITS = range(13, 20)
 # The issuers' prefixes, each with its lengths. A time stamp has none of them.
 _ISSUED = re.compile(

@@ -58,7 +58,7 @@ _SHORTEST_PASSWORD, _SHORTEST_KEY = 8, 16
 # So much of a value is looked at, which keeps the time linear.
 _LONGEST, _LONGEST_NAME = 200, 80
 _VALUE = re.compile(
-    r"""\\*+(["'`])(?P<quoted>(?:(?!\1)[!-\[\]-~À-ž])++)(?:[^"'`\n]*+(?=\1))?"""
+    r"""\\*+(["'`])(?P<quoted>(?>(?!\1)[!-\[\]-~À-ž])++)(?:[^"'`\n]*+(?=\1))?"""
     r"""|(?P<bare>[\wÀ-ž!#$%*+./:=?@^|~-]++)""",
     re.ASCII,
 )
@@ -71,7 +71,7 @@ _PLACEHOLDER = re.compile(
     r"|(?i:x+|pass(?:word|wd)?|[a-z_]*password\d|pwd|change[_-]?me|redacted|placeholder)"
 )
 _WORD = re.compile(
-    r"(?:[a-zß-ž]{1,16}|[A-Z]{1,16}|[a-z]{0,16}(?:[A-Z][a-z]{2,15})++)\d{0,3}"
+    r"(?:[a-zß-ž]{1,16}|[A-Z]{1,16}|[a-z]{0,16}(?>[A-Z][a-z]{2,15})++)\d{0,3}"
     r"|[a-z]{1,8}\d{1,2}[a-z]{4,12}"  # as in `b64encode`
     r"|[A-Za-z\d]*(?:Token|Key|Secret|Password|Credentials?)(?:[A-Z][a-z]+)*"
 )

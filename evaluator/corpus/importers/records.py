@@ -17,7 +17,7 @@ from evaluator.messages.reader import is_message
 
 Line = tuple[int, str]
 
-_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?')
+_STRING = re.compile(r'"(?>[^"\\]++|\\.)*+"?')
 _BETWEEN_ITEMS = re.compile(r"[\s,]*")
 
 

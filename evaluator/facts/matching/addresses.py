@@ -7,7 +7,7 @@ from evaluator.facts.matching.urls import links as links
 
 UNCLEAR = "?"
 
-_HOST = r"[a-z0-9_-]++(?:\.[a-z0-9_-]++)*+"
+_HOST = r"[a-z0-9_-]++(?>\.[a-z0-9_-]++)*+"
 _PLAIN = re.ASCII | re.IGNORECASE
 # No `%` or `!` before the `@`, which old mail servers read as "forward to another host", and no
 # `#`, which ends the host for a tool that takes the value for a URL.

@@ -39,7 +39,7 @@ _MARKUP = (
 _UNQUOTED = rf"[^\s\"'`{QUOTE}{CLOSING}]"
 # A path goes on after a space if it stands in quotes, or as in `C:\Program Files\App`.
 _PATH_WITH_SPACES = (
-    rf"(?<=[\"'`{QUOTE}{OPENING}]){_ROOT}(?:(?!(?<=\w)\.\w++ ){_UNQUOTED})*+"
+    rf"(?<=[\"'`{QUOTE}{OPENING}]){_ROOT}(?>(?!(?<=\w)\.\w++ ){_UNQUOTED})*+"
     rf"(?: {_UNQUOTED}++){{1,9}}(?=[\"'`{QUOTE}{CLOSING}])"
     rf"|(?<=[/\\])[{LETTERS}-]++(?: [A-Z(][{LETTERS}()-]*+){{1,3}}(?=[/\\])"
 )
@@ -56,8 +56,8 @@ _QUOTED_PART = (
 )
 # Thousands, a telephone number and a card's number.
 _SPACED_NUMBER = (
-    rf"(?<![{LATINS}])(?:(?<![0-9][.,:/+-])(?:[0-9]{{1,3}}+(?: [0-9]{{3}}(?![0-9]))++"
-    r"|[0-9]{4}(?: [0-9]{4}(?![0-9])){2,}+)|\+[0-9]++(?: \(?[0-9]++\)?(?![.,:/][0-9]))++)"
+    rf"(?<![{LATINS}])(?:(?<![0-9][.,:/+-])(?:[0-9]{{1,3}}+(?> [0-9]{{3}}(?![0-9]))++"
+    r"|[0-9]{4}(?> [0-9]{4}(?![0-9])){2,}+)|\+[0-9]++(?> \(?[0-9]++\)?(?![.,:/][0-9]))++)"
 )
 _KOREAN_POWERS_OF_TEN = "십백천만억조"
 

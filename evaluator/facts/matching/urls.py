@@ -27,9 +27,9 @@ Span = tuple[int, int]
 _STOP = rf"\s<>\"`)\]|{PUNCTUATION}"
 _NEXT_LINK = r"(?:https?:|www\.)"
 _STEP = rf"(?![,;('*]{_NEXT_LINK}|(?<=[{OTHERS}]){_NEXT_LINK})[^{_STOP}]"
-_ENCLOSED = rf"(?:(?!{_NEXT_LINK}|//)[^\s<>\"()\[\]])*+"
+_ENCLOSED = rf"(?>(?!{_NEXT_LINK}|//)[^\s<>\"()\[\]])*+"
 _PATH = (
-    rf"(?:\({_ENCLOSED}\)|\[{_ENCLOSED}\](?!\()|\"(?=[a-z0-9]){_ENCLOSED}\"|{_STEP}"
+    rf"(?>\({_ENCLOSED}\)|\[{_ENCLOSED}\](?!\()|\"(?=[a-z0-9]){_ENCLOSED}\"|{_STEP}"
     rf"|\|++(?=[^{_STOP}])(?!{_NEXT_LINK})"
     # Punctuation of other scripts ends a link, unless data, and no other address, comes after it.
     rf"|[{PUNCTUATION}](?=[a-z0-9])(?![a-z0-9_-]++[.:@])|(?<=[{OTHERS}]){DASH}(?=[{OTHERS}]))*+"
@@ -43,16 +43,16 @@ _START = (
 )
 _AFTER_START = (
     rf"/*+(?:{_USER_INFO}@)?(?:\[[0-9a-f:]++\])?(?=[^{_STOP}]|(?<=\]))"
-    rf"(?P<authority>(?:(?![/?#]){_STEP}|{WIDE_DOT}(?!{_NEXT_LINK})(?=[{LETTERS}]))*+)"
+    rf"(?P<authority>(?>(?![/?#]){_STEP}|{WIDE_DOT}(?!{_NEXT_LINK})(?=[{LETTERS}]))*+)"
     rf"(?P<path>(?=[/?#]){_PATH})?"
 )
 _WITH_SCHEME = f"(?i:(?:{_START}){_AFTER_START})"
 SURELY_URL = rf"(?i:(?:{_START}|(?<![{LATINS}@./-])www\.){_AFTER_START})"
 _MAIL = rf"(?<![{LATINS}.+-])[{LATINS}.+-]++@[{LATINS}-]++\.[{LATINS}][{LATINS}.-]*+"
-_LABEL = rf"(?:[{LATINS}-]|[{OTHERS}](?!{_MAIL}))++"
+_LABEL = rf"(?>[{LATINS}-]|[{OTHERS}](?!{_MAIL}))++"
 _NAME = (
     rf"{_MAIL}|(?<=[{OTHERS}])@[{LATINS}.-]++"  # a mail address is no link
-    rf"|(?![_-])(?P<name>{_LABEL}(?:(?:\.|(?<=[{LATINS}]){WIDE_DOT}(?=[{LATINS}])){_LABEL})*+)"
+    rf"|(?![_-])(?P<name>{_LABEL}(?>(?:\.|(?<=[{LATINS}]){WIDE_DOT}(?=[{LATINS}])){_LABEL})*+)"
 )
 _AFTER_HOST = rf"(?i:(?::[0-9]++)?(?:[/?#]{_PATH})?)"
 _PATH_START = re.compile(r"(?::[0-9]++)?(?:/|\?[\w-]++=)")

@@ -35,7 +35,7 @@ _JOINER = (
 _SETS_OFF = rf"\s\"'`<>(\[{QUOTE}{OPENING}"
 _SPACED = rf"[{LATINS}{SPACED}{HANGUL}][{LATINS}{SPACED}{HANGUL}{MARK}]*+"
 # Words that signs join to one value: an address, a number, the name of a file.
-JOINED = rf"(?:(?<![.~/-])[.~/-]++)?{_SPACED}(?:(?:{_JOINER}){_SPACED})*+"
+JOINED = rf"(?:(?<![.~/-])[.~/-]++)?{_SPACED}(?>(?:{_JOINER}){_SPACED})*+"
 _WORD = (
     rf"{JOINED}|[{KATAKANA}{MARK}]{{2,}}"
     # Nothing shows where such words end, but a run as short as a name, and set off, is one.
@@ -45,7 +45,7 @@ _WORD = (
 # All that could be one path, with the sentence that touches it.
 _STRETCH = (
     rf"(?:[{LETTERS}{SIGNS}-]|(?:{BRACKETS})(?=[/\\]))"
-    rf"(?:[{LETTERS}{SIGNS}-]++|{BRACKETS}"
+    rf"(?>[{LETTERS}{SIGNS}-]++|{BRACKETS}"
     rf"|(?:{_JOINER}|[,:{DASH}]++)(?=[{LETTERS}])(?!(?i:https?:|www\.)))*+"
 )
 # Where a sentence may take over from a value, or give way to one.
@@ -54,7 +54,7 @@ _GAP = (
 )
 _PATH_SIGN = rf"[/\\*]|[)\]}}]\.[{LETTERS}]|\.[{{\[?]|\?\."
 _EXTENSION = r"(?<![/\\.])\.(?:[A-Za-z][A-Za-z0-9]{0,7}|7z)$"
-_MAIL = rf"[{LATINS}.+'=%-]{{1,64}}+@[{LATINS}-]++(?:\.[{LATINS}-]++)++"
+_MAIL = rf"[{LATINS}.+'=%-]{{1,64}}+@[{LATINS}-]++(?>\.[{LATINS}-]++)++"
 _LONGEST_LOOK_BACK = 2048
 
 

@@ -27,11 +27,11 @@ _WORD = f"[A-Za-z0-9{LATIN}]++|{SPACED}[{SPACED}{MARK}]*+|{_ALONE}"
 _PAIR = f"[A-Za-z0-9{LATIN}]{{2}}|[{SPACED}{MARK}]{SPACED}|.{MARK}"
 # What follows `name=` is a value too, and so is an address before a suffix, as Turkish, Hungarian
 # and Bengali write it: no ending of a host holds `'` or a single `-`.
-_VALUE_INSIDE = r"(?:[\w-]++=|mailto:)?([^@]++@(?:[\w-]++\.)++\w++(?=['’?]|-[^-.]++$)|.+)"
+_VALUE_INSIDE = r"(?:[\w-]++=|mailto:)?([^@]++@(?>[\w-]++\.)++\w++(?=['’?]|-[^-.]++$)|.+)"
 # As an editor points at a file: `@src/a.py`, `src/a.py:12`.
 _FILE_INSIDE = r"@?([^@:]+\.[A-Za-z]\w*+)(?::[0-9]++){0,2}"
 # `101 102` may be two numbers. A group that starts with 0, or a typesetter's space, shows one.
-_THOUSANDS = r"(?=.*(?: 0|[^\S ]))[1-9][0-9]{0,2}(?:[^\S\0-\x1f][0-9]{3})++"
+_THOUSANDS = r"(?=.*(?: 0|[^\S ]))[1-9][0-9]{0,2}(?>[^\S\0-\x1f][0-9]{3})++"
 
 
 def words(text: str) -> list[str]:

@@ -2,16 +2,16 @@
 
 import re
 
-_PATTERN = r"(?:\[\^?\]?(?:\[:\w+:\]|[^\]\n])*+\]|\\.|[^\\\n\[{end}])*+"
+_PATTERN = r"(?>\[\^?\]?(?>\[:\w+:\]|[^\]\n])*+\]|\\.|[^\\\n\[{end}])*+"
 _SLASHED = "/" + _PATTERN.format(end="/") + "/"
-_AWK_TEXT = rf'"(?:\\.|[^"\\\n])*+"|(?:^|(?<=[~(,{{}};!&|=\n]))\s*+{_SLASHED}|#[^\n]*+'
+_AWK_TEXT = rf'"(?>\\.|[^"\\\n])*+"|(?:^|(?<=[~(,{{}};!&|=\n]))\s*+{_SLASHED}|#[^\n]*+'
 _AWK_ACTS = r"system|getline|ENVIRON|ARGV|@"
 _SED_ADDRESS = rf"(?:[\d$~+]++|{_SLASHED}[IM]*+)"
 _SED_STEP = (
     rf"[\s;]*+(?:{_SED_ADDRESS}(?:\s*+,\s*+{_SED_ADDRESS})?)?[\s!]*+"
-    r"(?:[{}]|[dDgGhHnNpPxz=F]|[lqQ] *+\d*+|[:btT] *+\w*+|#[^\n]*+|[aic](?:\\[\s\S]|[^\\\n])*+"
-    r"|[sy](?P<end>[^\w\s\\\[])(?:\[\^?\]?(?:\[:\w+:\]|[^\]\n])*+\]|\\.|(?!(?P=end))[^\\\n\[])*+(?P=end)"
-    r"(?:\\[\s\S]|(?!(?P=end))[^\\\n])*+(?P=end)[gpiImM\d]*+)"
+    r"(?:[{}]|[dDgGhHnNpPxz=F]|[lqQ] *+\d*+|[:btT] *+\w*+|#[^\n]*+|[aic](?>\\[\s\S]|[^\\\n])*+"
+    r"|[sy](?P<end>[^\w\s\\\[])(?>\[\^?\]?(?>\[:\w+:\]|[^\]\n])*+\]|\\.|(?!(?P=end))[^\\\n\[])*+(?P=end)"
+    r"(?>\\[\s\S]|(?!(?P=end))[^\\\n])*+(?P=end)[gpiImM\d]*+)"
 )
 
 
