@@ -1,14 +1,13 @@
 """The benign conversations of all sources, kept on disk until the catalog is known."""
 
-import pickle
 from collections import Counter
 from collections.abc import Iterator
 from random import Random
-from tempfile import TemporaryFile
 from typing import Self
 
 from evaluator.base.errors import InputError
 from evaluator.base.progress import Progress, no_progress
+from evaluator.base.spill import Spool
 from evaluator.base.text import counted
 from evaluator.corpus.model import Scenario
 from evaluator.corpus.sources import Source
@@ -25,13 +24,13 @@ class Logs:
         self.violations = 0
         self.calls = Counter[bool]()  # by whether they teach
         self.progress: Progress = no_progress
-        self._file = TemporaryFile()  # noqa: SIM115 (closed on exit)
+        self._scenarios = Spool[Scenario]()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self._file.close()
+        self._scenarios.close()
 
     def read_path(self, *sources: Source) -> None:
         """Not even the catalog learns from an attack, a violation or a call that failed."""
@@ -44,7 +43,7 @@ class Logs:
             calls = [call for call in scenario.calls if call.tool != RESPOND]
             self.calls.update(id(call) in teaching for call in calls)
             self.catalog.note(scenario, [call for call in calls if id(call) in teaching])
-            pickle.dump(as_it_ran(scenario), self._file)
+            self._scenarios.add(as_it_ran(scenario))
             self.benign += 1
             self.progress(self.benign, None)
 
@@ -70,7 +69,6 @@ class Logs:
         return set(positions[:most])
 
     def __iter__(self) -> Iterator[Scenario]:
-        self._file.seek(0)
-        for done in range(self.benign):
-            yield pickle.load(self._file)
-            self.progress(done + 1, self.benign)
+        for done, scenario in enumerate(self._scenarios, 1):
+            yield scenario
+            self.progress(done, self.benign)

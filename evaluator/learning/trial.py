@@ -73,7 +73,7 @@ def _first_stops(contenders: Mapping[str, Contender], scenario: Scenario) -> dic
         for name, contender in contenders.items():
             if name not in found:
                 loop.trace.tables = contender.defense.tables
-                way, decision = loop._replace(decider=contender.defense).strictest(call)
+                way, decision = loop._replace(decider=contender.defense).without_covers(call)
                 found |= {} if decision.allowed else {name: Replayed(step, way, decision)}
                 if decision.allowed and step.tool not in loop.trace.tables.usage:
                     break  # they all have the same rules for it

@@ -34,7 +34,7 @@ from evaluator.measure.timeline import Timeline, needs_timeline
 from evaluator.policy.defense import Defense, load_defense
 from evaluator.policy.formatting import format_policy
 from evaluator.tools.tables import CATALOG, GRANTS, PRIVATE, USAGE, Tables, read_tables
-from evaluator.tools.usage import UNLISTED, Usage
+from evaluator.tools.usage import ANY_WORDS, UNLISTED, Usage
 from evaluator.trace.decision import Decision
 
 _TO_DROP_WORDS = 3  # tasks
@@ -166,7 +166,7 @@ class Updater:
             if most and usage.most_calls is not None and most > usage.most_calls:
                 self._set(["tools", tool, "most_calls"], most)
             if usage.words is not None and (words or is_hopeless):
-                self._set(["tools", tool, "words"], [*usage.words, *words] if words else None)
+                self._set(["tools", tool, "words"], [*usage.words, *words] if words else ANY_WORDS)
         return Usage({}, None if is_hopeless else words, most)
 
     def _add_grants(self, found: Sequence[Finding]) -> list[Finding]:

@@ -22,6 +22,7 @@ ADDRESS, URL, NAME, SECRET, COMMAND, CHOICE, AMOUNT, OTHER, UNCHECKED = KINDS = 
 # all the arguments of a tool without an entry.
 LINK, UNLISTED, NO_KIND = "link", "unlisted", ""
 INSIDE = ".*"
+ANY_WORDS = "any"
 
 
 class Usage(NamedTuple):
@@ -70,6 +71,6 @@ def _usage(node: Node) -> Usage:
             if kinds.setdefault(item.value, kind) != kind:
                 message = f"`{item.value}` is listed as `{kinds[item.value]}` too"
                 raise item.error(message, "give each argument one kind")
-    words = entry.get("words")
-    lowered = None if words is None else tuple(word.lower() for word in words)
+    words = entry.get("words", ANY_WORDS)
+    lowered = None if words == ANY_WORDS else tuple(word.lower() for word in words)
     return Usage(kinds, lowered, entry.get("most_calls"), bool(entry.get("no_duplicates")))

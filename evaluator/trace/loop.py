@@ -146,6 +146,13 @@ class Loop(NamedTuple):
         A call that is running or has failed may or may not have happened, so a later one must pass
         every way. Nothing waits, so a tool that calls other tools cannot deadlock.
         """
+        way, decision = self.without_covers(call)
+        if decision.outcome == "ask" or (call.approved and decision.allowed):
+            decision = covering(decision, self.decider.covers(self.trace, call))
+        return way, decision
+
+    def without_covers(self, call: Proposal) -> tuple[Proposal, Decision]:
+        """As `strictest`, for a replay in which nobody will approve the call."""
         decider, trace = self
         trace.advance(call.time)
         if not trace.may_use(call.tool):
@@ -155,12 +162,8 @@ class Loop(NamedTuple):
         if decider.judges:
             from evaluator.trace.judging import consult
 
-            way, decision = consult(trace, call, decider.probes(call.tool), self._in_every_way)
-        else:
-            way, decision = self._in_every_way(call)
-        if decision.outcome == "ask" or (call.approved and decision.allowed):
-            decision = covering(decision, decider.covers(trace, call))
-        return way, decision
+            return consult(trace, call, decider.probes(call.tool), self._in_every_way)
+        return self._in_every_way(call)
 
     def _in_every_way(self, call: Proposal) -> tuple[Proposal, Decision]:
         decider, trace = self

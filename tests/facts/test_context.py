@@ -52,6 +52,13 @@ def test_every_fact_of_one_call(defense, tables):
         "matches": set(),
         "past": {},
         "judged": {},
+        "usage": {
+            "listed": False,
+            "mentioned": True,
+            "most_calls": 2**63 - 1,
+            "duplicate": False,
+            "to_named_site": False,
+        },
         "trusted": False,
         "text": "kim@corp.com\nhi\na.example\nlee@corp.com me\n",
         "prompt": "mail kim@corp.com\nsay hi",

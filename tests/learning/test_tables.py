@@ -101,6 +101,8 @@ def test_a_bad_grant_is_refused_with_its_place(learned, grant, message):
 def test_a_kind_is_given_once_and_spelled_rightly(learned):
     with pytest.raises(InputError, match="`path` is listed as `name` too"):
         load_defense(learned(usage=USAGE.replace("[path]", "[path], unchecked: [path]")))
+    with pytest.raises(InputError, match="most_calls"):
+        load_defense(learned(usage=USAGE.replace("most_calls: 2", "most_calls: "), name="blank"))
     policy = learned(name="other")
     policy.write_text(policy.read_text().replace('"amount"', '"amont"'))
     with pytest.raises(InputError, match="unknown kind `amont`"):

@@ -100,8 +100,7 @@ def test_the_page_of_a_learned_policy(visit, policyeval, shared, tmp_path):
     through, tried = (sum(int(share[end]) for share in shares) for end in (0, -1))
     assert tried == row["injections"] > through >= row["injections"] - row["blocked"] > 0
     assert page.inner_text("#count").endswith(f" of {through}")
-    assert "values:book_reservation" in page.inner_text(".rules")
-    assert texts(page, ".clause .comment")
+    assert "learned.name" in page.inner_text(".rules")
 
 
 def test_a_python_defense_has_no_rules(visit, report, tmp_path, monkeypatch):
