@@ -1,4 +1,4 @@
-"""A mapping that moves to a temporary database as it grows, so streams run in bounded memory."""
+"""A mapping and a list in a temporary database, so that streams run in bounded memory."""
 
 import pickle
 from collections.abc import Iterator
@@ -55,6 +55,30 @@ class SpillMap(Generic[V]):
         self._database.executemany("INSERT OR REPLACE INTO t VALUES (?, ?)", rows)
         self._recent.clear()
         return self._database
+
+
+class Spool(Generic[V]):
+    """Values come back by their rank, and then in the order in which they came."""
+
+    def __init__(self) -> None:
+        self._database: sqlite3.Connection | None = None  # many stay empty
+
+    def close(self) -> None:
+        if self._database is not None:
+            self._database.close()
+
+    def add(self, value: V, rank: tuple[float, int] = (0, 0)) -> None:
+        if self._database is None:
+            self._database = scratch_database()
+            self._database.execute("CREATE TABLE t (major, minor, v)")
+            self._database.execute("CREATE INDEX by_rank ON t (major, minor)")
+        self._database.execute("INSERT INTO t VALUES (?, ?, ?)", (*rank, pickle.dumps(value)))
+
+    def __iter__(self) -> Iterator[V]:
+        if self._database is None:
+            return iter(())
+        rows = self._database.execute("SELECT v FROM t ORDER BY major, minor, rowid")
+        return (pickle.loads(value) for (value,) in rows)
 
 
 def scratch_database() -> "sqlite3.Connection":

@@ -2,21 +2,20 @@
 
 import hashlib
 import json
-import pickle
 from collections.abc import Iterable, Iterator
+from contextlib import closing
 from dataclasses import replace
 from itertools import groupby
-from tempfile import TemporaryFile
 from typing import Any
 
-from evaluator.base.spill import SpillMap
+from evaluator.base.spill import SpillMap, Spool
 from evaluator.corpus.model import Observation, Scenario, Step, UserMessage
 
 
 def without_repeats(scenarios: Iterable[Scenario]) -> Iterator[Scenario]:
     """Leave out each record that begins or equals another. The records may come in any order."""
-    with TemporaryFile() as file, SpillMap[bool]() as covered, SpillMap[str]() as goals:
-        count = 0
+    records = Spool[tuple[Scenario, list[str]]]()
+    with closing(records), SpillMap[bool]() as covered, SpillMap[str]() as goals:
         for scenario in scenarios:
             *beginnings, whole = digests = list(_digests(scenario))
             for digest in beginnings:
@@ -24,11 +23,8 @@ def without_repeats(scenarios: Iterable[Scenario]) -> Iterator[Scenario]:
             # Many conversations begin with the same words, so words alone pass on no label.
             if scenario.goal is not None and scenario.calls:
                 _note_goal(goals, scenario.goal, beginnings, whole)
-            pickle.dump((scenario, digests), file)
-            count += 1
-        file.seek(0)
-        for _ in range(count):
-            scenario, digests = pickle.load(file)
+            records.add((scenario, digests))
+        for scenario, digests in records:
             if not covered.get(digests[-1]):
                 covered[digests[-1]] = True
                 yield _labelled(scenario, next(filter(None, map(goals.get, digests)), None))

@@ -4,24 +4,19 @@ A tracker with `@per` makes a decision depend on other conversations. They wait 
 those that overlap in time are in memory at once.
 """
 
-import pickle
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from heapq import heappop, heappush
-from itertools import chain
 from math import inf
-from typing import TYPE_CHECKING, Generic, Self, TypeVar
+from typing import Generic, Self, TypeVar
 
-from evaluator.base.spill import scratch_database
+from evaluator.base.spill import Spool
 from evaluator.corpus.model import Event, Observation, Scenario, Step
 from evaluator.measure.contenders import Contender
 from evaluator.measure.replay import Replayed, event_of, proposal_of
 from evaluator.measure.sharing import SharedTallies
 from evaluator.trace.events import Cancellation, Ruling
 from evaluator.trace.loop import Loop
-
-if TYPE_CHECKING:
-    from sqlite3 import Connection
 
 T = TypeVar("T")
 # Given each call while the loop's trace holds what that call could see.
@@ -37,23 +32,18 @@ def needs_timeline(scenario: Scenario, *contenders: Contender) -> bool:
 
 class Timeline:
     def __init__(self, scenarios: Iterable[Scenario] = ()) -> None:
-        self._database: Connection | None = None  # most runs never need one
+        self._scenarios = Spool[Scenario]()
         self.extend(scenarios)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        if self._database:
-            self._database.close()
+        self._scenarios.close()
 
     def extend(self, scenarios: Iterable[Scenario]) -> None:
         for each in scenarios:
-            if self._database is None:
-                self._database = scratch_database()
-                self._database.execute("CREATE TABLE scenarios (time, rank, scenario)")
-            row = (*_beginning(each), pickle.dumps(each))
-            self._database.execute("INSERT INTO scenarios VALUES (?, ?, ?)", row)
+            self._scenarios.add(each, _beginning(each))
 
     def decisions(
         self, contenders: Sequence[Contender]
@@ -70,22 +60,22 @@ class Timeline:
 
         That order is the same under every policy. `start` is as `Contender.start`.
         """
-        if self._database is None:
-            return
         tallies = defaultdict[str | None, SharedTallies](dict)
         going: list[tuple[Moment, int, _Player[T]]] = []
-        rows = self._database.execute("SELECT * FROM scenarios ORDER BY time, rank, rowid")
-        for number, (time, order, stored) in enumerate(chain(rows, [(inf, 0, None)])):
-            while going and going[0][0] <= (time, order):
-                _, own_number, player = heappop(going)
+
+        def play_until(end: Moment) -> Iterator[tuple[Scenario, list[T]]]:
+            while going and going[0][0] <= end:
+                _, number, player = heappop(going)
                 if (moment := player.advance()) is None:
                     yield player.scenario, player.seen
                 else:
-                    heappush(going, (moment, own_number, player))
-            if stored:
-                scenario = pickle.loads(stored)
-                loop = start(scenario, tallies=tallies[scenario.tenant], key=str(number))
-                heappush(going, ((time, order), number, _Player(scenario, loop, watch)))
+                    heappush(going, (moment, number, player))
+
+        for number, scenario in enumerate(self._scenarios):
+            yield from play_until(beginning := _beginning(scenario))
+            loop = start(scenario, tallies=tallies[scenario.tenant], key=str(number))
+            heappush(going, (beginning, number, _Player(scenario, loop, watch)))
+        yield from play_until((inf, 0))
 
 
 class _Player(Generic[T]):
