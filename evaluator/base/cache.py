@@ -1,4 +1,4 @@
-"""What one short process leaves for the next: files that it has parsed and validated."""
+"""A cache on disk, so that a short process need not parse and validate what the last one did."""
 
 import os
 import pickle
@@ -18,12 +18,14 @@ _PACKAGE = os.path.dirname(os.path.dirname(__file__))
 T = TypeVar("T")
 
 
-def remembered(key: object, build: Callable[[], T], is_current: Callable[[T], bool]) -> T:
+def remembered(
+    kind: str, key: object, build: Callable[[], T], is_current: Callable[[T], bool] = lambda _: True
+) -> T:
     """The last result under this key, if it is still right and this same code built it."""
     if (folder := private_cache()) is None:
         return build()
     name = ascii((key, _PACKAGE))
-    path = folder / f"hook-{zlib.crc32(name.encode()):08x}.pickle"
+    path = folder / f"{kind}-{zlib.crc32(name.encode()):08x}.pickle"
     recipe = ascii((name, sys.version, _code_stamp())).encode()
     with suppress(Exception):  # whatever is wrong with the copy, the files are still there
         saved = path.read_bytes()

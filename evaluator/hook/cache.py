@@ -48,6 +48,7 @@ def load_remembered(
         return _Loaded(defenses, sources, listed, warnings)
 
     loaded = remembered(
+        "hook",
         (paths, folders, settings, live_tools),
         build,
         lambda found: found.names == names() and all(map(_is_unchanged, found.sources)),

@@ -72,7 +72,9 @@ def _by_name(entries: Mapping[str, Entry]) -> dict[str, Entry]:
 def load_table(path: Path) -> ProgramTable:
     """Reading YAML at each event would double the time of a call."""
     source = read_source(path)
-    _, data = remembered(path, lambda: (source, _checked(source)), lambda kept: kept[0] == source)
+    _, data = remembered(
+        "hook", path, lambda: (source, _checked(source)), lambda kept: kept[0] == source
+    )
     return ProgramTable(data)
 
 
