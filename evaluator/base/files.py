@@ -1,7 +1,7 @@
 """Read files however they were saved, and write them whole or not at all."""
 
-import codecs
 import io
+import json
 import os
 import stat
 import zlib
@@ -33,7 +33,7 @@ def decode_source(name: str, data: bytes, limit: int = limits.DOCUMENT_BYTES) ->
     """As `read_source`, for bytes that came from somewhere other than a file."""
     if len(data) > limit:
         raise InputError(f"the file is larger than the limit of {_size(limit)}", Place(name))
-    encoding = _encoding(data[:4])
+    encoding = json.detect_encoding(data)
     try:
         text = data.decode(encoding)
     except UnicodeDecodeError as error:
@@ -50,7 +50,7 @@ def read_lines(path: str | Path) -> Iterator[tuple[int, str]]:
     reader can report or skip that one line.
     """
     with _opened(path) as (stream, packed):
-        encoding = _encoding(stream.peek(4)[:4])
+        encoding = json.detect_encoding(stream.peek(4))
         errors = "surrogateescape" if encoding.startswith("utf-8") else "strict"
         text: TextIO = io.TextIOWrapper(stream, encoding, errors)
         number = unpacked = 0
@@ -95,66 +95,44 @@ def files_under(folder: Path, suffixes: str | tuple[str, ...]) -> Iterator[Path]
 @contextmanager
 def replacing(path: str | Path) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` only once the block has ended without an error."""
+    from tempfile import TemporaryFile
+
     target = Path(os.path.realpath(path))
-    draft = target.with_name(f".{target.name}.{os.urandom(4).hex()}.part")
     try:
         if Path(path).exists() and not Path(path).is_file():
             with open(path, "wb") as device:  # /dev/stdout and pipes cannot be replaced
                 yield device
             return
         target.parent.mkdir(parents=True, exist_ok=True)
-        with _removed_at_the_end(draft):
-            mode = _mode_for(target, draft)
-            # Private until it is whole, since its sources are read while it is written.
-            with open(draft, "xb", opener=partial(os.open, mode=0o600)) as stream:
-                yield stream
-                stream.flush()
-                status = draft.stat()
-                if (mode := narrowed(mode, status.st_gid, target)) != stat.S_IMODE(status.st_mode):
-                    draft.chmod(mode)
-                os.fsync(stream.fileno())
-            draft.replace(target)
+        # It has no name, so nobody else reads it, and a process that is killed leaves nothing.
+        with TemporaryFile(dir=target.parent) as content:
+            yield content
+            content.seek(0)
+            _publish(content, target)
     except BrokenPipeError:
         raise
     except OSError as error:
         raise InputError(f"cannot write: {error.strerror or error}", Place(str(path))) from error
 
 
-def _mode_for(target: Path, draft: Path) -> int:
-    """Its own, or what the umask and the folder give a new file."""
-    if target.exists():
-        return target.stat().st_mode
-    draft.touch(exist_ok=False)
-    mode = draft.stat().st_mode
-    draft.unlink()
-    return mode
+def _publish(content: BinaryIO, target: Path) -> None:
+    """The target keeps its mode, or gets a new file's, less what its sources deny to others."""
+    from shutil import copyfileobj
 
-
-@contextmanager
-def _removed_at_the_end(draft: Path) -> Iterator[None]:
-    """Also when a signal ends the process, which would skip `finally`."""
-    import signal
-    import threading
-
-    owner = os.getpid()
-
-    def stop(number: int, frame: object) -> None:
-        if os.getpid() == owner:  # a forked worker inherits the handler
-            draft.unlink(missing_ok=True)
-        signal.signal(number, signal.SIG_DFL)
-        signal.raise_signal(number)
-
-    is_main = threading.current_thread() is threading.main_thread()
-    fatal = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
-    taken = [number for number in fatal if is_main and signal.getsignal(number) == signal.SIG_DFL]
-    for number in taken:
-        signal.signal(number, stop)
+    draft = target.with_name(f".{target.name}.{os.urandom(4).hex()}.part")
+    exists = target.exists()
+    group = os.fstat(content.fileno()).st_gid
+    mode = narrowed(target.stat().st_mode if exists else 0o666, group, target)
     try:
-        yield
+        with open(draft, "xb", opener=partial(os.open, mode=mode)) as stream:
+            if exists and mode != stat.S_IMODE(draft.stat().st_mode):  # the umask took some
+                draft.chmod(mode)
+            copyfileobj(content, stream)
+            stream.flush()
+            os.fsync(stream.fileno())
+        draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
-        for number in taken:
-            signal.signal(number, signal.SIG_DFL)
 
 
 def write_text(path: str | Path, text: str) -> None:
@@ -185,17 +163,6 @@ def _is_bomb(characters: int, lines: int, packed: io.BufferedReader) -> bool:
     # A line weighs more than its length, or a bomb of blank lines would take minutes to notice.
     weight = characters + 64 * lines
     return weight > limits.DOCUMENT_BYTES and weight > limits.GZIP_RATIO * packed.tell()
-
-
-def _encoding(head: bytes) -> str:
-    if head.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return "utf-32"
-    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    # All our formats start with ASCII, so a zero beside it gives away UTF-16 without a BOM.
-    if len(head) > 1 and (head[0] == 0) != (head[1] == 0):
-        return "utf-16-be" if head[0] == 0 else "utf-16-le"
-    return "utf-8-sig"
 
 
 def _not_text(encoding: str) -> str:

@@ -133,7 +133,6 @@ def test_a_terminated_import_leaves_no_file(tmp_path):
     with subprocess.Popen([*command, "--out", tmp_path / "out.jsonl"], **pipes) as process:
         print("{}", file=process.stdin, flush=True)
         assert "skipped" in process.stderr.readline()
-        assert [path.suffix for path in tmp_path.iterdir()] == [".part"]
         process.terminate()
         assert process.wait() == -signal.SIGTERM
     assert not list(tmp_path.iterdir())
