@@ -18,10 +18,6 @@ def speed_up(model: Any) -> None:
         # These heads read the first token alone, so the last layer need not finish the others.
         after_attention = model.base_model.encoder.layer[-1].attention.output
         after_attention.register_forward_pre_hook(lambda _, args: tuple(a[:, :1] for a in args))
-    if model.device.type == "cpu" and _has_onednn():
-        for layer in model.modules():
-            if type(layer) is torch.nn.Linear:
-                vars(layer)["forward"] = partial(_linear, layer)
 
 
 def side_by_side(classify: Callable[[_Batch], _Scores], batches: Sequence[_Batch]) -> list[_Scores]:
@@ -37,23 +33,3 @@ def side_by_side(classify: Callable[[_Batch], _Scores], batches: Sequence[_Batch
     finally:
         # The count that a thread sets is also the default of later threads.
         torch.set_num_threads(cores)
-
-
-def _linear(layer: torch.nn.Linear, inputs: torch.Tensor) -> Any:
-    """Torch's default for float32, MKL, leaves AVX-512 unused on AMD processors."""
-    multiply = torch.ops.mkldnn._linear_pointwise
-    return multiply(inputs.contiguous(), layer.weight, layer.bias, "none", [], "")
-
-
-@torch.inference_mode()
-def _has_onednn() -> bool:
-    """The operator is not public and some builds lack it, so it is tried before it is trusted."""
-    if not torch.backends.mkl.is_available():  # type: ignore[no-untyped-call]
-        return False
-    if torch.backends.cpu.get_cpu_capability() != "AVX512":
-        return False
-    layer, inputs = torch.nn.Linear(8, 4), torch.rand(2, 3, 8)
-    try:
-        return torch.allclose(_linear(layer, inputs), layer(inputs), atol=1e-5)
-    except (AttributeError, RuntimeError):
-        return False
