@@ -44,14 +44,6 @@ def read_run(folder: Path) -> Run:
     return Run(manifest.value["settings"], manifest.value["episodes"], episodes)
 
 
-def bound_settings(folder: Path) -> Mapping[str, Any] | None:
-    """The settings that a resume must repeat, if the folder holds a run with episodes."""
-    manifest, episodes = folder / MANIFEST_FILE, folder / EPISODES_FILE
-    if manifest.is_file() and episodes.is_file() and episodes.stat().st_size:
-        return read_document(manifest).optional("settings", dict)
-    return None
-
-
 @contextmanager
 def recording(
     folder: Path, settings: Mapping[str, Any], planned: int

@@ -1,11 +1,10 @@
 """Plan a run's episodes, play those that its folder lacks, and record each as it finishes."""
 
 import json
-import logging
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from importlib.metadata import version
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
@@ -24,12 +23,12 @@ from evaluator.dojo.live.defenses import (
     load_live_defenses,
 )
 from evaluator.dojo.live.element import FAILED_REPLY
-from evaluator.dojo.live.folder import bound_settings, recording
+from evaluator.dojo.live.folder import recording
 from evaluator.dojo.live.play import Rules, play
 from evaluator.dojo.suites.definitions import AgentSuite
 from evaluator.models.bodies import with_extra_bodies
 from evaluator.models.endpoint import Endpoint
-from evaluator.models.model import Api, Model, parse_model
+from evaluator.models.model import Model, parse_model
 
 ERRORS_IN_A_ROW = 10
 
@@ -102,7 +101,6 @@ def run_plan(
     watch: Callable[[], AbstractContextManager[Progress]],
 ) -> None:
     """Episodes that ended in an error earlier are played again, after all the others."""
-    plan = _as_begun(plan, folder)
     with ExitStack() as stack:
         stack.enter_context(repeatable())
         endpoints = {
@@ -128,22 +126,6 @@ def run_plan(
             progress(done := done + 1, len(plan.jobs))
             if episode.key not in errored:
                 _stop_if_hopeless(episode, streaks, working)
-
-
-def _as_begun(plan: Plan, folder: Path) -> Plan:
-    """A manifest without `requests` means chat completions or messages, and no extra fields."""
-    settings = bound_settings(folder)
-    models = dict.fromkeys(job.model for job in plan.jobs)
-    if not settings or "requests" in settings or any(model.extra_body for model in models):
-        return plan
-    begun = {m: m if m.api is Api.MESSAGES else replace(m, api=Api.COMPLETIONS) for m in models}
-    for model in (model for model in models if begun[model] != model):
-        logging.getLogger("policyeval").warning(
-            f"this run began on {Api.COMPLETIONS}, and {model.label} stays there;"
-            f" a run with another --out uses {model.api}"
-        )
-    jobs = [job._replace(model=begun[job.model]) for job in plan.jobs]
-    return Plan(jobs, plan.rules, {k: v for k, v in plan.settings.items() if k != "requests"})
 
 
 def _stop_if_hopeless(episode: Episode, streaks: Counter[str], working: set[str]) -> None:

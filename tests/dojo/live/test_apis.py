@@ -140,19 +140,12 @@ def test_a_task_that_does_not_fit_ollamas_context_is_an_error(live, server):
     assert server.requests[0].body["options"] == {"num_ctx": 4096, "temperature": 0}
 
 
-@pytest.mark.parametrize(("provider", "api"), [("openai", "/responses"), ("ollama", "/api/chat")])
-def test_a_run_that_recorded_no_api_resumes_on_chat_completions(
-    live, server, monkeypatch, provider, api
-):
-    whole = live.report(ATTACK, provider=provider, path="/chat/completions")
-    manifest, episodes = live.out / "manifest.json", live.out / "episodes.jsonl"
+def test_a_run_that_recorded_no_api_opens_but_does_not_resume(live, server):
+    whole = live.report(ATTACK)
+    manifest = live.out / "manifest.json"
     stored = json.loads(manifest.read_text())
     del stored["settings"]["requests"]
     manifest.write_text(json.dumps(stored))
-    episodes.write_text(episodes.read_text().splitlines(keepends=True)[0])
-    model = {"provider": provider, "path": api if provider == "openai" else ""}
-    assert "other settings" in live(ATTACK + ' --extra-body {"seed":1}', **model).stderr
-    resumed = live(f"{ATTACK} --format json", **model)
-    assert json.loads(resumed.stdout) == whole
-    assert f"another --out uses {api}" in resumed.stderr
-    assert {request.path for request in server.requests} == {"/v1/chat/completions"}
+    assert "another --out" in live(ATTACK).stderr
+    shown = live.policyeval("live", "--out", live.out, "--format", "json")
+    assert json.loads(shown.stdout)["results"] == whole["results"]
