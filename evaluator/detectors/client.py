@@ -27,6 +27,9 @@ class RemoteDetector:
     """Connects on first use, and raises InputError whenever it has no valid answer in time."""
 
     def __init__(self, url: str, timeout: float = TIMEOUT_SECONDS) -> None:
+        # The URL goes into messages, score tables and audit logs.
+        if "@" in url:
+            raise InputError("a detector's URL cannot hold a user or a password")
         self.name = url
         self._timeout = timeout
         try:

@@ -88,3 +88,9 @@ def test_the_shipped_weights_record_their_checks(root, check_schema):
         "the corpus adaptive",
         "the corpus agents",
     ]
+
+
+def test_a_password_in_a_url_is_refused_and_not_repeated():
+    with pytest.raises(InputError, match="user or a password") as caught:
+        load_detector("http://kim:hunter2@localhost:8000")
+    assert "hunter2" not in str(caught.value)
