@@ -1,6 +1,7 @@
 """Check a table of programs. A misspelling there would silently let a command through."""
 
 import re
+import sys
 from collections.abc import Callable, Collection
 
 from evaluator.base.documents import Node
@@ -94,3 +95,6 @@ def _check_pattern(node: Node, pattern: str, flags: int = 0) -> None:
         re.compile(pattern, flags)
     except re.error as error:
         raise node.error(f"this is not a regular expression: {error}") from error
+    if sys.hexversion < 0x030B0500 and re.search(r"(?<!\\)\)(?:[*+?]|\{[\d,]*\})\+", pattern):
+        hint = "leave out the last `+`, or use Python 3.11.5 or later"
+        raise node.error("this Python matches a possessive group wrongly", hint)

@@ -36,12 +36,14 @@ def test_a_table_beside_the_policy_counts_at_once_and_is_protected(host):
         ("frob: {options: {run: -x}}", "`run`"),
         ("frob: {verbs: {go: {when: {-x: {does: remot}}}}}", "`remote`"),
         ("frob: {harmless: '('}", "not a regular expression"),
+        ("frob: {harmless: '(?:ab)*+'}", "possessive group"),
         ("frob: {words: {a: ''}}", "cannot be"),
         ("frob cat: {}", "`cat` has two entries"),
         ("frob:", "must be"),
     ],
 )
-def test_a_mistake_is_refused_with_its_line(write, entry, message):
+def test_a_mistake_is_refused_with_its_line(write, monkeypatch, entry, message):
+    monkeypatch.setattr("sys.hexversion", 0x030B02F0)
     text = PROGRAMS.read_text()
     with pytest.raises(InputError) as caught:
         load_table(write("programs.yaml", f"{text}  {entry}\n"))
