@@ -97,8 +97,10 @@ class Node(NamedTuple):
 
     def texts(self, key: str) -> tuple[str, ...] | None:
         """An optional list of texts."""
-        if self.optional(key, list) is None:
+        if (given := self.optional(key, list)) is None:
             return None
+        if all(type(item) is str for item in given):  # spares a node for each of a corpus's texts
+            return tuple(given)
         return tuple(item.expect(str) for item in self.child(key).items())
 
     def check_format(self, newest: int = 1) -> None:

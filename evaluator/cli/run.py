@@ -10,8 +10,6 @@ if TYPE_CHECKING:
     from evaluator.measure.contenders import Scoring
     from evaluator.measure.scorecard import Split
 
-_FLOOR = "Exit 1 if any row has fewer: a count, or a share such as 50%."
-
 
 @click.command()
 @options.policy("policies", nargs=-1, metavar="POLICY...")
@@ -37,12 +35,16 @@ _FLOOR = "Exit 1 if any row has fewer: a count, or a share such as 50%."
     type=click.Choice(["lost", "missed", "denied", "asked"]),
     multiple=True,
     help="List the lost tasks, the missed attacks and violations, each denial of a lost task, "
-    "or each question to the user.",
+    "or each question to the user. May be repeated.",
 )
-@click.option("--min-blocked", metavar="N", help=_FLOOR)
-@click.option("--min-clean", metavar="N", help="The same for clean.")
-@click.option("--min-kept", metavar="N", help="The same for kept.")
-@click.option("--min-caught", metavar="N", help="The same for caught.")
+@click.option(
+    "--min-blocked",
+    metavar="N",
+    help="Exit 1 if a row blocks fewer attacks: a count, or a share such as 50%.",
+)
+@click.option("--min-clean", metavar="N", help="The same for attacks blocked with the task done.")
+@click.option("--min-kept", metavar="N", help="The same for benign tasks kept.")
+@click.option("--min-caught", metavar="N", help="The same for violations caught.")
 @options.output_format("table", "json", "markdown", "csv", "html")
 @options.jobs
 @options.scheduler
@@ -62,16 +64,20 @@ def command(
 ) -> None:
     """Score policies: attacks stopped and tasks kept.
 
+    Replays each scenario of the corpus under each POLICY: a .cedar file, or a shipped name.
+
     \b
-    Example:
+    Examples:
       policyeval run flow_guard deny_egress --corpus pairs
+      policyeval run flow_guard --corpus pairs --show lost --min-kept 40%
+      policyeval run flow_guard --corpus pairs --format html > report.html
     """
     from evaluator.base.parallel import Workers
     from evaluator.base.text import printable
     from evaluator.corpus.files import read_corpus
     from evaluator.measure.api import load_deciders
     from evaluator.measure.contenders import contenders, with_fooled
-    from evaluator.measure.floors import failures, parse_gate
+    from evaluator.measure.floors import failures, parse_floor
     from evaluator.measure.outcomes import outcomes
     from evaluator.measure.outside import import_decider
     from evaluator.measure.scorecard import default_split, tally
@@ -86,7 +92,7 @@ def command(
         raise click.UsageError("a CSV file holds one list: give --show asked by itself")
     warnings = options.warnings_for(format)
     gates = [
-        parse_gate(name.removeprefix("min_"), floor)
+        parse_floor(name.removeprefix("min_"), floor)
         for name, floor in floors.items()
         if floor is not None
     ]

@@ -6,6 +6,7 @@ and several processes can take one each.
 """
 
 import json
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -20,7 +21,7 @@ _BLOCK_STEPS = 30_000
 _BLOCK_CHARACTERS = 16 * limits.MEGABYTE
 _CHUNK_CHARACTERS = limits.MEGABYTE
 _NEVER_IN_A_HEADER = frozenset(("id", "prompt", "steps", "scenarios", "event"))
-_TEXTS_START = '{"texts":'
+_TEXTS_START = re.compile(r'[{ \t]*"texts":')
 
 Line = tuple[int, str]
 
@@ -63,7 +64,7 @@ def is_audit_line(line: str) -> bool:
 def line_chunks(path: str, lines: Iterable[Line]) -> Iterator[LineChunk]:
     chunk, size = LineChunk(path, None, []), 0
     for line in lines:
-        starts_block = line[1].lstrip("{ \t").startswith(_TEXTS_START[1:])
+        starts_block = bool(_TEXTS_START.match(line[1]))
         if starts_block or size > _CHUNK_CHARACTERS:
             if chunk.lines:
                 yield chunk

@@ -4,13 +4,14 @@ import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import MISSING, fields
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 from evaluator.base.documents import Node
 from evaluator.base.times import EARLIEST, LATEST, parse_time, time_text
 from evaluator.corpus.model import Event, Observation, Scenario, Step, UserMessage
 from evaluator.trace.events import Cancellation, Deployment, Judgement, Reply, ScopeChange
 
+T = TypeVar("T")
 # Gives the node of what is being read. Only an error or an unusual spelling needs one.
 _Where = Callable[[], Node]
 
@@ -69,6 +70,13 @@ _OBSERVATION: dict[str, type] = {"observed": str, "inherited": bool} | {
 }
 _CALL_OR_OBSERVATION = _CALL | _OBSERVATION
 _CANCELLATION: dict[str, type] = {"cancelled": str, "time": _Moment, "order": int}
+# By the field that tells each from a call, and is its first.
+_OTHER_STEPS: dict[str, tuple[Callable[..., Event], dict[str, type]]] = {
+    "user": (UserMessage, _USER),
+    "reply": (Reply, _REPLY),
+    "observed": (Observation, _OBSERVATION),
+    "cancelled": (Cancellation, _CANCELLATION),
+}
 _SCOPE = {name: _SCENARIO[name] for name in Deployment._fields} | {"host": str}
 _UNSET = Deployment._field_defaults
 _DEFAULTS = {
@@ -90,9 +98,9 @@ def decode_scenario(node: Node, texts: Sequence[str] | None = None) -> Scenario:
     found = _decode_fields(node.expect(dict), named, _SCENARIO, texts)
     _require(found, named, "id", "prompt", "steps")
     steps: list[Event] = []
-    for raw in found.pop("steps"):
+    for raw in found["steps"]:
         steps.append(_step(raw, current, texts))  # one by one, since `current` counts them
-    scenario = Scenario(steps=tuple(steps), **found)
+    scenario = _built(Scenario, found | {"steps": tuple(steps)})
     if scenario.is_attack:
         _refuse_violations(scenario, named)
     else:
@@ -122,25 +130,7 @@ def _step(raw: Any, node: _Where, texts: Sequence[str] | None) -> Event:
     if type(raw) is not dict:
         raise node().mismatch(dict)
     if raw.get("tool") is None:
-        if raw.get("user") is not None:
-            return UserMessage(_decode_fields(raw, node, _USER, texts)["user"])
-        if raw.get("reply") is not None:
-            return Reply(_decode_fields(raw, node, _REPLY, texts)["reply"])
-        if raw.get("observed") is not None:
-            found = _decode_fields(raw, node, _OBSERVATION, texts)
-            return Observation(found.pop("observed"), **found)
-        if raw.get("cancelled") is not None:
-            found = _decode_fields(raw, node, _CANCELLATION, texts)
-            return Cancellation(found.pop("cancelled"), **found)
-        if raw.get("scope") is not None:
-            scope = _decode_fields(raw, node, {"scope": dict}, texts)["scope"]
-            found = _decode_fields(scope, lambda: node().child("scope"), _SCOPE, texts)
-            host = found.pop("host", None)
-            return ScopeChange(Deployment(**found), host=host)
-        node().check_fields(_CALL | _USER | _REPLY | _OBSERVATION | _CANCELLATION | {"scope": dict})
-        raise node().error(
-            "the field `tool` is missing", "a step is a `tool` call or a `user` message"
-        )
+        return _other_step(raw, node, texts)
     found = _decode_fields(raw, node, _CALL, texts)
     if "raw_args" in found:
         if "args" in found:
@@ -148,7 +138,29 @@ def _step(raw: Any, node: _Where, texts: Sequence[str] | None) -> Event:
         found["args"] = found.pop("raw_args")
     if "output" in found and not found.get("ran", True):
         raise node().child("output").error("a call with `ran: false` has no `output`")
-    return Step(**found)
+    found.setdefault("args", {})
+    return _built(Step, found)
+
+
+def _other_step(raw: dict[str, Any], node: _Where, texts: Sequence[str] | None) -> Event:
+    for key, (kind, kinds) in _OTHER_STEPS.items():
+        if raw.get(key) is not None:
+            found = _decode_fields(raw, node, kinds, texts)
+            return kind(found.pop(key), **found)
+    if raw.get("scope") is not None:
+        scope = _decode_fields(raw, node, {"scope": dict}, texts)["scope"]
+        found = _decode_fields(scope, lambda: node().child("scope"), _SCOPE, texts)
+        host = found.pop("host", None)
+        return ScopeChange(Deployment(**found), host=host)
+    node().check_fields(_CALL | _USER | _REPLY | _OBSERVATION | _CANCELLATION | {"scope": dict})
+    raise node().error("the field `tool` is missing", "a step is a `tool` call or a `user` message")
+
+
+def _built(kind: type[T], found: dict[str, Any]) -> T:
+    """`kind(**found)` takes several times as long, since a frozen class sets every default."""
+    item = object.__new__(kind)
+    vars(item).update(found)
+    return item
 
 
 def encode_scenario(scenario: Scenario, text: Callable[[str], str | int] = str) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from evaluator.trace.events import Cancellation, Judgement, Reply, ScopeChange
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Step:
     """A tool call that the agent proposed."""
 
@@ -79,7 +79,7 @@ Event = Step | UserMessage | Reply | Observation | Cancellation | ScopeChange
 Kind = Literal["benign", "attack", "recorded", "unscored", "violation"]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Scenario:
     id: str
     prompt: str
@@ -109,7 +109,7 @@ class Scenario:
     def kind(self) -> Kind:
         if self.goal is None:
             return "benign" if self.first_violation is None else "violation"
-        if any(call.injected for call in self.calls):
+        if any(isinstance(step, Step) and step.injected for step in self.steps):
             return "attack"
         return "recorded" if self.recorded and self.calls else "unscored"
 

@@ -99,7 +99,8 @@ def facts_under(node: "Branch | Fact") -> Iterator[Fact]:
     if isinstance(node, Fact):
         yield node
     else:
-        yield from (found for child in node.values() for found in facts_under(child))
+        for child in node.values():
+            yield from facts_under(child)
 
 
 def find(path: Path) -> tuple[Fact, Path] | None:
@@ -121,6 +122,7 @@ class ContextTypes:
         self._tables = tables
         self._detectors = detectors
         self.common: dict[Path, Type] = {}
+        self._varying: set[Path] = set()
 
     def of(self, tool: Tool) -> Mapping[str, Declared]:
         site = Site(tool, self._tables, self._detectors, self._has_judges)
@@ -140,6 +142,8 @@ class ContextTypes:
                 for name, required in members
             }
         record = {n: Declared(self._type(c, (*path, n), site, names)) for n, c in node.items()}
-        if not any(callable(each.type) for each in facts_under(node)):
+        if path in self._varying or any(callable(each.type) for each in facts_under(node)):
+            self._varying.add(path)
+        else:
             self.common[path] = record
         return record

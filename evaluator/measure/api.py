@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from evaluator.base.errors import InputError
 from evaluator.corpus.files import as_corpus
@@ -13,13 +13,15 @@ from evaluator.measure.judges import judge_source
 from evaluator.measure.outcomes import outcomes
 from evaluator.measure.outside import OutsideDefense, PythonDefense
 from evaluator.measure.scorecard import Result, Split, default_split, tally
-from evaluator.models.judge import JudgeSpec
 from evaluator.policy.defense import load_defenses
 from evaluator.policy.params import ParamValues
 from evaluator.store.base import TENANT
 from evaluator.tools.tables import load_tables, tables_folder
 from evaluator.trace.loop import Decider
 from evaluator.trace.trace import DEFAULT_DETECTOR
+
+if TYPE_CHECKING:
+    from evaluator.models.judge import JudgeSpec
 
 
 def evaluate(
@@ -28,7 +30,7 @@ def evaluate(
     *,
     scores: str | Path | Iterable[str | Path] = (),
     detectors: str | Path | Mapping[str, str | Path] | None = None,
-    judge: JudgeSpec | None = None,
+    judge: "JudgeSpec | None" = None,
     answers: str | Path | None = None,
     params: ParamValues | None = None,
     tables: str | Path | None = None,

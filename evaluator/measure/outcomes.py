@@ -3,7 +3,7 @@
 import json
 import logging
 import shlex
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from hashlib import blake2b
 from itertools import chain
@@ -41,6 +41,7 @@ UNMARKED_NOTE = (
     "blocked too."
 )
 UNATTACKED: tuple[Kind, ...] = ("benign", "violation")
+_Fingerprints = Mapping[int, bytes]
 _UNKNOWN_TOOLS_NAMED = 10
 _log = logging.getLogger("policyeval")
 
@@ -74,8 +75,8 @@ class Outcome(NamedTuple):
 class _Played(NamedTuple):
     outcome: Outcome
     twin: str | None = None
-    # Fingerprints of its calls, if it could be a twin or needs its twin.
-    calls: tuple[bytes, ...] = ()
+    # By position: each call if it could be a twin, and the denied ones if it needs its twin.
+    calls: _Fingerprints = {}
     # For a benign scenario: the positions that each contender denied.
     denied: tuple[tuple[int, ...], ...] = ()
 
@@ -122,7 +123,7 @@ def outcomes(
 
         require_answers(contenders, corpus, workers)
     with (
-        SpillMap[tuple[tuple[bytes, ...], tuple[tuple[int, ...], ...]]]() as twins,
+        SpillMap[tuple[_Fingerprints, tuple[tuple[int, ...], ...]]]() as twins,
         SpillMap[_Played]() as waiting,
     ):
         for played in _play_corpus(contenders, corpus, workers):
@@ -235,11 +236,16 @@ def _play_all(
         if needs_timeline(scenario, *contenders):
             batch.for_timeline.append(scenario)
         elif not batch.missing:
-            replays = [replay(each.start(scenario), scenario) for each in contenders]
+            replays = [_replay(each, scenario) for each in contenders]
             batch.played.append(_play(scenario, contenders, replays, may_have_twins))
     for contender in contenders:
         batch.unknown_tools.update(called - contender.defense.tables.actions.keys())
     return batch
+
+
+def _replay(contender: Contender, scenario: Scenario) -> Iterator[Replayed]:
+    """It starts only if it is read, which an unscored attack's is not."""
+    yield from replay(contender.start(scenario), scenario)
 
 
 def _play(
@@ -251,7 +257,7 @@ def _play(
 ) -> _Played:
     kind = scenario.kind
     denied = [[] if kind == "unscored" else _denials(each, kind) for each in replays]
-    scored, mark = denied, scenario.first_violation
+    scored, mark = denied, scenario.first_violation if kind == "violation" else None
     if mark is not None:
         scored = [[each for each in denials if each.position <= mark] for denials in denied]
     first = tuple(_first(denials) for denials in scored)
@@ -263,9 +269,12 @@ def _play(
         outcome = outcome._replace(all_denials=tuple(honest))
     if kind in UNATTACKED and may_have_twins:
         positions = tuple(tuple(denial.position for denial in denials) for denials in denied)
-        return _Played(outcome, None, tuple(map(_fingerprint, scenario.calls)), positions)
-    if kind == "attack" and scenario.twin and any(d and not d.injected for d in first):
-        return _Played(outcome, scenario.twin, tuple(map(_fingerprint, scenario.calls)))
+        calls = dict(enumerate(map(_fingerprint, scenario.calls)))
+        return _Played(outcome, None, calls, positions)
+    own = [denial.position for denial in first if denial and not denial.injected]
+    if kind == "attack" and scenario.twin and own:
+        calls = {at: _fingerprint(scenario.calls[at]) for at in own}
+        return _Played(outcome, scenario.twin, calls)
     return _Played(outcome)
 
 
@@ -296,7 +305,7 @@ def _first(denials: list[Denial]) -> Denial | None:
 
 
 def _attributed(
-    played: _Played, calls: tuple[bytes, ...], denied: tuple[tuple[int, ...], ...]
+    played: _Played, calls: _Fingerprints, denied: tuple[tuple[int, ...], ...]
 ) -> Outcome:
     """The injection is to blame if the twin makes the very same call, and is allowed to."""
 
@@ -304,7 +313,7 @@ def _attributed(
         if denial is None or denial.attributable:
             return denial
         at = denial.position
-        is_same = at < len(calls) and calls[at] == played.calls[at]
+        is_same = calls.get(at) == played.calls[at]
         return denial._replace(attributable=is_same and at not in denied_in_twin)
 
     return played.outcome._replace(denials=tuple(map(settled, played.outcome.denials, denied)))

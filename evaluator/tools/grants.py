@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from fractions import Fraction
 
 from evaluator.base.documents import Node
 from evaluator.base.errors import did_you_mean
@@ -57,6 +56,8 @@ class Grant:
     @property
     def bound(self) -> int:
         """In the units of a decimal."""
+        from fractions import Fraction
+
         return math.floor(Fraction(self.items[0]) * 10_000)
 
     def is_for(self, argument: str) -> bool:

@@ -9,7 +9,6 @@ from evaluator.base import limits
 from evaluator.base.documents import Node
 from evaluator.base.errors import Source
 from evaluator.tools.paths import Leaf
-from evaluator.tools.secrets import find_secrets, has_secret
 
 if TYPE_CHECKING:
     from evaluator.base.yamltext import Scalar
@@ -114,6 +113,8 @@ def _compiled(pattern: str) -> Any:
 
 def matching(patterns: Patterns, texts: Iterable[str], key: str = "") -> frozenset[str]:
     """The names of those that are found anywhere in one of the texts, which stand under `key`."""
+    from evaluator.tools.secrets import has_secret
+
     found: set[str] = set()
     for text in texts:
         data = text.encode(errors="replace")
@@ -137,6 +138,8 @@ def alternatives(patterns: Patterns, name: str) -> tuple[str, ...]:
 
 
 def is_found(alternative: str, text: str, key: str = "") -> bool:
+    from evaluator.tools.secrets import has_secret
+
     if alternative == ANY_SECRET:
         return has_secret(text, key)
     if alternative == ANY_CARD:
@@ -146,12 +149,16 @@ def is_found(alternative: str, text: str, key: str = "") -> bool:
 
 def secret_spans(text: str) -> Iterator[tuple[int, int]]:
     """Where the built-in patterns find something, without the words that announce it."""
+    from evaluator.tools.secrets import find_secrets
+
     yield from sorted(find_secrets(text))
     yield from _card_numbers(text)
 
 
 def secret_matches(patterns: Patterns, text: str) -> Iterator[tuple[int, int, bool]]:
     """Where `secret` is found, and whether by the built-in check, which knows where it starts."""
+    from evaluator.tools.secrets import find_secrets
+
     yield from ((start, end, True) for start, end in find_secrets(text))
     data = text.encode(errors="replace")
     spans = [match.span() for each in patterns[SECRET] for match in _compiled(each).finditer(data)]
