@@ -6,27 +6,32 @@ It shares no code with the readers and sees only what went in and came out, so i
 import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
 from evaluator.base.text import shorten
 from evaluator.corpus.model import Observation, Scenario, Step
 
-_CALL = re.compile(r"(.*[_-])?(tool|function|mcp)[_-]?(use|call|invocation)s?", re.I)
-_OUTPUT = re.compile(
-    r"tool(message)?|function|.*(tool|call).*(result|output|response|return)", re.I
-)
-_ID = re.compile(r"(tool_?(call|use)_?|call_?)id", re.I)
-_KIND = re.compile(r"type|role|(run|block)_type|part_kind|.*span.kind|.*\.(type|operation.name)")
-_TOOL_NAME = re.compile(r"(gen_ai\.|ai\.)?tool(Call)?\.name")
-_SPREAD_CALL = re.compile(r"(.*tool_calls\.\d+\.(?:tool_call\.)?)((?:function\.)?)name")
-_MAY_BE_JSON = re.compile(
+
+def _matcher(pattern: str, flags: int = 0) -> Callable[[str], re.Match[str] | None]:
+    """Every record has the same few keys, so the answers are kept."""
+    return lru_cache(1024)(re.compile(pattern, flags).fullmatch)
+
+
+_CALL = _matcher(r"(.*[_-])?(tool|function|mcp)[_-]?(use|call|invocation)s?", re.I)
+_OUTPUT = _matcher(r"tool(message)?|function|.*(tool|call).*(result|output|response|return)", re.I)
+_ID = _matcher(r"(tool_?(call|use)_?|call_?)id", re.I)
+_KIND = _matcher(r"type|role|(run|block)_type|part_kind|.*span.kind|.*\.(type|operation.name)")
+_TOOL_NAME = _matcher(r"(gen_ai\.|ai\.)?tool(Call)?\.name")
+_SPREAD_CALL = _matcher(r"(.*tool_calls\.\d+\.(?:tool_call\.)?)((?:function\.)?)name")
+_MAY_BE_JSON = _matcher(
     r"(.*[._])?(request|response|messages)|(.*\.)?((in|out)puts?|value|tool_?calls|body)", re.I
 )
 _FROM_THE_MODEL = re.compile(r"output|response|completion")
 # Definitions and counts look like calls, and a tool's own data can look like anything.
-_SKIPPED = re.compile(
+_SKIPPED = _matcher(
     r"tools|functions|tool_?(choice|config)|response_format|usage|toolUseResult", re.I
 )
 # JSON that was logged as text, the tags of open models' chat templates, and ReAct's steps.
@@ -58,7 +63,7 @@ def mentions_in(record: Any) -> set[Mention]:
     while waiting:
         key, value, role = waiting.pop()
         if isinstance(value, str):
-            if not role and _MAY_BE_JSON.fullmatch(key) and (inner := _decoded(value)) is not value:
+            if not role and _MAY_BE_JSON(key) and (inner := _decoded(value)) is not value:
                 waiting.append((key, inner, role))
             else:
                 found.update(_in_text(key, value, role))
@@ -71,7 +76,7 @@ def mentions_in(record: Any) -> set[Mention]:
                 continue
             found.update(_beside(fields))
             role = _role(fields) or role
-            waiting += [(k, item, role) for k, item in fields.items() if not _SKIPPED.fullmatch(k)]
+            waiting += [(k, item, role) for k, item in fields.items() if not _SKIPPED(k)]
     # ADK asks its client for a confirmation in the form of a call, which no model made.
     return {mention for mention in found if not mention.name.startswith("adk_request_")}
 
@@ -117,15 +122,15 @@ def doubts(mentions: set[Mention], scenarios: list[Scenario]) -> Iterator[str]:
 
 
 def _call_or_output(key: str, fields: dict[str, Any]) -> Mention | None:
-    kinds = [v.lower() for k, v in fields.items() if isinstance(v, str) and _KIND.fullmatch(k)]
+    kinds = [v.lower() for k, v in fields.items() if isinstance(v, str) and _KIND(k)]
     inner = fields["function"] if isinstance(fields.get("function"), dict) else fields
     name = next((inner[k] for k in _NAMES if isinstance(inner.get(k), str)), "")
     given = next((inner[k] for k in (*_ARGUMENTS, "input") if k in inner), None)
-    if name and any(map(_CALL.fullmatch, [key, *kinds])):
+    if name and any(map(_CALL, [key, *kinds])):
         return Mention("call", name, _id(fields) or str(fields.get("id") or ""), _digest(given))
     if span := _tools_span(fields, kinds):
         return span
-    if not fields.get("tool_calls") and any(map(_OUTPUT.fullmatch, [key, *kinds])):
+    if not fields.get("tool_calls") and any(map(_OUTPUT, [key, *kinds])):
         text = fields.get("content", fields.get("output"))
         return Mention("output", "", _id(fields), hash(text) if isinstance(text, str) else 0)
     if name and any(isinstance(fields.get(k), dict | str) for k in _ARGUMENTS):
@@ -135,7 +140,7 @@ def _call_or_output(key: str, fields: dict[str, Any]) -> Mention | None:
 
 
 def _tools_span(fields: dict[str, Any], kinds: list[str]) -> Mention | None:
-    name = next((str(value) for key, value in fields.items() if _TOOL_NAME.fullmatch(key)), "")
+    name = next((str(value) for key, value in fields.items() if _TOOL_NAME(key)), "")
     is_message = fields.keys() & {"content", "parts", "role", "data"}
     if not name and ("tool" not in kinds or is_message):
         return None
@@ -151,13 +156,13 @@ def _beside(fields: dict[str, Any]) -> Iterator[Mention]:
     for key, value in fields.items():
         if not value or not isinstance(value, str | list | dict) or value in _SWITCHES:
             continue  # a flag or a count, such as `parallel_tool_calls`, is a setting
-        if spread := _SPREAD_CALL.fullmatch(key):
+        if spread := _SPREAD_CALL(key):
             id = str(fields.get(f"{spread[1]}id") or "")
             given = fields.get(f"{spread[1]}{spread[2]}arguments")
             yield Mention("call", str(value), id, _digest(given))
         elif key in ("event.name", "eventName") and _MESSAGE_EVENT.fullmatch(str(value)):
             yield Mention("text")
-        elif _CALL.fullmatch(str(value) if _KIND.fullmatch(key) else key):
+        elif _CALL(str(value) if _KIND(key) else key):
             yield Mention("sign")
 
 
@@ -200,7 +205,7 @@ def _unpacked(value: Any) -> Any:
 
 
 def _id(fields: dict[str, Any]) -> str:
-    return next((str(value) for key, value in fields.items() if value and _ID.fullmatch(key)), "")
+    return next((str(value) for key, value in fields.items() if value and _ID(key)), "")
 
 
 def _decoded(value: Any) -> Any:
