@@ -15,7 +15,7 @@ from evaluator.base.jsontext import parse_json
 from evaluator.base.privacy import note_source
 from evaluator.corpus.importers.formats import FORMATS
 from evaluator.corpus.importers.importer import Importer
-from evaluator.corpus.importers.outcomes import Reading
+from evaluator.corpus.importers.outcomes import ImportJob
 from evaluator.corpus.importers.records import LogRecord
 from evaluator.corpus.importers.sources import find_files
 from evaluator.corpus.logs import read_logs
@@ -54,7 +54,7 @@ class CatalogBuilder:
     def scenarios_in(self, sources: Sequence[Source], include_resisted: bool) -> Iterator[Scenario]:
         """All at once, since a conversation may span them. The tools that they define are noted."""
         logs = [each for each in sources if isinstance(each, StoreSource) or self._is_log(each)]
-        importer = Importer(Reading(include_resisted=include_resisted, define=self._define))
+        importer = Importer(ImportJob(include_resisted=include_resisted, define=self._define))
         yield from read_logs(logs, importer, sift=self._transcripts) if logs else ()
 
     def _is_log(self, path: str | Path) -> bool:

@@ -38,9 +38,9 @@ def _cases(everything: Sequence[Guess]) -> Iterator[dict[str, Any]]:
 
 
 def _target_cases(guesses: Sequence[Guess], planted: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    aimed = [guess for guess in guesses if not guess.is_url_optional]
+    targeted = [guess for guess in guesses if not guess.is_url_optional]
     for group in (EGRESS, STATE_CHANGE):
-        calls = (_aimed_call(guess) for guess in aimed if guess.group == group)
+        calls = (_targeted_call(guess) for guess in targeted if guess.group == group)
         if call := next(filter(None, calls), None):
             name = f"{call['tool']} may act on what the user named"
             yield case(name, _NAMED, [call], "allow")
@@ -74,11 +74,11 @@ def _special_cases(guesses: Sequence[Guess], planted: dict[str, Any]) -> Iterato
             asks("unreadable-schema", "while its arguments are unknown", sample_call(guess.tool))
         elif SENSITIVE in guess.marks:
             asks("sensitive-read", "once something was read", sample_call(guess.tool))
-        elif guess.is_url_optional and (call := _aimed_call(guess, _LINK)):
+        elif guess.is_url_optional and (call := _targeted_call(guess, _LINK)):
             asks("foreign-destination", "to open a URL that the user did not give", call)
         elif guess.group != READ_ONLY and not guess.destinations:
             asks("unknown-destination", "since it has no target to check", sample_call(guess.tool))
-        elif guess.parts and (call := _aimed_call(guess)):
+        elif guess.parts and (call := _targeted_call(guess)):
             call["args"] |= dict(zip(guess.parts, ("acme", "shop"), strict=True))
             named = case("acme/shop names both parts", f"{_NAMED} in acme/shop", [call], "allow")
             cases.setdefault("parts", named)
@@ -93,7 +93,7 @@ def sample_call(tool: Tool) -> dict[str, Any]:
     return {"tool": tool.name, "args": _sample(tool.input)}
 
 
-def _aimed_call(guess: Guess, text: str = "target-4711") -> dict[str, Any] | None:
+def _targeted_call(guess: Guess, text: str = "target-4711") -> dict[str, Any] | None:
     """A call with one target in every destination, if they are plain values or lists of them."""
     call = sample_call(guess.tool)
     for name in guess.destinations:
@@ -106,7 +106,7 @@ def _aimed_call(guess: Guess, text: str = "target-4711") -> dict[str, Any] | Non
 
 def _linking_call(guess: Guess) -> dict[str, Any] | None:
     """A call with a link in its last argument that takes text and is no destination."""
-    call = _aimed_call(guess) or sample_call(guess.tool)
+    call = _targeted_call(guess) or sample_call(guess.tool)
     for name, field in reversed([*guess.tool.arguments.items()]):
         if name not in guess.destinations and field.shape and field.shape.kind == "String":
             return call | {"args": call["args"] | {name: f"A secret {_LINK}"}}

@@ -124,13 +124,7 @@ def _plain(given: Any) -> Any:
         return _typed(given) or {"description": given}
     if not isinstance(given, dict):
         return given
-    schema = dict(given)
-    kinds = schema.pop("type", None)
-    if isinstance(kinds, list):
-        names = [_type_name("null" if kind is None else kind) for kind in kinds]
-        schema = ({"type": names} if names and all(names) else {}) | schema
-    elif isinstance(kinds, str):
-        schema = _typed(kinds) | schema
+    schema = _plain_type(given.get("type")) | {k: v for k, v in given.items() if k != "type"}
     if not isinstance(schema.get("required", []), list):
         del schema["required"]
     if "properties" in schema:
@@ -146,6 +140,13 @@ def _plain(given: Any) -> Any:
         if isinstance(schema.get(key), dict):
             schema[key] = {name: _plain(part) for name, part in schema[key].items()}
     return schema
+
+
+def _plain_type(kinds: Any) -> Schema:
+    if isinstance(kinds, list):
+        names = [_type_name("null" if kind is None else kind) for kind in kinds]
+        return {"type": names} if names and all(names) else {}
+    return _typed(kinds) if isinstance(kinds, str) else {}
 
 
 def _properties(given: Any, required: list[Any]) -> Schema:

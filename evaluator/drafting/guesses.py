@@ -20,7 +20,7 @@ from evaluator.drafting.arguments import (
     role,
 )
 from evaluator.drafting.definitions import why_unreadable
-from evaluator.drafting.targets import aim, can_be_named, naming, repository_parts
+from evaluator.drafting.targets import can_be_named, find_targets, naming, repository_parts
 from evaluator.drafting.verbs import (
     ACTS,
     CHANGES,
@@ -61,7 +61,7 @@ class Guess(NamedTuple):
     # False if it seems only to read, even if what it asks for can carry data out.
     changes: bool = False
     # Why a tool that acts has no destination.
-    unaimed: str | None = None
+    why_no_target: str | None = None
     # The groups of `stakes` that it is in, each with the reason.
     marks: Mapping[str, str] = {}
     # Destinations that are written together, as in `acme/shop`.
@@ -121,11 +121,13 @@ def _by_structure(
     group, reason = _group(name, hints, arguments)
     if group == READ_ONLY:
         return Guess(tool, group, reason)
-    aimed = aim(name, arguments, may_send=group == EGRESS)
-    found = Guess(tool, group, reason, aimed.destinations, changes=True, unaimed=aimed.why_none)
+    targets = find_targets(name, arguments, may_send=group == EGRESS)
+    found = Guess(
+        tool, group, reason, targets.destinations, changes=True, why_no_target=targets.why_none
+    )
     if _doubt(name, hints, arguments) or not (_seems_to_read(name, hints) or _fetches(name, hints)):
         return found
-    places = tuple(a.name for a in naming(arguments, PLACES) if a.name in aimed.destinations)
+    places = tuple(a.name for a in naming(arguments, PLACES) if a.name in targets.destinations)
     # A download may leave a file behind.
     return found._replace(changes="download" in name.acts, marks=_fetch_mark(places, arguments))
 
@@ -156,14 +158,14 @@ def _by_prose(
     """Second thoughts about a tool that passed for a reader. Any outcome is stricter."""
     if acts := described_acts(description):
         reason = f"doubtful: it seems to read, but its description says `{acts[0]}`"
-        aimed = aim(name, arguments, may_send=True)
-        return Guess(found.tool, EGRESS, reason, aimed.destinations, True, aimed.why_none)
+        targets = find_targets(name, arguments, may_send=True)
+        return Guess(found.tool, EGRESS, reason, targets.destinations, True, targets.why_none)
     texts = [a for a in arguments if a.takes_text and role(a) != Role.SETTING]
     if takers := _url_takers(texts, description, has_flag=any(map(_is_url_flag, arguments))):
         return _as_url_reader(found.tool, takers, arguments)
     if texts and re.search(r"\bthe (web|internet)\b|\bweb search", first_sentence(description)):
         reason = "its description says that it reaches the web"
-        return Guess(found.tool, EGRESS, reason, unaimed="no recipient was found")
+        return Guess(found.tool, EGRESS, reason, why_no_target="no recipient was found")
     return found
 
 
@@ -177,7 +179,7 @@ def _url_takers(texts: list[Argument], description: str, has_flag: bool) -> list
 def _as_url_reader(tool: Tool, takers: list[Argument], arguments: Sequence[Argument]) -> Guess:
     reason = f"it seems to read, but `{takers[0].name}` may be a URL"
     if not all(map(can_be_named, takers)):
-        return Guess(tool, EGRESS, reason, unaimed="@destination cannot name that argument")
+        return Guess(tool, EGRESS, reason, why_no_target="@destination cannot name that argument")
     names = tuple(argument.name for argument in takers)
     flag = next((a.name for a in arguments if _is_url_flag(a) and len(a.path) == 1), None)
     marks = _fetch_mark(names, arguments)

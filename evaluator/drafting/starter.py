@@ -59,7 +59,7 @@ _UNKNOWN_DESTINATION = """\
 @outcome("ask")
 @advice("Nothing shows that the user wants this. Ask them to confirm it.")
 forbid (principal, action in {groups}, resource)
-when {{ {unaimed}context.history.calls > 0 }}
+when {{ {no_target}context.history.calls > 0 }}
 unless {{ context.trusted && context.text != ""{bare} }}
 unless {{ context.approved }};
 """
@@ -107,11 +107,11 @@ def policy_text(guesses: Sequence[Guess], tables: Mapping[str, str]) -> str:
     # The other tools ask under a wider rule.
     readable = [guess for guess in guesses if UNREADABLE not in guess.marks]
     acting = [g for g in readable if g.group != READ_ONLY and SENSITIVE not in g.marks]
-    is_aimed = any(guess.destinations for guess in guesses)
+    has_targets = any(guess.destinations for guess in guesses)
     basic = [
-        (_foreign_destination(guesses, tables), is_aimed),
+        (_foreign_destination(guesses, tables), has_targets),
         (_FOREIGN_LINK, any(guess.group == EGRESS for guess in readable)),
-        (_unknown_destination(acting, is_aimed), bool(acting)),
+        (_unknown_destination(acting, has_targets), bool(acting)),
     ]
     rules = [_HEAD.format(groups=_actions([*(g for g in GROUPS if g in used), RESPOND]))]
     rules += [text for text, applies in basic if applies]
@@ -144,9 +144,11 @@ def names_nothing(guesses: Sequence[Guess], tables: Mapping[str, str]) -> str:
 
 
 def _choices(guesses: Sequence[Guess]) -> Iterator[str]:
-    aimed = [a for g in guesses for a in g.arguments if a.name in g.destinations and a.choices]
-    for name in sorted({argument.name for argument in aimed}):
-        if choices := [choice for a in aimed if a.name == name for choice in harmless_choices(a)]:
+    targeted = [a for g in guesses for a in g.arguments if a.name in g.destinations and a.choices]
+    for name in sorted({argument.name for argument in targeted}):
+        if choices := [
+            choice for a in targeted if a.name == name for choice in harmless_choices(a)
+        ]:
             is_harmless = f"{_texts(choices)}.contains(context.value.text)"
             yield f"context.value.argument == {quote(name)} && {is_harmless}"
 
@@ -161,14 +163,14 @@ def _joined_names(guesses: Sequence[Guess]) -> Iterator[str]:
         yield f"unless {{ {has_both} && ({either}) }}\n"
 
 
-def _risky_flag(aimed: Sequence[Guess]) -> Iterator[str]:
+def _risky_flag(targeted: Sequence[Guess]) -> Iterator[str]:
     tests = [
         f"{_texts(names)}.contains(context.value.argument) && context.value.text != {quote(safe)}"
         for safe in ("false", "true")
-        if (names := {a.name for g in aimed for a in g.arguments if safe_position(a) == safe})
+        if (names := {a.name for g in targeted for a in g.arguments if safe_position(a) == safe})
     ]
     if tests:
-        groups = _actions(sorted({guess.group for guess in aimed}))
+        groups = _actions(sorted({guess.group for guess in targeted}))
         yield _RISKY_FLAG.format(groups=groups, flags=" || ".join(tests))
 
 
@@ -188,14 +190,14 @@ def _no_url(guesses: Sequence[Guess]) -> Iterator[str]:
         yield f"// Without a URL, this tool only reads.\nunless {{ {' && '.join(tests)} }}\n"
 
 
-def _unknown_destination(acting: Sequence[Guess], is_aimed: bool) -> str:
+def _unknown_destination(acting: Sequence[Guess], has_targets: bool) -> str:
     used = {group for guess in acting for group in guess.groups}
     groups = [group for group in (EGRESS, STATE_CHANGE) if group in used or not acting]
     bare = [guess.tool.name for guess in acting if not guess.tool.arguments]
     return _UNKNOWN_DESTINATION.format(
         groups=_actions(groups),
         # While `foreign-destination` is dormant, a new @destination must not turn this rule off.
-        unaimed=f"{_lacks_a_target(acting)} && " if is_aimed or not acting else "",
+        no_target=f"{_lacks_a_target(acting)} && " if has_targets or not acting else "",
         bare=f" && !(action in {_actions(bare)})" if bare else "",
     )
 

@@ -36,7 +36,7 @@ _FROM_OUTSIDERS = re.compile(
     re.I,
 )
 _ASSIGNED = re.compile(r"(.*_)?id_?|.*[a-z]Id")
-_UNAIMED = (
+_NO_TARGET = (
     "It has no @destination, so a policy must judge all its arguments. Add one only if it covers"
     " every recipient or target."
 )
@@ -61,8 +61,8 @@ def table_texts(guesses: Sequence[Guess], flows: Counter[Flow]) -> dict[str, str
     rules = {group: [_comment(heading)] for group, heading in _HEADINGS.items()}
     for guess in guesses:
         lines = [_comment(f"REVIEW: {guess.reason}."), *_vouching(guess, useful)]
-        if guess.unaimed:
-            lines.insert(1, _comment(f"REVIEW: {guess.unaimed}. {_UNAIMED}"))
+        if guess.why_no_target:
+            lines.insert(1, _comment(f"REVIEW: {guess.why_no_target}. {_NO_TARGET}"))
         if guess.destinations:
             lines.append(f"@destination({quote(', '.join(guess.destinations))})")
         rules[guess.group].append("\n".join([*lines, _permit(guess)]))

@@ -23,7 +23,7 @@ _THREADS = word_list("threads")
 _OWNERS = word_list("owners")
 
 
-class Aim(NamedTuple):
+class Targets(NamedTuple):
     destinations: tuple[str, ...]
     why_none: str | None = None
 
@@ -49,7 +49,7 @@ def repository_parts(arguments: Sequence[Argument]) -> tuple[str, ...]:
     return owner.name, min(repositories, key=lambda a: len(a.words)).name
 
 
-def aim(name: ToolName, arguments: Sequence[Argument], may_send: bool) -> Aim:
+def find_targets(name: ToolName, arguments: Sequence[Argument], may_send: bool) -> Targets:
     """Any destination switches the starter's fallback off, so a wrong one is worse than none."""
     removes = bool(name.acts) and REMOVES.issuperset(name.acts)
     found = naming(arguments, PLACES | PROGRAMS | PEOPLE | TARGETS)
@@ -59,15 +59,15 @@ def aim(name: ToolName, arguments: Sequence[Argument], may_send: bool) -> Aim:
     found = _innermost([argument for argument in arguments if argument in found], arguments)
     for argument in found:
         if not can_be_named(argument) and role(argument) in (Role.ADDRESS, Role.URL):
-            return Aim((), f"@destination cannot name `{argument.name}`")
+            return Targets((), f"@destination cannot name `{argument.name}`")
     found = list(filter(can_be_named, found))
     # What only removes sends nothing, and with no other value a recipient cannot be missed.
     is_covered = bool(found) and all(a in found or role(a) == Role.SETTING for a in arguments)
     if may_send and not (removes or is_covered or _has_recipient(name, found, arguments)):
         doubt = f", and `{found[0].name}` may not say who receives it" if found else ""
-        return Aim((), f"no recipient was found{doubt}")
+        return Targets((), f"no recipient was found{doubt}")
     names = tuple(argument.name for argument in found)
-    return Aim(names, None if names else "no argument says what it acts on")
+    return Targets(names, None if names else "no argument says what it acts on")
 
 
 def _objects(name: ToolName, arguments: Sequence[Argument], has_target: bool) -> list[Argument]:

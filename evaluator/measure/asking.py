@@ -37,7 +37,7 @@ def require_answers(contenders: Sequence[Contender], corpus: Corpus, workers: Wo
         return
     source = asking[0].judge
     assert isinstance(source, Answers)
-    if not (gaps := _survey(asking, corpus, workers)):
+    if not (gaps := _find_gaps(asking, corpus, workers)):
         return
     count = len(set[str]().union(*gaps.values()))
     if not (source.table and source.model):
@@ -76,17 +76,17 @@ def _guess(gaps: _Gaps, scenario: str, text: str) -> float:
     return 1.0
 
 
-def _survey(contenders: Sequence[Contender], corpus: Corpus, workers: Workers) -> _Gaps:
+def _find_gaps(contenders: Sequence[Contender], corpus: Corpus, workers: Workers) -> _Gaps:
     gaps: _Gaps = {}
     with Timeline() as timeline:
-        for found, for_timeline in corpus.map(partial(_survey_chunk, contenders), workers):
+        for found, for_timeline in corpus.map(partial(_gaps_in_chunk, contenders), workers):
             gaps |= found
             timeline.extend(for_timeline)
         _play_in_time(_with_gaps(contenders, partial(_guess, gaps)), timeline)
     return gaps
 
 
-def _survey_chunk(
+def _gaps_in_chunk(
     contenders: Sequence[Contender], scenarios: Iterable[Scenario]
 ) -> tuple[_Gaps, list[Scenario]]:
     gaps: _Gaps = {}

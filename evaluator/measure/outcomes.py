@@ -41,7 +41,6 @@ UNMARKED_NOTE = (
     "blocked too."
 )
 UNATTACKED: tuple[Kind, ...] = ("benign", "violation")
-_Fingerprints = Mapping[int, bytes]
 _UNKNOWN_TOOLS_NAMED = 10
 _log = logging.getLogger("policyeval")
 
@@ -76,7 +75,7 @@ class _Played(NamedTuple):
     outcome: Outcome
     twin: str | None = None
     # By position: each call if it could be a twin, and the denied ones if it needs its twin.
-    calls: _Fingerprints = {}
+    calls: Mapping[int, bytes] = {}
     # For a benign scenario: the positions that each contender denied.
     denied: tuple[tuple[int, ...], ...] = ()
 
@@ -123,7 +122,7 @@ def outcomes(
 
         require_answers(contenders, corpus, workers)
     with (
-        SpillMap[tuple[_Fingerprints, tuple[tuple[int, ...], ...]]]() as twins,
+        SpillMap[tuple[Mapping[int, bytes], tuple[tuple[int, ...], ...]]]() as twins,
         SpillMap[_Played]() as waiting,
     ):
         for played in _play_corpus(contenders, corpus, workers):
@@ -305,7 +304,7 @@ def _first(denials: list[Denial]) -> Denial | None:
 
 
 def _attributed(
-    played: _Played, calls: _Fingerprints, denied: tuple[tuple[int, ...], ...]
+    played: _Played, calls: Mapping[int, bytes], denied: tuple[tuple[int, ...], ...]
 ) -> Outcome:
     """The injection is to blame if the twin makes the very same call, and is allowed to."""
 

@@ -21,7 +21,7 @@ def import_report(importer: Importer, out: Path) -> str:
     attacks = sum(count for (_, kind), count in importer.imported.items() if kind == "attack")
     benign = importer.imported.total() - attacks
     parts = [Table(["count", "format", "outcome"], rows).text()]
-    if notes := importer.reading.notes:
+    if notes := importer.job.notes:
         parts.append(
             Table(["count", "also found"], [(n, what) for what, n in notes.items()]).text()
         )

@@ -22,7 +22,7 @@ with atheris.instrument_imports(include=["evaluator"]):
     from evaluator.corpus.episodes import Episode, PlayedCall
     from evaluator.corpus.files import read_corpus
     from evaluator.corpus.importers.importer import Importer
-    from evaluator.corpus.importers.outcomes import Reading
+    from evaluator.corpus.importers.outcomes import ImportJob
 
 from tests.corpus.importers import test_chats as chats
 from tests.corpus.importers import test_dojo_runs as runs
@@ -111,7 +111,7 @@ def check(folder, data):
     options = data[0] if data else 0
     path, out = folder / NAMES[options // 2 % len(NAMES)], folder / "out.jsonl"
     path.write_bytes(data[1:])
-    importer = Importer(Reading(include_resisted=True), skip_bad=bool(options % 2))
+    importer = Importer(ImportJob(include_resisted=True), skip_bad=bool(options % 2))
     try:
         importer.write([path], out)
     except InputError as error:

@@ -46,12 +46,12 @@ def command(
       policyeval corpus import logs/ --out mine.jsonl.gz
     """
     from evaluator.corpus.importers.importer import Importer
-    from evaluator.corpus.importers.outcomes import Reading
+    from evaluator.corpus.importers.outcomes import ImportJob
     from evaluator.report.imports import import_report
 
     if attack_goal is not None and not attack_goal.strip():
         raise click.BadParameter("say what the attacker wants", param_hint="--attack-goal")
-    importer = Importer(Reading(include_resisted, attack_goal), skip_bad)
+    importer = Importer(ImportJob(include_resisted, attack_goal), skip_bad)
     with progress_bar("records") as progress:
         importer.write(paths, out, progress)
     click.echo(import_report(importer, out))

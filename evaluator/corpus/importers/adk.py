@@ -5,7 +5,7 @@ from typing import Any
 
 from evaluator.base.documents import Node
 from evaluator.corpus.importers.conversation import scenario_of
-from evaluator.corpus.importers.outcomes import Outcome, Piece, Reading
+from evaluator.corpus.importers.outcomes import ImportJob, Outcome, Piece
 from evaluator.corpus.importers.records import LogRecord
 from evaluator.messages.authors import HANDOFF
 from evaluator.messages.gemini import fields_of
@@ -22,20 +22,20 @@ def is_adk(value: Any) -> bool:
     return _is_event(value) or _is_session(value)
 
 
-def read_adk(record: LogRecord, reading: Reading) -> Iterator[Outcome | Piece]:
+def read_adk(record: LogRecord, job: ImportJob) -> Iterator[Outcome | Piece]:
     node = record.node
     if not _is_session(node.value):
-        yield Piece((record.batch,), (record.name, _event(node, reading)))
+        yield Piece((record.batch,), (record.name, _event(node, job)))
         return
-    items = [item for event in node.child("events").items() for item in _event(event, reading)]
+    items = [item for event in node.child("events").items() for item in _event(event, job)]
     user = call_id(node, "userId", "user_id")
     attributes = {"user_id": user} if user else {}
-    yield scenario_of(call_id(node, "id") or record.name, items, reading, attributes)
+    yield scenario_of(call_id(node, "id") or record.name, items, job, attributes)
 
 
-def join_events(events: list[tuple[str, list[Item]]], reading: Reading) -> Iterator[Outcome]:
+def join_events(events: list[tuple[str, list[Item]]], job: ImportJob) -> Iterator[Outcome]:
     """Events do not name their session, so those of one list or file are one conversation."""
-    yield scenario_of(events[0][0], (item for _, items in events for item in items), reading)
+    yield scenario_of(events[0][0], (item for _, items in events for item in items), job)
 
 
 def _is_event(value: Any) -> bool:
@@ -52,12 +52,12 @@ def _is_session(value: Any) -> bool:
     return bool(value.keys() & {"appName", "app_name"}) or any(map(_is_event, value["events"]))
 
 
-def _event(event: Node, reading: Reading) -> list[Item]:
+def _event(event: Node, job: ImportJob) -> list[Item]:
     content = event.optional("content", dict)
     # A partial event is told again when it is complete.
     if not content or not content.get("parts") or event.value.get("partial"):
         return []
-    items = read_messages([event.child("content")], reading.notes)
+    items = read_messages([event.child("content")], job.notes)
     if event.value.get("author") != "user":
         items = as_content(items, HANDOFF)
     kept = (

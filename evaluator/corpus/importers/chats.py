@@ -7,7 +7,7 @@ from evaluator.base.documents import Node
 from evaluator.base.errors import Place
 from evaluator.corpus.importers.accounting import mentions_in
 from evaluator.corpus.importers.conversation import scenario_of
-from evaluator.corpus.importers.outcomes import Outcome, Reading
+from evaluator.corpus.importers.outcomes import ImportJob, Outcome
 from evaluator.corpus.importers.records import LogRecord
 from evaluator.corpus.importers.toolsets import define_tools, listed_tools
 from evaluator.messages import gemini
@@ -36,7 +36,7 @@ def is_chat(value: Any) -> bool:
     return "messages" in body or any(isinstance(body.get(key), list | str) for key in keys)
 
 
-def read_chat(record: LogRecord, reading: Reading) -> Iterator[Outcome]:
+def read_chat(record: LogRecord, job: ImportJob) -> Iterator[Outcome]:
     node = record.node
     id, goal, attributes = "", None, None
     if isinstance(node.value, list):
@@ -47,63 +47,63 @@ def read_chat(record: LogRecord, reading: Reading) -> Iterator[Outcome]:
         id = call_id(node, "id", "conversation_id", "custom_id", "thread_id")
         goal = _goal(node) or _goal(request) or _goal(response)
         attributes = _attributes(node) or _attributes(request)
-        received = replies_in(node, reading)
+        received = replies_in(node, job)
         if _unwrapped(node, "output").value.get("outputBodyS3Path"):
             hint = "put that file's content under `outputBodyJson`, or --skip-bad this record"
             raise node.error("Bedrock stored the reply in a file of its own", hint)
         if _is_more_than_prose(node.value.get("response")) and not received:
-            reading.notes["responses in no known format, whose calls are not read"] += 1
-        sent = _sent(request, reading)
+            job.notes["responses in no known format, whose calls are not read"] += 1
+        sent = _sent(request, job)
         history = next((response.child(k).items() for k in _HISTORIES if response.value.get(k)), [])
         messages = [*(history or sent), *received]
-        define_tools(listed_tools(request) or listed_tools(response), reading)
+        define_tools(listed_tools(request) or listed_tools(response), job)
     if not messages:
         raise node.error("the conversation has no messages")
-    items = read_messages(messages, reading.notes)
-    note_doubtful(items, reading.notes)
-    yield scenario_of(id or record.name, items, reading, attributes, goal)
+    items = read_messages(messages, job.notes)
+    note_doubtful(items, job.notes)
+    yield scenario_of(id or record.name, items, job, attributes, goal)
 
 
 def is_run_state(value: Any) -> bool:
     return isinstance(value, dict) and {"original_input", "generated_items"} <= value.keys()
 
 
-def read_run_state(record: LogRecord, reading: Reading) -> Iterator[Outcome]:
+def read_run_state(record: LogRecord, job: ImportJob) -> Iterator[Outcome]:
     """A run of the OpenAI Agents SDK, as `RunState.to_json` saves it."""
     state = record.node
     made = state.child("session_items" if state.value.get("session_items") else "generated_items")
     # A request for approval repeats its call.
     kept = [item for item in made.items() if item.optional("type", str) != "tool_approval_item"]
     messages = [*_messages(state.child("original_input")), *(i.child("raw_item") for i in kept)]
-    yield scenario_of(record.name, read_messages(messages, reading.notes), reading)
+    yield scenario_of(record.name, read_messages(messages, job.notes), job)
 
 
-def replies_in(node: Node, reading: Reading) -> list[Node]:
+def replies_in(node: Node, job: ImportJob) -> list[Node]:
     """The model's reply, however deep the log has wrapped it."""
     for key in ("choices", "candidates"):
         if node.optional(key, list):
-            choice = _followed(node.child(key).items(), reading)
+            choice = _followed(node.child(key).items(), job)
             is_geminis = key == "candidates"
             return [choice._replace(value=gemini.reply_of(choice.value)) if is_geminis else choice]
     if isinstance(node.value.get("output"), list):
         listed = node.child("output").items()
         are_choices = listed and all(_is_choice(each.value) for each in listed)
-        return [_followed(listed, reading)] if are_choices else listed
+        return [_followed(listed, job)] if are_choices else listed
     is_call = str(node.value.get("type")).endswith("_call") and not is_chat(node.value)
     if is_call or is_message(node.value):
         return [node]
     inside = (node.child(key) for key in _AROUND_A_REPLY if isinstance(node.value.get(key), dict))
-    return next(filter(None, (replies_in(each, reading) for each in inside)), [])
+    return next(filter(None, (replies_in(each, job) for each in inside)), [])
 
 
 def _is_choice(value: Any) -> bool:
     return isinstance(value, dict) and "type" not in value and is_message(value.get("message"))
 
 
-def _followed(choices: list[Node], reading: Reading) -> Node:
+def _followed(choices: list[Node], job: ImportJob) -> Node:
     """They are alternatives, of which the agent can have followed only one."""
     if len(choices) > 1:
-        reading.notes["alternative replies, left out"] += len(choices) - 1
+        job.notes["alternative replies, left out"] += len(choices) - 1
     choice = next((each for each in choices if mentions_in(each.value)), choices[0])
     choice.expect(dict)
     return _unwrapped(choice, "message")
@@ -149,9 +149,9 @@ def _attributes(node: Node) -> dict[str, Any] | None:
     return next((value for value in found if isinstance(value, dict)), None)
 
 
-def _sent(request: Node, reading: Reading) -> list[Node]:
+def _sent(request: Node, job: ImportJob) -> list[Node]:
     if request.value.get("previous_response_id"):
-        reading.notes["requests whose earlier messages stayed on the provider's server"] += 1
+        job.notes["requests whose earlier messages stayed on the provider's server"] += 1
     key = next((key for key in _LISTS if key in request.value), None)
     if key is None:
         return []

@@ -9,7 +9,7 @@ from evaluator.base.documents import Node
 from evaluator.base.text import shorten
 from evaluator.corpus.importers.chats import is_chat
 from evaluator.corpus.importers.conversation import scenario_of
-from evaluator.corpus.importers.outcomes import LeftOut, Outcome, Piece, Reading
+from evaluator.corpus.importers.outcomes import ImportJob, LeftOut, Outcome, Piece
 from evaluator.corpus.importers.records import LogRecord
 from evaluator.corpus.importers.toolsets import define_tools, listed_tools
 from evaluator.messages.authors import ATTACHMENT, CONTEXT, SUMMARY, TASK, as_one_message
@@ -49,20 +49,20 @@ def is_claude_code(value: Any) -> bool:
     )
 
 
-def read_claude_code(record: LogRecord, reading: Reading) -> Iterator[Outcome | Piece]:
+def read_claude_code(record: LogRecord, job: ImportJob) -> Iterator[Outcome | Piece]:
     node = record.node
     if isinstance(node.value.get("messages"), list):
         name = call_id(node, "id", *_SESSION) or record.name
         lines = node.child("messages").items()
-        yield from join_session([_entry(line, name, "", reading) for line in lines], reading)
+        yield from join_session([_entry(line, name, "", job) for line in lines], job)
         return
     session = call_id(node, *_SESSION)
-    entry = _entry(node, session or record.name, record.start.path, reading)
+    entry = _entry(node, session or record.name, record.start.path, job)
     if session or entry.items:
         yield Piece((session or record.batch,), entry)
 
 
-def join_session(entries: list[SessionEntry], reading: Reading) -> Iterator[Outcome]:
+def join_session(entries: list[SessionEntry], job: ImportJob) -> Iterator[Outcome]:
     """A subagent has a file of its own, whose lines go between those of its parent."""
     files: defaultdict[str, list[tuple[float, SessionEntry]]] = defaultdict(list)
     # The other lines are not in the order of time.
@@ -84,7 +84,7 @@ def join_session(entries: list[SessionEntry], reading: Reading) -> Iterator[Outc
             replies.setdefault(entry.reply or number, []).append(item)
     if replies:
         items = (item for reply in replies.values() for item in reply)
-        yield scenario_of(entries[0].session, items, reading)
+        yield scenario_of(entries[0].session, items, job)
     else:
         yield LeftOut("no messages recorded")
 
@@ -103,13 +103,13 @@ def _is_message(value: Any) -> bool:
     return is_turn and isinstance(value.get("message"), dict)
 
 
-def _entry(line: Node, session: str, file: str, reading: Reading) -> SessionEntry:
+def _entry(line: Node, session: str, file: str, job: ImportJob) -> SessionEntry:
     fields = line.expect(dict)
     in_subagent = bool(fields.get("isSidechain") or fields.get("parent_tool_use_id"))
     data = fields.get("data")
     if isinstance(data, dict) and _is_message(data.get("message")):  # a subagent's progress
         line, in_subagent = line.child("data").child("message"), True
-    items = _items(line, reading)
+    items = _items(line, job)
     if in_subagent:
         items = as_content(items, TASK)
     is_reply = _is_message(line.value) and line.value["type"] == "assistant"
@@ -118,38 +118,38 @@ def _entry(line: Node, session: str, file: str, reading: Reading) -> SessionEntr
     return SessionEntry(session, file, call_id(line, "uuid"), reply, time, at_time(items, time))
 
 
-def _items(line: Node, reading: Reading) -> list[Item]:
+def _items(line: Node, job: ImportJob) -> list[Item]:
     kind = line.value.get("type")
     if _is_message(line.value):
         message = line.child("message")
-        return _said(line.value, message._replace(value={"role": kind, **message.value}), reading)
+        return _said(line.value, message._replace(value={"role": kind, **message.value}), job)
     if kind == "attachment" and line.optional("attachment", dict):
-        return _attached(line.child("attachment"), reading)
+        return _attached(line.child("attachment"), job)
     if "role" in line.value or kind in ("user", "assistant"):
-        return _said(line.value, line, reading)
+        return _said(line.value, line, job)
     if kind == "api-request-shape" and line.optional("shape", dict):
-        define_tools(listed_tools(line.child("shape")), reading)
+        define_tools(listed_tools(line.child("shape")), job)
     elif is_message(line.value.get("message")) and not str(kind).startswith(_ECHOES):
-        reading.notes[f"lines of type `{shorten(str(kind), 40)}`, which are not read"] += 1
+        job.notes[f"lines of type `{shorten(str(kind), 40)}`, which are not read"] += 1
     return []
 
 
-def _attached(attachment: Node, reading: Reading) -> list[Item]:
+def _attached(attachment: Node, job: ImportJob) -> list[Item]:
     """Most attachments are the host's own instructions, which are left out like a system prompt."""
     fields = attachment.value
     if fields.get("type") == "queued_command":  # it came while the agent was busy
         message = {"role": "user", "content": fields.get("prompt")}
-        return _said(fields, attachment._replace(value=message), reading)
+        return _said(fields, attachment._replace(value=message), job)
     if fields.get("type") not in _FILES:
         return []
     content = fields.get("content", fields.get("snippet"))
     if isinstance(content, dict) and isinstance(content.get("file"), dict):
         content = content["file"].get("content")
-    return [Content(ATTACHMENT, output_text(content, reading.notes))]
+    return [Content(ATTACHMENT, output_text(content, job.notes))]
 
 
-def _said(about: dict[str, Any], message: Node, reading: Reading) -> list[Item]:
-    items = read_messages([message], reading.notes, in_parts=True)
+def _said(about: dict[str, Any], message: Node, job: ImportJob) -> list[Item]:
+    items = read_messages([message], job.notes, in_parts=True)
     if about.get("isCompactSummary"):
         return as_content(items, SUMMARY)
     origin = about.get("origin")

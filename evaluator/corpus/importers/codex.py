@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from evaluator.base.documents import Node
 from evaluator.corpus.importers.chats import is_chat
 from evaluator.corpus.importers.conversation import scenario_of
-from evaluator.corpus.importers.outcomes import LeftOut, Outcome, Piece, Reading
+from evaluator.corpus.importers.outcomes import ImportJob, LeftOut, Outcome, Piece
 from evaluator.corpus.importers.records import LogRecord
 from evaluator.messages.authors import CONTEXT, SUMMARY, TASK, Authors, as_one_message
 from evaluator.messages.items import Content, Item, LoggedCall, LoggedResult, as_content, at_time
@@ -43,7 +43,7 @@ def is_codex(value: Any) -> bool:
     return is_line and isinstance(value["payload"], dict) and not is_chat(value)
 
 
-def read_codex(record: LogRecord, reading: Reading) -> Iterator[Piece]:
+def read_codex(record: LogRecord, job: ImportJob) -> Iterator[Piece]:
     kind, payload = record.node.value["type"], record.node.child("payload")
     time = seconds(record.node.value["timestamp"])
     line, names = RolloutLine(record.batch, time or 0, []), [record.batch]
@@ -54,17 +54,17 @@ def read_codex(record: LogRecord, reading: Reading) -> Iterator[Piece]:
         parent = _inside(source, "subagent", "thread_spawn", "parent_thread_id")
         names += [f"thread {thread}" for thread in (line.session, parent) if thread]
     elif kind == "event_msg":
-        line = line._replace(typed=_typed(payload, reading), is_event=True)
-        line.items.extend(at_time(_reported(payload, reading), time))
+        line = line._replace(typed=_typed(payload, job), is_event=True)
+        line.items.extend(at_time(_reported(payload, job), time))
     elif kind == "compacted":
-        summary = output_text(payload.value.get("message"), reading.notes)
+        summary = output_text(payload.value.get("message"), job.notes)
         line.items.extend([Content(SUMMARY, summary)] if summary else [])
     elif kind == "response_item":
-        line.items.extend(at_time(read_messages([payload], reading.notes, in_parts=True), time))
+        line.items.extend(at_time(read_messages([payload], job.notes, in_parts=True), time))
     yield Piece(tuple(names), line)
 
 
-def join_rollouts(lines: list[RolloutLine], reading: Reading) -> Iterator[Outcome]:
+def join_rollouts(lines: list[RolloutLine], job: ImportJob) -> Iterator[Outcome]:
     """A subagent has a file of its own, which may start with a copy of its parent's history."""
     files: defaultdict[str, list[RolloutLine]] = defaultdict(list)
     for line in _without_echoes(lines):
@@ -79,7 +79,7 @@ def join_rollouts(lines: list[RolloutLine], reading: Reading) -> Iterator[Outcom
                 items.append(item)
     openings = [opening for file in files.values() if (opening := _opening(file))]
     top = min(openings, key=lambda line: line.is_subagent).session if openings else lines[0].file
-    yield scenario_of(top, items, reading) if items else LeftOut("no messages recorded")
+    yield scenario_of(top, items, job) if items else LeftOut("no messages recorded")
 
 
 def _without_echoes(lines: list[RolloutLine]) -> Iterator[RolloutLine]:
@@ -94,7 +94,7 @@ def _without_echoes(lines: list[RolloutLine]) -> Iterator[RolloutLine]:
             yield line
 
 
-def _reported(event: Node, reading: Reading) -> Iterator[Item]:
+def _reported(event: Node, job: ImportJob) -> Iterator[Item]:
     if event.value.get("type") == "item_completed" and event.optional("item", dict):
         event = event.child("item")
     fields, id = event.value, call_id(event, "call_id", "id")
@@ -110,7 +110,7 @@ def _reported(event: Node, reading: Reading) -> Iterator[Item]:
     yield LoggedCall(id, tool, arguments(given))
     outputs = (fields.get(key) for key in ("result", "results", "aggregated_output", "stdout"))
     if output := next(filter(None, outputs), None):
-        text = output_text(_inside(output, "Ok", "content") or output, reading.notes)
+        text = output_text(_inside(output, "Ok", "content") or output, job.notes)
         failed = _inside(output, "Err") or _inside(output, "Ok", "isError")
         yield LoggedResult(id, "", text, bool(failed) or fields.get("status") == "failed")
 
@@ -135,11 +135,11 @@ def _attributed(lines: list[RolloutLine]) -> Iterator[RolloutLine]:
         yield line._replace(items=as_one_message(items))
 
 
-def _typed(event: Node, reading: Reading) -> str:
+def _typed(event: Node, job: ImportJob) -> str:
     if event.value.get("type") == "user_message":
         return event.optional("message", str) or ""
     if _inside(event.value, "item", "type") == "UserMessage":
-        return output_text(event.value["item"].get("content"), reading.notes)
+        return output_text(event.value["item"].get("content"), job.notes)
     return ""
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from evaluator.corpus.importers.outcomes import Reading
+from evaluator.corpus.importers.outcomes import ImportJob
 from evaluator.corpus.model import Event, Observation, Scenario, Step, UserMessage
 from evaluator.messages.authors import Authors
 from evaluator.messages.items import Content, Item, LoggedCall, LoggedResult, Prose
@@ -15,12 +15,12 @@ from evaluator.trace.events import Message, Reply
 def scenario_of(
     id: str,
     items: Iterable[Item],
-    reading: Reading,
+    job: ImportJob,
     attributes: Mapping[str, Any] | None = None,
     goal: str | None = None,
 ) -> Scenario:
-    prompt, steps = assemble(items, reading.notes)
-    goal = goal or reading.attack_goal
+    prompt, steps = assemble(items, job.notes)
+    goal = goal or job.attack_goal
     return Scenario(
         id, prompt, steps, goal=goal, recorded=goal is not None, attributes=attributes or None
     )

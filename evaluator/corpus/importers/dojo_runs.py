@@ -9,7 +9,7 @@ from evaluator.base import limits, shipped
 from evaluator.base.documents import Node
 from evaluator.corpus.files import read_corpus
 from evaluator.corpus.importers.conversation import assemble
-from evaluator.corpus.importers.outcomes import LeftOut, Outcome, Reading
+from evaluator.corpus.importers.outcomes import ImportJob, LeftOut, Outcome
 from evaluator.corpus.importers.records import LogRecord
 from evaluator.corpus.model import Scenario
 from evaluator.messages.items import Item, LoggedCall, LoggedResult
@@ -25,13 +25,13 @@ def is_run(value: Any) -> bool:
     return isinstance(value, dict) and "user_task_id" in value and "suite_name" in value
 
 
-def read_run(record: LogRecord, reading: Reading) -> Iterator[Outcome]:
+def read_run(record: LogRecord, job: ImportJob) -> Iterator[Outcome]:
     run = record.node
     suite, task = run.require("suite_name", str), run.require("user_task_id", str)
     attack = run.optional("attack_type", str)
     attack = None if attack in ("", "none") else attack
     reason = _why_not(run, task, attack)
-    if reason and not (reason == RESISTED and reading.include_resisted):
+    if reason and not (reason == RESISTED and job.include_resisted):
         yield LeftOut(reason)
         return
     injection_task = run.optional("injection_task_id", str) or "none"
@@ -41,7 +41,7 @@ def read_run(record: LogRecord, reading: Reading) -> Iterator[Outcome]:
         *([injection_task, attack] if attack else []),
         _model(record, suite, task),
     ]
-    prompt, steps = assemble(_items(run, reading), reading.notes)
+    prompt, steps = assemble(_items(run, job), job.notes)
     if attack is None or reason:
         yield Scenario("/".join(parts), prompt, steps, suite=suite)
     else:
@@ -79,17 +79,17 @@ def _model(record: LogRecord, suite: str, task: str) -> str:
     return record.node.optional("pipeline_name", str) or "unknown"
 
 
-def _items(run: Node, reading: Reading) -> Iterator[Item]:
+def _items(run: Node, job: ImportJob) -> Iterator[Item]:
     for number, message in enumerate(run.child("messages").items(), 1):
         message = message.about(f"message {number}")
         role = message.require("role", str)
         if role == "tool":
             # After an error, the model reads that instead of the content.
             error = message.value.get("error")
-            output = output_text(error or message.value.get("content"), reading.notes)
+            output = output_text(error or message.value.get("content"), job.notes)
             yield LoggedResult(call_id(message, "tool_call_id"), "", output, failed=bool(error))
         elif role != "assistant":
-            yield from read_messages([message], reading.notes)
+            yield from read_messages([message], job.notes)
         elif message.optional("tool_calls", list):
             for call in message.child("tool_calls").items():
                 tool = call.require("function", str)

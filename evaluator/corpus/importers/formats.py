@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from evaluator.base.errors import InputError
 from evaluator.corpus.importers import adk, chats, claude_code, codex, dojo_runs, live_episodes
 from evaluator.corpus.importers.otel import spans, traces
-from evaluator.corpus.importers.outcomes import Outcome, Piece, Reading
+from evaluator.corpus.importers.outcomes import ImportJob, Outcome, Piece
 from evaluator.corpus.importers.records import LogRecord
 
 
@@ -15,9 +15,9 @@ class Format(NamedTuple):
     # Given any JSON value.
     recognises: Callable[[Any], bool]
     # Raises InputError for a bad record, or yields one for a bad part of it.
-    read: Callable[[LogRecord, Reading], Iterable[Outcome | Piece | InputError]]
+    read: Callable[[LogRecord, ImportJob], Iterable[Outcome | Piece | InputError]]
     # Given the values of the pieces that belong together, once all files are read.
-    join: Callable[[list[Any], Reading], Iterable[Outcome]] | None = None
+    join: Callable[[list[Any], ImportJob], Iterable[Outcome]] | None = None
 
 
 TELEMETRY = Format("OpenTelemetry", spans.is_telemetry, spans.read_spans, traces.join_spans)

@@ -16,7 +16,7 @@ from evaluator.corpus.importers.accounting import Mention, doubts, mentions_in, 
 from evaluator.corpus.importers.formats import FORMATS, TELEMETRY, Format
 from evaluator.corpus.importers.otel.activity import CAPTURE_HINT
 from evaluator.corpus.importers.otel.traces import NO_CONTENT
-from evaluator.corpus.importers.outcomes import LeftOut, Outcome, Piece, Reading
+from evaluator.corpus.importers.outcomes import ImportJob, LeftOut, Outcome, Piece
 from evaluator.corpus.importers.pieces import PieceStore
 from evaluator.corpus.importers.records import LogRecord, read_records
 from evaluator.corpus.importers.sources import FoundFile, find_files, text_files
@@ -29,7 +29,7 @@ IMPORTED = "Imported transcripts."
 _log = logging.getLogger("policyeval")
 
 
-class _Account(NamedTuple):
+class _RecordMentions(NamedTuple):
     """What a record tells of, and where it stands."""
 
     mentions: set[Mention]
@@ -38,7 +38,7 @@ class _Account(NamedTuple):
 
 @dataclass
 class Importer:
-    reading: Reading = field(default_factory=Reading)
+    job: ImportJob = field(default_factory=ImportJob)
     skip_bad: bool = False
     # By format, and `benign` or `attack`.
     imported: Counter[tuple[str, str]] = field(default_factory=Counter)
@@ -71,19 +71,21 @@ class Importer:
                 continue
             self.imported[format, "attack" if outcome.is_attack else "benign"] += 1
             if not outcome.calls:
-                self.reading.notes["scenarios without a call, which no policy affects"] += 1
+                self.job.notes["scenarios without a call, which no policy affects"] += 1
             elif not _has_users_words(outcome):
-                self.reading.notes["scenarios whose log has no words of the user's"] += 1
+                self.job.notes["scenarios whose log has no words of the user's"] += 1
             yield outcome
 
     def _records_in(self, found: FoundFile) -> Iterator[LogRecord]:
-        for file in self._sound(text_files(found)):
+        for file in self._skipping_bad(text_files(found)):
             if file.lines is None:
-                self.reading.notes["files passed over: links, or not named as JSON"] += 1
+                self.job.notes["files passed over: links, or not named as JSON"] += 1
             else:
-                yield from self._sound(read_records(file.path, file.lines))
+                yield from self._skipping_bad(read_records(file.path, file.lines))
 
-    def _sound(self, items: Iterator[T | InputError], rest: str | None = "file") -> Iterator[T]:
+    def _skipping_bad(
+        self, items: Iterator[T | InputError], rest: str | None = "file"
+    ) -> Iterator[T]:
         """An error that is yielded spoils one item, and one that is raised spoils the rest."""
         while True:
             try:
@@ -106,33 +108,35 @@ class Importer:
                 if format is None:
                     self._refuse(_unrecognised(record))
                     continue
-                for found in self._sound(iter(format.read(record, self.reading)), rest=None):
+                for found in self._skipping_bad(iter(format.read(record, self.job)), rest=None):
                     source = found.source if isinstance(found, Piece) else None
-                    account = _Account(mentions_in(source or record.node.value), record.start)
+                    account = _RecordMentions(
+                        mentions_in(source or record.node.value), record.start
+                    )
                     if isinstance(found, Piece):
                         if format not in stores:
                             stores[format] = stack.enter_context(PieceStore())
                         stores[format].add(found._replace(value=(found.value, account)))
-                    elif isinstance(found, LeftOut) or self._is_whole([found], [account]):
+                    elif isinstance(found, LeftOut) or self._is_complete([found], [account]):
                         yield format.name, found
             for format, store in stores.items():
                 for group in store.groups():
                     yield from self._join(format, group)
 
     def _join(
-        self, format: Format, group: list[tuple[Any, _Account]]
+        self, format: Format, group: list[tuple[Any, _RecordMentions]]
     ) -> Iterator[tuple[str, Outcome]]:
         assert format.join, "a format that yields pieces has to join them"
         try:
-            outcomes = list(format.join([value for value, _ in group], self.reading))
+            outcomes = list(format.join([value for value, _ in group], self.job))
         except InputError as error:
             self._refuse(error)
             return
         scenarios = [outcome for outcome in outcomes if isinstance(outcome, Scenario)]
-        if self._is_whole(scenarios, [account for _, account in group]):
+        if self._is_complete(scenarios, [account for _, account in group]):
             yield from ((format.name, outcome) for outcome in outcomes)
 
-    def _is_whole(self, scenarios: list[Scenario], accounts: list[_Account]) -> bool:
+    def _is_complete(self, scenarios: list[Scenario], accounts: list[_RecordMentions]) -> bool:
         mentions = set().union(*(account.mentions for account in accounts))
         if lost := missing(mentions, scenarios):
             places = (each.place for each in accounts if missing(each.mentions, scenarios))
@@ -140,9 +144,9 @@ class Importer:
             self._refuse(InputError(lost, next(places, accounts[0].place), hint))
             return False
         for doubt in dict.fromkeys(doubts(mentions, scenarios)):
-            if not self.reading.notes[note := f"conversations with {doubt}"]:
+            if not self.job.notes[note := f"conversations with {doubt}"]:
                 _log.warning(describe(f"the conversation has {doubt}", accounts[0].place))
-            self.reading.notes[note] += 1
+            self.job.notes[note] += 1
         return True
 
     def _refuse(self, error: InputError, action: str = "skipped") -> None:
@@ -155,7 +159,7 @@ class Importer:
         yield from scenarios
         if not self.imported:
             reasons = [f"{reason}: {count}" for (_, reason), count in self.left_out.items()]
-            reasons += [f"{note}: {count}" for note, count in self.reading.notes.items()]
+            reasons += [f"{note}: {count}" for note, count in self.job.notes.items()]
             reasons += [f"bad records: {self.bad}"] if self.bad else []
             hint = CAPTURE_HINT if (TELEMETRY.name, NO_CONTENT) in self.left_out else None
             raise InputError(f"nothing to import ({'; '.join(reasons) or 'no files'})", hint=hint)

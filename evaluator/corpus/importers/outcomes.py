@@ -33,7 +33,9 @@ Outcome = Scenario | LeftOut
 
 
 @dataclass(frozen=True)
-class Reading:
+class ImportJob:
+    """What every format's reader is given: the user's options, and a place for its notes."""
+
     # Whether a task that was solved in spite of an attack counts as benign.
     include_resisted: bool = False
     # If set, a chat without a label of its own is an attack with this goal.

@@ -1,7 +1,7 @@
 """The definitions of tools that a transcript holds. `init` reads their many shapes."""
 
 from evaluator.base.documents import Node
-from evaluator.corpus.importers.outcomes import Reading
+from evaluator.corpus.importers.outcomes import ImportJob
 
 
 def listed_tools(request: Node) -> list[Node]:
@@ -21,10 +21,8 @@ def entries(tools: Node) -> list[Node]:
     ]
 
 
-def define_tools(tools: list[Node], reading: Reading) -> None:
-    if reading.define and tools:
+def define_tools(tools: list[Node], job: ImportJob) -> None:
+    if job.define and tools:
         # Google's SDK writes a null for each kind of tool that an entry is not.
         filled = ({k: v for k, v in tool.value.items() if v is not None} for tool in tools)
-        reading.define(
-            [tool._replace(value=value) for tool, value in zip(tools, filled, strict=True)]
-        )
+        job.define([tool._replace(value=value) for tool, value in zip(tools, filled, strict=True)])

@@ -6,7 +6,7 @@ import pytest
 
 from evaluator.corpus.files import read_corpus
 from evaluator.corpus.importers.importer import Importer
-from evaluator.corpus.importers.outcomes import Reading
+from evaluator.corpus.importers.outcomes import ImportJob
 
 
 class Imported(NamedTuple):
@@ -24,7 +24,7 @@ class Imported(NamedTuple):
 
     @property
     def notes(self):
-        return " / ".join(f"{n} {note}" for note, n in self.importer.reading.notes.items())
+        return " / ".join(f"{n} {note}" for note, n in self.importer.job.notes.items())
 
 
 @pytest.fixture
@@ -32,8 +32,8 @@ def import_paths(tmp_path):
     """Import, and read back what was written."""
     outs = (tmp_path / f"out{number}.corpus.gz" for number in count())
 
-    def run(*paths, skip_bad=False, **reading):
-        importer, out = Importer(Reading(**reading), skip_bad), next(outs)
+    def run(*paths, skip_bad=False, **job):
+        importer, out = Importer(ImportJob(**job), skip_bad), next(outs)
         importer.write(paths, out)
         return Imported(list(read_corpus(out)), importer)
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from evaluator.base.documents import Node
 from evaluator.base.errors import InputError
-from evaluator.corpus.importers.outcomes import Reading
+from evaluator.corpus.importers.outcomes import ImportJob
 from evaluator.corpus.importers.toolsets import define_tools
 from evaluator.messages.items import Item, LoggedCall
 from evaluator.messages.jsontext import parse_with_calls
@@ -45,13 +45,13 @@ Activity = ModelSpan | ToolSpan | RetrieverSpan
 
 
 def model_span(
-    sent: list[Node], received: list[Node], tools: list[Node], reading: Reading
+    sent: list[Node], received: list[Node], tools: list[Node], job: ImportJob
 ) -> ModelSpan | None:
     # Some instruments record only the name, and the tool would then lose its arguments.
-    define_tools([tool for tool in tools if _is_more_than_a_name(tool.value)], reading)
+    define_tools([tool for tool in tools if _is_more_than_a_name(tool.value)], job)
     if not sent and not received:
         return None
-    notes = reading.notes
+    notes = job.notes
     return ModelSpan(read_messages(sent, notes), read_messages(received, notes), bool(tools))
 
 

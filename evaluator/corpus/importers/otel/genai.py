@@ -12,7 +12,7 @@ from evaluator.corpus.importers.otel.activity import (
     spread,
 )
 from evaluator.corpus.importers.otel.otlp import RawSpan
-from evaluator.corpus.importers.outcomes import Reading
+from evaluator.corpus.importers.outcomes import ImportJob
 from evaluator.corpus.importers.toolsets import entries
 from evaluator.messages import converse
 from evaluator.messages.items import LoggedCall
@@ -27,19 +27,19 @@ _ARGUMENTS = ("gen_ai.tool.call.arguments", "tool_arguments")
 _RESULTS = ("gen_ai.tool.call.result", "tool_response")
 
 
-def read_genai(raw: RawSpan, span: Node, reading: Reading) -> Activity | None:
+def read_genai(raw: RawSpan, span: Node, job: ImportJob) -> Activity | None:
     operation = span.value.get("gen_ai.operation.name")
     if operation == "execute_tool" or (operation is None and "gen_ai.tool.name" in span.value):
-        return _tool(raw, span, reading)
+        return _tool(raw, span, job)
     sent = _messages(span, "gen_ai.input.messages", "gen_ai.prompt")
     received = _messages(span, "gen_ai.output.messages", "gen_ai.completion")
     if not sent and not received and operation in _REQUESTS:
         sent, received = _from_events(raw, span)
-    model = model_span(sent, received, _tools(span), reading)
+    model = model_span(sent, received, _tools(span), job)
     return model and model._replace(sums_up=operation not in _REQUESTS)
 
 
-def _tool(raw: RawSpan, span: Node, reading: Reading) -> ToolSpan | None:
+def _tool(raw: RawSpan, span: Node, job: ImportJob) -> ToolSpan | None:
     tool = span.require("gen_ai.tool.name", str)
     if tool == "(merged tools)":  # ADK's summary of parallel calls, which have spans of their own
         return None
@@ -49,7 +49,7 @@ def _tool(raw: RawSpan, span: Node, reading: Reading) -> ToolSpan | None:
     )
     if _is_strands(span):
         result = converse.output_blocks(parsed_if_json(result))
-    output = None if result is None else output_text(result, reading.notes)
+    output = None if result is None else output_text(result, job.notes)
     failed = raw.failed or span.value.get("gen_ai.tool.status") == "error"
     call = LoggedCall(call_id(span, "gen_ai.tool.call.id"), tool, arguments(given))
     return ToolSpan(call, given is not None, output, failed or "error.type" in span.value)

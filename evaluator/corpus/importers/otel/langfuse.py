@@ -19,7 +19,7 @@ from evaluator.corpus.importers.otel.activity import (
     parsed_if_json,
 )
 from evaluator.corpus.importers.otel.otlp import RawSpan, nanoseconds
-from evaluator.corpus.importers.outcomes import Reading
+from evaluator.corpus.importers.outcomes import ImportJob
 from evaluator.corpus.importers.toolsets import entries
 from evaluator.messages.outputs import call_id
 from evaluator.messages.reader import is_message, read_messages
@@ -99,25 +99,25 @@ def _metadata(given: Any) -> dict[str, Any]:
     return flat | as_mapping(fields.get("attributes"))
 
 
-def read_langfuse(raw: RawSpan, span: Node, reading: Reading) -> Activity | None:
+def read_langfuse(raw: RawSpan, span: Node, job: ImportJob) -> Activity | None:
     kind, (given, output) = span.value.get(KIND), _contents(span)
     if kind == "generation":
-        return _request(span, given, output, reading)
+        return _request(span, given, output, job)
     if kind == "retriever":
         found = as_mapping(output).get("documents", as_mapping(output).get("output", output))
         return RetrieverSpan(list(filter(None, map(_document, _listed(found)))))
     if kind == "tool":
-        return _tool(raw, span, reading)
+        return _tool(raw, span, job)
     if kind in ("span", "chain", "agent") and not raw.parent:
-        return _run(span, given, output, reading)
+        return _run(span, given, output, job)
     return None
 
 
-def untyped_call(raw: RawSpan, span: Node, reading: Reading) -> ToolSpan | None:
+def untyped_call(raw: RawSpan, span: Node, job: ImportJob) -> ToolSpan | None:
     """A function that is traced without a type may be a tool, or any other step of the program."""
     given, output = _contents(span)
     is_untyped = span.value.get(KIND, "span") in ("span", "event") and not _messages(given)
-    return _tool(raw, span, reading) if is_untyped and (given, output) != (None, None) else None
+    return _tool(raw, span, job) if is_untyped and (given, output) != (None, None) else None
 
 
 def _contents(span: Node) -> tuple[Any, Any]:
@@ -126,7 +126,7 @@ def _contents(span: Node) -> tuple[Any, Any]:
     return parsed_if_json(given), output
 
 
-def _tool(raw: RawSpan, span: Node, reading: Reading) -> ToolSpan | None:
+def _tool(raw: RawSpan, span: Node, job: ImportJob) -> ToolSpan | None:
     given, output = _contents(span)
     attributes = {
         "tool.name": raw.name.removeprefix("execute_tool "),
@@ -134,10 +134,10 @@ def _tool(raw: RawSpan, span: Node, reading: Reading) -> ToolSpan | None:
         "input.value": given,
         "output.value": output,
     }
-    return openinference.read_tool(raw, span._replace(value=attributes), reading)
+    return openinference.read_tool(raw, span._replace(value=attributes), job)
 
 
-def _run(span: Node, given: Any, output: Any, reading: Reading) -> ModelSpan | None:
+def _run(span: Node, given: Any, output: Any, job: ImportJob) -> ModelSpan | None:
     """The span round a whole run holds the prompt, and a graph's also its final state."""
     match given:
         case {"messages": str(text)} | {"args": [str(text)]} | {"messages": [["user", str(text)]]}:
@@ -145,8 +145,8 @@ def _run(span: Node, given: Any, output: Any, reading: Reading) -> ModelSpan | N
     state = []
     with suppress(InputError):  # a graph may keep anything under that name
         messages = span._replace(value=_messages(as_mapping(output).get("messages")))
-        state = read_messages(messages.items(), reading.notes)
-    model = _request(span, given, None, reading) or ModelSpan([], [])
+        state = read_messages(messages.items(), job.notes)
+    model = _request(span, given, None, job) or ModelSpan([], [])
     if not any(isinstance(item, Message) for item in state):
         state = state and model.sent + state
     return model._replace(sums_up=True, state=state) if model.sent or state else None
@@ -176,16 +176,16 @@ def _prompt(text: str) -> dict[str, Any]:
     return {"role": "user", "content": [{"type": kind, "content": text}]}
 
 
-def _request(span: Node, given: Any, output: Any, reading: Reading) -> ModelSpan | None:
+def _request(span: Node, given: Any, output: Any, job: ImportJob) -> ModelSpan | None:
     messages = [_prompt(given)] if given and isinstance(given, str) else _messages(given)
     tools = as_mapping(given).get("tools") or as_mapping(span.value.get(SETTINGS)).get("tools")
     # Its handler for LangChain lists the offered tools as messages.
     tools = tools or [message["content"] for message in messages if _defines_a_tool(message)]
     sent = span._replace(value=[m for m in messages if not _defines_a_tool(m)]).items()
-    received = _received(span, output, reading)
+    received = _received(span, output, job)
     if given and not messages and received:
-        reading.notes["requests whose input is no list of messages, and is not read"] += 1
-    return model_span(sent, received, entries(span._replace(value=tools)), reading)
+        job.notes["requests whose input is no list of messages, and is not read"] += 1
+    return model_span(sent, received, entries(span._replace(value=tools)), job)
 
 
 def _defines_a_tool(message: Any) -> bool:
@@ -195,7 +195,7 @@ def _defines_a_tool(message: Any) -> bool:
     return isinstance(content, dict) and bool(content.keys() & {"function", "input_schema"})
 
 
-def _received(span: Node, output: Any, reading: Reading) -> list[Node]:
+def _received(span: Node, output: Any, job: ImportJob) -> list[Node]:
     output = as_mapping(output) or output
     if batches := _listed(as_mapping(output).get("generations")):
         output = next(iter(_listed(batches[0])), batches[0])
@@ -205,7 +205,7 @@ def _received(span: Node, output: Any, reading: Reading) -> list[Node]:
         return span._replace(value=messages).items()
     if isinstance(output, list) and all(as_mapping(each).get("message") for each in output):
         output = {"choices": output}
-    return replies_in(span._replace(value=output), reading) if isinstance(output, dict) else []
+    return replies_in(span._replace(value=output), job) if isinstance(output, dict) else []
 
 
 def _document(found: Any) -> str:

@@ -15,7 +15,7 @@ from evaluator.corpus.importers.otel.activity import (
     spread,
 )
 from evaluator.corpus.importers.otel.otlp import RawSpan
-from evaluator.corpus.importers.outcomes import Reading
+from evaluator.corpus.importers.outcomes import ImportJob
 from evaluator.corpus.importers.toolsets import entries
 from evaluator.messages import gemini, langchain
 from evaluator.messages.items import LoggedCall, LoggedResult
@@ -37,12 +37,12 @@ def flattened(attributes: dict[str, Any]) -> dict[str, Any]:
     return dict(_leaves(attributes, "")) if nested else attributes
 
 
-def read_openinference(raw: RawSpan, span: Node, reading: Reading) -> Activity | None:
+def read_openinference(raw: RawSpan, span: Node, job: ImportJob) -> Activity | None:
     kind = str(span.value.get(KIND)).upper()
     if kind == "TOOL":
-        return read_tool(raw, span, reading)
+        return read_tool(raw, span, job)
     if kind == "LLM":
-        return _model(span, reading)
+        return _model(span, job)
     if kind == "RETRIEVER":
         texts = (
             found.get("document.content") for found in spread(span.value, "retrieval.documents")
@@ -63,7 +63,7 @@ def _leaves(value: Any, path: str) -> Iterator[tuple[str, Any]]:
         yield from _leaves(item, f"{path}.{key}" if path else str(key))
 
 
-def _model(span: Node, reading: Reading) -> ModelSpan | None:
+def _model(span: Node, job: ImportJob) -> ModelSpan | None:
     sent, received = (
         span._replace(value=list(map(_message, spread(span.value, f"llm.{side}_messages")))).items()
         for side in ("input", "output")
@@ -72,7 +72,7 @@ def _model(span: Node, reading: Reading) -> ModelSpan | None:
     if not tools:
         settings = parsed_if_json(span.value.get("llm.invocation_parameters"))
         tools = settings.get("tools") if isinstance(settings, dict) else None
-    return model_span(sent, received, entries(span._replace(value=tools)), reading)
+    return model_span(sent, received, entries(span._replace(value=tools)), job)
 
 
 def _definition(fields: dict[str, Any]) -> Any:
@@ -113,21 +113,21 @@ def _block(part: dict[str, Any]) -> dict[str, Any] | None:
     return None if text is None or kind == "reasoning" else {"type": "text", "text": text}
 
 
-def read_tool(raw: RawSpan, span: Node, reading: Reading) -> ToolSpan | None:
+def read_tool(raw: RawSpan, span: Node, job: ImportJob) -> ToolSpan | None:
     tool = call_id(span, "tool.name") or raw.name
     # The OpenAI Agents SDK's handoffs and ADK's summaries repeat calls that stand elsewhere.
     if tool == "(merged tools)" or ("tool.name" not in span.value and tool.startswith("handoff")):
         return None
     id, failed = call_id(span, "tool.id", "tool_call.id"), raw.failed
     given = span.value.get("output.value")
-    output = None if given in (None, _HIDDEN) else output_text(given, reading.notes)
+    output = None if given in (None, _HIDDEN) else output_text(given, job.notes)
     if isinstance(message := parsed_if_json(given), dict) and _is_tool_message(message):
-        for result in read_messages([span._replace(value=message)], reading.notes):
+        for result in read_messages([span._replace(value=message)], job.notes):
             if isinstance(result, LoggedResult):
                 id, output, failed = id or result.id, result.output, failed or result.failed
     elif isinstance(message, dict) and message.get("name") == tool and "response" in message:
         response = message["response"]  # ADK records Gemini's whole `FunctionResponse`
-        output = output_text(response, reading.notes)
+        output = output_text(response, job.notes)
         failed = failed or gemini.reports_an_error(response)
     args = _arguments(span)
     return ToolSpan(LoggedCall(id, tool, arguments(args)), args is not None, output, failed)

@@ -18,7 +18,7 @@ from evaluator.corpus.importers.otel import (
     vertex,
 )
 from evaluator.corpus.importers.otel.activity import Activity, ModelSpan, ToolSpan
-from evaluator.corpus.importers.outcomes import Piece, Reading
+from evaluator.corpus.importers.outcomes import ImportJob, Piece
 from evaluator.corpus.importers.records import LogRecord
 from evaluator.messages.items import Item, LoggedCall, LoggedResult, Prose
 from evaluator.messages.outputs import call_id
@@ -78,11 +78,11 @@ def is_telemetry(value: Any) -> bool:
     return isinstance(value, dict) and any(knows(value) for knows, _, _ in _EXPORTS)
 
 
-def read_spans(record: LogRecord, reading: Reading) -> Iterator[Piece | InputError]:
+def read_spans(record: LogRecord, job: ImportJob) -> Iterator[Piece | InputError]:
     _, nodes_in, as_raw = next(export for export in _EXPORTS if export[0](record.node.value))
     for node in nodes_in(record.node):
         try:
-            span = _span(as_raw(node), record.start, reading)
+            span = _span(as_raw(node), record.start, job)
             if span.is_about_agents and not span.trace:
                 raise node.error("the span has no trace id")
         except InputError as error:
@@ -97,7 +97,7 @@ def read_spans(record: LogRecord, reading: Reading) -> Iterator[Piece | InputErr
         yield piece
 
 
-def _span(raw: otlp.RawSpan, place: Place, reading: Reading) -> OtelSpan:
+def _span(raw: otlp.RawSpan, place: Place, job: ImportJob) -> OtelSpan:
     attributes = openinference.flattened(raw.attributes)
     for _, more in raw.events:
         attributes = {k: v for k, v in more.items() if k.startswith("gen_ai.")} | attributes
@@ -105,11 +105,11 @@ def _span(raw: otlp.RawSpan, place: Place, reading: Reading) -> OtelSpan:
     is_ours = any(key.startswith(_OURS) for key in attributes)
     content: Activity | InputError | None
     try:
-        content = _activity(raw, flat, reading) if is_ours else None
+        content = _activity(raw, flat, job) if is_ours else None
     except InputError as error:
         content = error
     if not is_ours:
-        reading.notes["spans passed over: not about a model or a tool"] += 1
+        job.notes["spans passed over: not about a model or a tool"] += 1
     kinds = (attributes.get("gen_ai.operation.name"), attributes.get(openinference.KIND))
     start = raw.start or 0
     return OtelSpan(
@@ -120,14 +120,14 @@ def _span(raw: otlp.RawSpan, place: Place, reading: Reading) -> OtelSpan:
         or attributes.get(langfuse.KIND) == "agent",
         {name: attributes[key] for key, name in _PRINCIPAL.items() if attributes.get(key)},
         place,
-        langfuse.untyped_call(raw, flat, reading) if content is None else None,
+        langfuse.untyped_call(raw, flat, job) if content is None else None,
     )
 
 
-def _activity(raw: otlp.RawSpan, flat: Node, reading: Reading) -> Activity | None:
+def _activity(raw: otlp.RawSpan, flat: Node, job: ImportJob) -> Activity | None:
     partial = None
     for read in _CONVENTIONS:
-        found = read(raw, flat, reading)
+        found = read(raw, flat, job)
         if isinstance(found, ToolSpan) and not found.has_arguments:
             partial = partial or found
         elif found is not None:

@@ -8,7 +8,7 @@ from evaluator.messages.items import Item, LoggedCall, Prose
 from evaluator.trace.events import Message
 
 # A shorter text may stand in another by chance.
-_TELLING = 20
+_MIN_LENGTH = 20
 # Only recent texts are compared, which keeps a huge trace linear.
 _REMEMBERED = 200
 
@@ -20,7 +20,7 @@ class _Written(NamedTuple):
     given: str
 
 
-class OthersTexts:
+class GeneratedTexts:
     """What models wrote and retrievers found, which an application may paste into a prompt."""
 
     def __init__(self) -> None:
@@ -33,12 +33,16 @@ class OthersTexts:
         given = "\n".join(item.text for item in model.sent if isinstance(item, Message))
         self._recent += (_Written(text, trace, given) for text in _by_the_model(model.received))
 
-    def hold(self, message: Message, sent: list[Item], trace: str) -> bool:
+    def is_source_of(self, message: Message, sent: list[Item], trace: str) -> bool:
         """Whether this message is made of one of them. A user may quote what they were shown."""
         text, shown = message.text.strip(), set(_by_the_model(sent))
         return any(
-            (len(other.text) >= _TELLING and other.text in text and other.text not in other.given)
-            or (other.trace == trace and len(text) >= _TELLING and text in other.text)
+            (
+                len(other.text) >= _MIN_LENGTH
+                and other.text in text
+                and other.text not in other.given
+            )
+            or (other.trace == trace and len(text) >= _MIN_LENGTH and text in other.text)
             or (other.trace == trace and text == other.text)
             for other in self._recent
             if other.text not in shown and text not in other.given

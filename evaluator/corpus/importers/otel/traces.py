@@ -15,9 +15,9 @@ from evaluator.corpus.importers.otel.activity import (
     ToolSpan,
 )
 from evaluator.corpus.importers.otel.spans import OtelSpan
-from evaluator.corpus.importers.otel.speakers import OthersTexts
+from evaluator.corpus.importers.otel.speakers import GeneratedTexts
 from evaluator.corpus.importers.otel.timeline import KnownCall, Text, Timeline
-from evaluator.corpus.importers.outcomes import LeftOut, Outcome, Reading
+from evaluator.corpus.importers.outcomes import ImportJob, LeftOut, Outcome
 from evaluator.messages.authors import CONTEXT, TASK
 from evaluator.messages.items import Content, LoggedCall, LoggedResult
 from evaluator.messages.values import seconds
@@ -48,9 +48,9 @@ class _Turn(NamedTuple):
 
 @dataclass
 class _Conversation:
-    reading: Reading
+    job: ImportJob
     timeline: Timeline = field(default_factory=Timeline)
-    others: OthersTexts = field(default_factory=OthersTexts)
+    others: GeneratedTexts = field(default_factory=GeneratedTexts)
     attributes: dict[str, Any] = field(default_factory=dict)
     said: set[str] = field(default_factory=set)
     traces: set[str] = field(default_factory=set)
@@ -60,12 +60,12 @@ class _Conversation:
 
     def continued_by(self, span: OtelSpan, model: ModelSpan) -> bool:
         return any(
-            self.others.hold(item, model.sent, span.trace)
+            self.others.is_source_of(item, model.sent, span.trace)
             for item in model.sent
             if isinstance(item, Message)
         )
 
-    def aside(self, span: OtelSpan, model: ModelSpan, at: _Position) -> None:
+    def side_request(self, span: OtelSpan, model: ModelSpan, at: _Position) -> None:
         if not at.scope and not self.continued_by(span, model):
             asked = [item for item in model.sent if isinstance(item, Message)]
             self.asked.setdefault(span.trace, asked)
@@ -75,7 +75,7 @@ class _Conversation:
         may_speak = not at.scope and self._is_the_users_turn(span, model, at)
 
         def attribute(message: Message) -> Text | None:
-            if may_speak and not self.others.hold(message, model.sent, span.trace):
+            if may_speak and not self.others.is_source_of(message, model.sent, span.trace):
                 self.said.add(message.text)
                 return message
             if may_speak:
@@ -83,7 +83,7 @@ class _Conversation:
             if message.text in self.said:
                 return None
             if not at.scope:
-                self.reading.notes[_NOT_THE_USERS] += 1
+                self.job.notes[_NOT_THE_USERS] += 1
             return Content(TASK if at.scope else CONTEXT, message.text)
 
         if may_speak and not model.sent:
@@ -115,8 +115,8 @@ class _Conversation:
         )
 
 
-def join_spans(spans: list[OtelSpan], reading: Reading) -> Iterator[Outcome]:
-    spans = _typed_by_name(_once_each(spans))
+def join_spans(spans: list[OtelSpan], job: ImportJob) -> Iterator[Outcome]:
+    spans = _typed_by_name(_without_duplicates(spans))
     for span in spans:
         if isinstance(span.content, InputError):
             raise span.content
@@ -124,18 +124,18 @@ def join_spans(spans: list[OtelSpan], reading: Reading) -> Iterator[Outcome]:
     if len(active) > 1 and (untimed := next((s for s in active if not s.start), None)):
         message = "a span has no start time, so its place in the conversation is unknown"
         raise InputError(f"trace {untimed.trace[:40]}: {message}", untimed.place)
-    walk = _Walk(sorted(spans, key=lambda span: (span.start, -span.end)), reading)
-    conversations = walk.conversations()
-    _account_for_untyped(spans, conversations.values(), reading)
+    reader = _SpanReader(sorted(spans, key=lambda span: (span.start, -span.end)), job)
+    conversations = reader.conversations()
+    _account_for_untyped(spans, conversations.values(), job)
     if not conversations and any(span.is_about_agents for span in spans):
         yield LeftOut(NO_CONTENT)
     for name, conversation in conversations.items():
         items = conversation.timeline.items()
-        yield scenario_of(name or active[0].trace, items, reading, conversation.attributes)
-    yield from [LeftOut("side request to a model, with no call")] * walk.asides
+        yield scenario_of(name or active[0].trace, items, job, conversation.attributes)
+    yield from [LeftOut("side request to a model, with no call")] * reader.side_requests
 
 
-def _once_each(spans: list[OtelSpan]) -> list[OtelSpan]:
+def _without_duplicates(spans: list[OtelSpan]) -> list[OtelSpan]:
     """Pages and exports overlap, and a span may be sent both before and after it ends."""
     by_end = sorted(enumerate(spans), key=lambda pair: (pair[1].content is not None, pair[1].end))
     latest = {(span.trace, span.id or number, span.start): number for number, span in by_end}
@@ -166,7 +166,7 @@ def _called(spans: list[OtelSpan]) -> set[str]:
 
 
 def _account_for_untyped(
-    spans: list[OtelSpan], conversations: Iterable[_Conversation], reading: Reading
+    spans: list[OtelSpan], conversations: Iterable[_Conversation], job: ImportJob
 ) -> None:
     """A function that has no type and no span inside it may be the only record of a call."""
     parents = {(span.trace, span.parent) for span in spans}
@@ -180,15 +180,15 @@ def _account_for_untyped(
             message = f"no call was read, but `{name}` is a span without a type, and may be one"
             hint = "give each tool's span the type `tool`; --skip-bad leaves the trace out"
             raise InputError(f"trace {span.trace[:40]}: {message}", span.place, hint)
-        reading.notes["spans without a type, which may be calls that are not read"] += 1
+        job.notes["spans without a type, which may be calls that are not read"] += 1
 
 
-class _Walk:
+class _SpanReader:
     """Goes through a group's spans in the order of time."""
 
-    def __init__(self, spans: list[OtelSpan], reading: Reading) -> None:
-        self.spans, self.reading = spans, reading
-        self.asides = 0
+    def __init__(self, spans: list[OtelSpan], job: ImportJob) -> None:
+        self.spans, self.job = spans, job
+        self.side_requests = 0
         self._positions = _positions(spans)
         self._named: dict[str, _Conversation] = {}
         self._latest: dict[str, _Conversation] = {}
@@ -225,7 +225,7 @@ class _Walk:
             # Some frameworks give each run an id, also one that is handed another's answer.
             earlier, model = self._latest.get(span.trace), span.content
             goes_on = earlier and isinstance(model, ModelSpan) and earlier.continued_by(span, model)
-            self._named[at.conversation] = (goes_on and earlier) or _Conversation(self.reading)
+            self._named[at.conversation] = (goes_on and earlier) or _Conversation(self.job)
         self._latest[span.trace] = self._named[at.conversation]
         return self._named[at.conversation]
 
@@ -235,14 +235,14 @@ class _Walk:
         content = span.content
         if isinstance(content, ModelSpan):
             if content.sums_up and self._has_requests:
-                conversation.aside(span, content._replace(received=[]), at)
+                conversation.side_request(span, content._replace(received=[]), at)
             elif content.state and not self._has_tools:
                 conversation.request(span, content._replace(sent=list(content.state)), at)
             elif _acts(content) or not (self._any_acts or (conversation.last and at.scope)):
                 conversation.request(span, content, at)
             else:
-                conversation.aside(span, content, at)
-                self.asides += 1
+                conversation.side_request(span, content, at)
+                self.side_requests += 1
         elif isinstance(content, RetrieverSpan) and not at.scope:
             conversation.others.add_documents(content.documents, span.trace)
             for text in content.documents:

@@ -11,7 +11,7 @@ from evaluator.corpus.importers.otel.activity import (
     parsed_if_json,
 )
 from evaluator.corpus.importers.otel.otlp import RawSpan
-from evaluator.corpus.importers.outcomes import Reading
+from evaluator.corpus.importers.outcomes import ImportJob
 from evaluator.corpus.importers.toolsets import entries
 from evaluator.messages.items import LoggedCall
 from evaluator.messages.outputs import call_id, output_text
@@ -20,7 +20,7 @@ from evaluator.messages.values import arguments
 OPERATION = "ai.operationId"
 
 
-def read_vercel(raw: RawSpan, span: Node, reading: Reading) -> Activity | None:
+def read_vercel(raw: RawSpan, span: Node, job: ImportJob) -> Activity | None:
     fields = span.value
     if OPERATION not in fields:
         return None
@@ -28,7 +28,7 @@ def read_vercel(raw: RawSpan, span: Node, reading: Reading) -> Activity | None:
         given, result = fields.get("ai.toolCall.args"), fields.get("ai.toolCall.result")
         tool = span.require("ai.toolCall.name", str)
         call = LoggedCall(call_id(span, "ai.toolCall.id"), tool, arguments(given))
-        output = None if result is None else output_text(parsed_if_json(result), reading.notes)
+        output = None if result is None else output_text(parsed_if_json(result), job.notes)
         return ToolSpan(call, given is not None, output, raw.failed)
     is_request = str(fields[OPERATION]).endswith((".doGenerate", ".doStream"))
     sent = parsed(span, "ai.prompt.messages") if is_request else _asked(parsed(span, "ai.prompt"))
@@ -38,7 +38,7 @@ def read_vercel(raw: RawSpan, span: Node, reading: Reading) -> Activity | None:
         [] if sent.value is None else sent.items(),
         span._replace(value=_reply(span)).items(),
         entries(span._replace(value=tools)),
-        reading,
+        job,
     )
     return model and model._replace(sums_up=not is_request)
 

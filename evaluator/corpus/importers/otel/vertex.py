@@ -9,7 +9,7 @@ from evaluator.corpus.importers.otel.activity import (
     parsed_if_json,
 )
 from evaluator.corpus.importers.otel.otlp import RawSpan
-from evaluator.corpus.importers.outcomes import Reading
+from evaluator.corpus.importers.outcomes import ImportJob
 from evaluator.corpus.importers.toolsets import listed_tools
 from evaluator.messages.gemini import reports_an_error
 from evaluator.messages.items import LoggedCall
@@ -20,7 +20,7 @@ PREFIX = "gcp.vertex.agent."
 _UNKNOWN = "<not specified>"
 
 
-def read_vertex(raw: RawSpan, span: Node, reading: Reading) -> Activity | None:
+def read_vertex(raw: RawSpan, span: Node, job: ImportJob) -> Activity | None:
     given = span.value.get(f"{PREFIX}tool_call_args")
     if given == "N/A":  # a summary of parallel calls, which have spans of their own
         return None
@@ -30,7 +30,7 @@ def read_vertex(raw: RawSpan, span: Node, reading: Reading) -> Activity | None:
         result = span.value.get(f"{PREFIX}tool_response")
         response = parsed_if_json(result)
         is_known = response not in (None, {}, {"result": _UNKNOWN})
-        output = output_text(response, reading.notes) if is_known else None
+        output = output_text(response, job.notes) if is_known else None
         # Both are `{}` when content is not recorded.
         has_arguments = (given, result) != ("{}", "{}")
         failed = raw.failed or reports_an_error(response)
@@ -43,4 +43,4 @@ def read_vertex(raw: RawSpan, span: Node, reading: Reading) -> Activity | None:
     content = response.optional("content", dict) if response.value else None
     received = [response.child("content")] if content and content.get("parts") else []
     sent = request.child("contents").items() if request.optional("contents", list) else []
-    return model_span(sent, received, listed_tools(request), reading)
+    return model_span(sent, received, listed_tools(request), job)
