@@ -7,17 +7,17 @@ from typing import Any
 
 _NO_LETTER_BEFORE = r"(?:^|[^A-Za-z0-9]|\\[nrt]|%[0-9A-Fa-f]{2})"
 _TOKENS = (
-    r"(?:AKIA|ASIA)[A-Z0-9]{16}|ABSK[A-Za-z0-9+/]{100,}",  # AWS
+    r"(?:AKIA|ASIA|ABIA)[A-Z0-9]{16}|(?:ABSK|bedrock-api-key-)[A-Za-z0-9+/]{100,}",  # AWS
     r"AIza[\w-]{35}|GOCSPX-[\w-]{28}|ya29\.[\w.-]{30,}",  # Google
     r"[\w~.]{3}\dQ~[\w~.-]{31,}",  # Microsoft Entra
-    r"gh[pousr]_[A-Za-z0-9]{30,}|github_pat_\w{30,}",
+    r"gh[pousr]_[A-Za-z0-9]{30,}|ghs_\d+_[\w.-]{36,}|github_pat_\w{30,}",
     r"gl(?:pat|oas|dt|rt|rtr|cbt|ptt|ft|imt|agent|wt|soat|ffct)-[\w-]{20,}",  # GitLab
     r"AT(?:ATT|CTT)3[\w-]{50,}",  # Atlassian
     r"sk-(?:[a-z]+\d*-){0,2}[\w-]*[A-Za-z0-9]{20,}|sk-(?:proj|ant|svcacct|admin)-[\w-]{20,}",
     r"(?:gsk_|xai-|pplx-|r8_|hf_)[A-Za-z0-9]{30,}|lsv2_(?:pt|sk)_\w{32,}",  # models' providers
     r"[sr]k_(?:live|test)_[A-Za-z0-9]{16,}|whsec_[A-Za-z0-9+/]{24,}",  # Stripe
     r"shp(?:at|ca|pa|ss)_[A-Za-z0-9]{32}|sq0(?:atp|csp)-[\w-]{22,}",  # Shopify, Square
-    r"xox[abeprs]-[A-Za-z0-9-]{10,}|xapp-\d-[A-Za-z0-9-]{20,}",  # Slack
+    r"(?:xox[abceprs]|xwfp)-[A-Za-z0-9-]{10,}|xapp-\d-[A-Za-z0-9-]{20,}",  # Slack
     r"hooks\.slack\.com/services/T\w+/B\w+/\w{20,}|discord(?:app)?\.com/api/webhooks/\d+/[\w-]{60,}",
     r"(?:bot)?\d{8,10}:AA[\w-]{33}",  # Telegram
     r"SG\.[\w-]{20,}\.[\w-]{20,}|[0-9a-f]{32}-us\d{1,2}\b",  # SendGrid, Mailchimp
@@ -37,28 +37,43 @@ _SHAPES = (
     r"|(-----BEGIN [A-Z ]*PRIVATE KEY)"
     r"|[?&]sig=([A-Za-z0-9%+/]{43,})"  # Azure's shared access signatures
 )
-_IN_URL = r"://[^\s:/@]*:([^\s/@]{3,})@"
+_IN_URL = r"://[^\s:/@]*:([^\s/@]{3,}(?:@[\w!$%*+.=^~-]+)*)@"
 
 _PASSWORD = r"pass(?:word|wd|phrase)|[_.-]pass|[_;] ?pwd"
 _KEY = (
     r"(?:api|secret|access|private|account|auth|app|master|signing|encryption|subscription)"
-    r"[_ -]?keys?|secret_key_base|token|secret|credentials?|_auth|authorization"
+    r"[_ -]?keys?|secret_key_base|token|secret(?:[_-]?(?:string|value))?|credentials?"
+    r"|_auth|authorization|client-key-data|(?-i:_KEY)"
 )
-_NAME = f"(?:{_PASSWORD}|{_KEY})"
-# As in JSON, also inside a string, in YAML, XML, code, a connection string or an option.
+_NAME = rf"(?:{_PASSWORD}|{_KEY})(?:[_-](?:prod|production|live|staging|dev|test|\d))?"
+_QUOTE = r"""\\*["']"""
+_SEPARATORS = (
+    rf"(?:{_QUOTE})?,?\s+(?:{_QUOTE})?value(?:{_QUOTE})?[:=] *",  # a `name`, and then its `value`
+    r": [|>]-?\r?\n +",  # a block in YAML
+    r'":\r?\n\s*',  # JSON, with the value on the next line
+    r">",  # XML
+    rf"(?:{_QUOTE}|\*\*)?\]?[ \t]*(?::[ \t]*\w+ =|:=|=>|:\*\* |[:=])[ \t]*(?:\[\s*)?",
+)
+# A name and what leads from it to its value, as in code, a setting, a header or an option.
 _ANNOUNCEMENT = (
-    rf"""(?i){_NAME}(?:(?:\\*["'])?\]?[ \t]*(?::[ \t]*\w+ =|:=|=>|[:=])[ \t]*(?:\[\s*)?|>)"""
-    rf"""(?:\\*["']?(?:basic|bearer|token|bot|apikey) +)?|--[a-z-]*{_NAME} +|bearer +"""
+    rf"(?i){_NAME}(?:{'|'.join(_SEPARATORS)})"
+    rf"(?:(?:{_QUOTE})?(?:basic|bearer|token|bot|apikey) +)?|--[a-z-]*{_NAME} +|bearer +"
+    r"| (?:-u|--user) +[\w.@-]+:"  # as curl takes a login
 )
 _SECRETS_NAME = re.compile(f"(?i){_NAME}$")
 _IS_CHOSEN = re.compile(f"(?i){_PASSWORD}|secret")  # by a person, so it may be made of words
 _MAY_BE_SHORT = re.compile(f"(?i){_PASSWORD}|basic +$")
-_MARKS_A_PLACE = re.compile(r"(?i)(?:page|next|continuation|pagination|cursor|sync)[_-]?$")
+# Tokens that mark a place in a list, and keys that open nothing.
+_HARMLESS_NAME = re.compile(
+    r"(?:(?<![A-Za-z])|(?<=[a-z])(?=[A-Z]))"
+    r"(?i:(?:next|prev)?(?:page|next|continuation|pagination|cursor|sync)[_-]?token"
+    r"|(?:pub|public|publishable|site|cache|idempotency|partition|sort|object)_key)"
+)
 _SHORTEST_PASSWORD, _SHORTEST_KEY = 8, 16
 # So much of a value is looked at, which keeps the time linear.
 _LONGEST, _LONGEST_NAME = 200, 80
 _VALUE = re.compile(
-    r"""\\*+(["'`])(?P<quoted>(?>(?!\1)[!-\[\]-~À-ž])++)(?:[^"'`\n]*+(?=\1))?"""
+    r"""\\*+(["'`])(?P<quoted>(?>(?!\1)[!-\[\]-~À-ž])++)(?:(?P<rest>[^"'`\n]*+)(?=\1))?"""
     r"""|(?P<bare>[\wÀ-ž!#$%*+./:=?@^|~-]++)""",
     re.ASCII,
 )
@@ -75,6 +90,7 @@ _WORD = re.compile(
     r"|[a-z]{1,8}\d{1,2}[a-z]{4,12}"  # as in `b64encode`
     r"|[A-Za-z\d]*(?:Token|Key|Secret|Password|Credentials?)(?:[A-Z][a-z]+)*"
 )
+_LATER_WORD = re.compile(r"(?<= )[A-Za-z\d]{8,}+!?(?!\S)")
 _ABOUT_SECRETS = re.compile(r"(?i)passw|pwd|secret|token|key|credential")
 
 
@@ -92,8 +108,12 @@ def find_secrets(text: str) -> Iterator[tuple[int, int]]:
     for match in in_url.finditer(data):
         if not _is_placeholder(text[match.start(1) : match.end(1)][:_LONGEST]):
             yield match.span(1)
+    reached = 0
     for match in announcement.finditer(data):
-        yield from _announced(text, *match.span())
+        start, end = match.span()
+        if end >= reached and (span := _announced(text, start, end)):
+            reached = span[1]  # a name inside a secret announces nothing new
+            yield span
 
 
 def with_name(name: str, value: object) -> str:
@@ -126,18 +146,32 @@ def _searches() -> list[Any]:
     return [re2.compile(each.encode()) for each in ("|".join(f"(?:{p})" for p in parts), *parts)]
 
 
-def _announced(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
+def _announced(text: str, start: int, end: int) -> tuple[int, int] | None:
+    """The secret after the name between `start` and `end`."""
     found = _VALUE.match(text, end, end + _LONGEST)
-    if not found or _MARKS_A_PLACE.search(text, max(start - _SHORTEST_KEY, 0), start):
-        return
+    if not found or _is_harmless_name(text, start, end):
+        return None
     name, kind = text[start:end][:_LONGEST], "quoted" if found["quoted"] else "bare"
-    value = found[kind].rstrip(".:")
+    is_called = kind == "bare" and text.startswith(("(", "["), found.end())
+    value, later = found[kind].rstrip(".:"), _LATER_WORD.findall(found["rest"] or "")
+    # A password may have spaces, but so has the label of its field.
+    is_spaced = _MAY_BE_SHORT.search(name) and not all(map(_is_words, later))
+    if is_spaced or _is_secret(name, value, is_called):
+        return found.start(kind), found.end()
+    return None
+
+
+def _is_harmless_name(text: str, start: int, end: int) -> bool:
+    names = _HARMLESS_NAME.finditer(text, max(start - _SHORTEST_KEY, 0), end)
+    return any(name.start() < start < name.end() for name in names)
+
+
+def _is_secret(name: str, value: str, is_called: bool) -> bool:
     shortest = _SHORTEST_PASSWORD if _MAY_BE_SHORT.search(name) else _SHORTEST_KEY
     if len(value) < shortest or _is_placeholder(value):
-        return
-    is_called = kind == "bare" and text.startswith(("(", "["), found.end())
-    if not _is_words(value) or (_IS_CHOSEN.search(name) and not is_called and _is_phrase(value)):
-        yield found.start(kind), found.end()
+        return False
+    may_be_words = _IS_CHOSEN.search(name) and not is_called
+    return not _is_words(value) or bool(may_be_words and _is_phrase(value))
 
 
 def _is_placeholder(value: str) -> bool:

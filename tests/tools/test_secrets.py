@@ -35,6 +35,12 @@ def filled(template, seed=0):
         *('os.environ["API_KEY"] = "{R32}"', 'api_key: str = "{R32}"', ":secret => '{R32}'"),
         *("<password>{R16}</password>", "login --token {R32}", "Bearer {R32}"),
         *("token=${NAME}&secret={R32}", "redis://:{R12}@db", "SECRET_KEY='django-{R9}(#{R30}'"),
+        *("CURSOR_API_KEY={R32}", "RSYNC_PASSWORD={R12}", "STATUSPAGE_TOKEN={R32}", "xwfp-{R40}"),
+        *("STRIPE_KEY={R32}", "API_KEY_PROD={R32}", '"SecretString": "{R32}"', "ghs_123_{R99}"),
+        *('password = "my dog {R12}"', '"password":\n  "{R16}"', "password: |\n  {R16}"),
+        *("- name: API_KEY\n  value: {R32}", '{"name": "DB_PASSWORD", "value": "{R16}"}'),
+        "curl -u admin:{R20} https://x.example",
+        *("**Password:** {R16}", "postgres://app:{R8}@{R8}@db/app", "client-key-data: {R99}"),
     ],
 )
 def test_a_secret_is_found_and_masked(template):
@@ -59,6 +65,7 @@ def test_a_password_may_be_made_of_words(words):
         *("Authorization: Bearer YOUR_ACCESS_TOKEN_HERE", "ghp_" + "x" * 36, "PWD=/srv/{R12}"),
         *("Basic authentication", "next_page_token={R32}", "if token == self.expected_token_2:"),
         *("private_key: /etc/ssl/private/server.key", "password: ${DB_PASSWORD:?required}"),
+        *("STRIPE_PUBLIC_KEY={R32}", "nextPageToken={R32}", '"password": "Enter your password"'),
         *("ab4111111111111111cd" + "0f" * 10, "a1b2c3d4-ab12-ab12-4111-111111111111"),
     ],
 )
