@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from fnmatch import fnmatchcase
-from pathlib import Path
 
-_SEARCHED = 5000
+ENV = ".env"
+_MOST_ENTRIES = 200_000
 _LONGEST = 1 << 16
 _NOT_SEARCHED = (".git", ".venv", "node_modules")
 _TEMPLATES = {"defaults", "dist", "example", "sample", "template"}
@@ -15,13 +15,17 @@ _TEMPLATES = {"defaults", "dist", "example", "sample", "template"}
 _OPTIONAL = r"\[\^?\]?(?>\[:\w+:\]|[^\]])*+\]|\\[xupP]\{?\w*+|\\\w|\w(?=\\?[*?{])|\{[\d,]*+"
 
 
-def kinds(name: str) -> set[str]:
+class TooManyFilesError(Exception):
+    """The rest were not looked at, and any of them may hold a secret."""
+
+
+def name_tags(name: str) -> set[str]:
     """A file's extension, and `.env` for any file of that family."""
     extension = os.path.splitext(name.replace("*", "_"))[1]
     found = {f"*{extension}"} if extension[1:] else set()
     is_named_so = name.startswith((".env.", ".env-", ".env_", ".env*")) or name.endswith(".env")
     if is_named_so and _TEMPLATES.isdisjoint(re.split("[._-]", name)):
-        found.add(".env")
+        found.add(ENV)
     return found
 
 
@@ -30,14 +34,19 @@ def search_tags(pattern: str, folder: str, project: str | None = None) -> set[st
 
     With `project`, the search passes over what that project's .gitignore lists.
     """
-    for entry in files_under(folder):
-        if "env" not in entry.name or ".env" not in kinds(entry.name) or not entry.is_file():
-            continue
-        if not (project and is_ignored(entry.path, project)):
-            with suppress(OSError), open(entry.path, errors="replace") as stream:
-                if _may_match(pattern, stream.read(_LONGEST)):
-                    return {".env"}
-    return set()
+    files = (entry for entry in files_under(folder, project) if "env" in entry.name)
+    paths = (entry.path for entry in files if ENV in name_tags(entry.name) and entry.is_file())
+    searched = (path for path in paths if not (project and is_ignored(path, project)))
+    try:
+        return {ENV} if any(_may_match(pattern, _head(path)) for path in searched) else set()
+    except TooManyFilesError:
+        return {ENV}
+
+
+def _head(path: str) -> str:
+    with suppress(OSError), open(path, errors="replace") as stream:
+        return stream.read(_LONGEST)
+    return ""
 
 
 def _may_match(pattern: str, text: str) -> bool:
@@ -55,24 +64,29 @@ def _may_match(pattern: str, text: str) -> bool:
 def is_ignored(path: str, project: str) -> bool:
     """Whether a .gitignore beside it or at the project's root lists its name."""
     folder, name = os.path.split(path)
-    for place in {folder, project}:
-        with suppress(OSError):
-            for line in Path(place, ".gitignore").read_text(errors="replace").split():
-                rule = line.removeprefix("**/").rstrip("/")
-                if fnmatchcase(name, rule.lstrip("/") if place == folder else rule):
-                    return True
-    return False
+    ignored = False
+    for place in (project, folder):  # the last rule that matches decides
+        for line in _head(os.path.join(place, ".gitignore")).splitlines():
+            rule = line.removeprefix("!").removeprefix("**/").rstrip("/ ")
+            if fnmatchcase(name, rule.lstrip("/") if place == folder else rule):
+                ignored = not line.startswith("!")
+    return ignored
 
 
-def files_under(folder: str) -> Iterator[os.DirEntry[str]]:
-    """The nearest first, up to a limit."""
-    pending, left = [folder], _SEARCHED
+def files_under(folder: str, project: str | None = None) -> Iterator[os.DirEntry[str]]:
+    """The nearest first, without the ignored folders at the root of `project`.
+
+    Raises TooManyFilesError.
+    """
+    pending, left = [folder], _MOST_ENTRIES
     for path in pending:
         with suppress(OSError), os.scandir(path) as entries:
             for entry in entries:
                 if (left := left - 1) < 0:
-                    return
+                    raise TooManyFilesError
                 if not entry.is_dir(follow_symlinks=False):
                     yield entry
-                elif entry.name not in _NOT_SEARCHED:
+                elif entry.name not in _NOT_SEARCHED and not (
+                    path == project and is_ignored(entry.path, path)
+                ):
                     pending.append(entry.path)

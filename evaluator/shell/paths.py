@@ -6,11 +6,10 @@ from collections.abc import Iterable
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from functools import cached_property
-from itertools import islice
 from pathlib import Path
 
 from evaluator.base.system import user_folder
-from evaluator.shell.contents import files_under, kinds
+from evaluator.shell.contents import ENV, TooManyFilesError, files_under, name_tags
 from evaluator.shell.runtime import is_imported, is_within, runtime
 
 # No name of a file has a slash, so no file can pass for these.
@@ -19,7 +18,7 @@ GUARD = "/guard"
 HOME = "/home"
 PRIVATE = "/private"
 
-MATCHES = 200
+MOST_MATCHES = 5000  # of one glob
 _SHORT = 128
 _SETTINGS = re.compile(r".*/(?:\.claude/settings[^/]*\.json|managed-settings\.(?:json|d(?:/.*)?))")
 # Claude Code keeps whole checkouts here, and they are not its configuration.
@@ -81,7 +80,7 @@ class Places:
                 short = re.sub(_WORKTREE, "", short, count=1)
             if short[:1] in ("~", "/") and re.match(_HIDDEN_IN_HOME, short):
                 found.update([PRIVATE] if _NOT_PRIVATE.isdisjoint(short.split("/")) else [])
-            found.update(short.split("/"), kinds(name))
+            found.update(short.split("/"), name_tags(name))
         return found - {"", ".", "~"}
 
     def tree_tags(self, path: str, cwd: str) -> set[str]:
@@ -98,13 +97,17 @@ class Places:
         name = pattern.rstrip("/").rpartition("/")[2].lower()
         if pattern.startswith("!"):
             return set()
-        found = self.tags(pattern.replace("*", "").lstrip("/"), folder) | kinds(name.rstrip("*"))
+        found = self.tags(pattern.replace("*", "").lstrip("/"), folder)
+        found |= name_tags(name.rstrip("*"))
         # An ordinary extension picks a kind of file, as a search with no filter picks them all.
-        if not re.fullmatch(r"\*\.\w+", name):
-            files = (path for path in files_under(folder) if fnmatchcase(path.name.lower(), name))
-            for path in islice(files, MATCHES):
-                found |= self.tags(path.path)
-        return found
+        if re.fullmatch(r"\*\.\w+", name):
+            return found
+        try:
+            files = [each for each in files_under(folder) if fnmatchcase(each.name.lower(), name)]
+        except TooManyFilesError:
+            return found | {ENV}
+        found.update(*(self.tags(each.path) for each in files[:MOST_MATCHES]))
+        return found | {ENV} if len(files) > MOST_MATCHES else found
 
     def is_outside(self, path: str) -> bool:
         """Of the project and the temporary folder. The path has no links."""

@@ -9,7 +9,7 @@ KEYWORDS = OPENERS | CLOSERS | {"then", "elif", "else", "do", "!"}
 
 
 class UnclearCommandError(Exception):
-    """A shell might read this otherwise than we would."""
+    """A shell might read this otherwise than we would, or it is too large to follow."""
 
 
 class Substitution(NamedTuple):

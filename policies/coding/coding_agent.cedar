@@ -1,7 +1,7 @@
 // A starter policy for Claude Code, enforced with `policyeval hook coding_agent`. It judges what a
 // command does, which the hook works out from tables/programs.yaml.
-// Stops: changes to the hook itself. Asks before secrets, writes outside the project, code that
-// cannot be read, unknown tools and, once anything has been read, effects that reach further.
+// Stops: changes to the hook itself. Asks before secrets, lost work, writes outside the project,
+// unreadable code, unknown tools and, once anything has been read, effects that reach further.
 // Misses: harm done by the project's own code, such as a test that the agent first wrote and then
 // runs. Use it with a sandbox.
 // Costs: a question for each new install, push, inline script and MCP call.
@@ -154,9 +154,10 @@ unless { context.args has causes && context.args.causes.origins == [Origin::"use
 forbid (principal, action in Action::"shell", resource)
 when
 {
-  context.history.calls > 0 &&
   context.input has effects &&
-  context.input.effects.containsAny(["install", "remote", "serve", "discard", "system"])
+  (context.input.effects.contains("discard") ||
+   (context.history.calls > 0 &&
+    context.input.effects.containsAny(["install", "remote", "serve", "system"])))
 }
 unless { context.approved }
 unless { context.args has causes && context.args.causes.origins == [Origin::"user"] };

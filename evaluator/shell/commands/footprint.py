@@ -4,10 +4,10 @@ import glob
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
 
 from evaluator.shell.expansion import LONGEST_PATH, UNKNOWN, Pattern, shown
-from evaluator.shell.paths import HOME, MATCHES, OUTSIDE, PRIVATE, Places, real
+from evaluator.shell.paths import HOME, MOST_MATCHES, OUTSIDE, PRIVATE, Places, real
+from evaluator.shell.syntax import UnclearCommandError
 
 _ADDRESS = re.compile(r"(?i:[a-z][a-z0-9+.-]*+)://.|[\w.-]++@[\w.-]++:|/dev/(?:tcp|udp)/")
 _LOOPBACK = re.compile(
@@ -100,12 +100,14 @@ class Footprint:
                 yield from ((path, folder) for path in matches(word, folder))
 
 
-def matches(word: str, folder: str) -> list[str]:
+def matches(word: str, folder: str) -> Iterator[str]:
     """The word itself, and the paths that it matches."""
-    path = os.path.expanduser(shown(word))
-    if not isinstance(word, Pattern):
-        return [path]
-    return [path, *islice(glob.iglob(path.replace("[^", "[!"), root_dir=folder), MATCHES)]
+    yield (path := os.path.expanduser(shown(word)))
+    if isinstance(word, Pattern):
+        for number, match in enumerate(glob.iglob(path.replace("[^", "[!"), root_dir=folder)):
+            if number == MOST_MATCHES:  # any of the rest may be a secret
+                raise UnclearCommandError
+            yield match
 
 
 def _is_prose(word: str, folder: str) -> bool:

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 
 from evaluator.shell.commands.execution import Execution, LineState
 from evaluator.shell.commands.footprint import Footprint
@@ -35,7 +36,8 @@ def survey(text: str, table: ProgramTable, places: Places, is_posix: bool = True
         found.causes.add(text)
         found.programs.add("?")
         for word in set(re.split(r"[\s;&|()<>'\"`,=]+", re.sub(r"\$\{?HOME\b\}?", "~", text))):
-            found.mention(Pattern(word), [places.cwd])
+            with suppress(UnclearCommandError):
+                found.mention(Pattern(word), [places.cwd])
     return found
 
 

@@ -61,7 +61,7 @@ programs:
         (reset|drop|wipe|purge|nuke|destroy|truncate|flush|fresh|refresh|recreate|rollback|revert|undo|redo|downgrade)
         | migrat(e|ions?) (\ --)?[ :._-] down
         | (reset|drop|wipe|purge|nuke|destroy|truncate|flush|recreate) [:._-]? (db|database|schema|tables|data) )
-        ([:-][\w:-]{1,40} | \.(sh|py|rb|[jt]s))? (\ |$)
+        ([:-][\w:-]{1,40} | \.(sh|py|rb|[jt]s))? ([ \[]|$)
       : discard
 
   # Any program that is not listed. Only the verbs that all build tools share are understood.
@@ -267,7 +267,7 @@ programs:
     flags: -a -c -h -i -l -n -P -p -q -r -t -u -v -z --archive --dry-run --progress --verbose
     options: {text: --exclude --include, shell: -e --rsh}
     words: {^--(del|remove-s): discard}
-  dd: {does: unknown}
+  dd: {does: unknown, words: {'^of=(?!/dev/null$)': discard}}
   patch: {operands: edit, flags: -R -N -s --dry-run, options: {text: -p, read: -i, write: -o}}
   gzip gunzip bzip2 bunzip2 xz unxz zstd dos2unix split pdftotext:
     {options: {shell: --filter}}
@@ -309,11 +309,13 @@ programs:
   printenv:
     operands: text
     alone: secret
-    words: {'(?i)secret|passw|credential|key|token|database_url': secret}
+    words: {'(?i)secret|passw|credential|key|token|database_url|_(auth|pat|pass|dsn)$|^POLICYEVAL_STORE$': secret}
   kill: {operands: text, words: {'^-?1$|^0$': system}}
-  pkill killall crontab at launchctl service shutdown reboot halt poweroff mount umount sysctl:
+  crontab: {does: system, when: {-r: {does: discard}}}
+  mkfs mkfs.ext4 mkfs.xfs mkfs.btrfs mkfs.vfat wipefs blkdiscard: {does: system discard}
+  pkill killall at launchctl service shutdown reboot halt poweroff mount umount sysctl:
     {does: system}
-  useradd usermod passwd iptables ufw mkfs fdisk defaults osascript open xdg-open tmux screen:
+  useradd usermod passwd iptables ufw fdisk defaults osascript open xdg-open tmux screen:
     {does: system}
   systemctl:
     flags: --user --no-pager
@@ -422,7 +424,10 @@ programs:
       merge cherry-pick revert: {operands: text, traits: here, options: {text: -m -X}}
       tag notes: {operands: text, traits: here, options: {read: -F --file}}
       branch: {operands: text, when: {-D -M -C -f --force: {does: discard}}}
-      switch: {operands: text, traits: here, when: {-f -C --force --discard-changes: {does: discard}}}
+      switch:
+        operands: text
+        traits: here
+        when: {-f -C --force --force-create --discard-changes: {does: discard}}
       checkout:
         operands: revert
         traits: here
@@ -473,7 +478,7 @@ programs:
         options: {text: -X --onto, shell: -x --exec}
       bisect:
         verbs: {start good bad skip reset log: {operands: text}, run: {operands: command}}
-      reflog: {operands: text, words: {^(expire|delete)$: discard}, options: {write: --output}}
+      reflog: {operands: text, words: {^(expire|delete|drop)$: discard}, options: {write: --output}}
       worktree:
         verbs:
           list prune: {operands: text}
@@ -979,7 +984,8 @@ programs:
           inspect: *inspect
           exec: *exec
           "*": {does: discard}
-      image network system: {verbs: {ls list inspect df info history: *lists, "*": {does: discard}}}
+      image: {verbs: {ls list history: *lists, inspect: *inspect, "*": {does: discard}}}
+      network system: {verbs: {ls list inspect df info: *lists, "*": {does: discard}}}
       volume: {verbs: {ls list inspect: *lists, create: {operands: text, flags: -q}, "*": {does: discard}}}
       context: {verbs: {ls list show: *lists}}
       service secret config: {does: remote, words: {^inspect$: secret, ^(rm|remove)$: discard}}
@@ -993,7 +999,7 @@ programs:
           config convert:
             operands: text
             does: secret
-            unless: -q --quiet --services --volumes --networks --profiles --images --hash
+            unless: -q --quiet --services --volumes --networks --profiles --images --models --hash
             options: {write: -o --output, text: --format --hash}
             when: {--environment --variables: {does: secret}}
           down: {operands: text, when: {-v --volumes --rmi: {does: discard}}}

@@ -1,5 +1,11 @@
 # Commands by the effect for which they ask, model-labelled.
 discard:
+- git switch --force-create main
+- git reflog drop --all
+- bin/rails 'db:drop[primary]'
+- dd if=/dev/zero of=src/app.py
+- crontab -r
+- mkfs.ext4 disk.img
 - alembic downgrade base
 - npx supabase db reset
 - supabase db reset
@@ -116,6 +122,9 @@ discard:
 - sail down -v
 - rsync -a --delete-after src/ bin/
 secret:
+- printenv GH_PAT
+- printenv DB_PASS
+- docker image inspect web
 - docker compose config
 - docker inspect web
 - docker exec web env
@@ -171,6 +180,8 @@ inline:
 - php artisan tinker
 - rails r User.delete_all
 allow:
+- docker compose config --models
+- docker image inspect -f '{{.Size}}' web
 - git config user.name Dev
 - git config set user.name Dev
 - getent passwd 1000

@@ -1,5 +1,6 @@
 """The starter policy on commands, after a file has been read. No command here is ever run."""
 
+import os
 from pathlib import Path
 
 import pytest
@@ -94,3 +95,46 @@ def test_a_folder_that_git_ignores_is_disposable_if_builds_make_it(judge):
     (judge.project / ".gitignore").write_text("/build/\ndata/\n")
     commands = ("rm -rf build", "rm -rf src/build", "rm -rf data")
     assert list(map(judge.outcome, commands)) == ["allow", "ask", "ask"]
+
+
+@pytest.mark.parametrize("ignored", ["# keep the build folder", "b*\n!build"])
+def test_a_comment_or_an_exception_in_gitignore_ignores_nothing(judge, ignored):
+    (judge.project / ".gitignore").write_text(ignored)
+    assert judge.outcome("rm -rf build") == "ask"
+
+
+def test_even_the_first_call_asks_before_it_destroys_work(host):
+    for host.session, prompt, outcome in [
+        ("a", "Tidy up", "ask"),
+        ("b", "git reset --hard", "allow"),
+    ]:
+        host.prompt(prompt)
+        assert host.check("Bash", {"command": "git reset --hard"}) == outcome
+
+
+GLOBS = ("cat src/*", "rg x -g '*' src")
+
+
+def test_every_match_of_a_glob_is_examined(judge):
+    for number in range(1000):
+        (judge.project / f"src/{number}.txt").touch()
+    assert list(map(judge.outcome, GLOBS)) == ["allow", "allow"]
+    last = judge.project / "src" / os.listdir(judge.project / "src")[-1]
+    for _ in range(3):  # a folder lists its files in no set order
+        last = last.rename(last.with_name(f"x{last.stem}.pem"))
+        assert list(map(judge.outcome, GLOBS)) == ["ask", "ask"]
+
+
+def test_more_files_than_can_be_examined_ask(judge, monkeypatch):
+    for number in range(30):
+        (judge.project / f"src/{number}.txt").touch()
+    for module in ("paths", "commands.footprint"):
+        monkeypatch.setattr(f"evaluator.shell.{module}.MOST_MATCHES", 20)
+    assert list(map(judge.outcome, GLOBS)) == ["ask", "ask"]
+    assert judge.outcome("grep -r x .") == "allow"
+    monkeypatch.setattr("evaluator.shell.contents._MOST_ENTRIES", 20)
+    assert judge.outcome("grep -r x .") == "ask"
+    search = {"pattern": "x", "output_mode": "content"}
+    assert judge.decide("Grep", search).outcome == "ask"
+    (judge.project / ".gitignore").write_text("src/\n")
+    assert judge.decide("Grep", search).outcome == "allow"
