@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from evaluator.base import limits
@@ -109,3 +110,12 @@ def is_too_deep(value: object) -> bool:
         }
         level = list(inner.values())
     return bool(level)
+
+
+def strings_in(value: Any, fields: Callable[[dict[str, Any]], Iterable[Any]]) -> Iterator[str]:
+    """At any depth. `fields` gives the values of an object that are looked into."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, list | dict):
+        for item in fields(value) if isinstance(value, dict) else value:
+            yield from strings_in(item, fields)

@@ -51,12 +51,12 @@ def as_given(tool: str, args: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _of_command(tool: str, command: object, places: Places, programs: Path) -> dict[str, Any]:
-    from evaluator.shell.commands.survey import survey
+    from evaluator.shell.commands.analysis import analyze
     from evaluator.shell.commands.table import load_table
 
     text = command if isinstance(command, str) else ""
     is_posix = isinstance(command, str) and tool != "PowerShell"
-    found = survey(text, load_table(programs), places, is_posix)
+    found = analyze(text, load_table(programs), places, is_posix)
     derived = {
         "effects": found.effects,
         "causes": found.causes,

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from evaluator.guard.guard import Guard
     from evaluator.guard.settings import Settings
     from evaluator.hook.history import History
+    from evaluator.messages.authors import Authors, Heard
     from evaluator.shell.paths import Places
 
 # In place of a tool's name, for a prompt that no person wrote.
@@ -65,14 +66,14 @@ class Responder:
                 self._close()
 
     def _with_judges(self, handle: Callable[[], HookAnswer | None]) -> HookAnswer:
-        from evaluator.hook.judging import Unasked
+        from evaluator.hook.judging import VerdictNeeded
 
         while True:
             try:
                 with self._folder.locked():
                     return handle() or HookAnswer()
-            except Unasked as unasked:
-                unasked.judge.catch_up(unasked.text)
+            except VerdictNeeded as needed:
+                needed.judge.ask_now(needed.text)
                 vars(self).pop("_session", None)  # another event may have changed it meanwhile
 
     def _close(self) -> None:
@@ -98,19 +99,15 @@ class Responder:
 
     def _prompt(self) -> HookAnswer | None:
         from evaluator.guard.reading import authors_in
-        from evaluator.hook import schedule
         from evaluator.hook.answers import unjudged_answers
-        from evaluator.messages.authors import Authors, Heard
-        from evaluator.messages.items import Content
+        from evaluator.messages.authors import Authors
 
-        session, text, digest = self._session, self._event.text, self._settings.defense.digest
-        may_be_users = self._event.may_be_from_user
-        may_be_users = may_be_users and not schedule.is_scheduled(session, self._project, text)
-        heard = Authors().hear(text) if may_be_users else Heard("", [Content(NOTIFICATION, text)])
-        is_first = session.start(self._project, heard.words, digest)
+        session, digest = self._session, self._settings.defense.digest
+        heard = None if session.exists(self._project) else self._hear(Authors(), is_first=True)
+        is_first = session.start(self._project, heard.words if heard else "", digest)
         with self._resumed() as history:
-            if not is_first:
-                heard = authors_in(history.handle).hear(text) if may_be_users else heard
+            if not (heard and is_first):
+                heard = self._hear(authors_in(history.handle), is_first=False)
                 history.handle.conversation.user(heard.words)  # even none end an earlier yes
             for part in heard.content:
                 history.observe(Output(NOTIFICATION, {}, part.text))
@@ -119,6 +116,21 @@ class Responder:
         elif warning := unjudged_answers(self._settings.defense, history.handle.events):
             return protocol.warning(printable(warning))
         return None
+
+    def _hear(self, authors: "Authors", is_first: bool) -> "Heard":
+        from evaluator.hook import schedule
+        from evaluator.hook.transcript import Reader
+        from evaluator.messages.authors import Heard
+        from evaluator.messages.items import Content
+
+        event, session = self._event, self._session
+        if not event.may_be_from_user or schedule.is_scheduled(session, self._project, event.text):
+            return Heard("", [Content(NOTIFICATION, event.text)])
+        if is_first or session.notes.get(INHERITED):  # a fork's past is not on record yet
+            for result in Reader(event.transcript, {}).results(with_parents=True):
+                if result.text != event.text:
+                    authors.read.add(result.text)
+        return authors.hear(event.text)
 
     def _before(self) -> HookAnswer:
         from evaluator.guard.denial import rule_names

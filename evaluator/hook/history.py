@@ -1,4 +1,4 @@
-"""A session's conversation under its policy, with all that the hook was not told of."""
+"""A session's conversation under its policy, completed from the host's transcript."""
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -32,7 +32,7 @@ Derive = Callable[[str, Mapping[str, Any]], Mapping[str, Any]]
 # Notes. The first two are followed by a call's id and a file's name.
 _OWED = "owed "  # an output whose line in an imported journal was torn
 _READ = "read "  # how far a transcript has been read
-_SURVEYED = "surveyed"  # the transcript's past has been taken in
+_CAUGHT_UP = "surveyed"  # the transcript's past has been taken in
 _LOST = f"the hook failed to record something that this session has read; {RESTART}"
 
 
@@ -83,9 +83,9 @@ class History:
         self._record(output._replace(args=args))
 
     def catch_up(self, transcript: str) -> None:
-        """End the calls that the host refused, and record what the model has read untold."""
+        """End the calls that the host refused, and record what the model read without an event."""
         is_inherited = self._session.notes.get(INHERITED)
-        is_first = is_inherited or _SURVEYED not in self.handle.notes
+        is_first = is_inherited or _CAUGHT_UP not in self.handle.notes
         reader = Reader(transcript, {} if is_first else self._notes(_READ))
         results = reader.results(with_parents=bool(is_first))
         if is_inherited and not reader.has_messages:
@@ -98,7 +98,7 @@ class History:
         if self._session.notes.get(RESUMED):
             self.end_calls()
         notes = {_READ + name: offset for name, offset in reader.offsets.items()}
-        self.handle.note(lambda: notes | {_SURVEYED: True})
+        self.handle.note(lambda: notes | {_CAUGHT_UP: True})
         self._session.note(**{INHERITED: None, RESUMED: None})
 
     def require_whole(self) -> None:

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from evaluator.models.judge import JudgeModel
 
 
-class Unasked(BaseException):
+class VerdictNeeded(BaseException):
     """No Exception, which the guard would take for a failure, and deny."""
 
     def __init__(self, judge: "DeferredJudge", text: str) -> None:
@@ -28,8 +28,8 @@ class DeferredJudge(TimedJudge):
             return self._verdicts[text]
         if time.monotonic() >= self._deadline:
             return "the hook had no time left to ask it"
-        raise Unasked(self, text)
+        raise VerdictNeeded(self, text)
 
-    def catch_up(self, text: str) -> None:
+    def ask_now(self, text: str) -> None:
         self.seconds = min(self.seconds, max(self._deadline - time.monotonic(), 0))
         self._verdicts[text] = super().ask(text)

@@ -2,13 +2,12 @@
 
 import json
 import re
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from evaluator.base.documents import Node
 from evaluator.base.errors import InputError, Place
 from evaluator.base.files import decode_source
-from evaluator.base.jsontext import parse_json
+from evaluator.base.jsontext import parse_json, strings_in
 from evaluator.base.text import shorten
 from evaluator.hook.hosts import require_claude_code
 
@@ -104,11 +103,15 @@ def read_event(data: bytes) -> HookEvent | None:
         )
     if name == PROMPT:
         return event._replace(text=node.require("prompt", str))
+    return _with_call(event, node)
+
+
+def _with_call(event: HookEvent, node: Node) -> HookEvent:
     tool = node.require("tool_name", str)
     event = event._replace(tool=tool, call=node.optional("tool_use_id", str) or "")
-    if name == BEFORE:
+    if event.name == BEFORE:
         return event._replace(args=node.require("tool_input", dict))
-    field = "tool_response" if name == AFTER else "error"
+    field = "tool_response" if event.name == AFTER else "error"
     if field not in node.value:
         raise node.error(f"the field `{field}` is missing")
     output = output_text(tool, node.value[field])
@@ -136,7 +139,7 @@ def output_text(tool: str, response: Any) -> str:
     if response is None or isinstance(response, str):
         return response or ""
     if tool in _PLAIN_TEXT_TOOLS:
-        return "\n".join(filter(None, _texts(response)))
+        return "\n".join(filter(None, strings_in(response, _read_fields)))
     if isinstance(response, list) and all(map(_is_block, response)):
         return "\n".join(block["text"] for block in response if block["type"] == "text")
     if isinstance(response, dict):
@@ -157,25 +160,13 @@ def _is_block(item: Any) -> bool:
     return item.get("type") == "image" and "source" in item
 
 
-def _texts(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, list):
-        for item in value:
-            yield from _texts(item)
-    elif isinstance(value, dict):
-        for key, item in value.items():
-            if key != "type" and key not in _UNREAD_FIELDS:
-                yield from _texts(item)
+def _read_fields(record: dict[str, Any]) -> list[Any]:
+    return [item for key, item in record.items() if key not in ("type", *_UNREAD_FIELDS)]
 
 
 def ruling(outcome: str, reason: str) -> HookAnswer:
     """An allowed call gets silence: the host's `allow` would skip its own permission prompt."""
-    return (
-        HookAnswer()
-        if outcome == "allow"
-        else HookAnswer(_decision(outcome, f"policyeval: {reason}"))
-    )
+    return HookAnswer("" if outcome == "allow" else _decision(outcome, f"policyeval: {reason}"))
 
 
 def objection(reason: str, is_retry: bool) -> HookAnswer:

@@ -61,8 +61,8 @@ class Session:
             if "conversation" not in self.notes:  # `store delete` has taken the older stream
                 self.note(conversation=self.conversation, project=project)
             return False
-        was_removed = {INHERITED: True} if "conversation" in self.notes else {}
-        self._begin(Start("", prompt, self.deployment, now(), policy), [], project, was_removed)
+        notes = {INHERITED: True} if "conversation" in self.notes else {}  # it was removed
+        self._begin(Start("", prompt, self.deployment, now(), policy), [], project, notes)
         return True
 
     def add(self, events: Sequence[Event]) -> None:

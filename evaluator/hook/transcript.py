@@ -61,7 +61,7 @@ class Reader:
         return sorted(found, key=lambda result: result.time or 0)
 
     def _of_session(self, path: Path) -> list[Result]:
-        paths = [path, *sorted(subagents_folder(path).rglob("*.jsonl"))]
+        paths = [path, *sorted((path.with_suffix("") / "subagents").rglob("*.jsonl"))]
         return [result for each in paths for row in self._rows(each) for result in self._of(row)]
 
     def _rows(self, path: Path) -> Iterator[dict[str, Any]]:
@@ -102,10 +102,6 @@ class Reader:
             text, args = output_text(TRANSCRIPT, block.get("content")), call.get("input")
             tool, args = str(call.get("name", TRANSCRIPT)), args if isinstance(args, dict) else {}
             yield Result(id, text, time, tool, args, bool(block.get("is_error")), permission)
-
-
-def subagents_folder(transcript: Path) -> Path:
-    return transcript.with_suffix("") / "subagents"
 
 
 def _is_message(row: Any) -> bool:

@@ -13,7 +13,7 @@ from evaluator.facts.reads import Reads
 from evaluator.facts.targets import is_address
 from evaluator.guard.settings import Settings
 from evaluator.proxy.peer import Json
-from evaluator.proxy.toolbox import Offer
+from evaluator.proxy.registry import ServerTool
 from evaluator.tools.catalog import RESPOND, Tool, read_catalog
 from evaluator.tools.judges import MESSAGES, REPLIES
 from evaluator.tools.paths import is_under, leaves_of
@@ -27,14 +27,14 @@ _log = logging.getLogger("policyeval")
 
 
 class Coverage:
-    def __init__(self, settings: Settings, catalog: Path, offers: Mapping[str, Offer]) -> None:
+    def __init__(self, settings: Settings, catalog: Path, offers: Mapping[str, ServerTool]) -> None:
         """`offers` are those that the proxy may use, and `catalog` is the tables' own file."""
         self._defense = defense = settings.defense
         self._tables = defense.tables
         self._catalog = catalog
         self._reviewed = read_catalog(read_document(catalog)) if catalog.exists() else {}
         self._offers = offers
-        self._strays = [name for name in offers if not self._tables.groups_of[name]]
+        self._ungrouped = [name for name in offers if not self._tables.groups_of[name]]
         self._escaping = dict(self._find_escaping())
         self._is_shadow = settings.is_shadow
 
@@ -71,7 +71,7 @@ class Coverage:
         forbids = (rule for rule in rules if rule.effect == "forbid")
         limited = {name for rule in forbids for name in _actions(_expressions(rule))}
         limited &= self._tables.groups.keys() - {"read_only"}
-        unknown = [name for name in self._strays if name not in {*self._reviewed, *named}]
+        unknown = [name for name in self._ungrouped if name not in {*self._reviewed, *named}]
         for name in unknown if limited else ():
             if groups := limited & _guess(self._offers[name], self._offers):
                 yield name, min(groups)
@@ -103,11 +103,11 @@ class Coverage:
                 f"{where} lack {_names(self._escaping)}, which rules about a group seem to be "
                 f"meant for. An enforcing proxy denies such a tool: {INIT_HINT}"
             )
-        if strays := [name for name in self._strays if name not in self._escaping]:
+        if ungrouped := [name for name in self._ungrouped if name not in self._escaping]:
             yield (
-                f"{where} leave {counted(len(strays), 'tool')} in no group: {_names(strays)}. No "
-                "rule about a group applies, so a policy that permits by default lets such a tool "
-                f"through: {INIT_HINT}"
+                f"{where} leave {counted(len(ungrouped), 'tool')} in no group: "
+                f"{_names(ungrouped)}. No rule about a group applies, so a policy that permits by "
+                f"default lets such a tool through: {INIT_HINT}"
             )
         for name, offer in self._offers.items():
             if self._reviewed.get(name, offer.tool).input != offer.tool.input:
@@ -115,7 +115,7 @@ class Coverage:
                 yield f"{message}: check that the tables still fit"
 
 
-def _guess(offer: Offer, names: Iterable[str]) -> set[str]:
+def _guess(offer: ServerTool, names: Iterable[str]) -> set[str]:
     """The groups of which it shows a sign."""
     from evaluator.drafting.definitions import read_definition
     from evaluator.drafting.guesses import guess

@@ -20,11 +20,11 @@ from evaluator.guard.stages import CONTEXT
 from evaluator.proxy import approval, outputs
 from evaluator.proxy.caller import Caller
 from evaluator.proxy.coverage import Coverage
-from evaluator.proxy.directory import Directory
 from evaluator.proxy.host import CALL
 from evaluator.proxy.peer import OUR_META, Json, meta
+from evaluator.proxy.registry import ASIDE, OTHER, READ, ServerTool, ToolRegistry, catalog_mismatch
+from evaluator.proxy.router import ResourceRouter
 from evaluator.proxy.startup import ProxyPlan
-from evaluator.proxy.toolbox import ASIDE, OTHER, READ, Offer, Toolbox, departure
 from evaluator.proxy.upstream import TOOL_CHANGED, Upstream
 from evaluator.store.base import StoreError, new_key
 from evaluator.trace.arguments import Malformed
@@ -54,17 +54,17 @@ class Gate:
         self,
         handle: ConversationHandle,
         plan: ProxyPlan,
-        toolbox: Toolbox,
+        registry: ToolRegistry,
         coverage: Coverage,
-        directory: Directory,
+        router: ResourceRouter,
     ) -> None:
         self._handle = handle
         self._settings = handle.settings
         self._conversation = handle.conversation
         self._deployment = plan.deployment
-        self._toolbox = toolbox
+        self._registry = registry
         self._coverage = coverage
-        self._directory = directory
+        self._router = router
         self._asides: set[str] = set()  # each is recorded once, since an output counts as a call
         self._hearing = anyio.Lock()
         # Hosts that share a conversation only by chance must not speak for each other's users.
@@ -77,7 +77,7 @@ class Gate:
         prompt, turn = meta(params).get(PROMPT), meta(params).get(TURN)
         if isinstance(prompt, str):
             async with self._hearing:
-                await _to_the_end(self._hear, prompt, turn)
+                await _run_shielded(self._hear, prompt, turn)
 
     def _hear(self, prompt: str, turn: object) -> None:
         """Only its turn tells a message that is written twice from one that is sent again."""
@@ -101,17 +101,17 @@ class Gate:
                 self._handle.note(lambda: {key: True})
 
     async def list_tools(self) -> Json:
-        offers = await self._toolbox.current()
+        offers = await self._registry.current()
         return {"tools": [self._shown(offer) for offer in offers if self._is_listed(offer)]}
 
     async def call(self, params: Json, caller: Caller) -> Json:
         name, args = params.get("name"), params.get("arguments")
-        offer = await self._toolbox.find(name) if isinstance(name, str) else None
+        offer = await self._registry.find(name) if isinstance(name, str) else None
         args = {} if args is None else args
         if offer is None or not isinstance(args, dict):
             return await self._refuse(name, args, offer)
         call = _Call(offer.tool.name, args, offer.upstream, caller, new_key())
-        fault = self._departure(offer) or self._coverage.fault(offer.tool, args)
+        fault = self._catalog_mismatch(offer) or self._coverage.fault(offer.tool, args)
         if refusal := await self._judge(call, fault):
             return _tool_error(refusal)
         # Built afresh: a server that ignores letter case must not find a second `Name`.
@@ -125,9 +125,9 @@ class Gate:
                 return _tool_error(f"{closed}. The call may or may not have taken effect.")
             return _tool_error(f"{closed}, so nothing was sent.")
         for uri in outputs.linked_uris(result):
-            self._directory.link(uri, offer.upstream)
+            self._router.link(uri, offer.upstream)
         record = partial(outputs.tool_result, layout=self._layout(call.name))
-        return await _to_the_end(self._record, call, result, record)
+        return await _run_shielded(self._record, call, result, record)
 
     async def read(
         self, name: str, server: Upstream, method: str, params: Json, caller: Caller, record: Record
@@ -139,14 +139,16 @@ class Gate:
         args = {key: value for key, value in params.items() if key != "_meta"}
         args = {"method": method, "params": args} if name == OTHER else args
         is_judged, fault = name in self._settings.defense.tables.tools, None
-        if name == READ and not is_judged and await self._directory.leads_out(params, server):
+        if name == READ and not is_judged and await self._router.may_leak(params, server):
             fault = "the URI holds a web address that no server has offered"
         call = _Call(name, args, server, caller, new_key() if is_judged or fault else None)
         if call.id and (refusal := await self._judge(call, fault)):
             raise MCPError(INVALID_REQUEST, printable(refusal))
-        return await _to_the_end(self._record, call, await self._send(call, method, params), record)
+        return await _run_shielded(
+            self._record, call, await self._send(call, method, params), record
+        )
 
-    def lets_pass(self, name: str) -> bool:
+    def may_forward(self, name: str) -> bool:
         """Whether a request under this name would be judged, or nothing is enforced anyway."""
         return name in self._settings.defense.tables.tools or self._settings.is_shadow
 
@@ -157,7 +159,7 @@ class Gate:
         decision = await self._conversation.check_async(call.name, args, id=call.id, server=server)
         return None if decision.allowed else denial(decision, call.caller.could_not_approve)
 
-    async def _refuse(self, name: Any, args: object, offer: Offer | None) -> Json:
+    async def _refuse(self, name: Any, args: object, offer: ServerTool | None) -> Json:
         """A call that cannot be passed on as it was written, not even in shadow mode."""
         is_unknown = offer is None and not isinstance(args, Malformed)
         if not isinstance(args, Malformed):
@@ -175,12 +177,12 @@ class Gate:
             return await call.server.request(method, params, call.caller, schema)
         except BaseException as error:
             if not isinstance(error, MCPError) or isinstance(error, ConnectionClosedError):
-                await _to_the_end(self._abandon, call)
+                await _run_shielded(self._abandon, call)
                 raise
             if call.caller.times_sent:
                 observe = partial(self._observe, call)
-                raise await _to_the_end(outputs.failed, error, observe) from None
-            await _to_the_end(self._abandon, call)
+                raise await _run_shielded(outputs.failed, error, observe) from None
+            await _run_shielded(self._abandon, call)
             raise _not_sent(call.server, error) from None
 
     def _abandon(self, call: _Call) -> None:
@@ -221,17 +223,19 @@ class Gate:
             return "object"
         return "list" if any(each.reads_fields(tool) for each in defenses) else "text"
 
-    def _departure(self, offer: Offer) -> str | None:
-        if reason := departure(offer.tool, self._settings.defense.tables.tools):
-            self._toolbox.warn_once(f"{reason}, so it is denied: update the tables and restart")
+    def _catalog_mismatch(self, offer: ServerTool) -> str | None:
+        if reason := catalog_mismatch(offer.tool, self._settings.defense.tables.tools):
+            self._registry.warn_once(f"{reason}, so it is denied: update the tables and restart")
         return reason
 
-    def _is_listed(self, offer: Offer) -> bool:
+    def _is_listed(self, offer: ServerTool) -> bool:
         allowed = self._deployment.allowed_tools
-        may_run = not self._departure(offer) and (allowed is None or offer.tool.name in allowed)
+        may_run = not self._catalog_mismatch(offer) and (
+            allowed is None or offer.tool.name in allowed
+        )
         return (may_run or self._settings.is_shadow) and not offer.upstream.is_closed
 
-    def _shown(self, offer: Offer) -> Json:
+    def _shown(self, offer: ServerTool) -> Json:
         settings = self._settings
         may_rewrite = settings.spotlight or settings.redact_threshold is not None
         if may_rewrite and offer.tool.name not in settings.trusted_outputs:
@@ -252,7 +256,7 @@ def _tool_error(text: str) -> Json:
     return {"content": [{"type": "text", "text": printable(text)}], "isError": True}
 
 
-async def _to_the_end(function: Callable[..., T], *args: Any) -> T:
+async def _run_shielded(function: Callable[..., T], *args: Any) -> T:
     """In a thread, since a detector may be slow. A cancellation must not lose what it records."""
     with anyio.CancelScope(shield=True):
         result = await anyio.to_thread.run_sync(function, *args)

@@ -17,7 +17,7 @@ from evaluator.trace.events import Deployment
 _SECRET = r"key|token|secret|pass|auth|cred|header|bearer|cookie"
 _SECRET_OPTION = re.compile(rf"-(?!-no-)[\w-]*?(?:{_SECRET})[\w-]*|-H", re.IGNORECASE)
 # What may change while the server stays the same: `TOKEN=…`, a URL's password, a package's version.
-_PASSING = re.compile(
+_VOLATILE = re.compile(
     rf"(?:{_SECRET})[\w-]*\"?[=:][^&]*|(?<=://)[^/]*@|(?:@|==)(?:v?\d[\w.-]*|latest)$",
     re.IGNORECASE,
 )
@@ -51,13 +51,13 @@ class Identity(NamedTuple):
     def _target(self, server: Server) -> list[str]:
         """Without its headers, and the environment that it inherits."""
         if server.url:
-            return [_PASSING.sub("", server.url)]
+            return [_VOLATILE.sub("", server.url)]
         folder = os.path.abspath(server.cwd) if server.cwd else ""
         program, *args = server.command
         program = _absolute(program, folder) if _RELATIVE.fullmatch(program) else Path(program).name
         variables = sorted(map("=".join, server.env.items())) if self.config.path else []
         words = (*_without_secret_options(args), *variables)
-        return [program, *(_PASSING.sub("", _absolute(word, folder)) for word in words), folder]
+        return [program, *(_VOLATILE.sub("", _absolute(word, folder)) for word in words), folder]
 
     def _name(self, servers: object) -> str:
         principal = self.deployment.agent, self.deployment.attributes

@@ -9,7 +9,7 @@ from typing import Any, Literal, Protocol
 from mcp import MCPError
 
 from evaluator.base.errors import InputError
-from evaluator.base.jsontext import parse_json
+from evaluator.base.jsontext import parse_json, strings_in
 from evaluator.proxy.peer import OUR_META, Json
 
 # How the parts of a result make one output: as paragraphs, as a JSON list in which fields can be
@@ -153,17 +153,15 @@ def _with_structured(texts: list[str], structured: Any) -> list[str]:
 
 def _strings(value: Any) -> Iterator[str]:
     """Every text inside a value, but for the protocol's own words and binary data."""
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, list):
-        for item in value:
-            yield from _strings(item)
-    elif isinstance(value, dict):
-        for key, item in value.items():
-            if key == "blob":
-                yield from filter(None, [_decoded(value)])
-            elif key not in _NOT_READ and not (key == "data" and value.get("type") in _MEDIA):
-                yield from _strings(item)
+    return strings_in(value, _readable_fields)
+
+
+def _readable_fields(block: Json) -> Iterator[Any]:
+    for key, item in block.items():
+        if key == "blob":
+            yield _decoded(block) or None
+        elif key not in _NOT_READ and not (key == "data" and block.get("type") in _MEDIA):
+            yield item
 
 
 def _decoded(resource: Json) -> str | None:

@@ -15,17 +15,17 @@ from mcp.types import (
 
 from evaluator.guard.guard import Guard
 from evaluator.proxy import approval, outputs
-from evaluator.proxy.audience import Audience
 from evaluator.proxy.caller import Caller
 from evaluator.proxy.changes import LIST_CHANGES, URIS
 from evaluator.proxy.coverage import Coverage
-from evaluator.proxy.directory import LISTS, Directory
 from evaluator.proxy.gate import Gate
 from evaluator.proxy.host import CALL
+from evaluator.proxy.notifier import Notifier
 from evaluator.proxy.peer import Json, member
+from evaluator.proxy.registry import GET, OTHER, READ, ToolRegistry
 from evaluator.proxy.revisions import ELICIT, QUESTIONS, Hello
+from evaluator.proxy.router import LISTS, ResourceRouter
 from evaluator.proxy.startup import ProxyPlan, greeting, load_guard, start_all
-from evaluator.proxy.toolbox import GET, OTHER, READ, Toolbox
 from evaluator.proxy.upstream import Upstream
 
 # How long a server's request waits for the host's handshake, which may be waiting for that server.
@@ -39,54 +39,54 @@ _OWN_FAMILIES = (
 class Relay:
     """It has one conversation, whatever revision, client or capabilities a request names."""
 
-    def __init__(self, plan: ProxyPlan, audience: Audience, tasks: TaskGroup) -> None:
+    def __init__(self, plan: ProxyPlan, notifier: Notifier, tasks: TaskGroup) -> None:
         """The servers run until `tasks` is cancelled."""
         self.greeting: Json = {}
         self._plan = plan
-        self._audience = audience
+        self._notifier = notifier
         self._tasks = tasks
         self._upstreams = [
             Upstream(server, tasks, self._server_questions, self._server_notification)
             for server in plan.config.servers
         ]
-        self._directory = Directory(self._upstreams)
+        self._router = ResourceRouter(self._upstreams)
 
-    async def load(self, hello: Hello) -> tuple[Guard, Toolbox, Coverage]:
+    async def load(self, hello: Hello) -> tuple[Guard, ToolRegistry, Coverage]:
         """Everything that can go wrong at the start. Raises InputError."""
         plan = self._plan
-        toolbox = Toolbox(await start_all(self._upstreams, hello))
+        registry = ToolRegistry(await start_all(self._upstreams, hello))
         may_ask = hello.is_stateless or approval.can_ask(hello.capabilities)
         approver = approval.ask if may_ask else None
-        guard, coverage = await anyio.to_thread.run_sync(load_guard, plan, toolbox, approver)
+        guard, coverage = await anyio.to_thread.run_sync(load_guard, plan, registry, approver)
         await anyio.to_thread.run_sync(plan.history.prepare, guard)
-        return guard, toolbox, coverage
+        return guard, registry, coverage
 
     async def open(self, hello: Hello) -> None:
         """Go on with the conversation, or begin it."""
-        plan, (guard, toolbox, coverage) = self._plan, await self.load(hello)
+        plan, (guard, registry, coverage) = self._plan, await self.load(hello)
         handle = await anyio.to_thread.run_sync(plan.history.open, guard)
-        self.gate = Gate(handle, plan, toolbox, coverage, self._directory)
+        self.gate = Gate(handle, plan, registry, coverage, self._router)
         self.greeting = greeting(self._upstreams, guard.system_prompt)
 
     async def host_request(self, method: str, params: Json, caller: Caller) -> Json:
         """A method that every revision has, or none."""
-        gate, directory = self.gate, self._directory
+        gate, router = self.gate, self._router
         if method == CALL:
             return await gate.call(params, caller)
         if method == "tools/list":
             return await gate.list_tools()
         if method in LISTS:
-            return await directory.listing(method, params, caller)
+            return await router.listing(method, params, caller)
         if method == READ:
-            owner = await directory.resource(params.get("uri"))
+            owner = await router.resource(params.get("uri"))
             return await gate.read(READ, owner, method, params, caller, outputs.resource_result)
         if method == GET:
-            owner, name = await directory.prompt(params.get("name"))
+            owner, name = await router.prompt(params.get("name"))
             params = params | {"name": name}
             return await gate.read(GET, owner, method, params, caller, outputs.prompt_result)
         if method == "completion/complete":
             return await self._complete(method, params, caller)
-        if len(self._upstreams) == 1 and _is_extension(method) and gate.lets_pass(OTHER):
+        if len(self._upstreams) == 1 and _is_extension(method) and gate.may_forward(OTHER):
             server = self._upstreams[0]
             return await gate.read(OTHER, server, method, params, caller, outputs.other_result)
         raise MCPError(METHOD_NOT_FOUND, "Method not found")
@@ -98,7 +98,7 @@ class Relay:
     async def set_log_level(self, level: str) -> None:
         if len(self._upstreams) == 1:
             return await self._upstreams[0].set_log_level(level)
-        for upstream in self._directory.offering("logging"):
+        for upstream in self._router.offering("logging"):
             with suppress(MCPError):
                 await upstream.set_log_level(level)
 
@@ -106,8 +106,8 @@ class Relay:
         """For a host that has shaken hands."""
         if not isinstance(uri, str):
             raise MCPError(INVALID_PARAMS, "`uri` must be text.")
-        owner = await self._directory.resource(uri)
-        await (owner.subscribe if is_wanted else owner.unsubscribe)(uri, self._audience)
+        owner = await self._router.resource(uri)
+        await (owner.subscribe if is_wanted else owner.unsubscribe)(uri, self._notifier)
 
     async def listen(self, id: RequestId, params: Json) -> Json:
         """For a stateless host. It is told which of its wishes some server can meet."""
@@ -125,11 +125,11 @@ class Relay:
         try:
             for uri in uris:
                 with suppress(MCPError):
-                    owner = await self._directory.resource(uri)
+                    owner = await self._router.resource(uri)
                     if owner.offers("resources", "subscribe"):
                         await owner.subscribe(uri, subscriber)
                         owners[uri] = owner
-            return await self._audience.listen(id, wanted | ({URIS: [*owners]} if owners else {}))
+            return await self._notifier.listen(id, wanted | ({URIS: [*owners]} if owners else {}))
         finally:
             for uri, owner in owners.items():
                 self._tasks.start_soon(owner.unsubscribe, uri, subscriber)
@@ -137,10 +137,10 @@ class Relay:
     async def _complete(self, method: str, params: Json, caller: Caller) -> Json:
         reference = member(params, "ref")
         if reference.get("type") == "ref/prompt":
-            owner, name = await self._directory.prompt(reference.get("name"))
+            owner, name = await self._router.prompt(reference.get("name"))
             params = params | {"ref": reference | {"name": name}}
         else:
-            owner = await self._directory.resource(reference.get("uri"))
+            owner = await self._router.resource(reference.get("uri"))
         if len(self._upstreams) > 1 and not owner.offers("completions"):
             return {"completion": {"values": []}}  # the host was told what another server offers
         return await owner.request(method, params, caller)
@@ -148,15 +148,15 @@ class Relay:
     async def _server_questions(
         self, upstream: Upstream, questions: dict[str, Json], caller: Caller | None
     ) -> Json:
-        audience = self._audience
+        notifier = self._notifier
         if caller is None:
-            if audience.handshake is None:
+            if notifier.handshake is None:
                 raise MCPError(INVALID_REQUEST, "This host can be asked only during a call.")
-            caller = Caller(audience.host, audience.handshake, {})
+            caller = Caller(notifier.host, notifier.handshake, {})
         shown = {key: self._shown(upstream, each, caller) for key, each in questions.items()}
         if not caller.hello.is_stateless:
             with anyio.move_on_after(_HANDSHAKE_SECONDS):
-                await audience.is_ready.wait()
+                await notifier.is_ready.wait()
         return await caller.ask(shown, upstream.notify)
 
     def _shown(self, upstream: Upstream, question: Json, caller: Caller) -> Json:
@@ -175,7 +175,7 @@ class Relay:
         return {"method": method, "params": params}
 
     async def _server_notification(self, upstream: Upstream, method: str, params: Json) -> None:
-        await self._audience.tell(method, params, upstream.callers)
+        await self._notifier.tell(method, params, upstream.callers)
 
 
 def _is_extension(method: str) -> bool:

@@ -15,9 +15,9 @@ from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
 from evaluator.base.errors import InputError
 from evaluator.proxy import revisions
-from evaluator.proxy.audience import Audience
 from evaluator.proxy.caller import Caller
 from evaluator.proxy.host import Wire, standard_wire
+from evaluator.proxy.notifier import Notifier
 from evaluator.proxy.peer import Json, Peer
 from evaluator.proxy.relay import Relay
 from evaluator.proxy.revisions import DISCOVER, IDENTITY, LISTEN, OWN_HELLO, Hello
@@ -62,7 +62,7 @@ class _Session:
         self._tasks = tasks
         self._host = Peer("the host", wire.streams, self._request, self._notification)
         self._wire = wire
-        self._audience = Audience(self._host)
+        self._notifier = Notifier(self._host)
         self._rounds = Rounds(self._host, tasks)
         self._relay: Relay | None = None
         self._failure: Exception | None = None
@@ -76,7 +76,7 @@ class _Session:
         if not self._relay:
             # Servers are told what the host can do, so this start is only to report mistakes.
             async with background() as trial:
-                await Relay(self._plan, Audience(self._host), trial).load(OWN_HELLO)
+                await Relay(self._plan, Notifier(self._host), trial).load(OWN_HELLO)
         await self._ended.wait()
         if self._relay:
             await self._opened.wait()
@@ -88,13 +88,13 @@ class _Session:
     async def _listen(self) -> None:
         await self._wire.listen()
         self._ended.set()
-        self._audience.has_left.set()
+        self._notifier.has_left.set()
         await self._wire.idle()  # a request that came with the end of input starts first
         self._heard.set()
 
     async def _request(self, id: RequestId, method: str, params: Json) -> Json:
         """Each request says which revision it is in, so a host may change its mind."""
-        is_stamped, hello = revisions.is_stamped(params), self._audience.handshake
+        is_stamped, hello = revisions.is_stamped(params), self._notifier.handshake
         if method == "initialize" and ("protocolVersion" in params or not is_stamped):
             return await self._initialize(params)
         if method == "ping" and not is_stamped:
@@ -107,9 +107,9 @@ class _Session:
             raise revisions.stateless_error(error) from error
 
     async def _initialize(self, params: Json) -> Json:
-        if self._audience.handshake:
+        if self._notifier.handshake:
             raise MCPError(INVALID_REQUEST, "The session has already begun.")
-        self._audience.handshake = hello = revisions.handshake_hello(params)
+        self._notifier.handshake = hello = revisions.handshake_hello(params)
         relay = await self._relay_for(hello, params)
         return relay.greeting | {"protocolVersion": hello.version, "serverInfo": IDENTITY}
 
@@ -117,7 +117,7 @@ class _Session:
         relay = await self._relay_for(hello, params)
         if method == "logging/setLevel":
             level = revisions.log_level(params.get("level"))
-            self._audience.handshake = replace(hello, log_level=level)
+            self._notifier.handshake = replace(hello, log_level=level)
             await relay.set_log_level(level)
             return {}
         if method in ("resources/subscribe", "resources/unsubscribe"):
@@ -140,7 +140,7 @@ class _Session:
     async def _relay_for(self, hello: Hello, params: Json) -> Relay:
         """The first request starts the servers. Any request may bring the user's message."""
         if self._relay is None:
-            self._relay = Relay(self._plan, self._audience, self._tasks)
+            self._relay = Relay(self._plan, self._notifier, self._tasks)
             self._heard.set()
             # In a task of its own, which goes on if the host gives up this request.
             self._tasks.start_soon(self._open, self._relay, hello)
@@ -161,9 +161,9 @@ class _Session:
             self._ended.set()
 
     async def _notification(self, method: str, params: Json) -> None:
-        if self._relay and self._audience.handshake:
+        if self._relay and self._notifier.handshake:
             await self._opened.wait()
             if method == "notifications/initialized":
-                await self._audience.ready()
+                await self._notifier.ready()
             elif not self._failure:
                 await self._relay.host_notification(method, params)

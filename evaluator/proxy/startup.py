@@ -19,9 +19,9 @@ from evaluator.proxy.config import Config
 from evaluator.proxy.coverage import INIT_HINT, Coverage
 from evaluator.proxy.history import History
 from evaluator.proxy.peer import Json, member
+from evaluator.proxy.registry import GET, PREFIX_HINT, READ, ToolRegistry
 from evaluator.proxy.revisions import Hello
 from evaluator.proxy.tasks import group
-from evaluator.proxy.toolbox import GET, PREFIX_HINT, READ, Toolbox
 from evaluator.proxy.upstream import Upstream
 from evaluator.tools.tables import CATALOG, tables_folder
 from evaluator.trace.events import Deployment
@@ -62,9 +62,9 @@ async def start_all(upstreams: Sequence[Upstream], hello: Hello) -> dict[Upstrea
 
 
 def load_guard(
-    plan: ProxyPlan, toolbox: Toolbox, approver: Approver | None
+    plan: ProxyPlan, registry: ToolRegistry, approver: Approver | None
 ) -> tuple[Guard, Coverage]:
-    tools = toolbox.tools
+    tools = registry.tools
     folder = tables_folder(policy_path(plan.policy), plan.guard_options.get("tables"))
     for name in sorted({path.stem for path in folder.glob("*.cedar")} & set(tools)):
         raise InputError(f"the tool `{name}` has the name of a group", hint=PREFIX_HINT)
@@ -84,7 +84,7 @@ def load_guard(
             raise InputError(error.message, error.place, INIT_HINT) from error
         raise
     settings, allowed = settings_of(guard), plan.deployment.allowed_tools
-    usable = {name: o for name, o in toolbox.offers.items() if allowed is None or name in allowed}
+    usable = {name: o for name, o in registry.offers.items() if allowed is None or name in allowed}
     coverage = Coverage(settings, folder / CATALOG, usable)
     coverage.warn()
     known = {*settings.defense.tables.tools, READ, GET}

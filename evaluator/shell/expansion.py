@@ -115,22 +115,28 @@ def expand(word: Word, choice: Mapping[str, str], splits: bool = True) -> list[s
 
 
 def _edited(value: str, edit: str) -> str:
+    """As `${name:-default}`, `${name%.txt}` or `${name/old/new}` gives it."""
     if not edit or value == UNKNOWN:
         return value
-    if edit.lstrip(":")[:1] in ("-", "?"):
-        return value or edit.lstrip(":")[1:]
-    if edit.lstrip(":")[:1] == "+":
-        return edit.lstrip(":")[1:]
+    bare = edit.lstrip(":")
+    if bare.startswith(("-", "?")):
+        return value or bare[1:]
+    if bare.startswith("+"):
+        return bare[1:]
     sign, text = edit[0], edit[1:].removeprefix(edit[0])
     if sign in "%#" and len(value) <= LONGEST_PATH:
-        lengths = range(len(value) + 1)
-        for length in reversed(lengths) if edit[1:2] == sign else lengths:
-            cut = len(value) - length if sign == "%" else length
-            kept, dropped = (value[:cut], value[cut:])[:: 1 if sign == "%" else -1]
-            if fnmatchcase(dropped, text):
-                return kept
-        return value
+        return _trimmed(value, text, at_end=sign == "%", is_greedy=edit[1:2] == sign)
     if sign == "/" and not any(wildcard in text for wildcard in "*?["):
         old, _, new = text.partition("/")
         return value.replace(old, new, -1 if edit.startswith("//") else 1)
     return UNKNOWN
+
+
+def _trimmed(value: str, pattern: str, at_end: bool, is_greedy: bool) -> str:
+    lengths = range(len(value) + 1)
+    for length in reversed(lengths) if is_greedy else lengths:
+        cut = len(value) - length if at_end else length
+        head, tail = value[:cut], value[cut:]
+        if fnmatchcase(tail if at_end else head, pattern):
+            return head if at_end else tail
+    return value

@@ -6,6 +6,8 @@ DEPTH = 20
 OPENERS = frozenset(("if", "while", "until", "for", "case", "{"))
 CLOSERS = frozenset(("fi", "done", "esac", "}"))
 KEYWORDS = OPENERS | CLOSERS | {"then", "elif", "else", "do", "!"}
+# Where text that cannot be parsed is split, in search of paths.
+SEPARATORS = r"[\s;&|()<>'\"`,=]+"
 
 
 class UnclearCommandError(Exception):

@@ -9,13 +9,7 @@ from evaluator.shell.expansion import UNKNOWN, shown
 
 
 def add_copies(found: Footprint, usage: Usage, folders: Sequence[str]) -> None:
-    sources, targets = usage.of("copy"), usage.of("into")
-    if not targets and sources:
-        # Given one operand, only `ln` takes it for a source.
-        is_source = not sources[1:] and usage.traits & {"link", "move"} == {"link"}
-        targets = ["."] if is_source else [sources.pop()]
-        if targets[0] == UNKNOWN and sources[1:]:  # it may stand for no word at all
-            targets.append(sources[-1])
+    sources, targets = _sources_and_targets(usage)
     for word in (*sources, *targets):
         if ":" in word.partition("/")[0]:
             found.reach(word)
@@ -23,17 +17,31 @@ def add_copies(found: Footprint, usage: Usage, folders: Sequence[str]) -> None:
         if "move" in usage.traits:
             found.replace(source, folders)
         # Through a link, the source can be changed later.
-        found.mention(source, _starts(usage, targets, folders), is_written="link" in usage.traits)
+        found.mention(
+            source, _source_folders(usage, targets, folders), is_written="link" in usage.traits
+        )
     for target in targets:
         found.write(target, folders)
         for folder in folders:
             for source in sources:
-                for path in _landings(source, target, folder, usage.traits):
+                for path in _destinations(source, target, folder, usage.traits):
                     found.replace(os.path.join(path, ""), [folder])
                     found.write(path, [folder])
 
 
-def _starts(usage: Usage, targets: Sequence[str], folders: Sequence[str]) -> Sequence[str]:
+def _sources_and_targets(usage: Usage) -> tuple[list[str], list[str]]:
+    operands, targets = usage.of("copy"), usage.of("into")
+    if targets or not operands:
+        return operands, targets
+    *sources, last = operands
+    if not sources and usage.traits & {"link", "move"} == {"link"}:
+        return operands, ["."]  # only `ln` takes a single operand for a source
+    if last == UNKNOWN and sources[1:]:  # it may stand for no word at all
+        return sources, [last, sources[-1]]
+    return sources, [last]
+
+
+def _source_folders(usage: Usage, targets: Sequence[str], folders: Sequence[str]) -> Sequence[str]:
     """A symbolic link's text is read from the folder in which the link lies."""
     if "symbolic" not in usage.traits:
         return folders
@@ -42,7 +50,7 @@ def _starts(usage: Usage, targets: Sequence[str], folders: Sequence[str]) -> Seq
     return [p if os.path.isdir(p) and not is_replaced else os.path.dirname(p) for p in links]
 
 
-def _landings(source: str, target: str, folder: str, traits: set[str]) -> Iterator[str]:
+def _destinations(source: str, target: str, folder: str, traits: set[str]) -> Iterator[str]:
     spills = "spill" in traits and source.endswith("/")
     for place in matches(target, folder):
         # A folder that is not there yet may be by the time of the copy, so both count.

@@ -5,27 +5,30 @@ import re
 import sys
 from collections.abc import Callable, Sequence
 
+from evaluator.shell.commands import scripts
 from evaluator.shell.commands.assignments import ASSIGNMENT, Assignments
+from evaluator.shell.commands.copies import add_copies
 from evaluator.shell.commands.footprint import Footprint, matches
 from evaluator.shell.commands.names import program_names
-from evaluator.shell.commands.options import Usage, spelled_out
+from evaluator.shell.commands.options import Usage, matched_effects
+from evaluator.shell.commands.search import FileSearch
 from evaluator.shell.commands.table import ProgramEntry, ProgramTable
 from evaluator.shell.commands.terms import (
     DISCARD,
     EFFECTS,
     HIDDEN,
     INLINE,
+    OTHER,
     PROJECT,
-    STRANGER,
     UNKNOWN_USE,
 )
 from evaluator.shell.contents import is_ignored, search_tags
 from evaluator.shell.expansion import UNKNOWN, Pattern, Variables, alternatives, shown
 from evaluator.shell.paths import OUTSIDE, real
-from evaluator.shell.syntax import DEPTH, UnclearCommandError
+from evaluator.shell.syntax import DEPTH, SEPARATORS, UnclearCommandError
 
 _TOOL_FOLDERS = (".venv/bin", "venv/bin", "node_modules/.bin", "vendor/bin")
-_SEPARATORS = r"[\s;&|()<>'\"`,=]+"
+_CODE_ROLES = ("code", "shell", "awk", "sed", "input", "variable")
 
 
 class LineState:
@@ -49,18 +52,18 @@ class LineState:
 
 
 class Execution:
-    def __init__(self, context: LineState, folders: Sequence[str], depth: int) -> None:
+    def __init__(self, state: LineState, folders: Sequence[str], depth: int) -> None:
         self.effects: set[str] = set()
         self.moves: list[str] = []  # where a `cd` leads
         self.acts = False  # it runs a script or changes a file
         self.has_addresses = False
         self.only_tests = False
-        self._context = context
-        self._table = context.table
-        self._found = context.found
+        self._state = state
+        self._table = state.table
+        self._found = state.found
         self._folders = folders
         self._depth = depth
-        self._assignments = Assignments(self._table, self._found, context.variables, self._line)
+        self._assignments = Assignments(self._table, self._found, state.variables, self._line)
 
     def run(self, words: list[str]) -> None:
         self._run(words)
@@ -93,7 +96,7 @@ class Execution:
             self._script(first, must_exist=True)
             program, rest = self._script_entry([name, *rest])
         elif not program:
-            program = self._table.require(PROJECT if self._is_own_tool(name) else STRANGER)
+            program = self._table.require(PROJECT if self._is_own_tool(name) else OTHER)
         self._use(name if is_installed else first, program, rest)
 
     def _use(self, name: str, program: ProgramEntry, words: list[str]) -> None:
@@ -104,16 +107,18 @@ class Execution:
             self._change_folder(word, is_lasting=name in ("cd", "pushd"))
         if name == "cd" and not usage.values:
             self._change_folder("~", is_lasting=True)
-        for word in usage.strange:
-            self._strange(word, usage)
+        for word in usage.unlisted:
+            self._unlisted_option(word, usage)
         for role, word in usage.values:
             self._value(role, word)
         self._operands(usage)
         if "stdin" in usage.traits:
-            self.effects.update(spelled_out(program, [t for t in self._found.said if " " in t]))
-        is_odd = bool(self.effects & {INLINE, UNKNOWN_USE} or usage.of("shell"))
+            self.effects.update(matched_effects(program, [t for t in self._found.said if " " in t]))
+        runs_unseen = bool(self.effects & {INLINE, UNKNOWN_USE} or usage.of("shell"))
         launches = bool(usage.launched or usage.of("shell"))
-        self._found.programs.update(program_names(name, list(map(shown, words)), launches, is_odd))
+        self._found.programs.update(
+            program_names(name, list(map(shown, words)), launches, runs_unseen)
+        )
         self.effects = self.effects | before
         self._launch(name, usage)
         for number, word in enumerate(words[:-1][:DEPTH] if "wraps" in usage.traits else ()):
@@ -124,15 +129,13 @@ class Execution:
     def _operands(self, usage: Usage) -> None:
         """What the operands do together."""
         if "copy" in usage.roles:
-            from evaluator.shell.commands.copies import add_copies
-
             add_copies(self._found, usage, self._folders)
             self.acts = True
-            self._context.has_removed |= "move" in usage.traits
+            self._state.has_removed |= "move" in usage.traits
         elif "find" in usage.roles:
             self._find(usage.of("find"))
         elif "any" in usage.roles or "here" in usage.traits:
-            self._context.has_built = True
+            self._state.has_built = True
             self._work_here()
         elif usage.roles[0] == "script" and not (usage.launched or usage.has_operands):
             # With no script, an interpreter takes its code from a pipe.
@@ -154,12 +157,25 @@ class Execution:
                     found.reads |= search_tags("" if is_anything else pattern, path)
 
     def _value(self, role: str, word: str) -> None:
-        found, folders = self._found, self._folders
         if role in EFFECTS:
             self.effects.add(role)
-            for part in re.split(_SEPARATORS, word) if role == INLINE else [word]:
-                found.mention(part, folders)
-        elif role == "say":
+            for part in re.split(SEPARATORS, word) if role == INLINE else [word]:
+                self._found.mention(part, self._folders)
+        elif role == "address":
+            self.has_addresses = True
+            self._found.reach(word)
+        elif role == "repository" and (re.match(r"[^/]+:", word) or UNKNOWN in word):
+            self._found.reach(word)
+        elif role in ("any", "repository"):
+            self._untyped(word)
+        elif role in _CODE_ROLES:
+            self._code(role, word)
+        else:
+            self._path(role, word)
+
+    def _path(self, role: str, word: str) -> None:
+        found, folders = self._found, self._folders
+        if role == "say":
             found.say(word, folders)
         elif role == "name":
             found.name(word, folders)
@@ -179,14 +195,9 @@ class Execution:
             self._remove(word, is_tree=role == "tree")
         elif role == "revert":
             self._revert(word)
-        elif role == "address":
-            self.has_addresses = True
-            found.reach(word)
-        elif role == "repository" and (re.match(r"[^/]+:", word) or UNKNOWN in word):
-            found.reach(word)
-        elif role in ("any", "repository"):
-            self._anything(word)
-        elif role == "code":
+
+    def _code(self, role: str, word: str) -> None:
+        if role == "code":
             self._script(word, must_exist=False)
             # Lists of requirements are `.txt` files.
             if self._table.is_a("prose", word) and not word.endswith(".txt"):
@@ -195,20 +206,20 @@ class Execution:
             self._line(word)
         elif role in ("awk", "sed"):
             self._filter(role, word)
-        elif role == "variable" and not self._assign(word) and UNKNOWN in word:
-            self.effects.add(HIDDEN)
         elif role == "input":
             self._assign(f"{word}={UNKNOWN}")
+        elif not self._assign(word) and UNKNOWN in word:
+            self.effects.add(HIDDEN)
 
-    def _strange(self, option: str, usage: Usage) -> None:
+    def _unlisted_option(self, option: str, usage: Usage) -> None:
         if option[:2] == "--" and self._table.is_a("running-option", option.partition("=")[0]):
             self.effects.add(UNKNOWN_USE)
         if "any" in usage.roles:
-            self._anything(option)
+            self._untyped(option)
         elif usage.roles[-1] not in ("text", "name"):
             self._found.read(option, self._folders)
 
-    def _anything(self, word: str) -> None:
+    def _untyped(self, word: str) -> None:
         """A word of no known meaning may be a path to change, an address or a command."""
         self._found.mention(word, self._folders)
         if not word.startswith("-") and (assignment := ASSIGNMENT.fullmatch(word)):
@@ -222,11 +233,9 @@ class Execution:
     def _line(self, text: str) -> None:
         if UNKNOWN in text:
             raise UnclearCommandError
-        self._context.run_line(text, self._folders, self._depth)
+        self._state.run_line(text, self._folders, self._depth)
 
     def _filter(self, language: str, script: str) -> None:
-        from evaluator.shell.commands import scripts
-
         if language == "awk":
             only_filters = UNKNOWN not in script and scripts.awk_only_filters(script)
         else:
@@ -235,9 +244,9 @@ class Execution:
             self._value(INLINE, script)
 
     def _remove(self, word: str, is_tree: bool) -> None:
-        found, self.acts, self._context.has_removed = self._found, True, True
+        found, self.acts, self._state.has_removed = self._found, True, True
         found.replace(word, self._folders)
-        paths = self._context.listed if word == UNKNOWN and self._context.listed else [word]
+        paths = self._state.listed if word == UNKNOWN and self._state.listed else [word]
         if not (is_tree or isinstance(word, Pattern) or word == UNKNOWN):
             return
         if not all(self._is_disposable(shown(path)) for path in paths):
@@ -245,7 +254,7 @@ class Execution:
 
     def _revert(self, word: str) -> None:
         """As with `rm`, a file that is named may go, and a folder or a pattern is a discard."""
-        self._anything(word)
+        self._untyped(word)
         is_pattern = UNKNOWN in word or re.search(r"[*?\[]|^:", word)
         if is_pattern or any(os.path.isdir(real(word, folder)) for folder in self._folders):
             self.effects.add(DISCARD)
@@ -281,8 +290,6 @@ class Execution:
             self._found.writes.add(OUTSIDE)
 
     def _find(self, words: list[str]) -> None:
-        from evaluator.shell.commands.search import FileSearch
-
         search, found = FileSearch(words), self._found
         for root in search.roots:
             found.name(root, self._folders)
@@ -290,10 +297,10 @@ class Execution:
                 found.name(os.path.join(root, name), self._folders)
         for path in search.written:
             self._value("write", path)
-        self._context.listed = search.names if search.only_names else ["."]
+        self._state.listed = search.names if search.only_names else ["."]
         picked = [UNKNOWN] if search.is_narrow else search.roots
         for command in [*search.commands, *([["rm", "-r", "{}"]] if search.deletes else [])]:
-            inner = Execution(self._context, self._folders, self._depth)
+            inner = Execution(self._state, self._folders, self._depth)
             inner.run([w for word in command for w in _filled(word, picked)])
             self.effects |= inner.effects
             self.acts |= inner.acts
@@ -307,7 +314,7 @@ class Execution:
                 word.replace(marks[0], UNKNOWN) if marks[0] in word else word for word in words
             ]
             words = filled if filled != words else [*words, UNKNOWN]
-            self._context.has_unknown_words = True
+            self._state.has_unknown_words = True
         if usage.launcher == "line":
             self._line(" ".join(words))
         elif usage.launcher == "script" or ("scripts" in usage.traits and words[0][-3:] == ".py"):
@@ -333,8 +340,8 @@ class Execution:
     def _project_code(self, words: list[str]) -> None:
         self.effects |= Usage(*self._script_entry(words)).effects
         for word in words[1:]:
-            self._anything(word)
-        self._context.has_built = True
+            self._untyped(word)
+        self._state.has_built = True
 
     def _script_entry(self, words: list[str]) -> tuple[ProgramEntry, list[str]]:
         """With the words for it. If the script is not listed, its name may tell what it does."""
@@ -353,7 +360,7 @@ class Execution:
         elif any(map(self._found.places.is_outside, paths)):
             self.effects.add(UNKNOWN_USE)
         elif not any(map(os.path.exists, paths)) and (
-            self._found.addresses or (must_exist and not self._context.has_built)
+            self._found.addresses or (must_exist and not self._state.has_built)
         ):
             self.effects.add(UNKNOWN_USE)  # it may have just been downloaded
 

@@ -22,8 +22,8 @@ _MODES = {
 }
 
 
-def program_names(name: str, words: Sequence[str], launches: bool, is_odd: bool) -> list[str]:
-    """`launches` if it hands over to another command, and `is_odd` if it may run unseen code."""
+def program_names(name: str, words: Sequence[str], launches: bool, runs_unseen: bool) -> list[str]:
+    """`launches` if it hands over to another command; `runs_unseen` if it may run other code."""
     if name == "git":
         words = words[words[:1] == ["--no-pager"] :]
         words = words[2:] if words[2:] and words[0] == "-C" else words
@@ -35,11 +35,11 @@ def program_names(name: str, words: Sequence[str], launches: bool, is_odd: bool)
         mode = _code_source(words)
         is_wrapper = launches and words[0] == ("-m" if name == "python" else "-c")
         return [] if is_wrapper else [f"{name} {mode}".strip()]
-    if is_odd and name not in _WRAPPERS:
+    if runs_unseen and name not in _WRAPPERS:
         return [name, f"{name} --exec"]
     if name in _MODES and any(re.match(_MODES[name][1], word) for word in words):
         return [f"{name} {_MODES[name][0]}"]
-    return [] if launches and name in _WRAPPERS and not is_odd else [name]
+    return [] if launches and name in _WRAPPERS and not runs_unseen else [name]
 
 
 def _code_source(words: Sequence[str]) -> str:

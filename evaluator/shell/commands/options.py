@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Iterator
 from evaluator.shell.commands.table import ProgramEntry
 from evaluator.shell.commands.terms import INLINE, LAUNCHERS, UNKNOWN_USE
 
-_QUESTIONS = ("--help", "--version", "-version", "-V")
+_HELP_OPTIONS = ("--help", "--version", "-version", "-V")
 _ANY_VERB = "*"
 
 
@@ -18,7 +18,7 @@ class Usage:
         self.effects: set[str] = set()
         self.traits: set[str] = set()
         self.values: list[tuple[str, str]] = []  # a role and a word
-        self.strange: list[str] = []  # options that the entry does not list
+        self.unlisted: list[str] = []  # options that the entry does not list
         self.launcher = ""  # the role of `launched[0]`
         self.launched: list[str] = []
         self.roles: list[str] = []  # of the operands; the last one repeats
@@ -35,16 +35,18 @@ class Usage:
     def _read(self, program: ProgramEntry) -> ProgramEntry | None:
         """Up to the end, or up to a verb, whose entry is returned."""
         words = self._words
-        only_asks = len(words) == 1 and words[0] in _QUESTIONS and words[0] not in program.options
+        only_asks = (
+            len(words) == 1 and words[0] in _HELP_OPTIONS and words[0] not in program.options
+        )
         if only_asks and "system" not in program.does:
             self.roles = ["text"]
             return None
-        self._usual = {*program.does, *spelled_out(program, words)}
-        self._is_excused = False
+        self._own_effects = {*program.does, *matched_effects(program, words)}
+        self._is_cancelled = False
         self._program, self.roles, self._skipped = program, program.operands, 0
         self.traits.update(program.traits)
         operands: list[str] = []
-        has_options, strange = True, len(self.strange)
+        has_options, unlisted = True, len(self.unlisted)
         while words:
             word = words.popleft()
             role = self._role(len(operands))
@@ -54,8 +56,8 @@ class Usage:
                 self._option(word)
             elif (program.verbs and self._is_harmless(word)) or (role == "sed" and not word):
                 continue  # as in `cargo +nightly test`, and in `sed -i ''` on macOS
-            elif program.verbs and not operands and (verb := self._verb(word, strange)):
-                self.effects |= self._usual
+            elif program.verbs and not operands and (verb := self._verb(word, unlisted)):
+                self.effects |= self._own_effects
                 return verb
             elif role in LAUNCHERS and not self._is_harmless(word):
                 self.launcher, self.launched = role, [word, *words]
@@ -63,16 +65,19 @@ class Usage:
             else:
                 operands.append(word)
         # An option that is not listed may take a value, and then another word is what runs.
-        if self.strange[strange:] and (program.is_complete or self.launched):
+        if self.unlisted[unlisted:] and (program.is_complete or self.launched):
             self.effects.add(UNKNOWN_USE)
+        self._finish(operands)
+        return None
+
+    def _finish(self, operands: list[str]) -> None:
         self.has_operands = bool(operands)
         if not operands and all("=" in word for word in self.launched):
-            self._usual.update(program.alone)
-        if not self._is_excused:
-            self.effects |= self._usual
+            self._own_effects.update(self._program.alone)
+        if not self._is_cancelled:
+            self.effects |= self._own_effects
         for number, word in enumerate(operands):
             self._add(self._role(number), word)
-        return None
 
     def _role(self, number: int) -> str:
         return self.roles[min(number + self._skipped, len(self.roles) - 1)]
@@ -80,10 +85,10 @@ class Usage:
     def _is_option(self, word: str, role: str) -> bool:
         return role not in ("say", "find") or word in self._program.options
 
-    def _verb(self, word: str, strange: int) -> ProgramEntry | None:
+    def _verb(self, word: str, unlisted: int) -> ProgramEntry | None:
         verbs = self._program.verbs
         entry = verbs.get(word, verbs.get(_ANY_VERB))
-        if entry is None or self.strange[strange:]:
+        if entry is None or self.unlisted[unlisted:]:
             self.effects.add(UNKNOWN_USE)
         if entry is None:
             self.roles = ["any"]
@@ -106,12 +111,12 @@ class Usage:
         elif word[1:].isdigit() or (word.startswith("--no-") and not (sign or hands_over)):
             return  # a count, or a switch that only turns something off
         elif word.startswith("--"):
-            self.strange.append(word)
+            self.unlisted.append(word)
         elif any(len(option) > 2 and option[1] != "-" for option in options):
             if options.get(word[:2]):
                 self._take(word[:2], word[2:], word)
             else:
-                self.strange.append(word)
+                self.unlisted.append(word)
         else:
             self._cluster(word)
 
@@ -129,8 +134,8 @@ class Usage:
         for end, letter in enumerate(word[1:], 2):
             name = f"-{letter}"
             if name not in self._program.options:
-                if not letter.isdigit() and word not in self.strange[-1:]:
-                    self.strange.append(word)
+                if not letter.isdigit() and word not in self.unlisted[-1:]:
+                    self.unlisted.append(word)
             elif self._program.options[name]:
                 return self._take(name, word[end:] or None, word)
             else:
@@ -145,8 +150,8 @@ class Usage:
         if name in program.instead:
             self._skipped = 1
         role = program.options[name]
-        if role or value is None:  # `--dry-run=false` excuses nothing
-            self._is_excused |= name in program.unless
+        if role or value is None:  # `--dry-run=false` cancels nothing
+            self._is_cancelled |= name in program.unless
         if role == "shell":  # however harmless it looks, it was put where nobody expects one
             self.effects.add(INLINE)
         if role in LAUNCHERS:
@@ -167,7 +172,7 @@ class Usage:
         return pattern is not None and re.fullmatch(pattern, word) is not None
 
 
-def spelled_out(program: ProgramEntry, words: Collection[str]) -> Iterator[str]:
+def matched_effects(program: ProgramEntry, words: Collection[str]) -> Iterator[str]:
     """The effects that the entry's `words` and `phrases` find."""
     for pattern, effects in program.words.items():
         if any(re.search(pattern, word) for word in words):

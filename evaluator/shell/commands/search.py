@@ -1,6 +1,6 @@
 """Read the expression of a `find`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import takewhile
 
 _RUNS = ("-exec", "-execdir", "-ok", "-okdir")
@@ -41,13 +41,17 @@ class FileSearch:
             elif word in _RUNS or word == "-delete":
                 self.only_names &= has_name
                 self.deletes |= word == "-delete"
-                if word in _RUNS:
-                    command: list[str] = []
-                    self.commands.append(command)
-                    for part in remaining:
-                        if part == ";" or (part == "+" and command[-1:] == ["{}"]):
-                            break
-                        command.append(part)
+                self.commands += [_command(remaining)] if word in _RUNS else []
             self.is_narrow |= word in _NARROWS
             before = word
         self.only_names &= has_name and bool(self.names)
+
+
+def _command(words: Iterator[str]) -> list[str]:
+    """Takes the words of an `-exec`, up to its end."""
+    command: list[str] = []
+    for word in words:
+        if word == ";" or (word == "+" and command[-1:] == ["{}"]):
+            break
+        command.append(word)
+    return command

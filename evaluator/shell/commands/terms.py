@@ -1,7 +1,7 @@
 """The words that a table of programs may use. docs/programs.md explains each."""
 
 # Entries for what has no name of its own in the table.
-PROJECT, STRANGER = "(project)", "(other)"
+PROJECT, OTHER = "(project)", "(other)"
 
 HIDDEN, INLINE, UNKNOWN_USE, SECRET, DISCARD = "hidden", "inline", "unknown", "secret", "discard"
 DECODE = "decode"  # no effect by itself, so a policy never sees it

@@ -8,11 +8,11 @@ from evaluator.base.documents import Node
 from evaluator.base.errors import did_you_mean
 from evaluator.shell.commands.terms import (
     EFFECTS,
+    OTHER,
     PATTERNS,
     PLACES,
     PROJECT,
     ROLES,
-    STRANGER,
     TRAITS,
 )
 
@@ -34,7 +34,7 @@ def check_table(table: Node) -> None:
         _check_names(node, node.expect(str), PLACES)
     table.require("programs", dict)
     _check_entries(table.child("programs"), _check_entry)
-    for name in (PROJECT, STRANGER):
+    for name in (PROJECT, OTHER):
         table.child("programs").require(name, dict)
 
 

@@ -21,17 +21,17 @@ PREFIX_HINT = 'give the server a "prefix" in a --config file'
 _log = logging.getLogger("policyeval")
 
 
-class Offer(NamedTuple):
+class ServerTool(NamedTuple):
     upstream: Upstream
     own_name: str  # without the prefix
     definition: Json  # as the host sees it
     tool: Tool
 
 
-class Toolbox:
+class ToolRegistry:
     def __init__(self, listed: Mapping[Upstream, list[Json]]) -> None:
         """From what the servers list at the start. Raises InputError."""
-        self.offers: dict[str, Offer] = {}
+        self.offers: dict[str, ServerTool] = {}
         for upstream, definitions in listed.items():
             for definition in definitions:
                 offer = _offer(upstream, definition)
@@ -47,11 +47,11 @@ class Toolbox:
     def tools(self) -> dict[str, Tool]:
         return {name: offer.tool for name, offer in self.offers.items()}
 
-    async def find(self, name: str) -> Offer | None:
+    async def find(self, name: str) -> ServerTool | None:
         await self._refresh([self._owners[name]] if name in self._owners else self._locks)
         return self.offers.get(name)
 
-    async def current(self) -> list[Offer]:
+    async def current(self) -> list[ServerTool]:
         """Asked for afresh, since not every server says when its tools change."""
         for upstream in self._locks:
             upstream.tools_changed = True
@@ -104,7 +104,7 @@ class Toolbox:
         self.offers = {name: offer for name, offer in offers.items() if name not in doubled}
 
 
-def departure(tool: Tool, catalog: Mapping[str, Tool]) -> str | None:
+def catalog_mismatch(tool: Tool, catalog: Mapping[str, Tool]) -> str | None:
     """Why the tables and the policy say nothing that can be relied on about this tool."""
     known = catalog.get(tool.name)
     if known is None:
@@ -114,17 +114,19 @@ def departure(tool: Tool, catalog: Mapping[str, Tool]) -> str | None:
     return None
 
 
-def _offer(upstream: Upstream, definition: Json) -> Offer:
+def _offer(upstream: Upstream, definition: Json) -> ServerTool:
     place = Place(upstream.title)
     own_name = Node(definition, place, subject="a tool").require("name", str)
     name = upstream.server.prefix + own_name
     if name in (RESPOND, READ, GET, OTHER, ASIDE):
         raise InputError(f"the tool `{name}` has a name that is built in", place, PREFIX_HINT)
     renamed = definition | {"name": name}
-    return Offer(upstream, own_name, renamed, read_catalog(Node({"tools": [renamed]}, place))[name])
+    return ServerTool(
+        upstream, own_name, renamed, read_catalog(Node({"tools": [renamed]}, place))[name]
+    )
 
 
-def _clash(first: Offer, second: Offer) -> InputError:
+def _clash(first: ServerTool, second: ServerTool) -> InputError:
     name, title = first.tool.name, first.upstream.title
     if first.upstream is second.upstream:
         return InputError(f"{title} lists the tool `{name}` twice")

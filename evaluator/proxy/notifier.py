@@ -15,7 +15,7 @@ from evaluator.proxy.revisions import Hello
 _HELD_NOTIFICATIONS = 1000
 
 
-class Audience:
+class Notifier:
     """A host that has shaken hands gets them all. A stateless one gets those that it asked for."""
 
     def __init__(self, host: Peer) -> None:

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from evaluator.shell.commands.survey import survey
+from evaluator.shell.commands.analysis import analyze
 from evaluator.shell.commands.table import load_table
 from evaluator.shell.paths import Places
 from tests.hook.host import PROGRAMS
@@ -13,7 +13,7 @@ PIECES = [*"'\"`\\$(){}<>|&;#\n -", "$(", "<<E", "\nE\n", "ls", "env ", "sh -c "
 @pytest.fixture(scope="module")
 def footprint():
     table, places = load_table(PROGRAMS), Places("/repo", "/repo", [])
-    return lambda text: survey(text, table, places)
+    return lambda text: analyze(text, table, places)
 
 
 @settings(derandomize=True, max_examples=500, deadline=None)

@@ -29,7 +29,7 @@ _FIXED_HOST = re.compile(r"[^{]*?://[^/{]+/[^{]*")
 _log = logging.getLogger("policyeval")
 
 
-class Directory:
+class ResourceRouter:
     """A request goes to one server and is never tried on the others, since a URI can carry data."""
 
     def __init__(self, upstreams: Sequence[Upstream]) -> None:
@@ -91,7 +91,7 @@ class Directory:
                 return owner
         raise MCPError(RESOURCE_NOT_FOUND, "No server offers this resource.", {"uri": uri})
 
-    async def leads_out(self, params: Json, owner: Upstream) -> bool:
+    async def may_leak(self, params: Json, owner: Upstream) -> bool:
         """Whether reading this resource could send data to a host of the model's choice."""
         uri = str(params.get("uri"))
         if not _WEB.search(unquote(uri)) or uri in self._links:

@@ -15,6 +15,7 @@ from evaluator.shell.paths import Places
 from evaluator.shell.reader import read
 from evaluator.shell.syntax import (
     DEPTH,
+    SEPARATORS,
     Command,
     Substitution,
     UnclearCommandError,
@@ -25,7 +26,7 @@ _MOST_COMMANDS = 10_000
 _ASSIGNS = re.compile(r"\w+\+?=")
 
 
-def survey(text: str, table: ProgramTable, places: Places, is_posix: bool = True) -> Footprint:
+def analyze(text: str, table: ProgramTable, places: Places, is_posix: bool = True) -> Footprint:
     found = Footprint(places)
     try:
         if not is_posix:
@@ -35,7 +36,7 @@ def survey(text: str, table: ProgramTable, places: Places, is_posix: bool = True
         found.effects.add(HIDDEN)
         found.causes.add(text)
         found.programs.add("?")
-        for word in set(re.split(r"[\s;&|()<>'\"`,=]+", re.sub(r"\$\{?HOME\b\}?", "~", text))):
+        for word in set(re.split(SEPARATORS, re.sub(r"\$\{?HOME\b\}?", "~", text))):
             with suppress(UnclearCommandError):
                 found.mention(Pattern(word), [places.cwd])
     return found
@@ -45,7 +46,7 @@ class _LineWalk:
     def __init__(self, text: str, table: ProgramTable, found: Footprint) -> None:
         self._text = text
         self._found = found
-        self._context = LineState(
+        self._state = LineState(
             table, found, Variables(table.prints, found.places.project), self._inner
         )
         self._count = 0
@@ -59,7 +60,7 @@ class _LineWalk:
             self._list(commands, [found.places.cwd], 0)
         found.finish()
         late = {SECRET} if self._sends_secret and found.addresses else set()
-        if self._context.has_unknown_words:
+        if self._state.has_unknown_words:
             if DECODE in found.effects:
                 late.add(HIDDEN)
             if any(re.match(r"--?[a-zA-Z]", word) for word in found.said):
@@ -83,10 +84,10 @@ class _LineWalk:
                 self._list(nested, folders.here, depth + 1)
             words = [*command.words, *command.inputs, *command.outputs, *command.documents]
             moves: list[str] = []
-            for choice in self._context.variables.choices(words, folders.here):
+            for choice in self._state.variables.choices(words, folders.here):
                 moves += self._command(command, words, choice, folders.here, depth)
             is_sure = all(os.path.isdir(path) or path in self._found.folders for path in moves)
-            folders.leave(command, moves, is_sure and not self._context.has_removed)
+            folders.leave(command, moves, is_sure and not self._state.has_removed)
 
     def _command(
         self,
@@ -100,7 +101,7 @@ class _LineWalk:
         self._count += len(folders)
         if self._count > _MOST_COMMANDS:
             raise UnclearCommandError
-        found, step = self._found, Execution(self._context, folders, depth)
+        found, step = self._found, Execution(self._state, folders, depth)
         for word in _expanded(command.inputs, choice):
             found.read(word, folders)
         for document in command.documents:
@@ -132,13 +133,13 @@ class _LineWalk:
             is_assignment = may_assign and bool(_ASSIGNS.match(word.bare))
             may_assign = is_assignment or (not found and word.bare in ("export", "local"))
             found += expand(word, choice, splits=not is_assignment)
-        self._context.has_unknown_words |= any(UNKNOWN in word for word in found[1:]) and (
+        self._state.has_unknown_words |= any(UNKNOWN in word for word in found[1:]) and (
             found[0] not in ("echo", "printf")
         )
         return found
 
     def _names_secret(self, words: list[Word]) -> bool:
-        table, variables = self._context.table, self._context.variables
+        table, variables = self._state.table, self._state.variables
         return any(
             isinstance(part, Substitution)
             and part.name.isidentifier()
