@@ -77,14 +77,14 @@ def _meant_names(name: str, node: Node) -> set[str]:
 
 
 def _meant_patterns(node: Node, scalars: "Mapping[str, Scalar]") -> list[str]:
-    from evaluator.tools.slips import as_typed, syntax_slip, yaml_slip
+    from evaluator.tools.pattern_mistakes import as_typed, syntax_mistake, yaml_mistake
 
     pattern = node.expect(str)
     written = scalars.get(pattern)
     if written and written.style in ("|", ">"):
         pattern = pattern.strip("\n")  # a block ends in a line break that nobody means
-    if slip := (written and yaml_slip(pattern, written)) or syntax_slip(pattern):
-        raise node.error(*slip)
+    if mistake := (written and yaml_mistake(pattern, written)) or syntax_mistake(pattern):
+        raise node.error(*mistake)
     return [_checked(each, node) for each in dict.fromkeys([pattern, as_typed(pattern)])]
 
 

@@ -22,7 +22,7 @@ _TAKES_NOTHING = re.compile(r"[()|^$?*+].*|\{.+|\\[bBAz]", re.S)
 _MAY_BE_NONE = re.compile(r"[?*]|\{0")
 
 
-class Slip(NamedTuple):
+class Mistake(NamedTuple):
     cause: str
     hint: str
 
@@ -34,17 +34,19 @@ def as_typed(pattern: str) -> str:
     return re.sub(r"(?<=[^\W\d])\xa0(?=[^\W\d])", " ", composed)
 
 
-def yaml_slip(pattern: str, written: Scalar) -> Slip | None:
+def yaml_mistake(pattern: str, written: Scalar) -> Mistake | None:
     """Where YAML's spelling made another pattern of it."""
     style, text = written
     for letter in re.findall(r"\\(.)", text) if style == '"' else ():
         if letter in _YAML_ESCAPES:
-            return Slip(f"in double quotes, YAML turns `\\{letter}` into a character", _QUOTE_IT)
+            return Mistake(f"in double quotes, YAML turns `\\{letter}` into a character", _QUOTE_IT)
     if style not in ("'", '"') and _WRAPPED.fullmatch(pattern):
-        return Slip("YAML does not know these quotes, so they are part of the pattern", _QUOTE_IT)
+        return Mistake(
+            "YAML does not know these quotes, so they are part of the pattern", _QUOTE_IT
+        )
     if _is_broken(style, text):
         hint = "write it on one line, with `\\n` for a line break, or give a list of patterns"
-        return Slip("the line breaks and spaces are part of the pattern", hint)
+        return Mistake("the line breaks and spaces are part of the pattern", hint)
     return None
 
 
@@ -56,24 +58,26 @@ def _is_broken(style: str, text: str) -> bool:
     return "\n" in (re.sub(r"(?<=[^\W_])\n *(?=[^\W_])", " ", body) if style == ">" else body)
 
 
-def syntax_slip(pattern: str) -> Slip | None:
+def syntax_mistake(pattern: str) -> Mistake | None:
     """Where it is written as for another language."""
     if _has_delimiters(pattern):
         hint = "leave them out, with `(?i)` in front for `/i`; if they are meant, begin with `[/]`"
-        return Slip("the slashes round it are part of the pattern", hint)
+        return Mistake("the slashes round it are part of the pattern", hint)
     if _DOUBLED.search(pattern):
-        return Slip("`\\\\` matches a backslash", "outside double quotes, write `\\d` with one")
+        return Mistake("`\\\\` matches a backslash", "outside double quotes, write `\\d` with one")
     tokens = _TOKEN.findall(pattern)
     for token in tokens:
         if re.fullmatch(r"\{(?:,\d+|[\d,]* [\d, ]*)\}", token) and re.search(r"\d", token):
-            return Slip(f"`{token}` is matched as text", "write a count as `{0,5}`, with no space")
+            return Mistake(
+                f"`{token}` is matched as text", "write a count as `{0,5}`, with no space"
+            )
         if re.fullmatch(r"\[:[a-z]+:\]", token):
-            return Slip(f"`{token}` is a set of those letters", f"write `[{token}]`")
+            return Mistake(f"`{token}` is a set of those letters", f"write `[{token}]`")
         if token[0] == "[" and (dashed := re.search(r"\d[–—−]\d|[aA][–—−][fzFZ]", token)):
-            return Slip(f"`{dashed[0]}` has a long dash, and so is no range", "write `-`")
+            return Mistake(f"`{dashed[0]}` has a long dash, and so is no range", "write `-`")
     if not _MULTILINE.search(pattern) and (anchor := _misplaced_anchor(tokens)):
         hint = f"write `\\{anchor}` for the sign itself, or `(?m)` in front for the ends of lines"
-        return Slip(f"no text goes on beyond `{anchor}`, so this never matches", hint)
+        return Mistake(f"no text goes on beyond `{anchor}`, so this never matches", hint)
     return None
 
 
