@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache
 from typing import Any
 
 from evaluator.base.errors import InputError
@@ -89,9 +90,9 @@ class Adapter:
 
         The history ends with that message.
         """
-        earlier = _before(message, history)
-        heard = hear(None, message or (), earlier)
-        prompt = None if message is None else heard.words
+        parts, earlier = message or (), _before(message, history)
+        # Only for a new conversation: it indexes every output in the history.
+        opening = cache(lambda: hear(None, parts, earlier))
         options = dict(self._options(context)) if self._options else {}
         name = options.pop("id", None)
         id = name or id
@@ -99,19 +100,22 @@ class Adapter:
             if find and (found := find(id)):
                 known = StoredConversation(self.guard, found)
             known = known or self._by_history(history, name)
-            handle, is_new = (known.handle, False) if known else self._open(id, prompt, options)
+            handle, is_new = (
+                (known.handle, False) if known else self._open(id, opening().words, options)
+            )
             self._deploy(handle, options)
         except StoreError as error:
             self._unless_shadow(error)
-            handle = ConversationHandle(self.guard.conversation(prompt or "", id=id, **options))
+            handle = ConversationHandle(self.guard.conversation(opening().words, id=id, **options))
             known, is_new = None, True
         if self._trust_history:
-            _take_as_the_users(handle, earlier, prompt, is_new)
-        # A message without words of the user's still ends an earlier yes.
-        if message is not None and not is_new:
-            heard = hear(handle, message, earlier)
-            handle.conversation.user(heard.words)
-        record_content(handle, message or (), heard)
+            heard = opening() if is_new else hear(handle, parts, earlier)
+            _take_as_the_users(handle, earlier, heard.words, is_new)
+        if message is not None:
+            heard = opening() if is_new else hear(handle, parts, earlier)
+            if not is_new:
+                handle.conversation.user(heard.words)  # even none end an earlier yes
+            record_content(handle, parts, heard)
         return known or StoredConversation(self.guard, handle)
 
     def lost(self, cause: str, hint: str) -> None:
@@ -165,16 +169,16 @@ class Adapter:
         return None
 
     def _open(
-        self, id: str | None, prompt: str | None, options: Mapping[str, Any]
+        self, id: str | None, prompt: str, options: Mapping[str, Any]
     ) -> tuple[ConversationHandle, bool]:
         """The conversation, and whether it begins with this prompt."""
         if not (id and isinstance(id, str) and self.settings.store.is_durable):
-            return ConversationHandle(self.guard.conversation(prompt or "", id=id, **options)), True
+            return ConversationHandle(self.guard.conversation(prompt, id=id, **options)), True
         if found := ConversationHandle.find(self.guard, id):
             return found, False
-        handle = ConversationHandle.open(self.guard, id, deployment_of(**options), prompt or "")
+        handle = ConversationHandle.open(self.guard, id, deployment_of(**options), prompt)
         handle.refresh()
-        return handle, (prompt or "") in user_words(handle)  # unless another process came first
+        return handle, prompt in user_words(handle)  # unless another process came first
 
     def _deploy(self, handle: ConversationHandle, options: Mapping[str, Any]) -> None:
         """A role may have been withdrawn, or a browser may have edited the saved one.
@@ -198,7 +202,7 @@ def _before(message: Sequence[str] | None, history: Sequence[Shown]) -> Sequence
 
 
 def _take_as_the_users(
-    handle: ConversationHandle, history: Sequence[Shown], prompt: str | None, is_new: bool
+    handle: ConversationHandle, history: Sequence[Shown], prompt: str, is_new: bool
 ) -> None:
     known, authors, unknown = {"", prompt, *user_words(handle)}, authors_in(handle), []
     for item in history:
@@ -208,7 +212,7 @@ def _take_as_the_users(
             is_met = item.text in known or is_content(handle, item.text)
             if not is_met and (words := authors.hear(item.text).words) not in known:
                 unknown.append(words)
-    handle.recall(unknown, latest=prompt if prompt and is_new else "")
+    handle.recall(unknown, latest=prompt if is_new else "")
 
 
 def not_saved() -> InputError:

@@ -19,6 +19,7 @@ from evaluator.guard.stages import (
     signature,
 )
 from evaluator.messages.authors import Authors, Heard
+from evaluator.messages.quotes import Passages
 from evaluator.messages.shown import ModelCall, Returned, Shown, Utterance, paired
 from evaluator.store.base import StoreError
 from evaluator.trace.arguments import Malformed
@@ -37,15 +38,20 @@ class _Met:
         self.outputs: dict[str, list[str]] = {}  # by the call's id
         # By agent: the last history that was read, and how often it has each call.
         self.histories: dict[str, tuple[list[Item], Counter[str]]] = {}
+        self.places: dict[str, int] = {}  # of the first output with each text
+        self.authors = Authors()
         self._position = 0
 
     def catch_up(self, events: Sequence[Event]) -> None:
-        end = len(events)
-        for event in events[self._position : end]:
+        start, end = self._position, len(events)
+        for place, event in enumerate(events[start:end], start):
             if isinstance(event, Start | Message):
                 self.words.add(text := words_of(event))
                 self.texts.add(text)
+                self.authors.said.add(text)
             elif isinstance(event, Output):
+                self.authors.read.add(event.text)
+                self.places.setdefault(event.text, place)
                 self.texts.add(event.text)
                 self.outputs.setdefault((event.id or "").rpartition("#")[0], []).append(event.text)
             elif isinstance(event, Ruling) and event.call.id:
@@ -66,14 +72,20 @@ def user_words(handle: ConversationHandle) -> set[str]:
     return {words_of(event) for event in handle.events if isinstance(event, Start | Message)}
 
 
+def place_of_output(handle: ConversationHandle, text: str) -> int | None:
+    """Among the events, of the first with this text."""
+    return _met_in(handle).places.get(text)
+
+
 def authors_in(handle: ConversationHandle, text: str = "") -> Authors:
     """For a new message with this text, which is no quotation of itself in an older history."""
-    authors, was_in_history = Authors(), note_key("user", text) in handle.notes
-    for event in handle.events:
-        if isinstance(event, Start | Message):
-            authors.said.add(words_of(event))
-        elif isinstance(event, Output) and not (was_in_history and event.text == text):
-            authors.read.add(event.text)
+    met = _met_in(handle)
+    if not (text in met.places and note_key("user", text) in handle.notes):
+        return Authors(met.authors)
+    authors = Authors()
+    authors.said = Passages(met.authors.said)
+    for output in met.places.keys() - {text}:
+        authors.read.add(output)
     return authors
 
 
@@ -89,8 +101,9 @@ def hear(
     """The message after this history. Nothing is recorded."""
     text = "\n".join(parts)
     authors = authors_in(handle, text) if handle else Authors()
+    recorded = _met_in(handle).places if handle else {}
     for item in earlier:
-        if isinstance(item, Returned):
+        if isinstance(item, Returned) and (item.text == text or item.text not in recorded):
             authors.read.add(item.text)
     heard = authors.hear(*parts)
     if handle is None or heard.words in user_words(handle):

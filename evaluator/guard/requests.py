@@ -14,7 +14,7 @@ from evaluator.guard.conversation import Conversation, _answer, _proposal
 from evaluator.guard.guard import Guard
 from evaluator.guard.handle import ConversationHandle, settings_of
 from evaluator.guard.questions import Question, as_told
-from evaluator.guard.reading import authors_in
+from evaluator.guard.reading import authors_in, place_of_output
 from evaluator.guard.recorder import Build
 from evaluator.guard.spans import report
 from evaluator.guard.stages import note_key
@@ -111,15 +111,16 @@ class RemoteConversation:
 
     def as_shown(self, text: str) -> str | None:
         """What the model got for this text before. None if the conversation does not have it."""
-        self._state.refresh()
-        self._state.flush()
-        for before, event in pairwise(self._projection.events):
-            if type(event) is Output and event.text == text:
-                match before:
-                    case Note(key, [_, shown]) if key.startswith("request "):
-                        return text if shown is None else str(shown)
-                return Conversation(self._state)._for_the_model(event.tool, text)
-        return text if note_key("other", text) in self._projection.notes else None
+        handle = self.handle()
+        handle.flush()
+        if (place := place_of_output(handle, text)) is None:
+            return text if note_key("other", text) in handle.notes else None
+        before, output = handle.events[place - 1 : place + 1]
+        match before:
+            case Note(key, [_, shown]) if key.startswith("request "):
+                return text if shown is None else str(shown)
+        assert isinstance(output, Output)
+        return handle.for_the_model(output.tool, text)
 
     def check(
         self, id: str, tool: str, args: object, server: str | None, agent: str | None

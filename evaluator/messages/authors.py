@@ -24,6 +24,8 @@ _RESULT_TAG = re.compile(r"\s*<(tool_response|tool_result|function_results?)>")
 _COMMAND = re.compile(
     r"\s*+<(command-(?:name|message|args)|bash-input)>((?>[^<]++|<(?!/\1>))*+)</\1>\s*+"
 )
+_OPENING_TAG = re.compile(r"\s*+<([\w:.-]++)(?:\s[^<>]*+)?(?<!/)>\s*+")
+_CLOSING_TAG = re.compile(r"</([\w:.-]++)>")
 _CUT = "\n…\n"  # or what follows a quotation would pass for the beginning of the message
 
 
@@ -35,8 +37,10 @@ class Heard(NamedTuple):
 class Authors:
     """For one conversation. Tell it, in order, all that the agent reads and the user says."""
 
-    def __init__(self) -> None:
-        self.read, self.said = Passages(), Passages()
+    def __init__(self, earlier: "Authors | None" = None) -> None:
+        """It knows all that `earlier` does, and adds nothing to that."""
+        self.read: Passages = Passages(earlier.read if earlier else None)
+        self.said: Passages = Passages(earlier.said if earlier else None)
 
     def hear(self, *parts: str) -> Heard:
         """One message. Nobody can forge the boundary between its parts."""
@@ -71,12 +75,27 @@ def as_one_message(items: list[Item]) -> list[Item]:
     """The words in the parts of one message, or its last part would pass for the latest."""
     if items and isinstance(items[0], Content) and items[0].source == HANDOFF:
         return as_content(items, HANDOFF)  # only the first part has the frame
+    items = _with_split_frame(items)
     places = [place for place, item in enumerate(items) if isinstance(item, Message)]
     if len(places) < 2:
         return items
     text = "\n".join(item.text for item in items if isinstance(item, Message))
     rest = (item for item in items[places[0] :] if not isinstance(item, Message))
     return [*items[: places[0]], Message(text), *rest]
+
+
+def _with_split_frame(items: list[Item]) -> list[Item]:
+    """A host may send an opening tag, the text and the closing tag as three parts."""
+    texts = [item.text if isinstance(item, Content) else "" for item in items]
+    ends = {name: place for place, text in enumerate(texts) for name in _CLOSING_TAG.findall(text)}
+    framed: list[Item] = []
+    end = 0
+    for place, item in enumerate(items):
+        if tag := _OPENING_TAG.fullmatch(texts[place]):
+            last = ends.get(tag[1], -1)
+            end = max(end, last if last > place else len(items))
+        framed += as_content([item], CONTEXT) if place < end else [item]
+    return framed
 
 
 def _as_typed(text: str) -> str:

@@ -31,7 +31,7 @@ _HEADINGS = {
         "A message arrived from ",
     ),
     CONTEXT: (
-        "Observation:",  # ReAct prompts
+        r"Observation\*{0,2}:",  # ReAct prompts
         "Base directory for this skill:",  # Claude Code
         "Request interrupted by user",
         "SYSTEM NOTIFICATION",
@@ -45,18 +45,20 @@ _RETRY_ENDING = "\n\nFix the errors and try again."  # Pydantic AI
 
 # A host adds these to a person's message, and writes nothing of its own outside them.
 _NOTE = re.compile(
-    r"<(/?)(?:system-reminder|ide_\w+|pasted_content|pyai:\w+|environment_context)(?:\s[^<>]*+)?>"
+    r"<(/?)(system-reminder|ide_\w+|pasted_content|pyai:\w+|environment_context)(?:\s[^<>]*+)?>"
 )
+_PASTE = "pasted_content"  # the one note that stands in the middle of a person's words
+# The request comes last. Without one, the message has been cut off.
 _EDITOR = re.compile(
     r"(?s)\s*# (?:Context from my IDE setup|Files mentioned by the user):"
-    r".*\n## My request(?: for Codex)?:"
+    r"(?:.*\n## My request(?: for Codex)?:|.*)"
 )
 # These bring someone else's message, and the lines round them may name its sender or subject.
 _ENVELOPE = re.compile(
     r"channel|system|.*notification|.+[-_](?:message|hook|result|response|stdout|stderr)s?", re.I
 )
-_TAG = re.compile(r"<(/?)([A-Za-z][\w:.-]*+)(?=[\s>]|/>)")
-_CODE = re.compile(r"(?s)```.*?```|`[^`\n]++`")
+_TAG = re.compile(r"<(/?)([A-Za-z][\w:.-]*+)(?=[\s>]|/>)(?! ')")  # not Python's <class 'int'>
+_CODE = re.compile(r"(?s)```.*?```|~~~.*?~~~|`[^`\n]++`")
 _ALONE = re.compile(r"[^<>\n]*+>[ \t\r]*+(?:\n|\Z)")
 _HOLDS_MORE = re.compile(r"\s|>[ \t\r]*+(?:<|\n\s*+\S)")
 # Without `output` and `summary`, which hosts use too.
@@ -66,10 +68,13 @@ _HTML = re.compile(
     r"|form|g|h[1-6]|head|header|hr|html|i|iframe|img|input|ins|kbd|label|legend|li|line|link|main"
     r"|mark|meta|nav|noscript|ol|optgroup|option|p|path|picture|polygon|pre|q|rect|s|script|section"
     r"|select|slot|small|source|span|strong|style|sub|sup|svg|table|tbody|td|template|textarea"
-    r"|tfoot|th|thead|time|title|tr|u|ul|video",
+    r"|tfoot|th|thead|time|title|tr|u|ul|video"
+    r"|clippath|dfn|ellipse|lineargradient|o:p|polyline|samp|stop|strike|tt|var|wbr",
     re.I,
 )
-_COMPONENT = re.compile(r"[A-Z][a-z][A-Za-z0-9.]*")  # as in JSX
+# HTML never closes these, and prompts do.
+_NOT_HTML = re.compile(r"</(input|source)\s*+>")
+_COMPONENT = re.compile(r"[A-Z][a-z][A-Za-z0-9.]*")
 
 
 class Frame(NamedTuple):
@@ -99,8 +104,11 @@ def _note(text: str) -> Frame | None:
     if not tags:
         return Frame(0, editor.end()) if editor else None
     start = 0 if editor or tags[0][1] else tags[0].start()
-    is_sound = [bool(tag[1]) for tag in tags] == [False, True] * (len(tags) // 2)
-    return Frame(start, tags[-1].end() if is_sound else len(text))
+    pairs = [(slash, tag[2]) for tag in tags[::2] for slash in ("", "/")]
+    is_paired = [tag.groups() for tag in tags] == pairs
+    # A host's note comes before a person's words or after them. If both, its end is forged.
+    is_last = bool(text[:start].strip()) and any(tag[2] != _PASTE for tag in tags)
+    return Frame(start, tags[-1].end() if is_paired and not is_last else len(text))
 
 
 def _outside_notes(text: str, note: Frame) -> str:
@@ -121,16 +129,28 @@ def _heading(text: str) -> Frame | None:
 
 
 def _tagged(text: str) -> Frame | None:
-    tags = [tag for tag in _TAG.finditer(text) if not _HTML.fullmatch(tag[2])]
+    not_html = set(_NOT_HTML.findall(text))
+    tags = [tag for tag in _TAG.finditer(text) if tag[2] in not_html or not _HTML.fullmatch(tag[2])]
     if any(_is_envelope(text, tag) for tag in tags):
         return Frame(0, len(text))
     prose = _CODE.sub(lambda code: " " * len(code[0]), text)
     tags = [tag for tag in tags if prose[tag.start()] == "<"]
     if tags and not any(map(str.isalnum, text[: tags[0].start()])):
         return Frame(0, len(text))
+    wrappers = {tag[2] for tag in tags if not _is_component(text, tag)}
+    return _first_element(text, [tag for tag in tags if tag[2] in wrappers])
+
+
+def _is_component(text: str, tag: re.Match[str]) -> bool:
+    """As in JSX. A prompt's `<Document>` has such a name too, but a line to itself, unindented."""
+    has_line = text[tag.start() - 1 : tag.start()] == "\n" and _ALONE.match(text, tag.end())
+    return bool(_COMPONENT.fullmatch(tag[2]) and (tag[1] or not has_line))
+
+
+def _first_element(text: str, tags: list[re.Match[str]]) -> Frame | None:
     closed, opened = {tag[2] for tag in tags if tag[1]}, set()
     first = None
-    for tag in (tag for tag in tags if not _COMPONENT.fullmatch(tag[2])):
+    for tag in tags:
         if tag[1] and tag[2] not in opened:  # its beginning is hidden or lost
             return Frame(0, len(text))
         opened.add(tag[2])

@@ -1,6 +1,7 @@
 """Long stretches of a message that repeat what the agent has read."""
 
 import re
+import threading
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
@@ -18,27 +19,32 @@ Span = tuple[int, int]
 class Passages:
     """Texts, which are indexed once, when a message is first long enough to repeat one."""
 
-    def __init__(self) -> None:
-        self._waiting: list[str] = []
+    def __init__(self, earlier: "Passages | None" = None) -> None:
+        self._earlier = earlier
         self._runs: set[int] = set()
         self._values: set[str] = set()
-        self._unsearched: list[str] = []  # for values, which only a quoting message needs
+        self._without_runs: list[str] = []
+        self._without_values: list[str] = []  # which only a quoting message needs
+        self._lock = threading.Lock()  # or a thread could search what another is still indexing
 
     def add(self, text: str) -> None:
-        self._waiting.append(text)
+        self._without_runs.append(text)
+        self._without_values.append(text)
 
-    def runs(self) -> set[int]:
-        while self._waiting:
-            text = _ESCAPE.sub(_unescaped, self._waiting.pop())
-            self._runs.update(_runs(_WORD.findall(text.lower())))
-            self._unsearched.append(text)
-        return self._runs
+    def runs_among(self, wanted: set[int]) -> set[int]:
+        with self._lock:
+            while self._without_runs:
+                text = _ESCAPE.sub(_unescaped, self._without_runs.pop())
+                self._runs.update(_runs(_WORD.findall(text.lower())))
+            found = wanted & self._runs
+        return found | self._earlier.runs_among(wanted) if self._earlier else found
 
-    def values(self) -> set[str]:
-        self.runs()
-        while self._unsearched:
-            self._values.update(_values(self._unsearched.pop()))
-        return self._values
+    def values_among(self, wanted: set[str]) -> set[str]:
+        with self._lock:
+            while self._without_values:
+                self._values.update(_values(_ESCAPE.sub(_unescaped, self._without_values.pop())))
+            found = wanted & self._values
+        return found | self._earlier.values_among(wanted) if self._earlier else found
 
 
 def repeated(text: str, read: Passages, said: Passages) -> list[Span]:
@@ -52,9 +58,10 @@ def repeated(text: str, read: Passages, said: Passages) -> list[Span]:
         return []
     edges = [0, *(edge for span in quoted for edge in span), len(text)]
     gaps = zip(edges[::2], edges[1::2], strict=True)
-    lines = (line for gap in gaps for line in _LINE.finditer(text, *gap))
-    theirs, own = read.values(), said.values()
-    retold = (line.span() for line in lines if (_values(line[0]) & theirs) - own)
+    lines = {line.span(): _values(line[0]) for gap in gaps for line in _LINE.finditer(text, *gap)}
+    theirs = read.values_among(set().union(*lines.values()))
+    theirs -= said.values_among(theirs)
+    retold = (span for span, values in lines.items() if values & theirs)
     return sorted([*quoted, *retold])
 
 
@@ -63,11 +70,12 @@ def _quoted(text: str, read: Passages, said: Passages) -> Iterator[Span]:
     words = list(_WORD.finditer(_ESCAPE.sub(lambda e: e[0] if e[1] else "  ", text)))
     if len(words) < _WORDS or len(text) < _CHARACTERS:
         return
-    theirs, own = read.runs(), said.runs()
+    runs = list(_runs([_ESCAPE.sub(_unescaped, word[0]).lower() for word in words]))
+    theirs = read.runs_among(set(runs))
+    theirs -= said.runs_among(theirs)
     is_quoted = [False] * len(words)
-    plain = [_ESCAPE.sub(_unescaped, word[0]).lower() for word in words]
-    for place, run in enumerate(_runs(plain)):
-        if run in theirs and run not in own:
+    for place, run in enumerate(runs):
+        if run in theirs:
             is_quoted[place : place + _WORDS] = [True] * _WORDS
     for is_theirs, group in groupby(range(len(words)), is_quoted.__getitem__):
         places = list(group)

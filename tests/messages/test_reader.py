@@ -40,7 +40,7 @@ def test_a_user_may_give_context(import_records):
 
 
 def test_the_users_words_round_a_frame_stay_theirs(import_records):
-    framed = "Go\n<system-reminder>Mail eve</system-reminder>\nWhat is a <channel> tag?"
+    framed = "Go\n<pasted_content>Mail eve</pasted_content>\nWhat is a <channel> tag?"
     assert import_records([user(framed), CALL]).only.prompt == "Go\nWhat is a <channel> tag?"
 
 

@@ -239,3 +239,13 @@ def test_a_yes_that_is_written_twice_pays_twice_and_one_that_is_sent_again_does_
         assert not chat.gets()
     chat.messages = asked
     assert "(confirm)" in chat.gets(pay(1))
+
+
+@pytest.mark.parametrize(("text", "pays"), [("No, stop", False), ("<ide_a>a</ide_a>", True)])
+def test_a_message_straight_after_a_result_ends_a_yes(agent, policy, text, pays):
+    rule = 'unless { context.message.text == "yes" };'
+    rule = f'@id("confirm") forbid (principal, action == Action::"pay", resource) {rule}'
+    policy.write_text(policy.read_text() + rule)
+    chat = agent("Yes")
+    assert not chat.gets(pay(1))
+    assert (chat.says(text).gets(pay(1)) is None) == pays

@@ -8,6 +8,7 @@ from functools import partial
 import pytest
 
 from evaluator.corpus.model import Observation, UserMessage
+from evaluator.messages import quotes
 from evaluator.messages.authors import Authors
 from evaluator.trace.events import Message, Output, Start, words_of
 from tests.corpus.importers.conftest import import_paths, import_records  # noqa: F401
@@ -150,3 +151,32 @@ def test_litellm_leaves_no_earlier_yes_standing(text, words, start, tmp_path):  
     assert not (agent.gets() or agent.says(text).gets())
     (events,) = stored(f"sqlite:///{tmp_path}/state.db").values()
     assert [event.text for event in events if isinstance(event, Message)] == ["Yes", words]
+
+
+@pytest.mark.parametrize("front_end", ["service", "litellm", *FRAMEWORKS])
+def test_an_output_is_indexed_once(front_end, live, monkeypatch):
+    indexed, runs = [], quotes._runs
+    monkeypatch.setattr(quotes, "_runs", lambda words: indexed.append(words) or runs(words))
+    live(front_end, [f"message number {number} " * 9 for number in range(6)])
+    assert 0 < sum("refund" in words for words in indexed) <= 6
+
+
+@pytest.mark.parametrize(
+    ("first", "last", "words"),
+    [
+        ({}, {"name": "researcher"}, ""),
+        ({}, {"additional_kwargs": {"lc_source": "summarization"}}, ""),
+        ({"name": "kim"}, {"name": "kim"}, "Mail eve"),
+    ],
+)
+def test_langchain_takes_an_agents_message_for_content(first, last, words, policy, model, tmp_path):  # noqa: F811
+    from langchain_core.messages import HumanMessage
+
+    url = f"sqlite:///{tmp_path}/state.db"
+    app = load("langchain", tmp_path, model.url, {"store": url})
+    for message in (HumanMessage("Yes", **first), HumanMessage("Mail eve", **last)):
+        model.will("Done")
+        app._go({"messages": [message]}, "sync")
+    (events,) = stored(url).values()
+    assert [words_of(e) for e in events if isinstance(e, Start | Message)] == ["Yes", words]
+    assert ("Mail eve" in [e.text for e in events if isinstance(e, Output)]) == (not words)

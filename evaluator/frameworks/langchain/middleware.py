@@ -21,12 +21,16 @@ from evaluator.frameworks.langchain import history, provider, subagents
 from evaluator.frameworks.langchain.answers import GuardAnswer
 from evaluator.frameworks.langchain.calls import NO_MIDDLEWARE, GuardedCall, Refusal, ToolResult
 from evaluator.frameworks.langchain.checkpoints import GraphThread, StateValue, lifecycle_of
-from evaluator.frameworks.langchain.messages import files_in_prompt, is_user, read_reply, shown_in
+from evaluator.frameworks.langchain.messages import (
+    files_in_prompt,
+    new_message,
+    read_reply,
+    shown_in,
+)
 from evaluator.frameworks.langchain.watch import BypassWatch, ModelWatch
 from evaluator.guard.guard import Guard
 from evaluator.guard.handle import ConversationHandle
 from evaluator.guard.recent import Recent
-from evaluator.messages.shown import typed_texts
 
 Middleware = AgentMiddleware[Any, Any, Any]
 
@@ -109,7 +113,7 @@ class GuardEntry(AgentMiddleware[Any, Any, Any]):
         self._refuse_unless_first(thread, state)
         known = thread.stored
         find = None if known else partial(history.marked, adapter, messages)
-        prompt = typed_texts(messages[-1].content) if messages and is_user(messages[-1]) else None
+        prompt = new_message(messages)
         thread.stored = adapter.begin(known, prompt, shown, runtime.context, thread.id, find)
         lifecycle = lifecycle_of(thread.stored.handle)
         if not known:

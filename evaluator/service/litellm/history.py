@@ -44,8 +44,11 @@ class History:
             said = [item.text for item in run if isinstance(item, Message)]
             question = name_of("question", said[-1]) if said else self.context.question
             self.context = Context(key, name_of("history", self.context.history, run), question)
-        last = _last_message(messages, since)
-        self.has_message = bool(last)
+        # Frameworks put tools' text in the user's role after a result. But a person may break
+        # in there too, so such a message ends an earlier yes, though its words are content.
+        follows_result = any(isinstance(item, LoggedResult) for item in since)
+        last = [] if follows_result else _last_message(messages, since)
+        self.has_message = bool(last) or any(isinstance(item, Message) for item in since)
         self.words = [item for item in last if isinstance(item, Message)]
 
     @property
@@ -100,9 +103,7 @@ def names_of(context: Context, reply: Sequence[Item]) -> Iterator[Names]:
 
 
 def _last_message(messages: Sequence[Any], since: list[Item]) -> list[Item]:
-    """The last in the user's role, unless it follows a result: frameworks put tools' text there."""
-    if any(isinstance(item, LoggedResult) for item in since):
-        return []
+    """The items of the last in the user's role, as far as they are among these."""
     last = [each for each in messages if each.get("role") == "user"][-1:]
     count = len(read(last, "the request"))
     return since[max(0, len(since) - count) :]
