@@ -80,7 +80,7 @@ def test_a_file_that_was_wider_is_narrowed_and_never_open_meanwhile(log, write, 
     log.chmod(0o600)
     out = write("out", "old")
     with tracking_sources(), replacing(out):
-        assert [mode(draft) for draft in tmp_path.glob(".out.*")] == [0o600]
+        assert set(tmp_path.iterdir()) <= {out, log, log.parent}  # the draft has no name
         note_source(log)
     assert mode(out) == 0o600
 
