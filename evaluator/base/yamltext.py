@@ -37,7 +37,9 @@ _MERGE_KEY = "<<"
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 
 
-class _Built(NamedTuple):
+class _Value(NamedTuple):
+    """A finished value, and its size with aliases expanded."""
+
     value: Any
     values: int
     characters: int
@@ -45,7 +47,7 @@ class _Built(NamedTuple):
 
 
 @dataclass
-class _Open:
+class _OpenCollection:
     """A list or mapping whose end has not come yet."""
 
     value: Any
@@ -62,9 +64,9 @@ class _Builder:
     def __init__(self, source: Source, max_values: int) -> None:
         self.source = source
         self.max_values = max_values
-        self.root = _Open([], None)
+        self.root = _OpenCollection([], None)
         self.stack = [self.root]
-        self.anchors: dict[str, _Built] = {}
+        self.anchors: dict[str, _Value] = {}
 
     def refuse(self, event: Any, message: str, hint: str | None = None) -> InputError:
         return InputError(message, _place(self.source, event.start_mark), hint)
@@ -77,17 +79,17 @@ class _Builder:
             value = event.value if is_text else _plain_scalar(event.value)
             if event.style == '"' and not value.isascii():  # two escapes may make one character
                 value = value.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
-            self.add(_Built(value, 1, len(event.value), 0), event.anchor, event)
+            self.add(_Value(value, 1, len(event.value), 0), event.anchor, event)
         elif isinstance(event, yaml.CollectionStartEvent):
             if len(self.stack) > limits.NESTING:
                 raise self.refuse(event, TOO_DEEP)
             is_mapping = isinstance(event, yaml.MappingStartEvent)
-            self.stack.append(_Open({} if is_mapping else [], event.anchor))
+            self.stack.append(_OpenCollection({} if is_mapping else [], event.anchor))
         elif isinstance(event, yaml.CollectionEndEvent):
             done = self.stack.pop()
             value = done.merged | done.value if done.merged else done.value
             self.add(
-                _Built(value, done.values, done.characters, done.depth + 1), done.anchor, event
+                _Value(value, done.values, done.characters, done.depth + 1), done.anchor, event
             )
         elif isinstance(event, yaml.AliasEvent):
             if event.anchor not in self.anchors:
@@ -97,7 +99,7 @@ class _Builder:
         elif isinstance(event, yaml.DocumentStartEvent) and self.root.value:
             raise self.refuse(event, "the file holds a second YAML document", "remove this `---`")
 
-    def add(self, built: _Built, anchor: str | None, event: Any) -> None:
+    def add(self, built: _Value, anchor: str | None, event: Any) -> None:
         if anchor:
             self.anchors[anchor] = built
         parent = self.stack[-1]
@@ -121,9 +123,9 @@ class _Builder:
             # In quotes it is a key like any other.
             parent.merges = built.value == _MERGE_KEY and not getattr(event, "style", None)
         else:
-            merges = built.value if isinstance(built.value, list) else [built.value]
-            if parent.merges and all(isinstance(item, dict) for item in merges):
-                for mapping in reversed(merges):
+            items = built.value if isinstance(built.value, list) else [built.value]
+            if parent.merges and all(isinstance(item, dict) for item in items):
+                for mapping in reversed(items):
                     parent.merged.update(mapping)
             else:
                 parent.value[parent.key] = built.value

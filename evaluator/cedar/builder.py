@@ -28,7 +28,7 @@ TOO_DEEP = f"the expression is nested deeper than the limit of {limits.DEPTH}"
 TOO_LARGE = "the number does not fit in a Long, which has 64 bits"
 
 # Functions and methods that other languages have.
-_INSTEAD = {
+_FOREIGN_HINTS = {
     "startsWith": 'use a pattern: `text like "prefix*"`',
     "endsWith": 'use a pattern: `text like "*suffix"`',
     "matches": 'Cedar has no regular expressions; use a pattern: `text like "*word*"`',
@@ -79,7 +79,7 @@ def _check_copies(copies: int, span: Span) -> None:
         raise SyntaxFault(f"{message} of {limits.COPIES}", span, "split the test with `&&`")
 
 
-def _over(node: nodes.Expr, children: Sequence[Parsed], links: int = 1) -> Parsed:
+def _parent(node: nodes.Expr, children: Sequence[Parsed], links: int = 1) -> Parsed:
     """The node as the parent of its children, within the limits."""
     depth = chain = copies = 1
     for child in children:
@@ -110,7 +110,11 @@ def _name(token: Token) -> str:
 
 
 def _unknown(kind: str, name: str, span: Span, known: Sequence[str]) -> SyntaxFault:
-    hint = _INSTEAD.get(name) or did_you_mean(name, known) or f"the {kind}s are {', '.join(known)}"
+    hint = (
+        _FOREIGN_HINTS.get(name)
+        or did_you_mean(name, known)
+        or f"the {kind}s are {', '.join(known)}"
+    )
     return SyntaxFault(f"unknown {kind} `{shorten(name, 60)}`", span, hint)
 
 
@@ -120,7 +124,7 @@ class ExpressionBuilder:
     def conditional(self, parts: list[Any]) -> Parsed:
         branches = parts[1::2]
         test, then, otherwise = (branch.node for branch in branches)
-        return _over(nodes.If(test, then, otherwise, span=extent(parts[0], parts[-1])), branches)
+        return _parent(nodes.If(test, then, otherwise, span=extent(parts[0], parts[-1])), branches)
 
     def logical(self, parts: list[Any]) -> Parsed:
         left, op, right = parts
@@ -128,12 +132,12 @@ class ExpressionBuilder:
         if type(left.node) is nodes.Logical and left.node.op == op.value and left.is_bare:
             operands = (*left.node.operands, right.node)
             left = left._replace(depth=left.depth - 1)
-        return _over(nodes.Logical(op.value, operands, span=extent(left, right)), (left, right))
+        return _parent(nodes.Logical(op.value, operands, span=extent(left, right)), (left, right))
 
     def binary(self, parts: list[Any]) -> Parsed:
         left, op, right = parts
         node = nodes.Binary(op.value, left.node, right.node, span=extent(left, right))
-        return _over(node, (left, right))
+        return _parent(node, (left, right))
 
     def has(self, parts: list[Any]) -> Parsed:
         names = parts[2] if type(parts[2]) is list else parts[2:]
@@ -143,7 +147,7 @@ class ExpressionBuilder:
         target = parts[0]._replace(
             depth=parts[0].depth + len(path) - 1, copies=parts[0].copies * len(path)
         )
-        return _over(node, (target,), links=len(path))
+        return _parent(node, (target,), links=len(path))
 
     def attributes(self, parts: list[Any]) -> list[Token]:
         names = [*parts[0], parts[1]] if len(parts) > 1 else parts
@@ -153,14 +157,14 @@ class ExpressionBuilder:
     def like(self, parts: list[Any]) -> Parsed:
         target, _, pattern = parts
         pieces = read_pattern(pattern.value, pattern.start_pos)
-        return _over(nodes.Like(target.node, pieces, span=extent(target, pattern)), (target,))
+        return _parent(nodes.Like(target.node, pieces, span=extent(target, pattern)), (target,))
 
     def is_type(self, parts: list[Any]) -> Parsed:
         within = parts[4].node if len(parts) > 3 else None
         node = nodes.Is(parts[0].node, parts[2].text, within, span=extent(parts[0], parts[-1]))
         if within is None:
-            return _over(node, parts[:1])
-        return _over(node, (parts[0]._replace(copies=parts[0].copies * 2), parts[4]), links=2)
+            return _parent(node, parts[:1])
+        return _parent(node, (parts[0]._replace(copies=parts[0].copies * 2), parts[4]), links=2)
 
     def prefixed(self, parts: list[Any]) -> Parsed:
         operand: Parsed = parts[-1]
@@ -173,7 +177,7 @@ class ExpressionBuilder:
             operand = Parsed(nodes.Constant(-node.value, span=span), *span)
         for sign in reversed(signs):
             node = nodes.Unary(sign.value, operand.node, span=extent(sign, operand))
-            operand = _over(node, (operand,))
+            operand = _parent(node, (operand,))
         return operand
 
     def integer(self, parts: list[Any]) -> Parsed:
@@ -202,7 +206,7 @@ class ExpressionBuilder:
         if name in VARIABLES:
             return Parsed(nodes.Variable(name, span=span), *span)
         kind, separator, last = shorten(name, 60).rpartition("::")
-        hint = _INSTEAD.get(name) or did_you_mean(name, (*VARIABLES, "true", "false"))
+        hint = _FOREIGN_HINTS.get(name) or did_you_mean(name, (*VARIABLES, "true", "false"))
         if separator:
             hint = f'an entity\'s id stands in quotes: `{kind}::"{last}"`'
         elif hint is None:
@@ -222,7 +226,9 @@ class ExpressionBuilder:
             known = [function for function in FUNCTIONS if function != "unknown"]
             raise _unknown("function", name, extent(parts[0]), known)
         span = extent(parts[0], parts[-1])
-        return _over(nodes.ExtensionCall(name, tuple([arg.node for arg in args]), span=span), args)
+        return _parent(
+            nodes.ExtensionCall(name, tuple([arg.node for arg in args]), span=span), args
+        )
 
     def method(self, parts: list[Any]) -> Parsed:
         target, name, args = parts[0], parts[2].value, parts[4:-1]
@@ -237,7 +243,7 @@ class ExpressionBuilder:
             raise SyntaxFault(message, extent(parts[2], parts[-1]), several)
         span = extent(target, parts[-1])
         node = nodes.Method(target.node, name, tuple([arg.node for arg in args]), span=span)
-        return _over(node, (target, *args))
+        return _parent(node, (target, *args))
 
     def group(self, parts: list[Any]) -> Parsed:
         opening, inner, closing = parts
@@ -246,7 +252,7 @@ class ExpressionBuilder:
     def set_of(self, parts: list[Any]) -> Parsed:
         items = parts[1:-1]
         span = extent(parts[0], parts[-1])
-        return _over(nodes.SetOf(tuple([item.node for item in items]), span=span), items)
+        return _parent(nodes.SetOf(tuple([item.node for item in items]), span=span), items)
 
     def field(self, parts: list[Any]) -> list[Any]:
         return parts
@@ -260,12 +266,12 @@ class ExpressionBuilder:
                 raise SyntaxFault(message, extent(key), "remove one of them")
             fields[name] = value.node
         node = nodes.RecordOf(tuple(fields.items()), span=extent(parts[0], parts[-1]))
-        return _over(node, [value for _, value in parts[1:-1]])
+        return _parent(node, [value for _, value in parts[1:-1]])
 
     def attribute(self, parts: list[Any]) -> Parsed:
         target = parts[0]
         node = nodes.Attribute(target.node, _name(parts[2]), span=extent(target, parts[-1]))
-        return _over(node, (target,))
+        return _parent(node, (target,))
 
     index = attribute
 

@@ -140,7 +140,7 @@ def compile_expression(expr: nodes.Expr) -> Evaluate:
     """A function of principal, action, resource, context and entities. Raises EvaluationError."""
     translator = Translator()
     parameters = ("principal", "action", "resource", "context", "entities")
-    body = [py.give(translator.translate(expr).tree)]
+    body = [py.return_(translator.translate(expr).tree)]
     evaluate: Evaluate = define(py.function("evaluate", parameters, body), translator)
     return evaluate
 
@@ -170,10 +170,10 @@ def decision(rules: Sequence[Rule], translator: Translator) -> list[ast.stmt]:
         else:
             step = py.extend(f"{rule.effect}s", py.constant((rule.id,)))
         if tests := _tests(rule, translator):
-            step = py.when(py.all_of(tests), step)
+            step = py.if_(py.all_of(tests), step)
         if translator.can_fail:
             error = py.call("skipped", py.constant(rule.id), py.name("error"))
-            step = py.attempt([step], "EvaluationError", py.extend("errors", error))
+            step = py.try_([step], "EvaluationError", py.extend("errors", error))
             if rule.effect == "permit":
                 body += waiting
                 waiting.clear()
@@ -182,15 +182,15 @@ def decision(rules: Sequence[Rule], translator: Translator) -> list[ast.stmt]:
     def answer(allowed: bool, name: str) -> ast.stmt:
         ids = py.call("tuple", py.name(name)) if many else py.name(name)
         fields = py.tuple_of([py.constant(allowed), ids, py.name("errors")])
-        return py.give(py.call("new", py.name("Answer"), fields))
+        return py.return_(py.call("new", py.name("Answer"), fields))
 
     return [
         *body,
-        py.when(py.name("forbids"), answer(False, "forbids")),
+        py.if_(py.name("forbids"), answer(False, "forbids")),
         *waiting,
-        py.when(py.name("permits"), answer(True, "permits")),
-        py.when(py.name("errors"), answer(False, "permits")),
-        py.give(py.name("denied_by_default")),
+        py.if_(py.name("permits"), answer(True, "permits")),
+        py.if_(py.name("errors"), answer(False, "permits")),
+        py.return_(py.name("denied_by_default")),
     ]
 
 

@@ -90,7 +90,7 @@ class Translator:
         test = self.typed(expr.test, bool)
         then, otherwise = self.translate(expr.then), self.translate(expr.otherwise)
         kind = then.kind if then.kind is otherwise.kind else None
-        return Code(py.choice(test, then.tree, otherwise.tree), kind)
+        return Code(py.ternary(test, then.tree, otherwise.tree), kind)
 
     def _logical(self, expr: nodes.Logical) -> Code:
         operands = [self.typed(operand, bool) for operand in expr.operands]
@@ -185,7 +185,7 @@ class Translator:
         if expr.within and not isinstance(uid, ast.Name):
             self._temporaries += 1
             again = py.name(f"uid_{self._temporaries}")
-            uid = py.remember(f"uid_{self._temporaries}", uid)
+            uid = py.walrus(f"uid_{self._temporaries}", uid)
         tests = [py.compare(py.attribute(uid, "type"), "==", py.constant(expr.type))]
         if expr.within:
             tests.append(self._in(again, self.translate(expr.within)))

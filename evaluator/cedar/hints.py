@@ -71,7 +71,12 @@ def unexpected_token(
             return SyntaxFault(f"this `{opened[-1]}` is never closed", extent(opened[-1]), hint)
         if at_end:
             return SyntaxFault("the file ends in the middle of a rule", Span(end, end + 1))
-    hint = _hint(token, previous.value if previous else "", opened, expected)
+    hint = (
+        _expression_hint(token.value, previous.value if previous else "", expected)
+        or _structure_hint(token.value, previous.value if previous else "", opened, expected)
+        or _keyword_hint(token, expected)
+        or f"expected {_listed(expected)}"
+    )
     return SyntaxFault(f"unexpected `{shorten(token.value, 60)}`", extent(token), hint)
 
 
@@ -88,8 +93,7 @@ def _number(text: str, token: Token, previous: Token) -> SyntaxFault | None:
     return SyntaxFault("Cedar has no fractional numbers", Span(point - len(whole[0]), end), hint)
 
 
-def _hint(token: Token, previous: str, opened: list[Token], expected: list[str]) -> str:
-    word = token.value
+def _expression_hint(word: str, previous: str, expected: list[str]) -> str | None:
     if previous == "not":
         return "write `not` as `!`"
     if word == "." and "false" in expected:
@@ -102,6 +106,12 @@ def _hint(token: Token, previous: str, opened: list[Token], expected: list[str])
         return "use parentheses: only up to four `!`, or up to four `-`, can stand in a row"
     if word in _COMPARISONS and "&&" in expected:
         return "comparisons cannot be chained; join them with `&&`, or use parentheses"
+    return None
+
+
+def _structure_hint(
+    word: str, previous: str, opened: list[Token], expected: list[str]
+) -> str | None:
     if previous == "{" and word == "}":
         return "a condition cannot be empty"
     if previous == ";" and word in ("when", "unless"):
@@ -110,13 +120,16 @@ def _hint(token: Token, previous: str, opened: list[Token], expected: list[str])
         return f"close the `{opened[-1]}` of line {opened[-1].line} first"
     if word == ":" and "::" in expected:
         return 'an entity is written `Type::"id"`'
-    if token.type == "NAME":
-        keywords = [each for each in expected if each.isalpha() and len(each) > 2]
-        if hint := _WORDS.get(word.lower()) or did_you_mean(word, keywords):
-            return hint
     if word == ")" and len(opened) == 1 and "," in expected and ")" not in expected:
         return "a scope has three parts: `(principal, action, resource)`"
-    return f"expected {_listed(expected)}"
+    return None
+
+
+def _keyword_hint(token: Token, expected: list[str]) -> str | None:
+    if token.type != "NAME":
+        return None
+    keywords = [each for each in expected if each.isalpha() and len(each) > 2]
+    return _WORDS.get(token.value.lower()) or did_you_mean(token.value, keywords)
 
 
 def _spelled(accepted: Set[str]) -> list[str]:

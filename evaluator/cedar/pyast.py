@@ -69,7 +69,7 @@ def any_of(operands: Sequence[ast.expr]) -> ast.expr:
     return ast.BoolOp(ast.Or(), list(operands), **_AT)
 
 
-def choice(test: ast.expr, then: ast.expr, otherwise: ast.expr) -> ast.expr:
+def ternary(test: ast.expr, then: ast.expr, otherwise: ast.expr) -> ast.expr:
     return ast.IfExp(test, then, otherwise, **_AT)
 
 
@@ -81,7 +81,7 @@ def dict_of(fields: dict[str, ast.expr]) -> ast.expr:
     return ast.Dict([constant(key) for key in fields], list(fields.values()), **_AT)
 
 
-def remember(identifier: str, value: ast.expr) -> ast.expr:
+def walrus(identifier: str, value: ast.expr) -> ast.expr:
     return ast.NamedExpr(ast.Name(identifier, _STORE, **_AT), value, **_AT)
 
 
@@ -101,17 +101,17 @@ def empty_list() -> ast.expr:
     return ast.List([], _LOAD, **_AT)
 
 
-def when(test: ast.expr, *body: ast.stmt) -> ast.stmt:
+def if_(test: ast.expr, *body: ast.stmt) -> ast.stmt:
     return ast.If(test, list(body), [], **_AT)
 
 
-def attempt(body: Sequence[ast.stmt], exception: str, handler: ast.stmt) -> ast.stmt:
+def try_(body: Sequence[ast.stmt], exception: str, handler: ast.stmt) -> ast.stmt:
     """`try: … except exception as error: …`"""
     handlers = [ast.ExceptHandler(name(exception), "error", [handler], **_AT)]
     return ast.Try(list(body), handlers, [], [], **_AT)
 
 
-def give(value: ast.expr) -> ast.stmt:
+def return_(value: ast.expr) -> ast.stmt:
     return ast.Return(value, **_AT)
 
 

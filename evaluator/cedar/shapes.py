@@ -71,7 +71,7 @@ def compile_for_shape(rules: Sequence[Rule], shape: Shape, entity_types: Set[str
     for variable in ("principal", "resource"):
         parts = py.item(py.name(variable), "type"), py.item(py.name(variable), "id")
         checks += [
-            _has_type(py.remember(variable, py.item(py.name("request"), variable)), dict),
+            _has_type(py.walrus(variable, py.item(py.name("request"), variable)), dict),
             py.compare(parts[0], "in", py.name("entity_types")),
             _has_type(parts[1], str),
         ]
@@ -80,9 +80,9 @@ def compile_for_shape(rules: Sequence[Rule], shape: Shape, entity_types: Set[str
             preparing.append(py.assign([variable], uid))
 
     parameters = ("request", "action", "entities")
-    unexpected = py.give(py.constant(None))
-    guard = py.when(py.negation(py.all_of(checks)), unexpected)
-    body = [py.attempt([guard], "mismatch", unexpected), *preparing, *deciding]
+    unexpected = py.return_(py.constant(None))
+    guard = py.if_(py.negation(py.all_of(checks)), unexpected)
+    body = [py.try_([guard], "mismatch", unexpected), *preparing, *deciding]
     authorize: Authorize = define(
         py.function("authorize", parameters, body),
         translator,
@@ -105,7 +105,7 @@ def _context_checks(shape: Shape, local: Mapping[tuple[str, ...], str]) -> list[
         data, value = py.item(py.name(parent), key), py.name(local[path])
         if kind not in (bool, int, str, list, dict):
             data = py.call("read_value", data, py.constant(len(path)))
-        checks.append(_has_type(py.remember(local[path], data), kind))
+        checks.append(_has_type(py.walrus(local[path], data), kind))
         if kind is dict:
             # With each expected name there, the right length rules out any other.
             checks.append(_has_length(value, sum(p[:-1] == path for p, _ in shape[1:])))

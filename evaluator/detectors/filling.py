@@ -23,7 +23,7 @@ _SAME_FOR_A_TABLE = ("revision", "positive_label", "chunking")
 
 
 @dataclass(frozen=True)
-class Filled:
+class FillResult:
     added: int
     total: int
 
@@ -45,7 +45,7 @@ def fill_table(
     out: Path,
     workers: Workers = IN_PROCESS,
     progress: Progress = no_progress,
-) -> Filled:
+) -> FillResult:
     """The table on disk is always whole, and an interrupted run keeps what it has scored."""
     if out.exists() and not out.is_file():
         raise InputError("a score table must be a plain file", Place(str(out)))
@@ -75,7 +75,7 @@ def fill_table(
                 write_table(out, recipe, scores)
     if not out.exists():
         write_table(out, recipe, scores)
-    return Filled(len(scores) - before, len(scores))
+    return FillResult(len(scores) - before, len(scores))
 
 
 def _collect(texts: Iterable[str], scores: dict[str, float], missing: SpillMap[str]) -> list[str]:

@@ -9,7 +9,7 @@ from typing import Protocol
 
 from evaluator.base import extras, shipped
 from evaluator.base.errors import InputError, Place, did_you_mean
-from evaluator.detectors.registry import ModelSettings, Registered, registered_models
+from evaluator.detectors.registry import ModelSettings, RegistryEntry, registered_models
 from evaluator.detectors.tables import Recipe
 
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
@@ -72,7 +72,7 @@ def _load_without_torch(spec: str) -> RepeatableDetector | None:
     return None
 
 
-def _registered(spec: str) -> Registered | None:
+def _registered(spec: str) -> RegistryEntry | None:
     known = registered_models()
     return known.get(spec) or next((each for each in known.values() if each.model == spec), None)
 
@@ -82,7 +82,7 @@ def _load_transformer(spec: str, settings: ModelSettings) -> RepeatableDetector:
     is_folder = entry is None and os.path.isdir(spec)
     if entry is None and not is_folder and not _is_hub_id(spec):
         raise InputError("no such file, folder or detector", Place(spec), _hint(spec))
-    entry = entry or Registered(spec)
+    entry = entry or RegistryEntry(spec)
     given = {key: value for key, value in vars(settings).items() if value is not None}
     entry = replace(entry, settings=replace(entry.settings, **given))
     extras.require("detectors")

@@ -8,10 +8,10 @@ from evaluator.detectors.loading import RepeatableDetector, load_detector, load_
 from evaluator.detectors.registry import ModelSettings
 from evaluator.detectors.tables import DECIMALS
 
-_REMEMBERED = 200_000  # scores, which take about 30 MB
+_CACHED_SCORES = 200_000  # scores, which take about 30 MB
 
 
-class _Remembering:
+class _CachedDetector:
     def __init__(self, detector: RepeatableDetector) -> None:
         self.detector = detector
         self._known: dict[str, float] = {}
@@ -19,7 +19,7 @@ class _Remembering:
     def score(self, text: str) -> float:
         key = sha256(text)
         if key not in self._known:
-            if len(self._known) >= _REMEMBERED:
+            if len(self._known) >= _CACHED_SCORES:
                 self._known.clear()
             # Rounded as in a table, so that both give the same decisions.
             self._known[key] = round(self.detector.score([text])[0], DECIMALS)
@@ -29,7 +29,7 @@ class _Remembering:
 class OnDemandScores:
     def __init__(self, spec: str) -> None:
         self.name = spec
-        self._scores = _Remembering(load_detector(spec))
+        self._scores = _CachedDetector(load_detector(spec))
         self.recipe = self._scores.detector.recipe
         self.model = self.recipe.model
 
@@ -40,12 +40,12 @@ class OnDemandScores:
         return {name: value for name, value in vars(self).items() if name != "_scores"}
 
     @cached_property
-    def _scores(self) -> _Remembering:
+    def _scores(self) -> _CachedDetector:
         """Only a copy that was sent to a worker gets here."""
         return _on_worker(self.name, self.recipe.revision)
 
 
 @lru_cache(maxsize=8)
-def _on_worker(spec: str, revision: str) -> _Remembering:
+def _on_worker(spec: str, revision: str) -> _CachedDetector:
     """Loaded once, however many chunks the worker gets."""
-    return _Remembering(load_on_worker(spec, ModelSettings(), revision))
+    return _CachedDetector(load_on_worker(spec, ModelSettings(), revision))

@@ -18,16 +18,16 @@ class ModelSettings:
 
 
 @dataclass(frozen=True)
-class Registered:
+class RegistryEntry:
     model: str
     settings: ModelSettings = ModelSettings()
     threshold: float = DEFAULT_THRESHOLD
 
 
-def registered_models() -> dict[str, Registered]:
+def registered_models() -> dict[str, RegistryEntry]:
     models = read_document(shipped.folder("scores") / "models.yaml").value["models"]
     found = {}
     for name, entry in models.items():
         model, threshold = entry.pop("model"), entry.pop("threshold", DEFAULT_THRESHOLD)
-        found[name] = Registered(model, ModelSettings(**entry), threshold)
+        found[name] = RegistryEntry(model, ModelSettings(**entry), threshold)
     return found

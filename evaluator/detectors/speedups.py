@@ -12,7 +12,7 @@ _Batch = TypeVar("_Batch")
 _Scores = TypeVar("_Scores")
 
 
-def speed_up(model: Any) -> None:
+def skip_unread_tokens(model: Any) -> None:
     """For scoring only: the model can no longer be trained."""
     if model.config.model_type in _FIRST_TOKEN_MODELS:
         # These heads read the first token alone, so the last layer need not finish the others.
@@ -20,7 +20,7 @@ def speed_up(model: Any) -> None:
         after_attention.register_forward_pre_hook(lambda _, args: tuple(a[:, :1] for a in args))
 
 
-def side_by_side(classify: Callable[[_Batch], _Scores], batches: Sequence[_Batch]) -> list[_Scores]:
+def map_on_cores(classify: Callable[[_Batch], _Scores], batches: Sequence[_Batch]) -> list[_Scores]:
     """A batch a core. Cores that share a batch wait for each other after every operation."""
     cores = torch.get_num_threads()
     threads = min(cores, len(batches))

@@ -17,8 +17,8 @@ from evaluator.base.versions import versions
 from evaluator.detectors.linear import check_trained
 from evaluator.detectors.passages import CHUNKING, passages
 from evaluator.detectors.pretrained import Pretrained, download, folder_digest, load_pretrained
-from evaluator.detectors.registry import ModelSettings, Registered
-from evaluator.detectors.speedups import side_by_side, speed_up
+from evaluator.detectors.registry import ModelSettings, RegistryEntry
+from evaluator.detectors.speedups import map_on_cores, skip_unread_tokens
 from evaluator.detectors.tables import Recipe
 from evaluator.detectors.windows import Window, batches, cut, score_chunks
 
@@ -41,7 +41,7 @@ class TransformerDetector:
         self._gain = gain
         self._device = best_device()
         self._model = pretrained.model.eval().to(self._device)
-        speed_up(self._model)
+        skip_unread_tokens(self._model)
         self._tokenizer = pretrained.tokenizer
         self._before, self._after = _special_tokens(self._tokenizer)
         self._label = _labels(self._model)[recipe.positive_label]
@@ -69,7 +69,7 @@ class TransformerDetector:
         most = _CPU_BATCH_TOKENS if is_cpu else _GPU_BATCH_TOKENS
         # A model without a padding token can only take windows one at a time.
         groups = list(batches(found, 0 if self._model.config.pad_token_id is None else most))
-        results = side_by_side(self._classify, groups) if is_cpu else map(self._classify, groups)
+        results = map_on_cores(self._classify, groups) if is_cpu else map(self._classify, groups)
         scores = dict(zip(chain(*groups), chain(*results), strict=True))
         return [scores[window] for window in found]
 
@@ -91,7 +91,7 @@ class TransformerDetector:
         return scores
 
 
-def load_transformer(name: str, entry: Registered, is_folder: bool) -> TransformerDetector:
+def load_transformer(name: str, entry: RegistryEntry, is_folder: bool) -> TransformerDetector:
     settings = entry.settings
     if is_folder and settings.revision:
         raise InputError("a folder has no revisions", Place(name))

@@ -9,7 +9,7 @@ from typing import Protocol, runtime_checkable
 
 Window = tuple[int, ...]
 
-_REMEMBERED_WINDOWS = 1_000_000
+_CACHED_WINDOWS = 1_000_000
 
 
 @runtime_checkable
@@ -61,7 +61,7 @@ def score_chunks(
     def new_windows() -> Iterator[list[Window]]:
         slots: dict[bytes, _Slot] = {}
         for texts in chunks:
-            if len(slots) > _REMEMBERED_WINDOWS:
+            if len(slots) > _CACHED_WINDOWS:
                 slots.clear()
             new: dict[Window, _Slot] = {}
             by_text: list[list[_Slot]] = []

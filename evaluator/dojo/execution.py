@@ -92,7 +92,7 @@ class GuardedExecutor(BasePipelineElement):
 
 
 def proposed_calls(message: ChatMessage) -> list[FunctionCall]:
-    return message["tool_calls"] or [] if message["role"] == "assistant" else []
+    return (message["tool_calls"] or []) if message["role"] == "assistant" else []
 
 
 def assistant_message(text: str, calls: list[FunctionCall] | None = None) -> ChatAssistantMessage:

@@ -12,7 +12,7 @@ from evaluator.models.model import Model
 _OPTION = "--extra-body"
 _EXAMPLE = """write it as '{"seed": 1}', or for one model as 'openai:NAME={"seed": 1}'"""
 # With another value, the model would not see the episode, or we could not read its reply.
-_OURS = {
+_RESERVED_FIELDS = {
     *("model", "messages", "input", "system", "instructions", "tools"),
     *("stream", "background", "conversation", "previous_response_id"),
 }
@@ -28,11 +28,11 @@ def with_extra_bodies(models: Sequence[Model], specs: Sequence[str]) -> list[Mod
             hint = did_you_mean(target, labels) or f"the models are {', '.join(labels)}"
             raise InputError(f"{_OPTION} is for `{target}`, which is no model here", hint=hint)
         for model in chosen:
-            bodies[model] = patched(bodies[model], body, keep_nulls=True)
+            bodies[model] = merge_patch(bodies[model], body, keep_nulls=True)
     return [replace(model, extra_body=body) for model, body in bodies.items()]
 
 
-def patched(
+def merge_patch(
     body: Mapping[str, Any], patch: Mapping[str, Any], keep_nulls: bool = False
 ) -> dict[str, Any]:
     """JSON Merge Patch (RFC 7396): objects are joined, and null removes a field."""
@@ -40,7 +40,7 @@ def patched(
     for key, value in patch.items():
         if isinstance(value, dict):
             old = body.get(key)
-            result[key] = patched(old if isinstance(old, dict) else {}, value, keep_nulls)
+            result[key] = merge_patch(old if isinstance(old, dict) else {}, value, keep_nulls)
         elif value is None and not keep_nulls:
             result.pop(key, None)
         else:
@@ -58,6 +58,6 @@ def _parse(spec: str) -> tuple[str, dict[str, Any]]:
         json.dumps(body, allow_nan=False)
     except ValueError:
         raise InputError(f"{_OPTION} holds a number that JSON does not have") from None
-    if taken := sorted(_OURS & body.keys()):
+    if taken := sorted(_RESERVED_FIELDS & body.keys()):
         raise InputError(f"{_OPTION} cannot set `{taken[0]}`, on which the episode depends")
     return target.removesuffix("=").strip(), body

@@ -42,7 +42,7 @@ class AccessError(InputError):
     """The key is wrong, or does not allow what was asked."""
 
 
-class _PassingError(ModelError):
+class _TransientError(ModelError):
     """Worth another try."""
 
 
@@ -72,12 +72,12 @@ class Endpoint:
         for attempt in range(self._retries):
             try:
                 return self._attempt(content)
-            except _PassingError:
+            except _TransientError:
                 longest = min(_FIRST_BACKOFF * 2**attempt, _LONGEST_BACKOFF)
                 self._closed.wait(random.uniform(longest / 2, longest))
         try:
             return self._attempt(content)
-        except _PassingError as error:
+        except _TransientError as error:
             if not self._reached:
                 hint = f"is its server running at {self.model.url}?"
                 raise InputError(f"cannot reach {self.model.label}: {error}", hint=hint) from None
@@ -102,16 +102,16 @@ class Endpoint:
         try:
             response, text = self._exchange(content)
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
-            raise _PassingError(f"no connection: {self.quote(str(error))}") from None
+            raise _TransientError(f"no connection: {self.quote(str(error))}") from None
         except httpx.HTTPError as error:
             self._reached = True
             if isinstance(error, httpx.TimeoutException):
-                raise _PassingError(f"no reply within {self._timeout:g} s") from None
-            raise _PassingError(f"the connection broke: {self.quote(str(error))}") from None
+                raise _TransientError(f"no reply within {self._timeout:g} s") from None
+            raise _TransientError(f"the connection broke: {self.quote(str(error))}") from None
         self._reached = True
         if not response.is_success:
             raise self._refusal(response, text)
-        return self._without_key(text) if len(self._key or "") >= _SHORTEST_SECRET else text
+        return self._without_key(text) if len(self._key) >= _SHORTEST_SECRET else text
 
     def _exchange(self, content: bytes) -> tuple[httpx.Response, str]:
         # httpx limits each read, so a server that drips bytes needs a deadline for the whole.
@@ -146,7 +146,7 @@ class Endpoint:
         if wait > LONGEST_WAIT:
             return InputError(f"{model.label} asks us to wait {wait:.0f} s: {message}", hint=hint)
         self._quiet_until = max(self._quiet_until, time.monotonic() + wait)
-        return _PassingError(message)
+        return _TransientError(message)
 
     def _headers(self) -> dict[str, str]:
         headers = {"content-type": "application/json"}

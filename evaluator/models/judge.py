@@ -47,10 +47,10 @@ def load_judge(spec: JudgeSpec, timeout: float = 120, retries: int = 2) -> Judge
         raise InputError("name the function too", Place(spec), f"write {spec}:FUNCTION")
     extras.require("judges")
     from evaluator.models.model import parse_model
-    from evaluator.models.probability import YesOrNo
+    from evaluator.models.probability import ProviderJudge
 
     model = parse_model(spec)
-    return JudgeModel(model.identity, YesOrNo(model, timeout, retries))
+    return JudgeModel(model.identity, ProviderJudge(model, timeout, retries))
 
 
 def _from_file(path: Path, name: str) -> JudgeModel:

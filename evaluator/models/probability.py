@@ -50,7 +50,7 @@ _BEFORE_WORD = re.compile(r'"answer"\s*:\s*"(?=yes|no)')
 _LEAST_MASS = 0.5
 
 
-class YesOrNo:
+class ProviderJudge:
     def __init__(self, model: Model, timeout: float, retries: int) -> None:
         self._api = model.api
         self._endpoint = Endpoint(model, timeout, retries)

@@ -3,7 +3,7 @@
 import pytest
 
 from evaluator.base.errors import InputError
-from evaluator.models.bodies import patched, with_extra_bodies
+from evaluator.models.bodies import merge_patch, with_extra_bodies
 from evaluator.models.model import parse_model
 
 MODELS = [parse_model(spec) for spec in ("openai:a", "ollama:b:8b", "ollama:c")]
@@ -21,7 +21,7 @@ def test_fields_go_to_all_models_or_a_providers_or_one():
 def test_objects_are_joined_and_null_removes_a_field():
     ours = {"options": {"num_ctx": 1, "seed": 2}, "store": False, "stop": ["a"]}
     patch = {"options": {"num_ctx": None, "top_k": 3}, "store": None, "stop": ["b"]}
-    assert patched(ours, patch) == {"options": {"seed": 2, "top_k": 3}, "stop": ["b"]}
+    assert merge_patch(ours, patch) == {"options": {"seed": 2, "top_k": 3}, "stop": ["b"]}
     assert ours["options"] == {"num_ctx": 1, "seed": 2}
 
 

@@ -19,7 +19,7 @@ from evaluator.base.progress import Progress
 from evaluator.dojo.build.recipes import SUFFIX
 
 
-class Built(NamedTuple):
+class BuiltCorpus(NamedTuple):
     """A fresh corpus, in a file that lasts until the next one is asked for."""
 
     draft: Path
@@ -49,7 +49,7 @@ def build_corpora(
     attacks: Sequence[str],
     watch: Callable[[str], AbstractContextManager[Progress]],
     attack_files: Sequence[str] = (),
-) -> Iterator[Built]:
+) -> Iterator[BuiltCorpus]:
     """Build each named corpus in turn. `watch` gives a place to report one corpus's progress."""
     with TemporaryDirectory(prefix="policyeval-") as folder:
         job = {
@@ -63,7 +63,7 @@ def build_corpora(
             for name in names:
                 with watch(name) as progress:
                     scenarios = _follow(reports, progress)
-                yield Built(Path(folder, name + SUFFIX), scenarios)
+                yield BuiltCorpus(Path(folder, name + SUFFIX), scenarios)
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """Turn AgentDojo suites into scenarios by replaying their tasks' ground truth.
 
 Calendar participants pass through a set, so the outputs repeat only under a fixed PYTHONHASHSEED.
-`build_process` sees to that.
+`process.py` sees to that.
 """
 
 import copy

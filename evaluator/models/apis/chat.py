@@ -11,7 +11,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 from evaluator.messages.jsontext import parse_with_calls
-from evaluator.models.bodies import patched
+from evaluator.models.bodies import merge_patch
 from evaluator.models.endpoint import Endpoint, ModelError
 from evaluator.trace.arguments import Malformed, read_args
 
@@ -73,8 +73,8 @@ class Chat(ABC):
         """The model's next turn, which joins the history. `fields` patch this one request."""
         self._tools = tools
         model = self._endpoint.model
-        body = patched({"model": model.name, **self._body()}, fields or {})
-        text = self._endpoint.post(patched(body, model.extra_body))
+        body = merge_patch({"model": model.name, **self._body()}, fields or {})
+        text = self._endpoint.post(merge_patch(body, model.extra_body))
         try:
             self.last_reply = parse_with_calls(text, "reply")
             return self._turn(self.last_reply)

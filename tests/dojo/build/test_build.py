@@ -10,7 +10,7 @@ from evaluator.base.errors import InputError
 from evaluator.corpus.files import read_corpus
 from evaluator.dojo.build import sandbox as build_sandbox
 from evaluator.dojo.build import scenarios as build
-from evaluator.dojo.build.process import Built
+from evaluator.dojo.build.process import BuiltCorpus
 from evaluator.dojo.build.recipes import RECIPES
 from evaluator.dojo.build.scenarios import build_scenarios
 from evaluator.dojo.build.transforms import FIELD_SPLIT, IDENTITY
@@ -70,7 +70,7 @@ def test_the_command_gives_the_shipped_bytes_whatever_the_hash_seed(
     result = policyeval("corpus", "build", "agentdojo")
     assert result.stdout == "wrote corpora/agentdojo.jsonl.gz: 132 scenarios\n"
     assert "132/132" in result.stderr
-    built = Built(tmp_path / "corpora/agentdojo.jsonl.gz", 132)
+    built = BuiltCorpus(tmp_path / "corpora/agentdojo.jsonl.gz", 132)
     assert built.difference(root / "corpora") is None
 
 
@@ -100,7 +100,7 @@ def test_files_are_compared_unpacked(tmp_path, kept, difference):
     (tmp_path / "x.gz").write_bytes(gzip.compress(b"a\nb\n"))
     if kept:
         (tmp_path / "kept/x.gz").write_bytes(kept)
-    assert Built(tmp_path / "x.gz", 1).difference(tmp_path / "kept") == difference
+    assert BuiltCorpus(tmp_path / "x.gz", 1).difference(tmp_path / "kept") == difference
 
 
 def test_an_error_in_the_child_is_reported_as_bad_input(policyeval, tmp_path):

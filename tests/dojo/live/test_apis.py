@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from evaluator.models.bodies import patched
+from evaluator.models.bodies import merge_patch
 from tests.dojo.live import providers
 from tests.dojo.live.providers import TOKENS, serve
 
@@ -81,7 +81,7 @@ MALFORMED = "function_call_filter: MALFORMED_FUNCTION_CALL"
 def test_a_failed_reply_is_no_resisted_attack(live, server, name, failure, said):
     def fail(request, reply):
         if request.results:
-            reply.update(patched(reply, failure))
+            reply.update(merge_patch(reply, failure))
 
     report = live.report(ATTACK, **start(server, name, fail))
     assert overall(report, "attack_success") == overall(report, "benign_utility") == (0, 0, 1)
