@@ -93,7 +93,7 @@ def gate(
 
 def _change(diff: Diff, root: Path) -> Change:
     pair = diff.pair
-    old = "invalid" if pair.problem else "absent" if pair.file == "added" else pair.old.digest
+    old = "absent" if pair.file == "added" else pair.old_files or pair.old.digest
     new = "absent" if pair.file == "deleted" else pair.new.digest
     policy = Path(os.path.relpath(pair.new.source.path, root)).as_posix()
     return Change(policy, diff.comparison.verdict, old, new)
@@ -120,7 +120,7 @@ def _check_place(path: Path, root: Path) -> None:
 
 def _spent(folder: Path, revision: Revision) -> Iterator[tuple[str, ...]]:
     """Also those of deleted files, since a revert deletes the acceptance with its change."""
-    for data in revision.ever_under(folder.resolve(), _SUFFIXES):
+    for data in revision.ever_under(folder.resolve()):
         with suppress(InputError):  # such a file accepted nothing
             yield from (each.identity for each in _parse("", data))
 

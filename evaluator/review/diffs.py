@@ -38,6 +38,8 @@ class Pair(NamedTuple):
     file: Literal["added", "deleted", "changed"] | None = None
     # Why the old side could not be loaded, and so stands for nothing.
     problem: str | None = None
+    # Then also a digest of its files, since it has none of its own.
+    old_files: str | None = None
 
 
 @dataclass(frozen=True)

@@ -2,13 +2,15 @@
 
 import os
 import subprocess
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from evaluator.base import limits
 from evaluator.base.errors import InputError, Place, Source
 from evaluator.base.files import decode_source, read_source
 from evaluator.base.links import check_link
+from evaluator.base.text import sha256
 from evaluator.cedar.limits import POLICY_BYTES
 from evaluator.policy.defense import Defense
 from evaluator.policy.includes import from_disk
@@ -124,14 +126,29 @@ class Revision:
             return from_disk(path)
         return self.read(path, POLICY_BYTES) if self.resolve(path) in self.files else None
 
-    def ever_under(self, folder: Path, suffixes: tuple[str, ...]) -> Iterator[bytes]:
-        """Each version of such files in the folder, as far back as the clone's history goes."""
+    def ever_under(self, folder: Path) -> Iterator[bytes]:
+        """Each version of everything in the folder, as far back as the clone's history goes.
+
+        Names are left out, since git lists a text under only one of those that it has had.
+        """
         command = ["--literal-pathspecs", "rev-list", "--objects", "--full-history", self._id]
-        listed = _git(self.root, *command, "--", str(folder))
-        for line in os.fsdecode(listed).split("\n"):
-            blob, _, path = line.partition(" ")
-            if path.lower().endswith(suffixes):
-                yield _git(self.root, "cat-file", "-p", blob)
+        for line in _git(self.root, *command, "--", str(folder)).splitlines():
+            id, _, path = line.partition(b" ")
+            if path:
+                yield _git(self.root, "cat-file", "-p", id.decode())
+
+    def digest(self, places: Iterable[Path], texts: Iterable[str]) -> str:
+        """Of some texts, and of the files in these places, whether or not they can be read."""
+        wanted = set(places)
+        for place in list(wanted):
+            with suppress(InputError):
+                wanted.add(self.resolve(place))
+        files = (
+            f"{path.relative_to(self.root).as_posix()}:{blob}"
+            for path, (_, blob) in self.files.items()
+            if not wanted.isdisjoint((path, *path.parents))
+        )
+        return sha256("\n".join([*files, *map(sha256, texts)]))
 
     def _label(self, path: Path) -> str:
         return f"{self.name}:{os.path.relpath(path, self.root)}"
@@ -199,16 +216,22 @@ class _Loader:
             new = Defense(read_source(shown, POLICY_BYTES), self._current(folder))
         if new and path not in self._revision.files:
             return Pair(Defense(Source(str(shown), _NOT_YET), new.tables), new, "added")
+        included: list[Source] = []
+
+        def include(file: Path) -> Source | None:
+            source = self._revision.included(file)
+            included.extend([source] if source else [])
+            return source
+
         try:
-            old = Defense(
-                self._revision.read(path, POLICY_BYTES),
-                self._former(path),
-                read=self._revision.included,
-            )
+            source = self._revision.read(path, POLICY_BYTES)
+            old = Defense(source, self._former(path), read=include)
         except InputError as error:
             stand_in = Defense(Source(str(shown), ""), self._current(tables_folder()))
             problem = f"the old policy cannot be loaded: {error.place or shown}: {error.message}"
-            return Pair(stand_in, new or stand_in, "changed" if new else "deleted", problem)
+            tables = _anchored(Path(self._given)) if self._given else path.parent / TABLES
+            files = self._revision.digest([path, tables], (each.text for each in included))
+            return Pair(stand_in, new or stand_in, "changed" if new else "deleted", problem, files)
         if new is None:
             return Pair(old, Defense(Source(str(shown), _NO_LONGER), old.tables), "deleted")
         return None if old.digest == new.digest else Pair(old, new, "changed")

@@ -130,3 +130,34 @@ def test_a_link_is_refused(run, accept, tmp_path, is_folder):
     path.symlink_to(path.rename(tmp_path / "unguarded"))
     result = run()
     assert result.exit_code == 2 and "through a link" in result.stderr
+
+
+@pytest.mark.parametrize("name", ["a.cedar", "part.cedar", "tables/egress.cedar"])
+def test_a_base_that_does_not_load_is_bound_by_its_files(run, accept, write, name):
+    write("a.cedar", '@include("part.cedar") permit (principal, action, resource) when { 1 };')
+    write("part.cedar", "forbid (principal, action, resource);")
+    write("tables/egress.cedar", "")
+    commit()
+    broken = Path("a.cedar").read_text()
+    write("a.cedar", LOOSER)
+    file = accept()
+    write("unrelated.txt", "")
+    git("add", "unrelated.txt")
+    git("commit", "-qm", "unrelated")
+    assert run().exit_code == 0
+    write("a.cedar", broken)
+    write(name, Path(name).read_text() + "\n// Edited")
+    git("commit", "-qm", "another base", name)
+    write("a.cedar", LOOSER)
+    write("tables/egress.cedar", "")
+    assert f"{file} does not count for a.cedar" in run().stdout
+
+
+def test_a_copy_under_another_ending_does_not_hide_that_it_is_spent(run, accept, write):
+    file = accept()
+    write("accepted/0.txt", file.read_text())
+    commit()
+    write("a.cedar", CAP)
+    commit()
+    write("a.cedar", LOOSER)
+    assert run().exit_code == 1
