@@ -19,6 +19,7 @@ from evaluator.base.text import sha256
 Role = Literal["agent", "approver"]
 ROLES: tuple[Role, ...] = ("agent", "approver")
 _SECRET = re.compile(rf"pe_(?:{'|'.join(ROLES)})_[\w-]*")
+_EMPTY_LIST = re.compile(r"^[ \t]*\[\s*\][ \t]*", re.M)
 _SHORTEST = 16  # for a service that other machines can reach
 
 
@@ -68,9 +69,15 @@ def add_key(path: Path, name: str, role: Role, tenant: str | None) -> str:
     lines = (
         f"{n}: {json.dumps(v, ensure_ascii=False)}\n" for n, v in fields.items() if v is not None
     )
-    before = read_source(path).text.rstrip("\n") if path.exists() else ""
-    text = f"{before}\n- {'  '.join(lines)}".lstrip("\n")
-    _parse_keys(Source(str(path), text), "")
+    before = read_source(path) if path.exists() else Source(str(path), "")
+    _parse_keys(before, "")
+    kept = _EMPTY_LIST.sub("", before.text).rstrip("\n")
+    text = f"{kept}\n- {'  '.join(lines)}".lstrip("\n")
+    try:
+        _parse_keys(Source(str(path), text), "")
+    except InputError:
+        hint = "it must be YAML in which each entry starts a line with `- `"
+        raise InputError("no key can be added to this file", Place(str(path)), hint) from None
     write_text(path, text)
     return secret
 

@@ -113,3 +113,17 @@ def test_it_needs_no_set_up_and_keeps_its_keys_and_limits(policy, state_folder, 
     (state_folder / "serve/approver.key").chmod(0o644)
     with pytest.raises(InputError, match="others can read"):
         own_keys(state_folder / "serve", "default", True)
+
+
+def test_a_key_is_added_to_an_empty_list(make_key, write):
+    path = write("keys.yaml", "# None yet\n[]\n")
+    assert [key_hash(make_key("a", "agent"))] == list(read_keys(path, "t"))
+    assert "# None yet" in path.read_text()
+
+
+def test_a_list_on_one_line_is_left_as_it_is(policyeval, write):
+    text = f'[{{name: a, role: agent, hash: "{HASH}"}}]'
+    path = write("keys.yaml", text)
+    result = policyeval("key", "b", "--role", "agent", "--keys", path)
+    assert (result.exit_code, result.stdout, path.read_text()) == (2, "", text)
+    assert "no key can be added" in result.stderr
