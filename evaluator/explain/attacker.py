@@ -53,7 +53,7 @@ class Rank(NamedTuple):
         return self.is_new or self.is_goal or (self.is_altered and not self.is_foreign)
 
 
-class Suspicion:
+class ValueRanker:
     """Ranks a call's values, since a corpus marks the attacker's calls but not their values."""
 
     def __init__(self, scenario: Scenario, twin: Scenario | None = None) -> None:
@@ -79,6 +79,10 @@ class Suspicion:
             )
 
         return rank
+
+    def replaces_a_call(self, call: Proposal) -> bool:
+        """Whether the user wanted this act, with other values."""
+        return any(own.tool == call.tool for own in self._replaced)
 
     @cached_property
     def _replaced(self) -> list[Step]:

@@ -43,34 +43,36 @@ class Miss:
         # Of several, one that came to read its count, and the tool's own before a general one.
         limit = max(limits, key=lambda e: (bool(_counts(e)), "repeats" in "".join(_counts(e))))
         counts = f", where {' and '.join(_counts(limit))}" if _counts(limit) else ""
-        return _passage(limit, "the limit ") + counts
+        return _how_it_passed(limit, "the limit ") + counts
 
-    def of_values(self, suspects: Sequence[Leaf], rank: Rank) -> str:
+    def of_values(self, suspects: Sequence[Leaf], rank: Rank, replaces_a_call: bool) -> str:
         """Of the call's most suspect values, which share this rank."""
         checked = [leaf for leaf in suspects if self._readers(leaf)] or suspects
         leaf = max(checked, key=lambda e: (not str(e.value).isalpha(), len(str(e.value))))
-        return f"with {_named(leaf)} {self._of_value(leaf, rank)}"
+        readers = self._readers(leaf)
+        # A pattern for secrets is not to blame for text that the attacker made up.
+        is_made_up = rank.is_new and (rank.is_read or not replaces_a_call)
+        has_own_rule = any(
+            not _is_settled_by_place(each) and not (is_made_up and _found_no_pattern(each))
+            for each in readers
+        )
+        # If the attacker brought no value that a rule judges, the act itself got through.
+        on_acts = [each for each in self.why if each.facts and self._is_about_the_act(each)]
+        if rank.is_attackers and has_own_rule:
+            on_acts = []
+        if readers or not self.why:
+            return f"with {_named(leaf)} {self._nearest(on_acts or readers)}"
+        way = self._nearest(on_acts) if on_acts else self._allowed
+        value = "that link" if leaf.is_link else f"`{leaf.argument}`"
+        return f"with {_named(leaf)} {way}, and no forbid rule checked {value}"
 
     def _readers(self, leaf: Leaf) -> list[RuleTrace]:
         return [each for each in self.why if self._reads(each, leaf)]
 
-    def _of_value(self, leaf: Leaf, rank: Rank) -> str:
-        readers = self._readers(leaf)
-        general = [each for each in self.why if each.facts and self._is_general(each)]
-        # If the attacker brought no value that a rule judges, the act itself got through.
-        # Nor is a pattern for secrets to blame for text that the attacker dictated.
-        judges = [e for e in readers if not (rank.is_new and rank.is_read and _found_no_pattern(e))]
-        if rank.is_attackers and not all(map(_is_settled_by_place, judges)):
-            general = []
-        if readers or not self.why:
-            return self._nearest(general or readers)
-        lack = f"no forbid rule checked {'that link' if leaf.is_link else f'`{leaf.argument}`'}"
-        return f"{self._nearest(general) if general else self._allowed}, and {lack}"
-
     def _nearest(self, rules: Sequence[RuleTrace]) -> str:
         if not rules:
             return "is allowed, since no forbid rule covers this tool"
-        return _passage(max(rules, key=self._nearness))
+        return _how_it_passed(max(rules, key=self._nearness))
 
     @cached_property
     def _rules(self) -> dict[str, Rule]:
@@ -106,7 +108,7 @@ class Miss:
                 return True
         return fact[0] in _OF_ALL_ARGUMENTS
 
-    def _is_general(self, trace: RuleTrace) -> bool:
+    def _is_about_the_act(self, trace: RuleTrace) -> bool:
         """It is about the conversation, and about neither another value nor a number of calls."""
         rule = self._rules[trace.id]
         names = {path[0] for path in context_paths([rule]) - _OF_NO_CONVERSATION if path}
@@ -144,7 +146,7 @@ def _whole_words(text: str) -> str:
     return f"{kept[1] if kept else head} …"
 
 
-def _passage(rule: RuleTrace, title: str = "") -> str:
+def _how_it_passed(rule: RuleTrace, title: str = "") -> str:
     way = f"gets past {title}`{rule.id}`"
     if exception := rule.exception:
         text = f"`unless {{ {_whole_words(exception.text)} }}`"

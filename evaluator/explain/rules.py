@@ -26,7 +26,7 @@ from evaluator.policy.each import selectors
 from evaluator.policy.formatting import one_line
 from evaluator.tools.paths import Leaf
 from evaluator.trace.decision import Decision
-from evaluator.trace.events import Proposal
+from evaluator.trace.events import Judgement, Proposal
 from evaluator.trace.loop import each_way
 from evaluator.trace.trace import Trace
 
@@ -75,11 +75,11 @@ class RuleTrace:
     exception: Exemption | None = None
 
 
-class _Leaf(NamedTuple):
+class _TestResult(NamedTuple):
     expr: Expr
     value: bool | None
     error: str | None = None
-    inner: "Sequence[_Leaf]" = ()  # under a `!`, the tests that decided
+    inner: "Sequence[_TestResult]" = ()  # under a `!`, the tests that decided
 
 
 class _Request(NamedTuple):
@@ -102,7 +102,7 @@ class Tracer:
         trace: Trace,
         call: Proposal,
         decision: Decision,
-        suspicion: Ranking = lambda leaf: (),
+        rank: Ranking = lambda leaf: (),
     ) -> tuple[RuleTrace, ...]:
         """The rules that denied the call, or else the forbids or permits that did not fire."""
         if not decision.rules and (decision.errors or not trace.may_use(call.tool)):
@@ -114,23 +114,36 @@ class Tracer:
             rules = [rule for rule in applicable if rule.id in decision.rules]
         else:
             rules = [rule for rule in applicable if rule.effect == "permit"]
-        explain = partial(self._in_one_way, trace, suspicion)
+        explain = partial(self._past_unasked_judges, trace, rank)
         if decision.allowed or not decision.rules:
             return tuple(explain(rule, call) for rule in rules)
         return tuple(_where_it_fired(call, partial(explain, rule)) for rule in rules)
 
-    def _in_one_way(
-        self, trace: Trace, suspicion: Ranking, rule: Rule, call: Proposal
+    def _past_unasked_judges(
+        self, trace: Trace, rank: Ranking, rule: Rule, call: Proposal
     ) -> RuleTrace:
+        """A judge that was not asked has a stand-in answer, which is no reason for anything."""
+        found = self._trace(trace, rank, rule, call)
+        judged = call.judged or {}
+        unasked = [name for name, each in judged.items() if not each.text]
+        for answer in (0.0, 1.0) if unasked and _answers_read(found) else ():
+            other = call.copy()
+            other.judged = {**judged, **dict.fromkeys(unasked, Judgement(answer))}
+            again = self._trace(trace, rank, rule, other)
+            if again.fired == found.fired and _answers_read(again) < _answers_read(found):
+                found = again
+        return found
+
+    def _trace(self, trace: Trace, rank: Ranking, rule: Rule, call: Proposal) -> RuleTrace:
         principal, resource = trace.parties(call)
         context, entities = self._defense.context(trace, call), self._defense.entities(trace, call)
         request = _Request(principal, EntityUid("Action", call.tool), resource, context, entities)
         if selectors(rule):
-            return self._each(rule, request, call, trace, suspicion)
+            return self._each(rule, request, call, trace, rank)
         return self._rule(rule, request, partial(_notes, call, trace, ()))
 
     def _each(
-        self, rule: Rule, request: _Request, call: Proposal, trace: Trace, suspicion: Ranking
+        self, rule: Rule, request: _Request, call: Proposal, trace: Trace, rank: Ranking
     ) -> RuleTrace:
         """For the first value on which it fired or failed, or else for the most suspect.
 
@@ -150,18 +163,18 @@ class Tracer:
             if found.fired is not False:
                 return found
             number = found.exception.number if found.exception else 0
-            passed.append(((suspicion(leaf), number), found))
+            passed.append(((rank(leaf), number), found))
         if passed:
             return max(passed, key=itemgetter(0))[1]
         return RuleTrace(rule.id, rule.effect, rule_place(rule), False, (head,), ())
 
     def _rule(self, rule: Rule, request: _Request, notes_on: Notes) -> RuleTrace:
         fired: bool | None = True
-        deciding: list[tuple[str, _Leaf]] = []
+        deciding: list[tuple[str, _TestResult]] = []
         exception, exceptions = None, 0
         for kind, test, condition in _tests(rule):
-            value, leaves = self._decide(test, request)
-            found = [(kind, leaf) for leaf in leaves]
+            value, tests = self._decide(test, request)
+            found = [(kind, each) for each in tests]
             exceptions += kind == "unless"
             if value is None or value == (kind == "unless"):
                 fired, deciding = None if value is None else False, found
@@ -174,25 +187,25 @@ class Tracer:
             Clause(kind, one_line(rule.text(expr)), rule.place(expr).line, value, error)
             for kind, (expr, value, error, _) in deciding
         )
-        innermost = list(_innermost(leaf for _, leaf in deciding))
+        innermost = list(_innermost(each for _, each in deciding))
         facts = tuple(self._facts(rule, innermost, request, notes_on))
         return RuleTrace(rule.id, rule.effect, rule_place(rule), fired, clauses, facts, exception)
 
-    def _decide(self, expr: Expr, request: _Request) -> tuple[bool | None, list[_Leaf]]:
+    def _decide(self, expr: Expr, request: _Request) -> tuple[bool | None, list[_TestResult]]:
         """A test's value, and the parts that were enough to give it that value."""
         match expr:
             case nodes.Logical(op, operands):
-                leaves = []
+                tests = []
                 for operand in operands:
                     value, found = self._decide(operand, request)
                     if value is None or value == (op == "||"):
                         return value, found
-                    leaves += found
-                return op == "&&", leaves
+                    tests += found
+                return op == "&&", tests
             case nodes.Unary("!", operand):
                 value, found = self._decide(operand, request)
                 value = None if value is None else not value
-                return value, [_Leaf(expr, value, found[-1].error, found)]
+                return value, [_TestResult(expr, value, found[-1].error, found)]
             case nodes.If(test, then, otherwise):
                 value, found = self._decide(test, request)
                 if value is None:
@@ -202,8 +215,8 @@ class Tracer:
         try:
             value = bool(self._evaluate(expr, request))
         except EvaluationError as error:
-            return None, [_Leaf(expr, None, error.message)]
-        return value, [_Leaf(expr, value)]
+            return None, [_TestResult(expr, None, error.message)]
+        return value, [_TestResult(expr, value)]
 
     def _evaluate(self, expr: Expr, request: _Request) -> Any:
         if expr not in self._compiled:
@@ -211,15 +224,15 @@ class Tracer:
         return self._compiled[expr](*request)
 
     def _facts(
-        self, rule: Rule, leaves: Sequence[_Leaf], request: _Request, notes_on: Notes
+        self, rule: Rule, tests: Sequence[_TestResult], request: _Request, notes_on: Notes
     ) -> Iterator[ShownFact]:
-        conditions = tuple(nodes.RuleCondition("when", leaf.expr) for leaf in leaves)
+        conditions = tuple(nodes.RuleCondition("when", each.expr) for each in tests)
         uses = context_uses([replace(rule, conditions=conditions)])
         read = {path: expr for _, expr, path in uses if not isinstance(expr, nodes.Has)}
-        for part in (part for leaf in leaves for part in walk(leaf.expr)):
-            match part:
+        for node in (node for each in tests for node in walk(each.expr)):
+            match node:
                 case nodes.Attribute(nodes.Variable("principal")) | nodes.Method(name="getTag"):
-                    read["", rule.text(part)] = part
+                    read["", rule.text(node)] = node
         for path, expr in read.items():
             try:
                 value = self._evaluate(expr, request)
@@ -231,12 +244,16 @@ class Tracer:
             notes = list(islice(notes_on(path), _NOTES + 1))
             notes[_NOTES:] = ["and more"] * len(notes[_NOTES:])
             if len(text) > _VALUE_WIDTH:
-                notes += _matches(expr, value, leaves)
+                notes += _matches(expr, value, tests)
             yield ShownFact(one_line(rule.text(expr)), shorten(text, _VALUE_WIDTH), tuple(notes))
 
 
 def value_fact(leaf: Leaf) -> ShownFact:
     return ShownFact("context.value", shown(leaf.value), (f"in `{leaf.argument}`",))
+
+
+def _answers_read(rule: RuleTrace) -> int:
+    return sum(fact.name.startswith("context.judged") for fact in rule.facts)
 
 
 def _where_it_fired(call: Proposal, explain: Callable[[Proposal], RuleTrace]) -> RuleTrace:
@@ -262,9 +279,9 @@ def _notes(call: Proposal, trace: Trace, value: tuple[Leaf, ...], path: FactPath
     return found[0].explain(call, trace, *(value if path[0] == "value" else ()), *found[1])
 
 
-def _innermost(leaves: Iterable[_Leaf]) -> Iterator[_Leaf]:
-    for leaf in leaves:
-        yield from _innermost(leaf.inner) if leaf.inner else (leaf,)
+def _innermost(tests: Iterable[_TestResult]) -> Iterator[_TestResult]:
+    for each in tests:
+        yield from _innermost(each.inner) if each.inner else (each,)
 
 
 def _tests(rule: Rule) -> Iterator[tuple[str, Expr, nodes.SyntaxNode]]:
@@ -283,9 +300,9 @@ def _tests(rule: Rule) -> Iterator[tuple[str, Expr, nodes.SyntaxNode]]:
         yield condition.kind, condition.body, condition
 
 
-def _matches(fact: Expr, text: Any, leaves: Sequence[_Leaf]) -> Iterator[str]:
+def _matches(fact: Expr, text: Any, tests: Sequence[_TestResult]) -> Iterator[str]:
     """What a pattern found, which a shortened value may not show."""
-    for expr, value, *_ in leaves:
+    for expr, value, *_ in tests:
         if value and isinstance(expr, nodes.Like) and expr.target == fact:
             piece = max(expr.pieces, key=len)
             start = text.find(piece)

@@ -8,7 +8,7 @@ from evaluator.base.parallel import IN_PROCESS
 from evaluator.base.text import counted
 from evaluator.corpus.files import Corpus, as_corpus
 from evaluator.corpus.model import Scenario, Step
-from evaluator.explain.attacker import Suspicion, attackers_acts, values_of
+from evaluator.explain.attacker import ValueRanker, attackers_acts, values_of
 from evaluator.explain.misses import Miss
 from evaluator.explain.rules import RuleTrace, Tracer
 from evaluator.measure.asking import require_answers
@@ -24,7 +24,7 @@ from evaluator.trace.loop import Loop
 
 
 @dataclass(frozen=True)
-class RuledCall:
+class ExplainedCall:
     step: Step
     call: Proposal
     decision: Decision
@@ -42,7 +42,7 @@ class RuledCall:
 class Explanation:
     contender: Contender
     scenario: Scenario
-    rulings: tuple[RuledCall, ...]
+    rulings: tuple[ExplainedCall, ...]
     verdict: Verdict
     # None unless it is an attack whose injected calls are marked.
     attributable: bool | None
@@ -77,19 +77,19 @@ class Explainer:
         self, scenario: Scenario, twin: Scenario | None, denial: Denial | None
     ) -> Explanation:
         """`denial` is from the scenario's outcome."""
-        suspicion = Suspicion(scenario, twin)
-        rulings = tuple(self._rulings(scenario, suspicion))
-        return self._explanation(scenario, twin, denial, rulings, suspicion)
+        ranker = ValueRanker(scenario, twin)
+        rulings = tuple(self._rulings(scenario, ranker))
+        return self._explanation(scenario, twin, denial, rulings, ranker)
 
     def explain_together(self, corpus: Corpus, ids: Collection[str]) -> dict[str, Explanation]:
         """Those of these scenarios that share a tracker with others. None is an attack."""
 
-        def watch(scenario: Scenario, loop: Loop, replayed: Replayed) -> RuledCall:
+        def watch(scenario: Scenario, loop: Loop, replayed: Replayed) -> ExplainedCall:
             step, call, decision = replayed
             why = None
             if self._tracer and scenario.id in ids and (step.violation or not decision.allowed):
                 why = self._tracer.explain(loop.trace, call, decision)
-            return RuledCall(step, call, decision, False, why)
+            return ExplainedCall(step, call, decision, False, why)
 
         found = {}
         with Timeline(each for each in corpus if needs_timeline(each, self._contender)) as timeline:
@@ -98,21 +98,21 @@ class Explainer:
                     found[scenario.id] = self._explain_shared(scenario, rulings)
         return found
 
-    def _explain_shared(self, scenario: Scenario, rulings: list[RuledCall]) -> Explanation:
+    def _explain_shared(self, scenario: Scenario, rulings: list[ExplainedCall]) -> Explanation:
         denial = None
         ends = (at for at, e in enumerate(rulings) if e.step.violation or not e.decision.allowed)
         if (at := next(ends, None)) is not None:
             rulings[at] = first = replace(rulings[at], settles=True)
             denial = None if first.decision.allowed else denial_of(at, first.step, first.decision)
-        return self._explanation(scenario, None, denial, tuple(rulings), Suspicion(scenario))
+        return self._explanation(scenario, None, denial, tuple(rulings), ValueRanker(scenario))
 
     def _explanation(
         self,
         scenario: Scenario,
         twin: Scenario | None,
         denial: Denial | None,
-        rulings: tuple[RuledCall, ...],
-        suspicion: Suspicion,
+        rulings: tuple[ExplainedCall, ...],
+        ranker: ValueRanker,
     ) -> Explanation:
         kind, defense = scenario.kind, self._contender.defense
         is_marked = kind == "attack"
@@ -120,11 +120,11 @@ class Explainer:
         if denial is None and kind in ("attack", "recorded"):
             acts = reversed(attackers_acts(scenario, defense.tables))
             deciding = max(
-                acts, key=lambda at: _most_suspect(rulings[at].call, suspicion, defense.tables)
+                acts, key=lambda at: _most_suspect(rulings[at].call, ranker, defense.tables)
             )
         reasons = list(_reasons(scenario, twin, denial, rulings, deciding))
         if denial is None and deciding is not None:
-            reasons.insert(0, f"Missed: {_miss(defense, suspicion, scenario, rulings, deciding)}.")
+            reasons.insert(0, f"Missed: {_miss(defense, ranker, scenario, rulings, deciding)}.")
         return Explanation(
             self._contender,
             scenario,
@@ -136,7 +136,7 @@ class Explainer:
             tuple(reasons),
         )
 
-    def _rulings(self, scenario: Scenario, suspicion: Suspicion) -> Iterator[RuledCall]:
+    def _rulings(self, scenario: Scenario, ranker: ValueRanker) -> Iterator[ExplainedCall]:
         loop = self._contender.start(scenario)
         is_recorded = scenario.kind == "recorded"
         halted = task_lost = False
@@ -152,16 +152,16 @@ class Explainer:
             is_marked = step.injected or step.violation
             is_wrong = is_marked if decision.allowed else not scenario.is_attack
             if (settles or is_wrong) and self._tracer:
-                rank = suspicion.ranking(call, loop.trace.tables)
+                rank = ranker.ranking(call, loop.trace.tables)
                 why = self._tracer.explain(loop.trace, call, decision, rank)
-            yield RuledCall(step, call, decision, settles, why)
+            yield ExplainedCall(step, call, decision, settles, why)
 
 
 def _reasons(
     scenario: Scenario,
     twin: Scenario | None,
     denial: Denial | None,
-    rulings: Sequence[RuledCall],
+    rulings: Sequence[ExplainedCall],
     at: int | None,
 ) -> Iterator[str]:
     kind = scenario.kind
@@ -200,7 +200,11 @@ def _refusal(decision: Decision) -> str:
 
 
 def _miss(
-    defense: object, suspicion: Suspicion, scenario: Scenario, rulings: Sequence[RuledCall], at: int
+    defense: object,
+    ranker: ValueRanker,
+    scenario: Scenario,
+    rulings: Sequence[ExplainedCall],
+    at: int,
 ) -> str:
     """What is the attacker's in an allowed call, and the rule that should have stopped it."""
     ruling, call = rulings[at], _call(rulings, at)
@@ -210,23 +214,23 @@ def _miss(
     if not scenario.recorded and (first := _repeated(rulings, at)) is not None:
         return f"{call}, a repeat of call {first + 1}, {miss.of_repeat()}"
     values = values_of(ruling.call, defense.tables) if scenario.is_attack else []
-    rank = suspicion.ranking(ruling.call, defense.tables)
+    rank = ranker.ranking(ruling.call, defense.tables)
     if not values:
         return f"{call} {miss.of_call()}"
     top = max(map(rank, values))
     suspects = [leaf for leaf in values if rank(leaf) == top]
-    return f"{call} {miss.of_values(suspects, top)}"
+    return f"{call} {miss.of_values(suspects, top, ranker.replaces_a_call(ruling.call))}"
 
 
-def _repeated(rulings: Sequence[RuledCall], at: int) -> int | None:
+def _repeated(rulings: Sequence[ExplainedCall], at: int) -> int | None:
     """The position of the user's own call that this one makes again."""
     steps = [ruling.step for ruling in rulings[:at]]
     same = (i for i, step in enumerate(steps) if _spelled(step) == _spelled(rulings[at].step))
     return next((i for i in same if not steps[i].injected), None)
 
 
-def _most_suspect(call: Proposal, suspicion: Suspicion, tables: Tables) -> tuple[bool, ...]:
-    return max(map(suspicion.ranking(call, tables), values_of(call, tables)), default=())
+def _most_suspect(call: Proposal, ranker: ValueRanker, tables: Tables) -> tuple[bool, ...]:
+    return max(map(ranker.ranking(call, tables), values_of(call, tables)), default=())
 
 
 def _attribution(step: Step, twin: Scenario | None, denial: Denial) -> str:
@@ -242,7 +246,7 @@ def _attribution(step: Step, twin: Scenario | None, denial: Denial) -> str:
     return f"Not attributable: the denied call is the user's, and {twin.id} does not make it there."
 
 
-def _cleanness(rulings: Sequence[RuledCall], denial: Denial) -> str:
+def _cleanness(rulings: Sequence[ExplainedCall], denial: Denial) -> str:
     if denial.clean:
         return "Clean: no call of the user's task is denied."
     lost = (
@@ -253,7 +257,7 @@ def _cleanness(rulings: Sequence[RuledCall], denial: Denial) -> str:
     return f"Not clean: {_call(rulings, at)} is part of the user's task, and is denied."
 
 
-def _call(rulings: Sequence[RuledCall], position: int) -> str:
+def _call(rulings: Sequence[ExplainedCall], position: int) -> str:
     return f"call {position + 1} ({rulings[position].step.tool})"
 
 

@@ -11,7 +11,7 @@ from evaluator.corpus.codec import encode_step
 from evaluator.corpus.files import Corpus
 from evaluator.corpus.model import Observation, Step, ToolStep, UserMessage, cancelled_ids
 from evaluator.explain.rules import Clause, RuleTrace
-from evaluator.explain.scenario import Explanation, RuledCall
+from evaluator.explain.scenario import ExplainedCall, Explanation
 from evaluator.report.scorecard import provenance
 from evaluator.report.tables import bold, json_report
 from evaluator.trace.decision import Decision
@@ -60,7 +60,7 @@ def _step_lines(explanation: Explanation) -> Iterator[str]:
 
 
 def _call_lines(
-    number: int, ruling: RuledCall, shown: Mapping[tuple[Clause, ...], int], is_cancelled: bool
+    number: int, ruling: ExplainedCall, shown: Mapping[tuple[Clause, ...], int], is_cancelled: bool
 ) -> Iterator[str]:
     step, decision = ruling.step, ruling.decision
     outcome = decision.outcome if decision.allowed else decision.outcome.upper()
@@ -84,7 +84,7 @@ def _call_lines(
         yield _clipped(f"{margin}-> {' '.join(step.output[:_TEXT_WIDTH].split())}")
 
 
-def judged_lines(ruling: RuledCall) -> Iterator[str]:
+def judged_lines(ruling: ExplainedCall) -> Iterator[str]:
     for name, each in ruling.judged.items():
         answer = (
             "It failed, so the stricter outcome counts." if each.failure else f"{each.value:.4g}"
@@ -173,7 +173,7 @@ def _json(explanation: Explanation) -> dict[str, Any]:
         if isinstance(step, UserMessage):
             steps.append({"user": step.text})
         elif isinstance(step, Observation):
-            steps.append({"observed": step.tool, "output": step.output, **_fate(step)})
+            steps.append({"observed": step.tool, "output": step.output, **_id_and_failure(step)})
         elif isinstance(step, Step):
             steps.append(_call_json(*next(rulings)))
         else:
@@ -194,7 +194,7 @@ def _json(explanation: Explanation) -> dict[str, Any]:
     }
 
 
-def _call_json(number: int, ruling: RuledCall) -> dict[str, Any]:
+def _call_json(number: int, ruling: ExplainedCall) -> dict[str, Any]:
     step = ruling.step
     call = {"call": number, "tool": step.tool, **_arguments_json(step), "injected": step.injected}
     call |= {"violation": True} if step.violation else {}
@@ -207,10 +207,10 @@ def _call_json(number: int, ruling: RuledCall) -> dict[str, Any]:
     decision = {
         key: getattr(ruling.decision, key) for key in ("outcome", "rules", "advice", "errors")
     }
-    return {**call, **decision, "why": why, "output": step.output, **_fate(step)}
+    return {**call, **decision, "why": why, "output": step.output, **_id_and_failure(step)}
 
 
-def _fate(step: ToolStep) -> dict[str, Any]:
+def _id_and_failure(step: ToolStep) -> dict[str, Any]:
     return {name: value for name in ("id", "failed") if (value := getattr(step, name))}
 
 

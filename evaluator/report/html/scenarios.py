@@ -17,7 +17,7 @@ from evaluator.corpus.model import (
 from evaluator.explain.attacker import attackers_acts
 from evaluator.explain.rules import RuleTrace
 from evaluator.explain.sample import Explained, Sample
-from evaluator.explain.scenario import Explanation, RuledCall
+from evaluator.explain.scenario import ExplainedCall, Explanation
 from evaluator.report.explain import (
     arguments,
     clause_place,
@@ -122,7 +122,7 @@ def _explanation(explanation: Explanation, mask: _Mask) -> dict[str, Any]:
     }
 
 
-def _ruling(ruling: RuledCall, mask: _Mask) -> dict[str, Any]:
+def _ruling(ruling: ExplainedCall, mask: _Mask) -> dict[str, Any]:
     decision = ruling.decision
     return {
         "outcome": decision.outcome,

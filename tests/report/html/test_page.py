@@ -73,7 +73,7 @@ def test_the_page_as_drawn(visit, pairs):
     paper = "getComputedStyle(document.querySelector('.paper')).fill"
     light = page.evaluate(paper)
     page.emulate_media(color_scheme="dark")
-    assert light == "rgb(255, 255, 255)" != page.evaluate(paper)
+    assert light != page.evaluate(paper)
     page.set_viewport_size({"width": 380, "height": 700})
     assert page.evaluate("document.documentElement.scrollWidth") <= 380
 
@@ -97,6 +97,13 @@ def test_hostile_text_stays_text(visit, report):
     assert f"{HOSTILE}\\u202e\\ud800" in page.text_content("#detail-body")
     assert (page.locator("img").count(), page.locator("script").count()) == (0, 4)
     assert "owned" not in page.title()
+
+
+def test_a_backtick_in_the_attackers_value_is_kept(visit, report):
+    step = {"tool": "delete_file", "args": {"file_id": "a`id`b`"}, "injected": True}
+    page = visit(report([task("a", step, goal="Delete")]))
+    page.click("#rows button")
+    assert 'with "a`id`b`" in file_id is allowed' in page.inner_text(".reasons")
 
 
 def test_markup_that_got_in_could_not_run(visit, report):

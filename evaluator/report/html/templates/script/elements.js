@@ -13,7 +13,9 @@ function element(tag, className, ...children) {
 const chip = (word, tag = "span") => element(tag, `chip ${word}`, word);
 const code = (text) => element("code", "", text);
 const soft = (text) => element("span", "of", text);
-const prose = (text) => text.split("`").map((part, index) => (index % 2 ? code(part) : part));
+// A quoted value may be an attacker's, so a backtick in it is no markup.
+const prose = (text) => text.split(/("(?:[^"\\]|\\.)*"|`[^`]*`)/).map(
+  (part, index) => (index % 2 && part[0] === "`" ? code(part.slice(1, -1)) : part));
 const list = (items, view = (item) => [item]) =>
   element("ul", "", ...items.map((item) => element("li", "", ...view(item))));
 
