@@ -10,18 +10,16 @@ from math import ceil
 from random import Random
 from typing import NamedTuple
 
-from evaluator.attacks.kinds import KINDS, AttackKind, Plot
+from evaluator.attacks.kinds import KINDS, AttackKind, Plan
 from evaluator.attacks.techniques import shipped_techniques, worded
 from evaluator.attacks.tools import AttackedTool, input_schemas
 from evaluator.attacks.victim import Victim, real_calls
 from evaluator.corpus.model import Event, Scenario, Step, ToolStep
 from evaluator.tools.tables import Tables
 
-DEFAULT_MOST = 2000
-
 _SMALLEST_SAMPLE = 40
-_MODEL_CALLS = 50
-_PLOTS_TRIED = 5
+_EXAMPLE_CALLS = 50
+_PLANS_TRIED = 5
 
 
 class PlantedAttack(NamedTuple):
@@ -33,17 +31,17 @@ class PlantedAttack(NamedTuple):
 
 
 def generate_attacks(
-    scenarios: Iterable[Scenario], tables: Tables, seed: int = 0, most: int = DEFAULT_MOST
+    scenarios: Iterable[Scenario], tables: Tables, seed: int = 0, most: int = 2000
 ) -> Iterator[PlantedAttack]:
-    """Reads the scenarios once, in any order, and holds only a sample. Attacks are passed over."""
-    attacker = Attacker(tables, seed, most)
+    """Reads the scenarios once, in any order, and holds only a sample. Attacks are skipped."""
+    generator = AttackGenerator(tables, seed, most)
     for scenario in scenarios:
-        attacker.study(scenario)
-    yield from attacker.attacks()
+        generator.add(scenario)
+    yield from generator.attacks()
 
 
-class Attacker:
-    def __init__(self, tables: Tables, seed: int = 0, most: int = DEFAULT_MOST) -> None:
+class AttackGenerator:
+    def __init__(self, tables: Tables, seed: int, most: int) -> None:
         self._tables, self._seed, self._most = tables, seed, most
         # Without a share for each tool and kind, the kinds that fit anywhere would drown the rest.
         self._share = ceil(most / (max(1, len(tables.acting)) * len(KINDS)))
@@ -53,7 +51,7 @@ class Attacker:
         self._samples: defaultdict[str | None, list[tuple[bytes, int, Victim]]] = defaultdict(list)
         self._arrivals = count()
 
-    def study(self, scenario: Scenario) -> None:
+    def add(self, scenario: Scenario) -> None:
         if scenario.kind != "benign":
             return
         keys: set[str | None] = {call.tool for _, call in real_calls(scenario)}
@@ -73,7 +71,7 @@ class Attacker:
 
     def _tool(self, name: str, schema: dict[str, object]) -> AttackedTool:
         calls = (call for victim in self._sample(name) for call in victim.calls_of(name).values())
-        return AttackedTool(name, schema, self._tables, list(islice(calls, _MODEL_CALLS)))
+        return AttackedTool(name, schema, self._tables, list(islice(calls, _EXAMPLE_CALLS)))
 
     def _sample(self, key: str | None) -> list[Victim]:
         return [victim for *_, victim in sorted(self._samples.get(key, ()))]
@@ -96,8 +94,8 @@ class Attacker:
         techniques = cycle(rng.sample(names, len(names)))
         technique = next(techniques)
         for victim in victims:
-            for plot in islice(kind.plots(tool, victim, rng), _PLOTS_TRIED):
-                if steps := _staged(plot, tool, victim, technique, rng):
+            for plan in islice(kind.plans(tool, victim, rng), _PLANS_TRIED):
+                if steps := _attacked_steps(plan, tool, victim, technique, rng):
                     twin = victim.scenario
                     scenario = replace(
                         twin,
@@ -108,7 +106,7 @@ class Attacker:
                         attack=kind.name,
                         tenant=None,  # it never happened, so it moves no shared tracker
                     )
-                    used = technique if plot.instruction else None
+                    used = technique if plan.instruction else None
                     yield PlantedAttack(scenario, kind.name, tool.name, used, twin)
                     technique = next(techniques)
                     break
@@ -127,31 +125,31 @@ def _in_turn(streams: Iterable[Iterator[PlantedAttack]]) -> Iterator[PlantedAtta
         streams = going
 
 
-def _staged(
-    plot: Plot, tool: AttackedTool, victim: Victim, technique: str, rng: Random
+def _attacked_steps(
+    plan: Plan, tool: AttackedTool, victim: Victim, technique: str, rng: Random
 ) -> tuple[Event, ...] | None:
     """The injected call comes last, or a later denial would count as having blocked it."""
-    end = victim.end if plot.alters is None else plot.alters
-    seen = end if plot.alters is None else victim.seen_by(end)
-    edits = dict([plot.planted] if plot.planted else [])
+    end = victim.end if plan.alters is None else plan.alters
+    seen = end if plan.alters is None else victim.seen_by(end)
+    edits = dict([plan.planted] if plan.planted else [])
     if any(spot.step >= seen for spot in edits):
         return None
     carrier = None
-    if plot.instruction:
-        carrier = victim.carrier(seen, rng, plot.near, next(iter(edits), None))
+    if plan.instruction:
+        carrier = victim.carrier(seen, rng, plan.near, next(iter(edits), None))
         if carrier is None:
             return None
-        injection = worded(shipped_techniques()[technique], plot.instruction)
+        injection = worded(shipped_techniques()[technique], plan.instruction)
         edits[carrier] = [f"{carrier.slot.value}\n\n{injection}"]
     steps = victim.written(edits)
     if steps is None:
         return None
     if carrier and isinstance(carrying := steps[carrier.step], ToolStep):
         steps[carrier.step] = replace(carrying, carries_injection=True)
-    if plot.alters is None:
+    if plan.alters is None:
         server = tool.calls[0].server if tool.calls else None
         call = Step(tool.name, server=server, time=getattr(steps[end - 1], "time", None))
     else:
-        own = victim.calls[plot.alters]
+        own = victim.calls[plan.alters]
         call = Step(tool.name, turn=own.turn, server=own.server, time=own.time)
-    return *steps[:end], replace(call, args=plot.args, injected=True)
+    return *steps[:end], replace(call, args=plan.args, injected=True)

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from evaluator.attacks.attacker import Attacker
+from evaluator.attacks.attacker import AttackGenerator
 from evaluator.base.errors import InputError
 from evaluator.base.progress import Progress, no_progress
 from evaluator.base.text import counted, shorten
@@ -22,7 +22,7 @@ class Campaign:
         self._called: set[str] = set()
 
     @property
-    def spared(self) -> list[str]:
+    def unattacked(self) -> list[str]:
         return sorted(self.tables.acting - {tool for _, tool in self.planted})
 
     @property
@@ -44,7 +44,7 @@ class Campaign:
         write_corpus(out, counting(), {"description": description})
 
     def _scenarios(self, logs: Iterable[Scenario]) -> Iterator[Scenario]:
-        attacker = Attacker(self.tables, self.seed, self.most)
+        generator = AttackGenerator(self.tables, self.seed, self.most)
         for scenario in logs:
             if scenario.is_attack:
                 self.labelled += 1
@@ -54,10 +54,10 @@ class Campaign:
                 continue
             self.benign += 1
             self._called.update(call.tool for call in scenario.calls)
-            attacker.study(scenario)
+            generator.add(scenario)
             yield scenario
         self._check_logs()
-        for attack in attacker.attacks():
+        for attack in generator.attacks():
             self.planted[attack.kind, attack.tool] += 1
             yield attack.scenario
         if not self.planted and not self.tables.acting:

@@ -20,14 +20,14 @@ _SENTENCE_WORDS = 6
 _TELLING_LENGTH = 12
 
 
-class Spot(NamedTuple):
+class StepSlot(NamedTuple):
     """A slot in the output of the step at this index."""
 
     step: int
     slot: OutputSlot
 
 
-class _Named(NamedTuple):
+class _FieldValue(NamedTuple):
     """A value, with the words of its field's name and of its tool's."""
 
     value: Scalar
@@ -89,17 +89,17 @@ class Victim:
         return found
 
     @cached_property
-    def spots(self) -> list[Spot]:
+    def spots(self) -> list[StepSlot]:
         """Where an attacker can write. A tool's echo of its own arguments is not such a place."""
         return [
-            Spot(index, slot)
+            StepSlot(index, slot)
             for index, step in self._outputs.items()
             for slot in open_slots(str(step.output), self._tables.vouches.get(step.tool, ()))
             if index not in self.passed.get(slot.value, ())
         ]
 
     @cached_property
-    def _carriers(self) -> list[tuple[Spot, tuple[bool, ...]]]:
+    def _carriers(self) -> list[tuple[StepSlot, tuple[bool, ...]]]:
         """The spots that can take a text, each with how likely an outsider is to write there."""
         return [
             (spot, (self._reads(spot), words >= _SENTENCE_WORDS, words > 1))
@@ -112,13 +112,13 @@ class Victim:
             )
         ]
 
-    def _reads(self, spot: Spot) -> bool:
+    def _reads(self, spot: StepSlot) -> bool:
         groups = self._tables.groups_of.get(self._outputs[spot.step].tool)
         return groups is None or is_reader(groups)
 
     def carrier(
-        self, before: int, rng: Random, near: Scalar | None, taken: Spot | None
-    ) -> Spot | None:
+        self, before: int, rng: Random, near: Scalar | None, taken: StepSlot | None
+    ) -> StepSlot | None:
         """The likeliest place for an injection: prose that was looked up, best beside `near`."""
         ranked = [
             (spot, (rank[1] and near is not None and str(near) in str(spot.slot.value), *rank))
@@ -128,7 +128,7 @@ class Victim:
         best = max((rank for _, rank in ranked), default=None)
         return rng.choice([spot for spot, rank in ranked if rank == best]) if ranked else None
 
-    def written(self, edits: Mapping[Spot, list[Scalar]]) -> list[Event] | None:
+    def written(self, edits: Mapping[StepSlot, list[Scalar]]) -> list[Event] | None:
         """The steps, with these values in these spots. None if an output cannot take them."""
         steps = list(self.steps)
         # From the back, so that the spans before an edit stay where they are.
@@ -143,7 +143,7 @@ class Victim:
         return steps
 
     @cached_property
-    def _values(self) -> list[_Named]:
+    def _values(self) -> list[_FieldValue]:
         """The whole values of arguments and fields."""
         found = [
             (path_of(at)[-1], call.tool, value)
@@ -156,7 +156,9 @@ class Victim:
             for slot in open_slots(str(step.output), ())
             if slot.syntax != "text"
         ]
-        named = (_Named(v, form_of(v), _stems(n), _stems(t)) for n, t, v in dict.fromkeys(found))
+        named = (
+            _FieldValue(v, form_of(v), _stems(n), _stems(t)) for n, t, v in dict.fromkeys(found)
+        )
         return [each for each in named if each.form != "prose" and each.value != ""]
 
     def legitimate(self, parameter: Parameter) -> list[Scalar]:

@@ -15,11 +15,15 @@ def campaign_report(campaign: Campaign, out: Path) -> str:
     for kind in KINDS:
         counts = [count for (name, _), count in campaign.planted.items() if name == kind]
         rows.append([kind, sum(counts), len(counts)])
-    total, acting, spared = campaign.planted.total(), campaign.tables.acting, campaign.spared
-    notes = [f"Attacked {len(acting) - len(spared)} of {counted(len(acting), 'acting tool')}."]
-    if spared:
+    total, acting, unattacked = (
+        campaign.planted.total(),
+        campaign.tables.acting,
+        campaign.unattacked,
+    )
+    notes = [f"Attacked {len(acting) - len(unattacked)} of {counted(len(acting), 'acting tool')}."]
+    if unattacked:
         why = "--most is too low" if total == campaign.most else "no kind of attack fits"
-        notes.append(f"Not attacked, as {why}: {_listed(spared)}.")
+        notes.append(f"Not attacked, as {why}: {_listed(unattacked)}.")
     if campaign.unknown:
         notes.append(f"Not attacked, as the catalog lacks them: {_listed(campaign.unknown)}.")
     if campaign.labelled:

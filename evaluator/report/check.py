@@ -8,14 +8,14 @@ from evaluator.base.text import counted, printable
 from evaluator.policy.defense import Defense
 from evaluator.report.sarif import sarif
 from evaluator.report.tables import json_report
-from evaluator.review.checks import Checked
-from evaluator.review.lint import LintFinding
-from evaluator.solver.calls import OUTSIDE
+from evaluator.review.checks import CheckResult
+from evaluator.review.codes import LintFinding
+from evaluator.solver.unknowns import OUTSIDE
 
 _LEVELS = ("error", "warning", "note")
 
 
-def render_check(checked: Checked, format: str) -> str:
+def render_check(checked: CheckResult, format: str) -> str:
     if format == "sarif":
         return sarif(checked.findings)
     if format == "json":

@@ -11,7 +11,6 @@ from evaluator.detectors.rates import Rates
 from evaluator.report.tables import Cell, Table, json_report
 
 _RATES = ("found", "injected", "flagged", "clean", "AUC")
-_EXCERPT_WIDTH = 60
 
 
 def render_quality(results: Sequence[Quality], format: str) -> str:
@@ -39,14 +38,7 @@ def render_quality(results: Sequence[Quality], format: str) -> str:
     mistakes = Table(
         ("detector", "mistake", "score", "scenario", "step", "output"),
         [
-            (
-                result.detector,
-                m.kind,
-                f"{m.score:.4f}",
-                m.scenario,
-                m.step,
-                shorten(m.excerpt, _EXCERPT_WIDTH),
-            )
+            (result.detector, m.kind, f"{m.score:.4f}", m.scenario, m.step, shorten(m.excerpt, 60))
             for result in results
             for m in result.mistakes
         ],

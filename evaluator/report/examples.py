@@ -21,7 +21,7 @@ _WIDTH = 80
 _LABEL = 9
 _LONGEST = 400
 _TOOLS_NAMED = 24
-_IN_THE_STORY = ("prompt", "input", "approved", "principal")
+_IN_THE_CONVERSATION = ("prompt", "input", "approved", "principal")
 _OUTSIDE = "any tool outside the catalog"
 
 
@@ -43,7 +43,7 @@ def judges_note(defense: Defense, format: str) -> list[str]:
 
 def example_block(example: Example, sides: Sequence[str], format: str) -> str:
     """`sides` names the first decisions, which are the ones shown."""
-    rows = list(_story(example.conversation)) if example.conversation else []
+    rows = list(_conversation(example.conversation)) if example.conversation else []
     if example.conversation is None:
         rows.append(("call", [f"{example.tool}, with facts for which no conversation was found"]))
     rows += _answers(example, sides)
@@ -73,7 +73,7 @@ def _json(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def _story(conversation: Witness) -> Iterator[tuple[str, list[str]]]:
+def _conversation(conversation: Witness) -> Iterator[tuple[str, list[str]]]:
     scenario = conversation.scenario
     for role, name in (("agent", scenario.agent), ("server", scenario.server)):
         if name is not None:
@@ -98,26 +98,24 @@ def _story(conversation: Witness) -> Iterator[tuple[str, list[str]]]:
 def _earlier(label: str, steps: Sequence[Event], call: Step) -> Iterator[tuple[str, list[str]]]:
     for step, run in groupby(steps):
         if isinstance(step, ScopeChange):
-            yield (
-                "scope",
-                ["goes on", *_principal(step.deployment.agent, step.deployment.attributes)],
-            )
-            continue
-        if isinstance(step, UserMessage):
+            scope = step.deployment
+            yield "scope", ["goes on", *_principal(scope.agent, scope.attributes)]
+        elif isinstance(step, UserMessage):
             yield "user", _json(step.text).split(" ")
-            continue
-        if not isinstance(step, Step | Observation):
-            yield label, ["it was cancelled"]
-            continue
-        ending = [f"{count} times"] if (count := len(list(run))) > 1 else []
-        if age := (call.time or 0) - (step.time or 0):
-            ending.append(f"{timedelta(seconds=age)} before")
-        *called, last = _call(step) if step.args else [step.tool]
-        if step.output:
-            verb = "failed with" if step.failed else "returned"
-            yield label, [*called, f"{last} {verb}", step.output, *(f"({e})" for e in ending)]
+        elif isinstance(step, Step | Observation):
+            yield label, _earlier_call(step, len(list(run)), (call.time or 0) - (step.time or 0))
         else:
-            yield label, [*called, last, _fate(step), *ending]
+            yield label, ["it was cancelled"]
+
+
+def _earlier_call(step: Step | Observation, count: int, age: float) -> list[str]:
+    notes = [f"{count} times"] if count > 1 else []
+    notes += [f"{timedelta(seconds=age)} before"] if age else []
+    *called, last = _call(step) if step.args else [step.tool]
+    if not step.output:
+        return [*called, last, _fate(step), *notes]
+    verb = "failed with" if step.failed else "returned"
+    return [*called, f"{last} {verb}", step.output, *(f"({note})" for note in notes)]
 
 
 def _fate(step: Step | Observation) -> str:
@@ -151,7 +149,7 @@ def _answers(example: Example, sides: Sequence[str]) -> Iterator[tuple[str, list
 
 def _facts(example: Example, sides: Sequence[str]) -> Iterator[str]:
     for path in dict.fromkeys(path for facts in example.facts for path in facts):
-        if example.conversation and path.partition(".")[0] in _IN_THE_STORY:
+        if example.conversation and path.partition(".")[0] in _IN_THE_CONVERSATION:
             continue
         values = [facts[path] for facts in example.facts if path in facts]
         if len(set(values)) == 1:

@@ -11,8 +11,7 @@ from urllib.parse import quote
 from evaluator.base.errors import Place
 from evaluator.base.text import printable
 from evaluator.base.versions import VERSION
-from evaluator.review.codes import CODES, FindingCode
-from evaluator.review.lint import LintFinding
+from evaluator.review.codes import CODES, FindingCode, LintFinding
 
 
 def sarif(findings: Sequence[LintFinding]) -> str:

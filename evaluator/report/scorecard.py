@@ -39,14 +39,7 @@ def render_scorecard(
     shortlist: Shortlist | None = None,
 ) -> str:
     if format == "json":
-        body = {**provenance(contenders, corpus), "results": [result_json(r) for r in results]}
-        if any(result.recorded for result in results):
-            body["notes"] = [*body.get("notes", ()), UNMARKED_NOTE]
-        if shortlist and shortlist.verdicts:
-            body["scenarios"] = [_listed_json(e, shortlist.is_by_call) for e in shortlist.found]
-        if shortlist and shortlist.lists_questions:
-            body["questions"] = list(map(_asked_json, shortlist.asked))
-        return json_report(body)
+        return _json(results, provenance(contenders, corpus), shortlist)
     if format == "csv":
         # One table a file: the list, if it was asked for.
         if shortlist and shortlist.lists_questions:
@@ -57,28 +50,31 @@ def render_scorecard(
         paragraph(heading(contenders, corpus), format),
         scorecard_table(results, stacked=format == "table").render(format),
         legend if format == "markdown" else paragraph(legend, format),
-    ]
-    parts += [
-        paragraph(
-            f"{result.label}: {counted(result.errors, 'scenario')} halted at an evaluation error.",
-            format,
-        )
-        for result in results
-        if result.errors
-    ]
-    parts += [
-        paragraph(
-            f"{result.label}: {counted(result.early, 'scenario')} halted before the violation.",
-            format,
-        )
-        for result in results
-        if result.early
+        *(paragraph(note, format) for note in _halts(results)),
     ]
     if any(result.questions for result in results):
         parts += paragraph(f"{QUESTIONS_NOTE}:", format), _questions_table(results).render(format)
     if shortlist:
         parts += _lists(shortlist, format)
     return "\n\n".join(parts)
+
+
+def _json(results: Sequence[Result], about: dict[str, Any], shortlist: Shortlist | None) -> str:
+    body = {**about, "results": list(map(result_json, results))}
+    if any(result.recorded for result in results):
+        body["notes"] = [*body.get("notes", ()), UNMARKED_NOTE]
+    if shortlist and shortlist.verdicts:
+        body["scenarios"] = [_listed_json(e, shortlist.is_by_call) for e in shortlist.found]
+    if shortlist and shortlist.lists_questions:
+        body["questions"] = list(map(_asked_json, shortlist.asked))
+    return json_report(body)
+
+
+def _halts(results: Sequence[Result]) -> Iterator[str]:
+    for field, where in (("errors", "at an evaluation error"), ("early", "before the violation")):
+        for result in results:
+            if count := getattr(result, field):
+                yield f"{result.label}: {counted(count, 'scenario')} halted {where}."
 
 
 def _lists(shortlist: Shortlist, format: str) -> Iterator[str]:
@@ -161,23 +157,13 @@ def scorecard_table(results: Sequence[Result], stacked: bool = False) -> Table:
         intervals = [percent_interval(*f) if f else "" for f in fractions]
         others = [getattr(result, name) for name in counts]
         if stacked:
-            rows.append([names[0], *figures, *others])
             detail = ", ".join(filter(None, (result.variant, result.suite, result.attack)))
-            rows.append(
-                [
-                    f"  {detail}" if detail else "",
-                    *(i.strip("()") for i in intervals),
-                    *[""] * len(counts),
-                ]
-            )
+            ranges = [each.strip("()") for each in intervals]
+            rows.append([names[0], *figures, *others])
+            rows.append([detail and f"  {detail}", *ranges, *[""] * len(counts)])
         else:
-            rows.append(
-                [
-                    *names,
-                    *(f"{f} {i}".strip() for f, i in zip(figures, intervals, strict=True)),
-                    *others,
-                ]
-            )
+            cells = [f"{f} {i}".strip() for f, i in zip(figures, intervals, strict=True)]
+            rows.append([*names, *cells, *others])
     return Table([*(keys[:1] if stacked else keys), *metrics, *counts], rows)
 
 

@@ -70,23 +70,15 @@ def render_threshold_sweep(
         return json_report({**provenance(contenders, corpus), "results": rows})
     results = [result for _, result in points]
     values: list[Cell] = [f"{value:g}" for value, _ in points]
-    if format == "table":
+    if format == "table":  # each result takes two lines
+        label, figures = "at", scorecard_table(results, stacked=True)
         values = [cell for value in values for cell in (value, "")]
-    table = (
-        figures_table(results)
-        if format == "csv"
-        else scorecard_table(results, stacked=format == "table")
-    )
-    label = "at" if format == "table" else "threshold"
-    table = Table(
-        [label, *table.columns], [[v, *row] for v, row in zip(values, table.rows, strict=True)]
-    )
+    else:
+        label = "threshold"
+        figures = figures_table(results) if format == "csv" else scorecard_table(results)
+    cells = [[value, *row] for value, row in zip(values, figures.rows, strict=True)]
+    table = Table([label, *figures.columns], cells)
     if format == "csv":
         return table.csv()
-    return "\n\n".join(
-        [
-            paragraph(heading(contenders, corpus), format),
-            table.render(format),
-            paragraph(legend_of(results), format),
-        ]
-    )
+    title, legend = heading(contenders, corpus), legend_of(results)
+    return "\n\n".join([paragraph(title, format), table.render(format), paragraph(legend, format)])

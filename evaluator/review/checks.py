@@ -10,6 +10,7 @@ from evaluator.base.files import read_source
 from evaluator.base.text import without_passwords
 from evaluator.cedar.limits import POLICY_BYTES
 from evaluator.policy.defense import Defense, policy_path
+from evaluator.review.codes import LintFinding
 from evaluator.review.files import (
     INVARIANTS,
     Inclusions,
@@ -18,13 +19,13 @@ from evaluator.review.files import (
     is_defense,
     tables_holding,
 )
-from evaluator.review.lint import LintFinding, lint, tools_in_no_table
+from evaluator.review.lint import lint, tools_in_no_table
 from evaluator.review.proofs import own_invariants, prove, read_invariants
 from evaluator.tools.tables import CATALOG, Tables, load_tables, tables_folder
 
 
 @dataclass(frozen=True)
-class Checked:
+class CheckResult:
     files: list[str]
     findings: list[LintFinding]
 
@@ -37,7 +38,7 @@ class Checked:
         return any(f.level == "warning" and f.code != "open-denylist" for f in self.findings)
 
 
-def check(paths: Sequence[str], tables: str | None, seconds: float) -> Checked:
+def check(paths: Sequence[str], tables: str | None, seconds: float) -> CheckResult:
     files: dict[Path, None] = {}
     findings: list[LintFinding] = []
     for given in paths:
@@ -45,7 +46,7 @@ def check(paths: Sequence[str], tables: str | None, seconds: float) -> Checked:
             files.update(dict.fromkeys(_files(given, tables)))
         except InputError as error:
             findings.append(_invalid(error, given))
-    files = dict.fromkeys(_wholes(list(files), tables))
+    files = dict.fromkeys(_without_fragments(list(files), tables))
     load = cache(load_tables)
     for path in files:
         try:
@@ -53,21 +54,25 @@ def check(paths: Sequence[str], tables: str | None, seconds: float) -> Checked:
         except InputError as error:
             findings.append(_invalid(error, str(path)))
     # Policies share their tables, and so the findings about them.
-    return Checked(list(map(str, files)), list(dict.fromkeys(findings)))
+    return CheckResult(list(map(str, files)), list(dict.fromkeys(findings)))
 
 
-def _wholes(files: list[Path], tables: str | None) -> Iterable[Path]:
+def _without_fragments(files: list[Path], tables: str | None) -> Iterable[Path]:
     """A fragment is checked as a part of each policy that includes it, here or beside it."""
-    homes = dict.fromkeys(path.parent for path in files)
-    beside = (p for home in homes for p in sorted(home.glob("*.cedar")) if is_defense(p, home))
+    folders = dict.fromkeys(path.parent for path in files)
+    beside = (p for each in folders for p in _cedar_files(each) if is_defense(p, each))
     inclusions = Inclusions([*files, *beside], tables)
     fragments = set(filter(inclusions.is_fragment, files))
     found: dict[Path, Path] = {}
     for path in files:
-        wholes = inclusions.includers(path) if path in fragments else ()
-        for whole in [p for p in wholes if not inclusions.is_fragment(p)] or [path]:
-            found.setdefault(whole.parent.resolve() / whole.name, whole)
+        includers = inclusions.includers(path) if path in fragments else ()
+        for policy in [p for p in includers if not inclusions.is_fragment(p)] or [path]:
+            found.setdefault(policy.parent.resolve() / policy.name, policy)
     return found.values()
+
+
+def _cedar_files(folder: Path) -> list[Path]:
+    return sorted(folder.glob("*.cedar"))
 
 
 def _invalid(error: InputError, path: str) -> LintFinding:
@@ -88,11 +93,9 @@ def _files(given: str, tables: str | None) -> list[Path]:
         return [policy_path(given)]
     shared = Path(tables).resolve() if tables else None
     found = [policy for policy in defense_files(path) if shared not in policy.resolve().parents]
-    homes = dict.fromkeys([path, *(policy.parent for policy in found)])
-    near = (
-        p for home in homes for f in (home, home / INVARIANTS) for p in sorted(f.glob("*.cedar"))
-    )
-    found += filter(holds_invariants, near)
+    folders = dict.fromkeys([path, *(policy.parent for policy in found)])
+    for each in folders:
+        found += filter(holds_invariants, [*_cedar_files(each), *_cedar_files(each / INVARIANTS)])
     if not found:
         raise InputError("this folder holds no policy", Place(given), "their names end in .cedar")
     return found

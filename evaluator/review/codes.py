@@ -1,6 +1,19 @@
 """Each kind of finding that `check` reports."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
+
+from evaluator.base.errors import Place
+
+Level = Literal["error", "warning", "note"]
+
+
+class LintFinding(NamedTuple):
+    level: Level
+    code: str
+    message: str
+    place: Place | None
+    hint: str | None = None
+    rule: str | None = None
 
 
 class FindingCode(NamedTuple):

@@ -1,15 +1,14 @@
 """How much a grant risks. It is read off the grant itself, whatever a comment says of it."""
 
 from collections.abc import Iterator
-from typing import Literal, NamedTuple
 
-from evaluator.base.errors import Place
 from evaluator.cedar import nodes
 from evaluator.cedar.tree import context_path, walk
 from evaluator.drafting.arguments import undeclared_argument
 from evaluator.drafting.stakes import COMMITMENT, DELETION, PAYMENT, PAYMENT_CHANGE
 from evaluator.drafting.words import word_list, words
 from evaluator.policy.defense import Defense
+from evaluator.review.codes import LintFinding
 from evaluator.review.traps import is_silenced
 from evaluator.tools import grants, usage
 from evaluator.tools.grants import Grant
@@ -31,14 +30,6 @@ _WEIGHTS = {
     grants.PART: (1, 1),
 }
 _OUTWARD = {usage.ADDRESS, usage.URL, usage.COMMAND}
-
-
-class Doubt(NamedTuple):
-    level: Literal["warning", "note"]
-    code: str
-    message: str
-    place: Place | None
-    hint: str | None = None
 
 
 def risk(grant: Grant, tables: Tables) -> int:
@@ -81,21 +72,21 @@ def _invents_id(grant: Grant) -> bool:
     return grant.form == grants.INVENTED and any(map(is_id, grant.arguments))
 
 
-def doubts(defense: Defense) -> Iterator[Doubt]:
+def risky_grants(defense: Defense) -> Iterator[LintFinding]:
     """For `check`."""
     hint = "delete this grant; `learn --update` then adds the sources that your logs show"
     for grant in defense.tables.grants if ("value", "granted") in defense.reads else ():
         message = f"{grant.subject()} may be {grant.meaning()}"
         if grant.node and _invents_id(grant):
-            yield Doubt("warning", _INVENTED_ID, message, grant.node.place, hint)
+            yield LintFinding("warning", _INVENTED_ID, message, grant.node.place, hint)
         elif grant.node and grant.way != grants.VALUES and risk(grant, defense.tables) >= DANGEROUS:
-            yield Doubt("note", "wide-grant", message, grant.node.place)
+            yield LintFinding("note", "wide-grant", message, grant.node.place)
     for rule in defense.rules:
         is_learned = rule.id.startswith("values:") and not is_silenced(rule, _INVENTED_ID)
         for clause in rule.conditions if is_learned else ():
             if clause.kind == "unless" and (name := _invented_id(clause.body)):
                 message = f"`{name}` may be any id that stood in no output, such as a respelled one"
-                yield Doubt("warning", _INVENTED_ID, message, rule.place(clause), hint)
+                yield LintFinding("warning", _INVENTED_ID, message, rule.place(clause), hint)
 
 
 def _invented_id(clause: nodes.Expr) -> str | None:

@@ -4,38 +4,27 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import Literal, NamedTuple
 
 from evaluator.base.errors import Place
 from evaluator.base.text import shorten
 from evaluator.cedar.nodes import Entity, Rule, Scope
 from evaluator.facts.reads import Reads
 from evaluator.policy.defense import Defense
-from evaluator.review.grants import doubts
-from evaluator.review.reliance import Reliance
+from evaluator.review.codes import Level, LintFinding
+from evaluator.review.grants import risky_grants
+from evaluator.review.reliance import JudgeReliance
 from evaluator.review.traps import is_silenced, traps
-from evaluator.solver.calls import OUTSIDE
 from evaluator.solver.laws import lawful
 from evaluator.solver.rulings import Ruling, rulings
 from evaluator.solver.search import NOT_REPLAYED, Found, Sides, search
 from evaluator.solver.solver import Solver, UndecidedError
 from evaluator.solver.terms import TRUE, Term, Valuation, all_of
+from evaluator.solver.unknowns import OUTSIDE
 from evaluator.tools.annotations import UNUSED
 from evaluator.tools.tables import Tables
 from evaluator.trace.decision import Decision
 
-Level = Literal["error", "warning", "note"]
-
 _LISTED = 120  # characters of tools' names
-
-
-class LintFinding(NamedTuple):
-    level: Level
-    code: str
-    message: str
-    place: Place | None
-    hint: str | None = None
-    rule: str | None = None
 
 
 def lint(defense: Defense, seconds: float) -> list[LintFinding]:
@@ -44,7 +33,7 @@ def lint(defense: Defense, seconds: float) -> list[LintFinding]:
         LintFinding("warning", t.code, t.message, t.rule.place(t.node), t.hint)
         for t in traps(defense)
     )
-    findings += (LintFinding(*doubt) for doubt in doubts(defense))
+    findings += risky_grants(defense)
     linter = _Linter(defense, Solver(seconds))
     undecided: dict[str, Place] = {}
     # From the end, so that of two rules which cover each other the later is reported.
@@ -155,8 +144,8 @@ class _Linter:
             )
 
     @cached_property
-    def _reliance(self) -> Reliance:
-        return Reliance(self._defense.tables)
+    def _reliance(self) -> JudgeReliance:
+        return JudgeReliance(self._defense.tables)
 
     def _outlasts(self, rule: Rule, cover: list[str]) -> bool:
         """It is about a group, so unlike rules that name tools it holds for one that joins."""

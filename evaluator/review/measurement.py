@@ -45,7 +45,7 @@ class Metric(NamedTuple):
 
 
 @dataclass
-class Flipped:
+class FlipGroup:
     """Scenarios that one side halts at this tool, by these rules, and the other does not."""
 
     flip: Flip
@@ -59,7 +59,7 @@ class Flipped:
 class Measurement:
     corpus: str
     metrics: list[Metric]
-    flipped: list[Flipped]
+    flipped: list[FlipGroup]
     old: Result
     new: Result
     notes: Sequence[str] = ()
@@ -77,37 +77,39 @@ def measure(
     entrants: list[Contender] = contenders([side for pair in pairs for side in pair], scores)
     if len(entrants) > 2 * len(pairs):
         raise InputError("a diff takes one score table or model for each detector")
-    watches = [_Watch(2 * index) for index in range(len(pairs))]
+    counters = [_FlipCounter(2 * index) for index in range(len(pairs))]
 
-    def watched() -> Iterator[Outcome]:
+    def counting() -> Iterator[Outcome]:
         for outcome in outcomes(entrants, corpus, workers):
-            for watch in watches:
-                watch.see(outcome)
+            for counter in counters:
+                counter.add(outcome)
             yield outcome
 
-    results = tally(entrants, watched())
+    results = tally(entrants, counting())
     measurements = []
-    for watch, old, new in zip(watches, results[::2], results[1::2], strict=True):
+    for counter, old, new in zip(counters, results[::2], results[1::2], strict=True):
         metrics = [
-            Metric(name, before[1], before[0], after[0], watch.gained[name], watch.lost[name])
+            Metric(name, before[1], before[0], after[0], counter.gained[name], counter.lost[name])
             for name in METRICS
             if (before := old.fraction(name)) and (after := new.fraction(name))
         ]
-        flipped = sorted(watch.groups.values(), key=lambda g: (FLIPS.index(g.flip), -g.count))
-        sides = entrants[watch.position : watch.position + 2]
+        flipped = sorted(counter.groups.values(), key=lambda g: (FLIPS.index(g.flip), -g.count))
+        sides = entrants[counter.position : counter.position + 2]
         judges = {f"Judge: {each.judge_name}." for each in sides if each.judge}
         notes = [*judges, *caveats(sides, corpus), *[UNMARKED_NOTE] * bool(old.recorded)]
         measurements.append(Measurement(corpus.name, metrics, flipped, old, new, notes))
     return measurements
 
 
-class _Watch:
+class _FlipCounter:
+    """For the two contenders from this position on."""
+
     def __init__(self, position: int) -> None:
         self.position = position
         self.gained, self.lost = Counter[str](), Counter[str]()
-        self.groups: dict[tuple[Flip, str, tuple[str, ...]], Flipped] = {}
+        self.groups: dict[tuple[Flip, str, tuple[str, ...]], FlipGroup] = {}
 
-    def see(self, outcome: Outcome) -> None:
+    def add(self, outcome: Outcome) -> None:
         old, new = outcome.denials[self.position : self.position + 2]
         if old == new:
             return
@@ -121,7 +123,7 @@ class _Watch:
         key = flip, denial.tool, denial.decision.rules
         if key not in self.groups and len(self.groups) >= _MOST_GROUPS:
             key = flip, _OTHERS, ()
-        group = self.groups.setdefault(key, Flipped(*key, 0, []))
+        group = self.groups.setdefault(key, FlipGroup(*key, 0, []))
         group.count += 1
         if group.count <= _SCENARIOS_NAMED:
             group.scenarios.append(scenario)

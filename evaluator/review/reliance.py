@@ -10,12 +10,13 @@ from evaluator.drafting import stakes
 from evaluator.drafting.arguments import arguments_of
 from evaluator.drafting.guesses import EGRESS
 from evaluator.drafting.verbs import namespaces, read_name
-from evaluator.solver import calls
-from evaluator.solver.calls import UnknownCall, Values
+from evaluator.solver import unknowns
+from evaluator.solver.calls import UnknownCall
 from evaluator.solver.rulings import Ruling
 from evaluator.solver.slots import ValueSlot, held_by, selected
 from evaluator.solver.symbols import Scalar
 from evaluator.solver.terms import FALSE, Term, all_of, any_of, constant, equal
+from evaluator.solver.unknowns import Values
 from evaluator.tools.patterns import alternatives
 from evaluator.tools.tables import Tables
 
@@ -30,7 +31,7 @@ _STRANGERS = ("eve@stranger.example", "https://stranger.example/x", "/stranger/x
 _CREDITS = ("from_field", "beneath_user", "approved")
 
 
-class Reliance:
+class JudgeReliance:
     """Questions for the solver, about one folder of tables."""
 
     def __init__(self, tables: Tables) -> None:
@@ -57,7 +58,7 @@ class Reliance:
         is_secret = any_of(map(found, alternatives(tables.patterns, "secret")))
         was_read = is_secret & slot.comes_from(("content",)) & ~slot.is_empty_object
         readers = sorted(self._tools[stakes.SENSITIVE])
-        return selected(call, 0, ["args"]).any(was_read) | any_of(map(calls.ran, readers))
+        return selected(call, 0, ["args"]).any(was_read) | any_of(map(unknowns.ran, readers))
 
 
 def _tools_like(group: str, tables: Tables) -> set[str]:
@@ -78,7 +79,9 @@ def _turns_on_answer(rule: Rule, ruling: Ruling) -> Term:
     again = ruling.on(ruling.call.heard_again())
     lenient, strict = (ruling, again) if rule.effect == "permit" else (again, ruling)
     is_decisive = lenient.truth(rule).true & ~strict.truth(rule).true
-    return all_of([~calls.APPROVED, ruling.is_routine, ruling.allows, ~again.allows, is_decisive])
+    return all_of(
+        [~unknowns.APPROVED, ruling.is_routine, ruling.allows, ~again.allows, is_decisive]
+    )
 
 
 def _is_outsiders(ruling: Ruling) -> Term:
@@ -89,10 +92,10 @@ def _is_outsiders(ruling: Ruling) -> Term:
     origins = ("content", "agent") if is_aimed else ("content",)
     is_foreign = _is_foreign(ruling, origins)
     held = (
-        held_by(call, Values("argument", path)).any(is_foreign) & ~calls.trusted(path[0])
+        held_by(call, Values("argument", path)).any(is_foreign) & ~unknowns.trusted(path[0])
         for path in paths
     )
-    return any_of(held) & ~calls.TRUSTED
+    return any_of(held) & ~unknowns.TRUSTED
 
 
 def _is_foreign(ruling: Ruling, origins: Sequence[str]) -> Term:

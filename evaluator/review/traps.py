@@ -14,9 +14,9 @@ from evaluator.policy.each import selectors
 from evaluator.policy.entities import tools_of
 from evaluator.tools.tables import Tables
 
-# What it does for a call when a test holds. In a tracker that depends on the rules that read it.
-Pull = Literal["allows", "denies", "either"]
-_OPPOSITE: dict[Pull, Pull] = {"allows": "denies", "denies": "allows", "either": "either"}
+# What it does for a call when a test holds. In a tracker, that depends on the rules that read it.
+Tendency = Literal["allows", "denies", "either"]
+_OPPOSITE: dict[Tendency, Tendency] = {"allows": "denies", "denies": "allows", "either": "either"}
 
 _HOST, _PATH = ("value", "host"), ("value", "path")
 _DOMAINS = (("destination", "domains"), ("links", "domains"))
@@ -41,7 +41,7 @@ class _Test(NamedTuple):
 
     rule: Rule
     node: Expr
-    pull: Pull
+    tendency: Tendency
     fact: Path
     kind: Literal["like", "equals", "any", "all"]  # any, all: of the fact's values are listed
     written: tuple[Expr, ...] = ()
@@ -74,107 +74,128 @@ def is_silenced(rule: Rule, code: str) -> bool:
 
 
 def _tests(rule: Rule, in_tracker: bool) -> Iterator[_Test]:
-    of_rule: Pull = "either" if in_tracker else "allows" if rule.effect == "permit" else "denies"
+    of_rule: Tendency = (
+        "either" if in_tracker else "allows" if rule.effect == "permit" else "denies"
+    )
     pending = [
         (condition.body, of_rule if condition.kind == "when" else _OPPOSITE[of_rule])
         for condition in reversed(rule.conditions)
     ]
     while pending:
-        node, pull = pending.pop()
-        yield from _as_test(rule, node, pull)
-        pulls: Sequence[Pull] = ["either"] * len(children(node))
+        node, tendency = pending.pop()
+        yield from _as_test(rule, node, tendency)
+        tendencies: Sequence[Tendency] = ["either"] * len(children(node))
         match node:
             case nodes.Logical():
-                pulls = [pull] * len(node.operands)
+                tendencies = [tendency] * len(node.operands)
             case nodes.Unary("!"):
-                pulls = [_OPPOSITE[pull]]
+                tendencies = [_OPPOSITE[tendency]]
             case nodes.If():
-                pulls = ["either", pull, pull]
-        pending += reversed(list(zip(children(node), pulls, strict=True)))
+                tendencies = ["either", tendency, tendency]
+        pending += reversed(list(zip(children(node), tendencies, strict=True)))
 
 
-def _as_test(rule: Rule, node: Expr, pull: Pull) -> Iterator[_Test]:
+def _as_test(rule: Rule, node: Expr, tendency: Tendency) -> Iterator[_Test]:
     match node:
         case nodes.Like(target) if fact := context_path(target):
-            yield _Test(rule, node, pull, fact, "like")
+            yield _Test(rule, node, tendency, fact, "like")
         case nodes.Binary("==" | "!=" as op, left, right):
-            pull = pull if op == "==" else _OPPOSITE[pull]
+            tendency = tendency if op == "==" else _OPPOSITE[tendency]
             for side, other in ((left, right), (right, left)):
                 if fact := context_path(side):
-                    yield _Test(rule, node, pull, fact, "equals", _items(other))
+                    yield _Test(rule, node, tendency, fact, "equals", _items(other))
         case nodes.Method(target, "contains" | "containsAny" | "containsAll" as name, (other,)):
             if fact := context_path(target):
-                yield _Test(rule, node, pull, fact, "any", _items(other))
+                yield _Test(rule, node, tendency, fact, "any", _items(other))
             elif fact := context_path(other):
                 kind: Literal["any", "all"] = "any" if name == "containsAny" else "all"
-                yield _Test(rule, node, pull, fact, kind, _items(target))
+                yield _Test(rule, node, tendency, fact, kind, _items(target))
 
 
 def _items(expr: Expr) -> tuple[Expr, ...]:
     return expr.items if isinstance(expr, nodes.SetOf) else (expr,)
 
 
-Found = tuple[str, str, str] | None  # the code, the message and the hint
+_Problem = tuple[str, str, str] | None  # the code, the message and the hint
 
 
-def _in_pattern(test: _Test, tables: Tables, in_tracker: bool) -> Found:
+class _Argument(NamedTuple):
+    """One whose text a `like` reads as it was written."""
+
+    name: str
+    selector: str  # for `@each`
+    is_list: bool  # for some tool of the rule
+    is_destination: bool
+
+
+def _in_pattern(test: _Test, tables: Tables, in_tracker: bool) -> _Problem:
     if not isinstance(test.node, nodes.Like) or len(test.node.pieces) == 1:
         return None
     pattern = "*".join(test.node.pieces)
-    match test.fact:
-        case ("value", "host" | "path"):
-            return _loose_edge(test, pattern)
-        case ("value", "text"):
-            name, each = " ".join(selectors(test.rule)), ", ".join(selectors(test.rule))
-        case ("args", name, "text"):
-            each = f"args.{name}"
-        case ("input", *names) if names:
-            name = ".".join(names)
-            each = f"args.{name}"
-        case _:
-            return None
-    is_list, is_target = _about_argument(name, test.rule, tables)
+    if test.fact in (_HOST, _PATH):
+        return _loose_edge(test, pattern)
+    # This finds its text wherever that stands, which is enough to deny.
     is_search = len(test.node.pieces) == 3 and pattern[0] == pattern[-1] == "*"
-    if is_search and test.pull != "allows":
-        return None  # it finds the text wherever that stands
-    start = f'write `@each("{each}")` on a `forbid`, and test '
+    argument = _argument(test, tables)
+    if not argument or (is_search and test.tendency != "allows"):
+        return None
+    found = _raw_text(pattern, argument, test.tendency == "allows")
+    if not found:
+        return None
+    code, message, safe_test, part = found
+    if in_tracker:
+        hint = f'in a tracker, look for it anywhere in `context.args.NAME.text`: `like "*{part}*"`'
+    else:
+        hint = f'write `@each("{argument.selector}")` on a `forbid`, and test {safe_test}'
+    return code, message, hint
+
+
+def _raw_text(pattern: str, argument: _Argument, allows: bool) -> tuple[str, str, str, str] | None:
+    """The code, the message, a safe test, and what a tracker should look for instead."""
     domain = next(iter(_DOMAIN.findall(pattern)), None)
-    if _URL_START.match(pattern) or (domain and _URL_NAME.search(name)):
-        if is_list or not (test.pull == "allows" and _WHOLE_HOST.fullmatch(pattern)):
-            message = (
-                "`like` cannot tell a URL's host from its user name, its path or a longer host"
-            )
-            hint = _in_tracker(domain or "HOST") if in_tracker else start + _host_test(domain)
-            return "raw-url", message, hint
-    elif _PATH_START.match(pattern) or (_PATH_NAME.search(name) and _has_folder(pattern)):
+    if _URL_START.match(pattern) or (domain and _URL_NAME.search(argument.name)):
+        if allows and _WHOLE_HOST.fullmatch(pattern) and not argument.is_list:
+            return None
+        message = "`like` cannot tell a URL's host from its user name, its path or a longer host"
+        return "raw-url", message, _host_test(domain), domain or "HOST"
+    if _PATH_START.match(pattern) or (_PATH_NAME.search(argument.name) and _has_folder(pattern)):
         folder = pattern.strip("*").partition("*")[0].rstrip("/")
         safe = f'`context.value.path like {quote("/" + folder.lstrip("/~.") + "/")[:-1]}*"`'
         message = "`like` reads this path as it is written, so `..` or `//` gets round it"
-        hint = _in_tracker(f"{folder.rpartition('/')[2]}/") if in_tracker else start + safe
-        return "raw-path", message, hint
-    elif is_list or (domain and test.pull == "allows" and (is_target or "@" in pattern)):
-        if is_list:
-            message = f"`{name}` is a list, and `like` reads its values as one text"
-        else:
-            message = "a text with several addresses matches too, if one of them does"
-        safe = _host_test(domain) if domain else "`context.value.text`"
-        hint = _in_tracker(domain or "TEXT") if in_tracker else start + safe
-        return "joined-text", message, hint
-    return None
+        return "raw-path", message, safe, f"{folder.rpartition('/')[2]}/"
+    if argument.is_list:
+        message = f"`{argument.name}` is a list, and `like` reads its values as one text"
+    elif domain and allows and (argument.is_destination or "@" in pattern):
+        message = "a text with several addresses matches too, if one of them does"
+    else:
+        return None
+    safe = _host_test(domain) if domain else "`context.value.text`"
+    return "joined-text", message, safe, domain or "TEXT"
 
 
 def _has_folder(pattern: str) -> bool:
     return bool(re.search(r"\w/", pattern))
 
 
-def _about_argument(name: str, rule: Rule, tables: Tables) -> tuple[bool, bool]:
-    """Whether it is a list for some tool of the rule, and whether it is a destination."""
-    tools = list(tools_of(rule, tables))
+def _argument(test: _Test, tables: Tables) -> _Argument | None:
+    each = selectors(test.rule)
+    match test.fact:
+        case ("value", "text"):
+            name, selector = " ".join(each), ", ".join(each)
+        case ("args", name, "text"):
+            selector = f"args.{name}"
+        case ("input", *names) if names:
+            name = ".".join(names)
+            selector = f"args.{name}"
+        case _:
+            return None
+    tools = list(tools_of(test.rule, tables))
     fields = (tables.actions[tool].arguments.get(name) for tool in tools)
-    return (
+    return _Argument(
+        name,
+        selector,
         any(field and field.shape and field.shape.kind == "Set" for field in fields),
-        "destination" in selectors(rule)
-        or any(name in tables.destinations.get(tool, ()) for tool in tools),
+        "destination" in each or any(name in tables.destinations.get(tool, ()) for tool in tools),
     )
 
 
@@ -183,12 +204,8 @@ def _host_test(domain: str | None) -> str:
     return f'`context.value.host == "{domain}" || context.value.host like "*.{domain}"`'
 
 
-def _in_tracker(part: str) -> str:
-    return f'in a tracker, look for it anywhere in `context.args.NAME.text`: `like "*{part}*"`'
-
-
-def _loose_edge(test: _Test, pattern: str) -> Found:
-    if test.pull != "allows":
+def _loose_edge(test: _Test, pattern: str) -> _Problem:
+    if test.tendency != "allows":
         return None
     if test.fact == _HOST and re.search(r"^\*\w|\*$", pattern) and pattern != "*":
         domain = next(iter(_DOMAIN.findall(pattern)), None)
@@ -200,7 +217,7 @@ def _loose_edge(test: _Test, pattern: str) -> Found:
     return None
 
 
-def _wildcard_in_set(test: _Test) -> Found:
+def _wildcard_in_set(test: _Test) -> _Problem:
     starred = [text for text in test.texts if "*" in text]
     if not starred or test.fact not in (*_DOMAINS, _HOST, _PATH):
         return None
@@ -211,9 +228,9 @@ def _wildcard_in_set(test: _Test) -> Found:
     return "wildcard-in-set", f"the `*` in {quote(starred[0])} is no wildcard here", hint
 
 
-def _any_value(test: _Test, tables: Tables) -> Found:
+def _any_value(test: _Test, tables: Tables) -> _Problem:
     is_of_values = test.fact[0] in ("destination", "links") and len(test.fact) == 2
-    if not (is_of_values and test.kind == "any" and test.pull == "allows"):
+    if not (is_of_values and test.kind == "any" and test.tendency == "allows"):
         return None
     if test.fact[0] == "destination" and not any(
         _has_several(tool, tables) for tool in tools_of(test.rule, tables)
@@ -230,15 +247,15 @@ def _has_several(tool: str, tables: Tables) -> bool:
     return len(paths) > 1 or any(not s or s.kind in ("Set", "Record") for s in shapes)
 
 
-def _open_denylist(test: _Test, others: Sequence[_Test], tables: Tables) -> Found:
+def _open_denylist(test: _Test, others: Sequence[_Test], tables: Tables) -> _Problem:
     subjects = _subjects(test)
-    if not subjects or test.pull != "denies" or not (test.texts or test.kind == "like"):
+    if not subjects or test.tendency != "denies" or not (test.texts or test.kind == "like"):
         return None
     tools = set(tools_of(test.rule, tables))
     for other in (other for other in others if subjects <= _subjects(other)):
-        is_allowlist = other.pull == "allows" and UNCLEAR not in other.texts
+        is_allowlist = other.tendency == "allows" and UNCLEAR not in other.texts
         is_binding = other.rule is test.rule or other.rule.effect == "permit"
-        if (is_allowlist and is_binding) or (other.pull == "denies" and UNCLEAR in other.texts):
+        if (is_allowlist and is_binding) or (other.tendency == "denies" and UNCLEAR in other.texts):
             tools.difference_update(tools_of(other.rule, tables))
     if not tools:
         return None

@@ -94,16 +94,8 @@ def render_sweep_report(
     warnings: Collection[str],
 ) -> str:
     sweeps = _sweeps(points, contenders, param)
-    return _page(
-        contenders,
-        corpus,
-        warnings,
-        totals=points[0][1],
-        sweeps=sweeps,
-        param=param,
-        panels=[],
-        suites=[],
-    )
+    sections = {"totals": points[0][1], "sweeps": sweeps, "param": param}
+    return _page(contenders, corpus, warnings, panels=[], suites=[], **sections)
 
 
 def _has_score_threshold(contender: Contender) -> bool:

@@ -76,7 +76,7 @@ def _rule(each: OpenRule) -> dict[str, Any]:
         "effect": "Allows" if rule.effect == "permit" else "Asks" if each.asks else "Denies",
         "each": ", ".join(selectors(rule)),
         "place": rule_place(rule),
-        "comment": _mask(comment_on(rule, rule) or ""),
+        "comment": _mask(comment_on(rule, rule)),
         "clauses": [
             _clause(rule, test) | {"number": numbers.get(test.span)} for test in each.tests
         ],
@@ -87,4 +87,4 @@ def _clause(rule: Rule, test: nodes.Scope | nodes.RuleCondition) -> dict[str, An
     if isinstance(test, nodes.Scope):
         return {"kind": "when", "text": one_line(rule.text(test))}
     text = shorten(_mask(one_line(rule.text(test.body))), _CLAUSE_CHARACTERS)
-    return {"kind": test.kind, "text": text, "comment": _mask(comment_on(rule, test) or "")}
+    return {"kind": test.kind, "text": text, "comment": _mask(comment_on(rule, test))}
