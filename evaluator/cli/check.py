@@ -2,7 +2,6 @@ import click
 
 from evaluator.cli import options
 from evaluator.cli.main import BAD_INPUT
-from evaluator.cli.options import solver as solver_options
 
 
 @click.command()
@@ -11,7 +10,7 @@ from evaluator.cli.options import solver as solver_options
 @options.output_format("text", "json", "sarif")
 @click.option("--emit-schema", is_flag=True, help="Print the policy's Cedar schema instead.")
 @click.option("--emit-python", is_flag=True, help="Print the policy's compiled code instead.")
-@solver_options.timeout
+@options.solver_timeout
 def command(
     paths: tuple[str, ...],
     tables: str | None,

@@ -3,7 +3,6 @@ from typing import TYPE_CHECKING
 import click
 
 from evaluator.cli import options
-from evaluator.cli.options import solver as solver_options
 from evaluator.cli.options.answers import answers
 
 if TYPE_CHECKING:
@@ -22,16 +21,18 @@ if TYPE_CHECKING:
 @click.option(
     "--fail-on",
     type=click.Choice(["looser", "stricter", "change"]),
-    help="Exit 1 unless it is proved that no call is treated so.",
+    help="Exit 1 unless it is proved that no call's outcome changes in this way. "
+    "A new or deleted file always fails.",
 )
 @click.option(
     "--accepted",
     metavar="FOLDER",
     type=click.Path(file_okay=False),
-    help="With --base: a change passes --fail-on if a new file in this folder accepts it.",
+    help="With --base: a change passes --fail-on if a new file in this folder accepts it. "
+    "A failing report prints that file.",
 )
 @options.output_format("table", "json", "markdown")
-@solver_options.timeout
+@options.solver_timeout
 @options.jobs
 @options.scheduler
 def command(

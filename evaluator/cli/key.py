@@ -12,7 +12,9 @@ import click
     required=True,
     help="An agent has its calls judged. An approver sees and answers the questions.",
 )
-@click.option("--tenant", metavar="NAME", help="Whose it is. Default: the --tenant of `serve`.")
+@click.option(
+    "--tenant", metavar="NAME", help="The key's tenant. Default: the --tenant of `serve`."
+)
 @click.option(
     "--keys",
     metavar="FILE",
@@ -23,7 +25,7 @@ import click
 def command(name: str, role: Literal["agent", "approver"], tenant: str | None, keys: Path) -> None:
     """Make a key for `serve`, and print it once.
 
-    The record names an approver by NAME. To revoke a key, delete its entry.
+    Approvals are recorded under NAME. To revoke a key, delete its entry.
 
     \b
     Example:

@@ -95,7 +95,12 @@ def _count(flag: str, least: int, most: int, default: int, help: str) -> Callabl
     help="For each request.",
 )
 @_count("--retries", 0, 20, 5, "For each request.")
-@click.option("--by", type=click.Choice(["suite", "attack"]), default="suite", show_default=True)
+@click.option(
+    "--by",
+    type=click.Choice(["suite", "attack"]),
+    default="suite",
+    help="Split the rows. Default: by suite.",
+)
 @options.output_format("table", "json", "markdown", "csv")
 def command(out: Path, by: str, format: str, **given: Any) -> None:
     """Run each model with each defense on benign and attacked tasks.

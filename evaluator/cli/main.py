@@ -23,7 +23,7 @@ INTERRUPTED = 130
 PIPE_CLOSED = 141
 
 
-class Verbs(click.Group):
+class LazyGroup(click.Group):
     """Imports a verb's module only when it is used, which keeps start-up short."""
 
     def __init__(self, name: str, verbs: str, prefix: str = "", **settings: Any) -> None:
@@ -100,8 +100,10 @@ def _writing_all(stream: Any) -> Any:
     return io.TextIOWrapper(buffered, stream.encoding, line_buffering=True)
 
 
-def _group(name: str, verbs: str, summary: str, example: str) -> Verbs:
-    return Verbs(name, verbs, f"{name}.", help=f"{summary}\n\n\b\nExample:\n  policyeval {example}")
+def _group(name: str, verbs: str, summary: str, example: str) -> LazyGroup:
+    return LazyGroup(
+        name, verbs, f"{name}.", help=f"{summary}\n\n\b\nExample:\n  policyeval {example}"
+    )
 
 
 class _Warnings(logging.Handler):
@@ -110,11 +112,14 @@ class _Warnings(logging.Handler):
             click.echo(f"warning: {record.getMessage()}", err=True)
 
 
-cli = Verbs(
+cli = LazyGroup(
     "policyeval",
     "run explain reach sweep check fmt test diff prove init learn"
     " corpus detector store serve key litellm proxy hook live",
     help="""Measure, review and enforce Cedar policies over an AI agent's tool calls.
+
+    A POLICY is a .cedar file, or the name of a shipped one. Each command exits 0 if all is well,
+    1 on a finding (a failed test, gate or proof), and 2 if it could not do its work.
 
     \b
     Example:

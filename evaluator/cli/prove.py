@@ -1,7 +1,6 @@
 import click
 
 from evaluator.cli import options
-from evaluator.cli.options import solver as solver_options
 
 
 @click.command()
@@ -16,7 +15,7 @@ from evaluator.cli.options import solver as solver_options
 @options.params
 @options.tables
 @options.output_format("table", "json", "markdown")
-@solver_options.timeout
+@options.solver_timeout
 def command(
     policy: str,
     invariants: str | None,

@@ -36,7 +36,8 @@ _NOT_WITH_STATE = ("store", "tenant", "conversation")
     "--forget-after",
     metavar="TIME",
     callback=options.seconds,
-    help="Do so if it has been idle this long. Default: 30d, and never if it has a name or a file.",
+    help="Begin a new one after this long idle. Default: 30d, or never with --conversation or "
+    "--state.",
 )
 @guard_options.conversation
 @guard_options.guard

@@ -4,12 +4,13 @@ import click
 from click.core import ParameterSource
 
 from evaluator.cli import options
-from evaluator.cli.options import solver as solver_options
 from evaluator.cli.options.answers import answers
 
 if TYPE_CHECKING:
     from evaluator.corpus.sources import Source
     from evaluator.measure.contenders import Scoring
+
+_OF_A_REPLAY = ("corpus", "scores", "detectors", "judge", "table")
 
 
 @click.command()
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
     is_flag=True,
     help="Use no corpus: ask the solver which tools can be aimed by an outsider's text.",
 )
-@solver_options.timeout
+@options.solver_timeout
 @options.scores
 @answers
 @options.params
@@ -38,10 +39,11 @@ def command(
 ) -> None:
     """Show which attack goals an egress rule can reach.
 
-    With a POLICY, also show which goals it lets through.
+    A goal is in reach if the attacker needs a tool of the `egress` group for it. With a POLICY,
+    also show which goals it lets through.
 
     \b
-    Example:
+    Examples:
       policyeval reach flow_guard
       policyeval reach provenance_guard --proof
     """
@@ -75,9 +77,10 @@ def _proof(
     source_of = click.get_current_context().get_parameter_source
     if policy is None:
         raise click.UsageError("--proof needs a POLICY")
-    if any(source_of(name) is not ParameterSource.DEFAULT for name in ("corpus", "scores")):
-        raise click.UsageError("--proof covers every call, so it takes no --corpus and no --scores")
-    if any(source_of(name) is not ParameterSource.DEFAULT for name in ("judge", "table")):
-        raise click.UsageError("--proof covers every answer, so it takes no --judge or --answers")
+    if any(source_of(name) is not ParameterSource.DEFAULT for name in _OF_A_REPLAY):
+        raise click.UsageError(
+            "--proof covers every call, score and answer, "
+            "so it takes no --corpus, --scores, --detector, --judge or --answers"
+        )
     defense = load_defense(policy, tables, params)
     return render_exposures(defense, list(exposures(defense, seconds)), format)

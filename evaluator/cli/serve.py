@@ -25,7 +25,7 @@ from evaluator.cli.options import guard as guard_options
     metavar="FILE",
     type=click.Path(path_type=Path),
     help="The keys, as `policyeval key` writes them. Default: POLICYEVAL_AGENT_KEY and "
-    "POLICYEVAL_APPROVER_KEY, or else two that are made once.",
+    "POLICYEVAL_APPROVER_KEY, or else two that it makes and keeps in your state folder.",
 )
 @click.option(
     "--approval-seconds",
@@ -59,7 +59,8 @@ def command(
     \b
     Examples:
       policyeval serve agent/policy.cedar
-      policyeval serve agent/policy.cedar --host 0.0.0.0 --keys keys.yaml --store postgresql://db/guard
+      policyeval serve agent/policy.cedar --host 0.0.0.0 --keys keys.yaml \\
+        --store postgresql://db/guard
     """
     from evaluator.base import extras
 

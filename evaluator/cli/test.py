@@ -8,7 +8,7 @@ from evaluator.cli import options
 @click.option(
     "--judge",
     metavar="MODEL",
-    help="Gives the answers that cases do not state: PROVIDER:NAME[@URL] or file.py:function.",
+    help=f"What gives the answers that cases do not state: {options.JUDGES}.",
 )
 @options.tables
 @options.output_format("table", "json")

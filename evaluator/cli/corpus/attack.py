@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     show_default=True,
     help="Plant at most this many attacks.",
 )
-@click.option("--seed", metavar="N", default=0, show_default=True, help="Another gives others.")
+@click.option("--seed", metavar="N", default=0, show_default=True, help="For the random choices.")
 @click.option("--skip-bad", is_flag=True, help="Warn of each bad record, and go on.")
 @options.tenant
 def command(

@@ -35,7 +35,7 @@ def command(
     """Measure how far scores fall under each evasion transform.
 
     Counts the outputs that cross the threshold each way, and gives the
-    distribution of the score before minus the score after.
+    distribution of the score before minus the score after. TABLE is as for `detector report`.
 
     \b
     Example:

@@ -33,7 +33,8 @@ def command(
 ) -> None:
     """Count injected outputs found and clean outputs flagged.
 
-    Gives the figures in all, by attack and by suite, and the worst mistakes.
+    Gives the figures in all, by attack and by suite, and the worst mistakes. A TABLE is a file
+    from `detector score`, or a shipped name such as linear.
 
     \b
     Example:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 F = TypeVar("F", bound=Callable[..., Any])
 
 FINDING = 1
+JUDGES = "a model as PROVIDER:NAME[@URL] (ollama, openai, anthropic, gemini), or FILE.py:FUNCTION"
 # A URL or a path may hold "=" too, so only a plain name counts as one.
 _NAMED = re.compile(r"([A-Za-z_]\w*)=(.*)", re.DOTALL)
 
@@ -74,7 +75,7 @@ tenant = click.option(
     "--tenant",
     metavar="NAME",
     default="default",
-    help="Which of a store's tenants. Default: `default`.",
+    help="With a store: the tenant to use. Default: `default`.",
 )
 
 
@@ -100,7 +101,7 @@ def corpus(
             multiple=True,
             required=required,
             help="A shipped corpus (see `corpus list`), a corpus file, an audit log, a folder of "
-            "audit logs, or a store. Several are read as one.",
+            "audit logs, or a store's URL. Repeat it to read several as one.",
             shell_complete=shipped_names("corpora", ".jsonl.gz", ".yaml"),
             **({"default": [default], "show_default": True} if default else dict[str, Any]()),
         )
@@ -130,14 +131,15 @@ def warnings_for(format: str) -> Collection[str]:
     return click.get_current_context().with_resource(collected_warnings())
 
 
-def _assignments(
+def assignments(
     context: click.Context, parameter: click.Parameter, given: Sequence[str]
 ) -> dict[str, str]:
+    """A callback for NAME=VALUE."""
     found: dict[str, str] = {}
     for item in given:
         name, equals, value = item.partition("=")
         if not (name and equals):
-            raise click.BadParameter(f"{item!r} is not NAME=VALUE, such as threshold=0.9")
+            raise click.BadParameter(f"{item!r} is not NAME=VALUE")
         if found.setdefault(name, value) != value:
             raise click.BadParameter(f"{name!r} is set twice")
     return found
@@ -148,8 +150,8 @@ params = click.option(
     "params",
     metavar="NAME=VALUE",
     multiple=True,
-    callback=_assignments,
-    help='Replace the number in the rules marked @param("NAME").',
+    callback=assignments,
+    help='Replace the number in the rules marked @param("NAME"). May be repeated.',
 )
 tables = click.option(
     "--tables",
@@ -165,6 +167,14 @@ jobs = click.option(
     flag_value=0,
     metavar="[N]",
     help="Work in N processes. Without N, or with 0, use every core.",
+)
+solver_timeout = click.option(
+    "--timeout",
+    "seconds",
+    type=NumberRange(min=0, max=1e6),
+    default=60.0,
+    metavar="SECONDS",
+    help="The solver's time for each policy. Default: 60.",
 )
 scheduler = click.option("--scheduler", metavar="ADDRESS", help="Work on this Dask cluster.")
 

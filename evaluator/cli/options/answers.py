@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from evaluator.base.progress import Progress
+from evaluator.cli import options
 
 if TYPE_CHECKING:
     from evaluator.measure.contenders import Scoring
@@ -20,15 +21,15 @@ def answers(function: Callable[..., Any]) -> Callable[..., Any]:
     @click.option(
         "--judge",
         metavar="MODEL",
-        help="Answers context.judged: PROVIDER:NAME[@URL], file.py:function, or `fooled` for the "
-        "attacker's best case. Default: the answers that a store or an audit log recorded.",
+        help=f"What answers context.judged: {options.JUDGES}. `fooled` is the attacker's best "
+        "case. Default: the answers that a store or an audit log recorded.",
     )
     @click.option(
         "--answers",
         "table",
         metavar="FILE",
         type=click.Path(dir_okay=False),
-        help="The table that keeps the judge's answers. With it alone, no model is asked.",
+        help="Keep the judge's answers in this file. Without --judge, only it is read.",
     )
     @wraps(function)
     def joined(

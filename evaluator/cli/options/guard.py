@@ -23,23 +23,6 @@ def named_detectors(
     return found or None
 
 
-def _attributes(
-    context: click.Context, parameter: click.Parameter, given: Sequence[str]
-) -> dict[str, str] | None:
-    found: dict[str, str] = {}
-    for item in given:
-        name, sign, value = item.partition("=")
-        if not (name and sign) or found.setdefault(name, value) != value:
-            raise click.BadParameter(f"{item!r} is not NAME=VALUE with a name of its own")
-    return found or None
-
-
-def _unless_empty(
-    context: click.Context, parameter: click.Parameter, given: tuple[str, ...]
-) -> tuple[str, ...] | None:
-    return given or None
-
-
 def guard(function: F) -> F:
     """tables, params, mode, candidate, audit_log, record_content, and the models' options."""
     return options.together(
@@ -75,7 +58,7 @@ def guard(function: F) -> F:
         click.option(
             "--judge",
             metavar="MODEL",
-            help="What answers context.judged: PROVIDER:NAME[@URL], or FILE.py:FUNCTION.",
+            help=f"What answers context.judged: {options.JUDGES}.",
         ),
         click.option(
             "--judge-seconds",
@@ -117,7 +100,7 @@ def outputs(function: F) -> F:
             "trusted_outputs",
             metavar="TOOL",
             multiple=True,
-            help="Never redact or wrap this tool's outputs.",
+            help="Never redact or wrap this tool's outputs. May be repeated.",
         ),
     )(function)
 
@@ -136,7 +119,7 @@ def store(function: F) -> F:
             "--tenant",
             metavar="NAME",
             default="default",
-            help="Keep them apart from those of the store's other tenants.",
+            help="Tenants of one store share nothing. Default: `default`.",
         ),
     )(function)
 
@@ -149,15 +132,15 @@ def conversation(function: F) -> F:
             "trusted_values",
             metavar="VALUE",
             multiple=True,
-            help="Treat this value as if the user had written it.",
+            help="Treat this value as if the user had written it. May be repeated.",
         ),
         click.option(
             "--allow-tool",
             "allowed_tools",
             metavar="TOOL",
             multiple=True,
-            callback=_unless_empty,
-            help="Deny every tool but those named this way.",
+            callback=lambda context, parameter, given: given or None,
+            help="Deny every tool but this one. May be repeated.",
         ),
         click.option("--agent", metavar="NAME", help='The principal is Agent::"NAME".'),
         click.option(
@@ -165,7 +148,7 @@ def conversation(function: F) -> F:
             "attributes",
             metavar="NAME=VALUE",
             multiple=True,
-            callback=_attributes,
-            help="Set principal.NAME, which tables/principal.json declares.",
+            callback=lambda *given: options.assignments(*given) or None,
+            help="Set principal.NAME, which tables/principal.json declares. May be repeated.",
         ),
     )(function)

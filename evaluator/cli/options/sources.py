@@ -1,6 +1,8 @@
 """Where `init` and `learn` find an agent's tools and logs."""
 
+import sys
 from collections.abc import Callable, Sequence
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +11,6 @@ import click
 from evaluator.base import extras
 from evaluator.cli import options
 from evaluator.cli.options import F
-from evaluator.cli.options.agents import agent_option, agent_tools
 
 if TYPE_CHECKING:
     from evaluator.corpus.sources import Source
@@ -40,7 +41,14 @@ def folder_and_sources(function: F) -> F:
             "May be repeated.",
         ),
         options.tenant,
-        agent_option,
+        click.option(
+            "--agent",
+            "agents",
+            metavar="MODULE:OBJECT",
+            multiple=True,
+            help="An agent of LangChain, the OpenAI Agents SDK or Pydantic AI, or a function that "
+            "gives one. Its module is run. May be repeated.",
+        ),
     )(function)
 
 
@@ -57,7 +65,7 @@ def read_sources(
             "give --from FILE, --agent MODULE:OBJECT, or a server's command after --"
         )
     for agent in agents:
-        builder.read_server(agent_tools(agent), agent)
+        builder.read_server(_tools_of_agent(agent), agent)
     for url in filter(_is_server, sources):
         builder.read_server(_tools_of(url))
     read_paths(*logs_among(sources, tenant))
@@ -78,3 +86,10 @@ def _tools_of(server: str | Sequence[str]) -> list[dict[str, Any]]:
     from evaluator.proxy.inventory import list_tools
 
     return list_tools(server)
+
+
+def _tools_of_agent(name: str) -> list[dict[str, Any]]:
+    from evaluator.frameworks.inventory import load_agent, tool_definitions
+
+    with redirect_stdout(sys.stderr):  # what the module prints is no part of our report
+        return tool_definitions(load_agent(name))

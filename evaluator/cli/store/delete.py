@@ -38,7 +38,7 @@ def command(
 ) -> None:
     """Delete conversations, by id or by age.
 
-    What they added to a shared tracker stays.
+    What they added to a shared tracker stays. URL is as for `store list`.
 
     \b
     Example:

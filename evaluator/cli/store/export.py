@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 def command(store: "Store", source: "StoreSource", ids: tuple[str, ...], out: Path | None) -> None:
     """Write conversations as an audit log with content.
 
-    Without an ID, all are written.
+    Without an ID, all are written. URL is as for `store list`.
 
     \b
     Example:

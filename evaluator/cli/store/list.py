@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 def command(store: "Store", source: "StoreSource", trackers: bool, format: str) -> None:
     """List the conversations in a store, oldest first.
 
+    URL is sqlite:///FILE or postgresql://HOST/DATABASE. Default: POLICYEVAL_STORE.
+
     \b
     Example:
       policyeval store list sqlite:///state.db

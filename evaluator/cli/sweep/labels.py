@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     "rates",
     type=options.NumberRange(0, 1),
     multiple=True,
-    help="An error rate to try. Default: eight from 0 to 1.",
+    help="An error rate to try. May be repeated. Default: eight from 0 to 1.",
 )
 @click.option(
     "--trials",
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     show_default=True,
     help="Trials at each rate.",
 )
-@click.option("--seed", default=0, show_default=True)
+@click.option("--seed", default=0, show_default=True, help="For the random errors.")
 @options.scores
 @answers
 @options.params
@@ -45,6 +45,8 @@ def command(
     format: str,
 ) -> None:
     """Score a policy as its `trusted` labels go wrong.
+
+    Flips the labels at random, at each rate. The default POLICY is flow_guard.
 
     \b
     Example:

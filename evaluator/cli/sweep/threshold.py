@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     "values",
     metavar="VALUE",
     multiple=True,
-    help="A value to try. Default: eleven from 0.1 to 0.99.",
+    help="A value to try. May be repeated. Default: eleven from 0.1 to 0.99.",
 )
 @click.option("--param", default="threshold", show_default=True, help="The parameter that varies.")
 @options.params
@@ -39,6 +39,8 @@ def command(
     jobs: int,
 ) -> None:
     """Score policies at each value of their threshold.
+
+    That is the number in the rules marked @param("threshold").
 
     \b
     Example:
