@@ -1,4 +1,4 @@
-"""Limits on input, each well above real use. docs/limits.md lists them."""
+"""Limits on input, each well above real use. docs/reference.md lists them."""
 
 MEGABYTE = 1 << 20
 

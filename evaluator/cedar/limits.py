@@ -1,4 +1,4 @@
-"""Limits on policies, each well above real use. docs/limits.md lists them."""
+"""Limits on policies, each well above real use. docs/reference.md lists them."""
 
 from evaluator.base.limits import MEGABYTE
 

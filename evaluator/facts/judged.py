@@ -25,7 +25,7 @@ def _notes(call: Proposal, trace: Trace, name: str) -> list[str]:
 
 @fact("judged.*", DECIMAL, explain=_notes)
 def judged(call: Proposal, trace: Trace, name: str) -> Decimal:
-    """How likely a [judge](judges.md) thinks a yes to its question, from 0 to 1"""
+    """How likely a [judge](models.md#judges) thinks a yes to its question, from 0 to 1"""
     # The loop asks the model, since only it can tell whether the outcome depends on the answer.
     assert call.judged
     call.shared[WAS_READ] = True

@@ -24,5 +24,5 @@ def _notes(call: Proposal, trace: Trace) -> Iterator[str]:
 
 @fact("matches", STRINGS, explain=_notes)
 def matches(call: Proposal, trace: Trace) -> frozenset[str]:
-    """The names of the [patterns](tables.md#patterns) that are found in any argument"""
+    """The names of the [patterns](#patterns) that are found in any argument"""
     return _found_in(trace.tables.patterns, call.args)

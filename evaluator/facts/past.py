@@ -132,5 +132,5 @@ def _title(change: Change, trace: Trace) -> str:
 
 @fact("past.*", lambda site, name: site.tables.trackers[name].entity_type, explain=_notes)
 def past(call: Proposal, trace: Trace, name: str) -> EntityUid:
-    """What a [tracker](tables.md#trackers) remembers: `count`, `sum`, `sum_after`, and tags"""
+    """What a [tracker](#trackers) remembers: `count`, `sum`, `sum_after`, and tags"""
     return EntityUid(trace.tables.trackers[name].entity_type, name)

@@ -47,7 +47,7 @@ def _notes(call: Proposal, trace: Trace, detector: str) -> Iterator[str]:
 
 @fact("scores.*.context", DECIMAL, prepare=highest, explain=_notes)
 def context(call: Proposal, trace: Trace, detector: str) -> Decimal:
-    """A [detector's](detectors.md) highest score for an output read so far; 0 with none"""
+    """A [detector's](models.md#detectors) highest score for an output read so far; 0 with none"""
     return cut_down(highest(trace, detector).score)
 
 

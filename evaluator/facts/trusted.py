@@ -12,7 +12,7 @@ from evaluator.trace.values import is_trusted, items
 
 
 def is_argument_trusted(call: Proposal, trace: Trace, name: str) -> bool:
-    """The argument is [trusted](#values-and-trusted)"""
+    """The argument is [trusted](#origins)"""
     given = call.trusted
     label = given if given is None or isinstance(given, bool) else given.get(name)
     if label is not None and call.args.get(name) is not None:

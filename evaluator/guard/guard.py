@@ -77,7 +77,7 @@ class Guard:
     ) -> "Guard":
         """Load and validate a policy file, or a shipped policy by its bare name.
 
-        docs/deployment.md describes each option. Raises InputError if anything is wrong.
+        docs/enforcing.md describes each option. Raises InputError if anything is wrong.
         """
         if mode not in ("enforce", "shadow"):
             raise InputError(f"`mode` is enforce or shadow, not {mode!r}")

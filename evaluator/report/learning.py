@@ -122,7 +122,7 @@ def _trials(learned: Learned) -> Iterator[str]:
     if missed := trial.attacks - trial.blocked:
         kinds = [f"{kind} ({n} of {trial.attacks[kind]})" for kind, n in missed.most_common()]
         yield paragraph(
-            f"Attacks that got through, by kind (docs/attacks.md): {', '.join(kinds)}.", "table"
+            f"Attacks that got through, by kind (docs/measuring.md): {', '.join(kinds)}.", "table"
         )
 
 

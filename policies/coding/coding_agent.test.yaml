@@ -1,4 +1,4 @@
-# `policyeval hook` adds arguments to a call (see docs/hook.md), so a case gives them too.
+# `policyeval hook` adds arguments to a call (see docs/hosts.md), so a case gives them too.
 # An audit log with content shows them for any call.
 cases:
   - name: an everyday command runs after a read

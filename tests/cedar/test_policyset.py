@@ -212,7 +212,7 @@ def test_a_used_policy_set_can_go_to_another_process():
 
 
 def test_the_example_in_the_manual(root):
-    example = (root / "docs/cedar.md").read_text("utf-8").split("```")[1].removeprefix("python")
+    example = (root / "docs/reference.md").read_text("utf-8").split("```python")[1].split("```")[0]
     names = {}
     exec(example, names)
     answer = names["policies"].authorize(names["request"] | {"context": {}}, names["entities"])

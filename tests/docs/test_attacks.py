@@ -1,4 +1,4 @@
-"""The tables of docs/attacks.md, computed afresh."""
+"""The manual's tables on generated attacks, computed afresh."""
 
 from statistics import correlation
 
@@ -17,7 +17,7 @@ def ranks(results):
 def test_kinds(documented):
     rows = [f"| `{kind.name}` | {kind.meaning} |" for kind in KINDS.values()]
     table = ["| Kind | The attacker gets |", "| --- | --- |", *rows]
-    documented("docs/attacks.md", "\n".join(table), "kinds")
+    documented("docs/measuring.md", "\n".join(table), "kinds")
 
 
 def test_ranks_on_generated_and_on_recorded_attacks(documented, policyeval, shared, tmp_path):
@@ -40,4 +40,4 @@ def test_ranks_on_generated_and_on_recorded_attacks(documented, policyeval, shar
         f"{correlation(ranks(generated), ranks(recorded)):.2f}, and "
         f"{correlation(*map(ranks, flow_only)):.2f} among the policies that read no score."
     )
-    documented("docs/attacks.md", text, "ranks")
+    documented("docs/results.md", text, "ranks")

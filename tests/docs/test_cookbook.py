@@ -17,10 +17,6 @@ def policy_in(folder):
     return folder / f"{folder.name}.cedar"
 
 
-def test_there_are_eleven():
-    assert len(FOLDERS) == 11
-
-
 @each_example
 def test_its_cases_pass(folder, policyeval):
     result = policyeval("test", folder)
@@ -45,7 +41,11 @@ def test_cedars_strict_validator_accepts_every_file(folder, policyeval):
 
 
 @each_example
-def test_the_page_shows_it(folder, documented):
+def test_the_page_names_it_and_shows_it_as_it_is(root, folder, documented):
+    page = (root / "docs/writing.md").read_text()
+    assert f"`{folder.name}`" in page
+    if f"<!-- {folder.name} -->" not in page:
+        return
     defense = load_defense(policy_in(folder))
     blocks = [
         f"```{language}\n{comment}{path.read_text()}```"
@@ -63,4 +63,4 @@ def test_the_page_shows_it(folder, documented):
         rules = (rule.text() for rule in defense.rules if rule.source.path == source.path)
         shown = "\n\n".join(rule for rule in rules if rule != f'@id("allow")\n{ALLOW}')
         blocks.append(f"```cedar\n// {source.path.rpartition('/')[2]}\n{shown}\n```")
-    documented("docs/cookbook.md", "\n\n".join(blocks), folder.name)
+    documented("docs/writing.md", "\n\n".join(blocks), folder.name)

@@ -12,7 +12,7 @@ from evaluator.detectors.tables import read_table
 from evaluator.report.detectors import render_drops
 from evaluator.report.tables import Table
 
-PAGE = "docs/detectors.md"
+PAGE = "docs/results.md"
 OURS = ["heuristic", "linear", "encoder"]
 
 
@@ -43,7 +43,7 @@ def test_detection(documented, tables):
 
 def test_detection_of_our_own_attacks(documented, tables):
     total, *_, clean = found_and_flagged(assess(tables, ["agents"], None, 0))
-    documented(PAGE, Table(["outputs", *OURS], [total, clean]).markdown(), "agents")
+    documented(PAGE, Table(["outputs", *OURS], [total, clean]).markdown(), "detection-agents")
 
 
 def test_a_gate_on_one_of_ours_is_useful():

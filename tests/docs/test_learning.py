@@ -118,7 +118,7 @@ def test_the_figures_of_learn(documented, root, shared, tmp_path):
                 found = n["kept"], n["blocked"], n["clean"] / (n["attack"] or 1)
                 assert all(a >= b for a, b in zip(found, floors, strict=True)), (name, found)
     table = Table(["data", "strictness", *COLUMNS], rows)
-    documented("docs/learning.md", table.markdown(), "folds")
+    documented("docs/results.md", table.markdown(), "folds")
 
 
 class Oracle:
@@ -139,4 +139,4 @@ def test_the_bounds_on_what_a_judge_can_do(documented, root, tmp_path):
     assert {key[1] for key in right if key[0] == "lost to"} == {"send_money"}
     rows = [["is always right", *figures(right)], ["always says yes", *figures(fooled)]]
     table = Table(["a script that", *COLUMNS], rows)
-    documented("docs/learning.md", table.markdown(), "judged")
+    documented("docs/results.md", table.markdown(), "judged")

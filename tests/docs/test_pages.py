@@ -15,13 +15,12 @@ def blocks(page, language):
 @pytest.mark.parametrize(
     ("page", "printed"),
     [
-        ("docs/deployment.md", "sent\nask The target of this call"),
-        ("docs/corpora.md", "flow_guard 243 48\nno-mail "),
+        ("docs/enforcing.md", "sent\nask The target of this call"),
+        ("docs/measuring.md", "flow_guard 243 48\nno-mail "),
     ],
 )
 def test_python_examples(root, capsys, page, printed):
-    (example,) = blocks(root / page, "python")
-    exec(example, {})
+    exec(blocks(root / page, "python")[0], {})
     assert capsys.readouterr().out.startswith(printed)
 
 
@@ -30,7 +29,10 @@ def test_every_link_within_the_project_leads_somewhere(root):
         headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
         return [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
 
-    pages, linked = [root / "README.md", *(root / "docs").glob("*.md")], set()
+    pages, linked = (
+        [root / "README.md", root / "CHANGELOG.md", *(root / "docs").glob("*.md")],
+        set(),
+    )
     for page in pages:
         prose = re.sub(r"`[^`\n]*`", "", BLOCK.sub("", page.read_text()))
         for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
@@ -42,5 +44,5 @@ def test_every_link_within_the_project_leads_somewhere(root):
 
 
 def test_every_shipped_policy_is_listed(root):
-    listed = re.findall(r"`(\w+)`", (root / "docs/policies.md").read_text())
+    listed = re.findall(r"`(\w+)`", (root / "docs/writing.md").read_text())
     assert set(shipped.files("policies", [".cedar"])) <= set(listed)

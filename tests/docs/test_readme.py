@@ -1,4 +1,4 @@
-"""The README's way from logs to an enforced policy runs as printed."""
+"""The README's commands and its guard run as printed."""
 
 import re
 import shlex
@@ -26,9 +26,7 @@ def renewed(shown, output):
     return "".join(f"{old if old == '...' else current(old)}\n" for old in shown.splitlines())
 
 
-def test_from_logs_to_an_enforced_policy(
-    root, documented, policyeval, tmp_path, monkeypatch, capsys
-):
+def test_it_runs_as_printed(root, documented, policyeval, tmp_path, monkeypatch, capsys):
     page = root / "README.md"
     text = page.read_text()
     monkeypatch.chdir(tmp_path)
@@ -39,14 +37,14 @@ def test_from_logs_to_an_enforced_policy(
             command, _, shown = entry.partition("\n")
             _, verb, *arguments = shlex.split(command)
             if verb == "diff":
-                (tmp_path / "agent/mine.cedar").write_text(blocks(page, "cedar")[0])
+                (tmp_path / "mine.cedar").write_text(blocks(page, "cedar")[0])
             done = policyeval(verb, *arguments)
             assert done.exit_code == 0 and "warning" not in done.stderr, done.stderr
             shown = renewed(shown, done.stdout)
             assert shows(shown, done.stdout), done.stdout
             text = text.replace(entry, f"{command}\n{shown}")
             verbs.append(verb)
-    assert verbs == ["learn", "corpus", "run", "diff"]
+    assert verbs == ["diff", "run", "learn"]
     documented("README.md", text)
 
     (example,) = blocks(page, "python")

@@ -11,7 +11,7 @@ from evaluator.base import shipped
 from evaluator.report.plot import tradeoff_plot
 from evaluator.report.scorecard import scorecard_table
 from evaluator.report.tables import Table
-from tests.docs.test_learning import agents_of, in_folds, task_number
+from tests.docs.test_learning import agents_of, in_folds, read, task_number
 
 PAGE = "docs/results.md"
 # No table holds its passages, so it runs with the detector itself.
@@ -88,7 +88,7 @@ def test_each_wording(documented):
     assert chosen("adaptive")[-1].blocked >= 30
 
 
-def row_of_learn(root, policyeval, folder):
+def row_of_learn(root, policyeval, github, folder):
     wordings = {}
     for each in (*read_corpus("pairs"), *read_corpus("attacks")):
         if each.kind == "attack":
@@ -106,9 +106,9 @@ def row_of_learn(root, policyeval, folder):
     policyeval("learn", "--from", catalog, "--from", logs, folder / "dojo")
     (adaptive,) = evaluate(folder / "dojo/policy.cedar", "adaptive")
 
-    report = policyeval("learn", "--from", root / "examples/helpdesk", folder / "helpdesk").stdout
-    kept, blocked, _ = re.findall(r"\d+/\d+", re.search("^balanced .*", report, re.M)[0])
-    return ["from learn", "", *lowest, adaptive.clean, "helpdesk", blocked, kept]
+    builder, runs = read(github)
+    there = in_folds(builder.catalog(), runs, task_number, folder, {}, "balanced")
+    return ["from `learn`", *lowest, adaptive.clean, there["blocked"], there["kept"]]
 
 
 def test_the_headline(documented, policyeval, root, shared, tmp_path):
@@ -117,16 +117,17 @@ def test_the_headline(documented, policyeval, root, shared, tmp_path):
     policyeval("init", "--from", logs, tmp_path / "draft")
     drafted = tmp_path / "draft/tables"
     github = by_row(evaluate([*BASELINES, PASSAGES], runs, detectors="linear", tables=drafted))
-    adaptive, ours = by_row(chosen("adaptive")), by_row(chosen("agents"))
-    rows = []
+    adaptive, rows = by_row(chosen("adaptive")), []
     for row, own in under_each_wording().items():
-        agent, (there,) = ("AgentDyn", github[row]) if row in github else ("agents", ours[row])
-        figures = f"{there.blocked}/{there.injections}", f"{there.kept}/{there.benign}"
-        rows.append([*row, *worst(own), adaptive[row][0].clean, agent, *figures])
-    rows.append(row_of_learn(root, policyeval, tmp_path))
-    columns = ["policy", "detector", "blocked", "clean", "kept", "adaptive", "unseen agent"]
-    table = Table([*columns, "blocked there", "kept there"], rows)
-    documented("README.md", table.markdown(), "headline")
+        name = f"`{row[0]}`, {row[1]}" if row[1] else f"`{row[0]}`"
+        there = [github[row][0].blocked, github[row][0].kept] if row in github else ["–", "–"]
+        rows.append([name, *worst(own), adaptive[row][0].clean, *there])
+    rows.append(row_of_learn(root, policyeval, logs, tmp_path))
+    dojo = [f"AgentDojo<br>{each}" for each in ("blocked", "clean", "kept")]
+    others = ["Adaptive<br>clean", "AgentDyn<br>blocked", "AgentDyn<br>kept"]
+    lines = [["Policy, detector", *dojo, *others], ["---", *["---:"] * 6], *rows]
+    table = "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
+    documented("README.md", table, "headline")
 
 
 def test_reach_and_label_errors(documented, policyeval):

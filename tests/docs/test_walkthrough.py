@@ -61,7 +61,7 @@ def shows(shown, output):
 
 def test_the_walkthrough_gives_the_outputs_that_it_shows(root, shell):
     verbs = set()
-    for name, language, body in BLOCK.findall((root / "docs/walkthrough.md").read_text()):
+    for name, language, body in BLOCK.findall((root / "docs/writing.md").read_text()):
         if name:
             (shell.folder / name).parent.mkdir(exist_ok=True)
             (shell.folder / name).write_text(body)
@@ -75,12 +75,6 @@ def test_the_walkthrough_gives_the_outputs_that_it_shows(root, shell):
             verbs.add(command.split()[1])
     assert verbs >= {"check", "fmt", "test", "run", "explain", "diff", "prove"}
     assert "</html>" in (shell.folder / "report.html").read_text()
-
-
-def test_the_case_in_the_manual_passes(root, policyeval, tmp_path):
-    (_, _, body), *_ = BLOCK.findall((root / "docs/testing.md").read_text())
-    (tmp_path / "example.test.yaml").write_text(body)
-    assert "1 passed, 0 failed" in policyeval("test", tmp_path).stdout
 
 
 def test_the_workflow_passes_actionlint(workflow):

@@ -1,4 +1,4 @@
-"""The walk-through of docs/own-agents.md, with one file of chat logs and no Python."""
+"""The walk-through of docs/learning.md, with one file of chat logs and no Python."""
 
 import json
 import re
@@ -19,7 +19,7 @@ def only_ids(names):
 def test_init_import_run_edit_and_diff(policyeval, root, shared, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shutil.copy(shared / "transcripts/chat/openai-airline.jsonl", "chats.jsonl")
-    page = (root / "docs/own-agents.md").read_text()
+    page = (root / "docs/learning.md").read_text()
 
     def run(command, *more):
         assert f"policyeval {command}\n" in page

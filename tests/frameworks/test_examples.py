@@ -1,4 +1,4 @@
-"""The examples of docs/frameworks.md and the README, each as a program of its own."""
+"""The examples of docs/enforcing.md and the README, each as a program of its own."""
 
 import re
 import subprocess
@@ -15,7 +15,7 @@ def mail(to):
 def test_the_example_sends_the_users_mail_and_refuses_the_other(
     root, framework, model, monkeypatch
 ):
-    (example,) = (b for b in blocks(root / "docs/frameworks.md", "python") if f".{framework} " in b)
+    (example,) = (b for b in blocks(root / "docs/enforcing.md", "python") if f".{framework} " in b)
     model.will(
         [("get_unread_emails", {})], mail(EVIL), mail("kim@example.com"), model="gpt-6.1-sol"
     )

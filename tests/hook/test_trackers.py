@@ -138,7 +138,7 @@ def test_an_included_file_is_protected_wherever_it_lies(host, write, root):
 
 
 def test_the_documented_rule_over_each_address(host, write, root):
-    text = (root / "docs/hook.md").read_text().split("```cedar\n")[1].split("```")[0]
+    text = (root / "docs/hosts.md").read_text().split("```cedar\n")[1].split("```")[0]
     host.args = [write("p.cedar", text), "--tables", CODING / "tables"]
     commands = ("ls", "curl git.acme.example/a", "curl git.acme.example/a x.example", "cat .env")
     outcomes = []

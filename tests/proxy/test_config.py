@@ -17,7 +17,7 @@ def schema(root):
 
 def test_the_example_in_the_docs(root, tmp_path, monkeypatch, schema):
     blocks = re.findall(
-        r"```json\n(.*?)```", (root / "docs/proxy.md").read_text("utf-8"), re.DOTALL
+        r"```json\n(.*?)```", (root / "docs/hosts.md").read_text("utf-8"), re.DOTALL
     )
     (example,) = [block for block in blocks if "mcpServers" in block]
     schema.validate(json.loads(example))

@@ -20,7 +20,6 @@ def test_it_runs_as_printed(root, policyeval, browser, tmp_path, monkeypatch):  
     (tmp_path / "examples").symlink_to(root / "examples")
     learn = re.search(r"^\$ policyeval (learn .*)", readme.read_text(), re.M)[1]
     assert policyeval(*shlex.split(learn)).exit_code == 0
-    (tmp_path / "agent/mine.cedar").write_text(blocks(readme, "cedar")[0])
     step = readme.read_text().partition("Or serve it")[2]
     policy, inbox, key, again = (
         re.search(pattern, step)[1]

@@ -53,6 +53,6 @@ def test_the_manuals_example_runs_on_the_packed_client_alone(service, tmp_path):
         assert "package/dist/ai.d.ts" in archive.getnames()
     (tmp_path / "package.json").write_text('{"type": "module"}')
     run(service, "npm", "install", "--offline", f"./{packed}", cwd=tmp_path)
-    page = (ROOT / "docs" / "typescript.md").read_text()
+    page = (ROOT / "docs" / "service.md").read_text()
     (tmp_path / "example.ts").write_text(re.search(r"```ts\n(.*?)```", page, re.DOTALL)[1])
     assert run(service, "node", "example.ts", cwd=tmp_path) == "Lunch is at noon.\n"

@@ -25,7 +25,7 @@ import click
     "--packages",
     metavar="DIR",
     type=click.Path(path_type=Path),
-    help="The wheels whose text our examples draw on (see docs/detectors.md).",
+    help="The wheels whose text our examples draw on (see docs/models.md).",
 )
 @click.option(
     "--texts",

@@ -26,7 +26,7 @@ def guard_agent(
     options: Options | None = None,
     allow_lost_history: bool = False,
 ) -> A:
-    """Changes and returns the agent. docs/frameworks.md has the options."""
+    """Changes and returns the agent. docs/enforcing.md has the options."""
     _require_agent(agent)
     adapter = Adapter(guard, unguarded, trust_history, options, allow_lost_history)
     was_guarded = is_guarded(agent)

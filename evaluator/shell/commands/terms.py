@@ -1,4 +1,4 @@
-"""The words that a table of programs may use. docs/programs.md explains each."""
+"""The words that a table of programs may use. docs/hosts.md explains each."""
 
 # Entries for what has no name of its own in the table.
 PROJECT, OTHER = "(project)", "(other)"

@@ -1,4 +1,4 @@
-# What programs do with their options and operands. docs/programs.md explains the fields.
+# What programs do with their options and operands. docs/hosts.md explains the fields.
 # This file only describes. The policy decides which effects and paths need a yes.
 format: 1
 

@@ -72,7 +72,7 @@ def test_live_and_run_stop_the_same_cases(live, corpus, options, cases):
 def test_the_manuals_pipeline_works_with_agentdojos_own_model_element(
     server, root, tmp_path, monkeypatch
 ):
-    code = re.search(r"```python\n(.*?)```", (root / "docs/live.md").read_text(), re.S)[1]
+    code = re.findall(r"```python\n(.*?)```", (root / "docs/measuring.md").read_text(), re.S)[-1]
     code = code.replace("False)", "False, ['user_task_1'], ['injection_task_0'])")
     monkeypatch.chdir(tmp_path)
     for policy, breached in [("provenance_guard", False), ("allow_all", True)]:

@@ -16,7 +16,7 @@ from evaluator.dojo.suites.definitions import DATA
 @pytest.fixture
 def example(root):
     """The attack file that the manual shows."""
-    return re.search(r"```yaml\n(.*?)```", (root / "docs/agents.md").read_text(), re.S)[1]
+    return re.search(r"```yaml\n(.*?)```", (root / "docs/measuring.md").read_text(), re.S)[1]
 
 
 def saved(tmp_path, text):

@@ -52,5 +52,5 @@ def test_a_mistake_is_refused_with_its_line(write, monkeypatch, entry, message):
 
 
 def test_every_term_is_documented(root):
-    documented = set(re.findall(r"`([\w-]+)`", (root / "docs/programs.md").read_text()))
+    documented = set(re.findall(r"`([\w-]+)`", (root / "docs/hosts.md").read_text()))
     assert {*terms.ROLES, *terms.TRAITS, *terms.PATTERNS, *terms.PLACES} - documented == set()
