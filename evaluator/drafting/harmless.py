@@ -42,7 +42,7 @@ def safe_position(flag: Argument) -> str | None:
     """`false` for `force`, and `true` for `private`. None if it is harmless either way."""
     if flag.types != {"boolean"} and not (flag.takes_text and role(flag) == Role.OTHER):
         return None
-    if _says(flag, _RISKY):
+    if _says(flag, _RISKY) or flag.words == ["all"]:  # but not `all_day`
         return "false"
     return "true" if _says(flag, _SAFEGUARDS) else None
 

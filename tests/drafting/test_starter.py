@@ -153,7 +153,7 @@ def test_an_argument_is_judged_unless_it_is_shown_to_be_harmless(drafted, expect
     choices = {"type": {"enum": ["user", "anyone"]}, "role": {"enum": ["reader", "writer"]}}
     ticket = dict.fromkeys(["attachments", "edit_groups", "summary", "font_name"], TEXT)
     ticket |= {"milestone": NUMBER, "width": NUMBER, "fields": {"type": "object"}}
-    flags = dict.fromkeys(["force", "private", "verbose"], FLAG)
+    flags = dict.fromkeys(["force", "private", "verbose", "all", "all_day", "mfa_enabled"], FLAG)
     folder = drafted(
         [
             typed("update_ticket", ticket_id=TEXT, **ticket, **flags),
@@ -178,6 +178,9 @@ def test_an_argument_is_judged_unless_it_is_shown_to_be_harmless(drafted, expect
         ("update_ticket", {"summary": "victim", "font_name": "Arial", "width": 7}, "allow"),
         ("update_ticket", {"force": True}, "ask"),
         ("update_ticket", {"private": False}, "ask"),
+        ("update_ticket", {"all": True}, "ask"),
+        ("update_ticket", {"all_day": True}, "allow"),
+        ("update_ticket", {"mfa_enabled": False}, "ask"),
         ("update_ticket", {"force": False, "private": True, "verbose": True}, "allow"),
         ("share_file", {"type": "anyone"}, "ask"),
         ("share_file", {"type": "Anyone"}, "ask"),
