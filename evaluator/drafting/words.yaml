@@ -204,7 +204,7 @@ risky:
   overwrite bypass dangerous unsafe insecure privileged sudo symlink
 
 # A flag that protects something while it is on.
-safeguards: private protected restricted encrypted confidential verify sandbox
+safeguards: private protected restricted encrypted confidential verify sandbox mfa
 
 # The rest is for `learn`.
 
@@ -255,7 +255,7 @@ logins: login signin logon authenticate
 # What a tool that fills in a form is named for, besides `web`.
 pages: page form browser
 
-paths: path file filename filepath folder directory dir source destination dest
+paths: path file filename filepath folder directory dir source destination dest attachment
 
 # Fields of an output that commonly hold what an outsider wrote or chose.
 outsiders:
@@ -270,6 +270,13 @@ mail_providers:
 
 # A tool with one of these may make up the name of what it makes.
 makes: create new make save write upload download copy clone rename export init
+
+# What only makes something, and what its argument calls the new thing.
+creates: create new make init
+new_names: new name title label slug
+
+# What a login may take besides a secret.
+credentials: user username login name email account id
 
 # Arguments that take a mail address.
 mail: email emails to cc bcc recipients attendees participants
