@@ -164,7 +164,8 @@ def test_an_inferred_schema_fits_every_call_that_it_came_from(calls):
         ([{"name": "x"}, {"name": "x", "parameters": SCHEMAS["read_note"]}], "defined before"),
         ({"tools": [{"inputSchema": {}}]}, "from.json:3:3: the field `name` is missing"),
         ([{"name": "x", "annotations": []}], "`annotations` must be a mapping"),
-        ({"servers": []}, "known format"),
+        ({"servers": []}, "list of MCP servers"),
+        ({"hosts": []}, "known format"),
     ],
 )
 def test_bad_input_writes_nothing(init, tmp_path, content, message):
