@@ -7,12 +7,14 @@ from typing import Literal
 from evaluator.cedar.nodes import Rule
 from evaluator.facts.reads import Reads
 from evaluator.policy.defense import Defense
-from evaluator.solver.calls import OUTSIDE
+from evaluator.solver.approvals import approves_more
 from evaluator.solver.examples import Example
+from evaluator.solver.laws import lawful
 from evaluator.solver.rulings import Ruling, rulings
 from evaluator.solver.search import Found, Sides, first_example, search
-from evaluator.solver.solver import DEFAULT_SECONDS, Solver
+from evaluator.solver.solver import DEFAULT_SECONDS, Solver, UndecidedError
 from evaluator.solver.terms import FALSE, Term
+from evaluator.solver.unknowns import OUTSIDE
 from evaluator.trace.decision import LENIENCE, Decision
 
 Verdict = Literal["equivalent", "stricter", "looser", "incomparable", "unknown"]
@@ -44,10 +46,17 @@ class Comparison:
 def compare(old: Defense, new: Defense, seconds: float = DEFAULT_SECONDS) -> Comparison:
     solver = Solver(seconds)
     pairs = list(rulings(old, new))
+    looser = _Direction(pairs, solver, strict=0, lenient=1)
+    stricter = _Direction(pairs, solver, strict=1, lenient=0)
+    loosened, tightened = looser.find(), stricter.find()
+    changed = _affected(loosened) | _affected(tightened)
     return Comparison(
-        looser=_Direction(pairs, solver, strict=0, lenient=1).find(),
-        stricter=_Direction(pairs, solver, strict=1, lenient=0).find(),
+        looser.with_approvals(loosened, changed), stricter.with_approvals(tightened, changed)
     )
+
+
+def _affected(found: Found) -> set[str]:
+    return {*found.tools, *[OUTSIDE] * found.includes_outside}
 
 
 @dataclass(frozen=True)
@@ -62,7 +71,7 @@ class _Direction:
             return sides[self.lenient].allows
 
         found = search(self.pairs, self._differs, self._shows, self.solver, _EXAMPLES, is_allowed)
-        affected = {*found.tools, *[OUTSIDE] * found.includes_outside}
+        affected = _affected(found)
         pairs = [sides for sides in self.pairs if sides[0].call.tool in affected]
         examples = list(found.examples)
         # A change of a few rules may loosen in several ways, and a reviewer must see each.
@@ -70,6 +79,21 @@ class _Direction:
             if not any(rule.id in example.decisions[side].rules for example in examples):
                 examples += filter(None, [self._example_of(side, rule, pairs)])
         return replace(found, examples=tuple(examples))
+
+    def with_approvals(self, found: Found, changed: set[str]) -> Found:
+        """Where a tool's rulings stay the same, a yes that approves more can change later ones."""
+        unchanged = (sides for sides in self.pairs if sides[0].call.tool not in changed)
+        if found.examples or found.reasons or not any(map(self._approves_more, unchanged)):
+            return found
+        policy = ("old", "new")[self.lenient]
+        return replace(found, reasons=(f"a yes may approve more values under the {policy} policy",))
+
+    def _approves_more(self, sides: Sides) -> bool:
+        try:
+            formula = approves_more(sides[self.lenient], sides[self.strict])
+            return self.solver.satisfy(lawful(sides[0].call, formula)) is not None
+        except UndecidedError:
+            return True
 
     def _differs(self, sides: Sides) -> Term:
         return _is_more_lenient(sides[self.lenient], sides[self.strict])

@@ -7,14 +7,15 @@ from evaluator.cedar.values import LONG_MAX
 from evaluator.facts import value as real
 from evaluator.facts.matching import addresses
 from evaluator.facts.targets import EMPTY_OBJECT
-from evaluator.solver import calls, terms
-from evaluator.solver.calls import TEXT, UNITS, UNNAMED, Path, UnknownCall, Values
+from evaluator.solver import calls, terms, unknowns
+from evaluator.solver.calls import UnknownCall
 from evaluator.solver.free import FREE
 from evaluator.solver.mentions import Mentions
 from evaluator.solver.provenance import provenance_laws
 from evaluator.solver.quantifiers import GATHERED, Grounded, gatherer
 from evaluator.solver.slots import LINKS, VALUE, ValueSlot
 from evaluator.solver.terms import TRUE, Term, all_of, any_of, at_most, constant, equal, member
+from evaluator.solver.unknowns import TEXT, UNITS, UNNAMED, Path, Values
 from evaluator.tools.catalog import Shape
 from evaluator.tools.paths import declared, loose_parts, reads_as_under
 from evaluator.tools.patterns import is_found
@@ -35,7 +36,7 @@ def value_laws(call: UnknownCall, ground: Grounded) -> Iterator[Term]:
         for slot, reach in ground.slots.items()
     ]
     for typed, slot in ground.singles.items():
-        whole = calls.value(typed.data[1], TEXT)
+        whole = unknowns.value(typed.data[1], TEXT)
         if typed.data[3] == "String" and whole in used:
             ties.append(typed.implies(equal(ValueSlot(call, slot).string("given"), whole)))
     used = Mentions(all_of([ground.formula, *ties]))
@@ -43,8 +44,8 @@ def value_laws(call: UnknownCall, ground: Grounded) -> Iterator[Term]:
     yield from _singles(call, ground, used)
     for filled in ground.slots:
         own = ValueSlot(call, filled)
-        laws = [*_place(own, used), *_spellings(own, used), *_magnitude(own, used)]
-        yield filled.implies(all_of([*laws, *provenance_laws(own, used)]))
+        kinds = _place, _impossible_texts, _spellings, _magnitude, provenance_laws
+        yield filled.implies(all_of(law for laws in kinds for law in laws(own, used)))
 
 
 def _ties(slot: ValueSlot, reach: frozenset[str] | None, used: Mentions) -> Iterator[Term]:
@@ -89,40 +90,48 @@ def _of_no_text(slot: ValueSlot, used: Mentions) -> Iterator[Term]:
 
 
 def _place(slot: ValueSlot, used: Mentions) -> Iterator[Term]:
-    call = slot.call
-    yield terms.between(0, slot.place, len(call.arguments) - 1)
+    yield terms.between(0, slot.place, len(slot.call.arguments) - 1)
     if slot.is_empty_object in used:
         texts = (slot.string(name) for name in ("given", "canonical"))
         facts = [equal(text, constant(EMPTY_OBJECT)) for text in texts if text in used]
         yield slot.is_empty_object.implies(all_of([*facts, *_of_no_text(slot, used)]))
-    for name in call.arguments:
-        path, is_there = (name,), slot.is_under((name,))
-        if slot.is_empty_object in used and calls.holds_object(name) in used:
-            yield (is_there & slot.is_empty_object).implies(calls.holds_object(name))
-        if calls.given(path) in used:
-            yield is_there.implies(calls.given(path))
-        for shape in call.shapes(path):
-            if calls.has_type(path, shape) in used and shape.kind in ("Long", "decimal", "Bool"):
-                yield (is_there & calls.has_type(path, shape)).implies(~slot.is_link)
-        if slot.string("argument") in used and name != UNNAMED:
-            is_named = equal(slot.string("argument"), constant(name))
-            is_inner = calls.holds_object(name) & terms.like(
-                slot.string("argument"), (f"{name}.", "")
-            )
-            yield is_there.implies(is_named | is_inner)
+    for name in slot.call.arguments:
+        yield from _in_argument(slot, name, used)
     inner = [term.data[2] for term in slot.own(used, "under")]
+    yield from _in_one_field(slot, inner, used)
+    yield from _argument_name(slot, inner, used)
+
+
+def _in_argument(slot: ValueSlot, name: str, used: Mentions) -> Iterator[Term]:
+    path, is_there = (name,), slot.is_under((name,))
+    if slot.is_empty_object in used and unknowns.holds_object(name) in used:
+        yield (is_there & slot.is_empty_object).implies(unknowns.holds_object(name))
+    if unknowns.given(path) in used:
+        yield is_there.implies(unknowns.given(path))
+    for shape in slot.call.shapes(path):
+        if unknowns.has_type(path, shape) in used and shape.kind in ("Long", "decimal", "Bool"):
+            yield (is_there & unknowns.has_type(path, shape)).implies(~slot.is_link)
+    if (argument := slot.string("argument")) in used and name != UNNAMED:
+        is_inner = unknowns.holds_object(name) & terms.like(argument, (f"{name}.", ""))
+        yield is_there.implies(equal(argument, constant(name)) | is_inner)
+
+
+def _in_one_field(slot: ValueSlot, inner: list[Path], used: Mentions) -> Iterator[Term]:
+    """Only a scalar in the place of an object lies under two of its fields."""
     for one, other in combinations(inner, 2):
-        # Only a scalar in the place of an object lies under two of its fields.
-        if one[:-1] == other[:-1] and not (
-            reads_as_under(one, other) or reads_as_under(other, one)
-        ):
-            for shape in call.shapes(one[:1]):
-                if calls.has_type(one[:1], shape) in used and one[1:] in declared((), shape):
-                    yield ~(slot.is_under(one) & slot.is_under(other) & call.fits(one[:1], shape))
+        if one[:-1] != other[:-1] or reads_as_under(one, other) or reads_as_under(other, one):
+            continue
+        for shape in slot.call.shapes(one[:1]):
+            if unknowns.has_type(one[:1], shape) in used and one[1:] in declared((), shape):
+                yield ~(slot.is_under(one) & slot.is_under(other) & slot.call.fits(one[:1], shape))
+
+
+def _argument_name(slot: ValueSlot, inner: list[Path], used: Mentions) -> Iterator[Term]:
+    """What a test of `context.value.argument` says of the value's place."""
     for test, pieces in used.tests[slot.string("argument")]:
-        if len(pieces) == 1 and pieces[0] in call.arguments and "." not in pieces[0]:
+        if len(pieces) == 1 and pieces[0] in slot.call.arguments and "." not in pieces[0]:
             yield test.implies(slot.is_under(pieces))
-        if _is_refused_as_a_name(pieces, call):
+        if _is_refused_as_a_name(pieces, slot.call):
             yield test.implies(~slot.is_under((UNNAMED,)))
         apart = (path for path in inner if not _can_lie_under(path, pieces))
         yield test.implies(~any_of(map(slot.is_under, apart)))
@@ -156,8 +165,9 @@ def _can_lie_under(path: Path, pieces: tuple[str, ...]) -> bool:
     return start.startswith(dotted) or dotted.startswith(start)
 
 
-def _spellings(slot: ValueSlot, used: Mentions) -> Iterator[Term]:
-    given, text, host, path = map(slot.string, ("given", "canonical", "host", "path"))
+def _impossible_texts(slot: ValueSlot, used: Mentions) -> Iterator[Term]:
+    """Hosts and paths have a normal form."""
+    host, path = slot.string("host"), slot.string("path")
     for test, pieces in used.tests[host]:
         is_possible = len(pieces) > 1 or addresses.host(f"x://{pieces[0]}") == pieces[0]
         if not is_possible or any(piece != piece.lower() for piece in pieces):
@@ -169,6 +179,11 @@ def _spellings(slot: ValueSlot, used: Mentions) -> Iterator[Term]:
             yield test.implies(equal(path, UNCLEAR))
         elif len(pieces) == 1 and real.absolute_path(pieces[0]) != pieces[0]:
             yield ~test
+
+
+def _spellings(slot: ValueSlot, used: Mentions) -> Iterator[Term]:
+    """A value's text settles its host, its path and its patterns."""
+    given, text, host, path = map(slot.string, ("given", "canonical", "host", "path"))
 
     def is_among(fact: Term, texts: set[str]) -> Term:
         return any_of(equal(fact, constant(t)) for t in sorted(texts)) if fact in used else TRUE
@@ -231,7 +246,7 @@ def _typed_magnitude(slot: ValueSlot, path: Path, kind: str, used: Mentions) -> 
     """It agrees with `context.input`."""
     if kind == "Bool":
         return equal(slot.magnitude, constant(LONG_MAX))
-    if (number := calls.value(path, Shape("Long" if kind == "Long" else "decimal"))) not in used:
+    if (number := unknowns.value(path, Shape("Long" if kind == "Long" else "decimal"))) not in used:
         return TRUE
     scale = UNITS if kind == "Long" else 1
     same, opposite = (terms.apply("*", "Int", constant(s), number) for s in (scale, -scale))

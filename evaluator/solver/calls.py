@@ -1,24 +1,16 @@
-"""One unknown call to a tool, in one unknown conversation, and the facts that a policy gets.
-
-The unknowns belong to the call and not to a policy. So two policies with different tables read
-different facts, derived from the same unknowns. A fact that is left out here is free.
-"""
+"""One unknown call to a tool, and the facts that a policy gets. A fact that is left out is free."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import copy
 from functools import cached_property, partial
-from pathlib import PurePath
-from typing import NamedTuple
 
 from evaluator.cedar.values import EntityUid
-from evaluator.facts.matching.sources import owner_of
 from evaluator.facts.reads import Reads
 from evaluator.facts.registry import SCOPED, TREE, Site
 from evaluator.facts.types import ORIGINS
 from evaluator.solver import terms
 from evaluator.solver.answers import answer, question_of
-from evaluator.solver.free import Completion
-from evaluator.solver.states import States
+from evaluator.solver.free import FreeFacts
 from evaluator.solver.symbols import (
     Entry,
     LazyEntries,
@@ -29,209 +21,40 @@ from evaluator.solver.symbols import (
     SymbolicRecord,
     lift,
     record,
-    sort_of,
 )
-from evaluator.solver.terms import FALSE, STRINGS, Term, all_of, any_of, variable
+from evaluator.solver.terms import FALSE, Term, all_of, any_of, variable
+from evaluator.solver.unknowns import (
+    ALL_TEXT,
+    IS_COMPLETE,
+    MESSAGE,
+    MESSAGE_CALLS,
+    PROMPT,
+    TEXT,
+    TRUSTED,
+    UNNAMED,
+    Path,
+    Values,
+    found,
+    given,
+    has_decimal,
+    has_type,
+    holds_object,
+    is_misspelled,
+    is_quoted_list,
+    is_rough,
+    lacks_field,
+    matches,
+    score,
+    text,
+    trusted,
+    value,
+)
 from evaluator.solver.usage import usage
-from evaluator.tools.catalog import Field, Shape, Tool, type_text
+from evaluator.solver.world import World
+from evaluator.tools.catalog import Field, Shape, Tool
 from evaluator.tools.paths import declared, loose_parts
-from evaluator.tools.patterns import Patterns, alternatives
+from evaluator.tools.patterns import Patterns
 from evaluator.tools.tables import Tables
-
-# Stands for every tool outside the catalogs. No catalog has a tool without a name.
-OUTSIDE = ""
-# Stands for every argument that nothing names. No policy can spell a lone surrogate.
-UNNAMED = "\ud800"
-TEXT = Shape("String")
-SCALARS = ("String", "Long", "Bool", "decimal")
-UNITS = 10_000  # of a decimal, in 1
-
-Path = tuple[str, ...]
-# The origin of one value under each side's tables.
-Source = tuple[str, ...]
-
-AGENT = variable("String", "agent")
-SERVER = variable("String", "server")
-APPROVED = variable("Bool", "approved")
-TRUSTED = variable("Bool", "trusted")
-ALL_TEXT = variable("String", "text")
-PROMPT = variable("String", "prompt")
-MESSAGE = variable("String", "message", "text")
-MESSAGE_CALLS = variable("Int", "message", "calls")
-CALLS = variable("Int", "history", "calls")
-REPEATS = variable("Int", "history", "repeats")
-RAN_OUTSIDE = variable(STRINGS, "history", "outside")
-# `history` holds every call that gave an output or that a tracker of its conversation counts.
-IS_COMPLETE = variable("Bool", "complete history")
-
-
-def ran(tool: str) -> Term:
-    return variable("Bool", "history", "ran", tool)
-
-
-def score(detector: str, scope: str) -> Term:
-    return variable("Int", "score", detector, scope)
-
-
-def given(path: Path) -> Term:
-    """The argument, or the field inside one, is there and is not null."""
-    return variable("Bool", "argument", path, "given")
-
-
-def type_name(shape: Shape) -> str:
-    """Records of different types share their unknowns, field by field."""
-    return shape.kind if shape.kind == "Record" else type_text(shape)
-
-
-def has_type(path: Path, shape: Shape) -> Term:
-    """It is given and has this type. Of a record, this says only that it is an object."""
-    return variable("Bool", "argument", path, "is", type_name(shape))
-
-
-def is_rough(path: Path, shape: Shape) -> Term:
-    """It would have this type, but for a number that no decimal can hold."""
-    if shape.kind == "Record" or not _has_decimal(shape):
-        return FALSE
-    return variable("Bool", "argument", path, "rough", type_name(shape))
-
-
-def _has_decimal(shape: Shape | None) -> bool:
-    inner = (shape.element, *(field.shape for field in shape.fields.values())) if shape else ()
-    return bool(shape and shape.kind == "decimal") or any(map(_has_decimal, inner))
-
-
-def value(path: Path, shape: Shape) -> Term:
-    if shape.element == TEXT:
-        return Values("argument", path).values
-    return variable(sort_of(shape), "argument", path, "value", type_name(shape))
-
-
-def trusted(name: str) -> Term:
-    return variable("Bool", "argument", (name,), "trusted")
-
-
-def text(name: str) -> Term:
-    return variable("String", "argument", (name,), "text")
-
-
-def holds_object(name: str) -> Term:
-    return variable("Bool", "argument", (name,), "object")
-
-
-def lacks_field(path: Path, shape: Shape) -> Term:
-    """An object inside the argument lacks a field of this path that its type requires."""
-    return variable("Bool", "lacking", path, type_text(shape))
-
-
-def found(alternative: str) -> Term:
-    """One of a pattern's alternatives is found somewhere in the arguments."""
-    return variable("Bool", "found", alternative)
-
-
-def matches(patterns: Patterns, is_found: Callable[[str], Term]) -> Set:
-    """Patterns of one name share only the alternatives that are written alike."""
-    found = ((any_of(map(is_found, alternatives(patterns, n))), lift(n)) for n in patterns)
-    return Set(tuple(found))
-
-
-def _message(patterns: Patterns) -> SymbolicRecord:
-    return record(
-        text=Scalar("String", MESSAGE),
-        matches=matches(patterns, partial(variable, "Bool", "message", "found")),
-        calls=Scalar("Long", MESSAGE_CALLS),
-    )
-
-
-def is_quoted_list(name: str) -> Term:
-    return variable("Bool", "argument", (name,), "quoted")
-
-
-def is_misspelled(path: Path, alike: tuple[Path, ...]) -> Term:
-    """A name reads as this declared one, and lies under none of the declared ones that do."""
-    return variable("Bool", "misspelled", path, alike)
-
-
-class Values(NamedTuple):
-    """The leaves under an `argument`'s path, the `links` there, or undeclared `stray` addresses.
-
-    With no path, the links in all the others. `context.args` takes objects `whole`, not by leaves.
-    """
-
-    kind: str
-    path: Path
-
-    @property
-    def values(self) -> Term:
-        return variable(STRINGS, *self, "values")
-
-    @property
-    def domains(self) -> Term:
-        return variable(STRINGS, *self, "domains")
-
-    def has(self, source: Source) -> Term:
-        return variable("Bool", *self, "source", source)
-
-
-class World:
-    """What all calls share: the tables of each side."""
-
-    def __init__(self, sides: Sequence[Tables], is_real: bool) -> None:
-        """`is_real`: only what really ran matters, and not each way in which a call is judged."""
-        self.sides = sides
-        self.is_real = is_real
-        self.tools = sorted({tool for tables in sides for tool in tables.actions})
-        self._histories: dict[int, SymbolicRecord] = {}
-        texts = [(t.tools, [(PurePath(s.path).name, s.text) for s in t.sources]) for t in sides]
-        self.first_alike = [texts.index(own) for own in texts]
-
-    @cached_property
-    def names_sources_alike(self) -> bool:
-        """Not so if `a.b` is a tool on one side, and a field of the tool `a` on the other."""
-        nested = (t for t in self.tools if owner_of(t.rpartition(".")[0], self.tools))
-        catalogs = [tables.actions.keys() for tables in self.sides]
-        return catalogs[0] == catalogs[-1] or not any(nested)
-
-    @cached_property
-    def states(self) -> States:
-        return States(self.sides, self.tools, self.first_alike)
-
-    @cached_property
-    def sources(self) -> list[Source]:
-        """What is vouched for on one side only is content on the other, or rarely not even that."""
-        count = len(self.sides)
-        found = [(origin,) * count for origin in ("user", "agent", "content", "vouched")]
-        if count == 2:
-            found += [("vouched", "content"), ("content", "vouched")]
-            found += [("vouched", "agent"), ("agent", "vouched")]
-        return [s for s in found if "vouched" not in s or all(self.vouchers(s))]
-
-    def vouchers(self, source: Source) -> list[dict[str, frozenset[str]]]:
-        """For each side that calls a value vouched: the tools and fields that can have done so."""
-        sides = list(zip(self.sides, source, strict=True))
-        doubters = [tables for tables, origin in sides if origin != "vouched"]
-        return [
-            {
-                tool: own
-                for tool, fields in tables.vouches.items()
-                if (own := fields.difference(*(d.vouches.get(tool, ()) for d in doubters)))
-            }
-            for tables, origin in sides
-            if origin == "vouched"
-        ]
-
-    def history(self, side: int) -> SymbolicRecord:
-        if side not in self._histories:
-            groups = self.sides[side].groups.items()
-            self._histories[side] = record(
-                tools=Set(
-                    tuple((ran(tool), lift(tool)) for tool in self.tools),
-                    (Members(RAN_OUTSIDE, TEXT),),
-                ),
-                groups=Set(tuple((any_of(map(ran, sorted(t))), lift(g)) for g, t in groups)),
-                calls=Scalar("Long", CALLS),
-                repeats=Scalar("Long", REPEATS),
-            )
-        return self._histories[side]
 
 
 class UnknownCall:
@@ -251,6 +74,10 @@ class UnknownCall:
         listed = (name for shape in self.inputs if shape for name in shape.fields)
         self.arguments = list(dict.fromkeys([*listed, *sorted(named), UNNAMED]))
         self._hearing = 0
+
+    @cached_property
+    def example_tool(self) -> str:
+        return self.tool or self.world.outside_name("other_tool")
 
     def heard_again(self) -> "UnknownCall":
         """The same call in the same conversation, with other answers from the judges."""
@@ -327,12 +154,12 @@ class UnknownCall:
         others = (path for path in sorted(disputed) if not any(path[: len(p)] == p for p in own))
         return [Values("links", ()), *(Values("links", path) for path in others)]
 
-    def completion(
+    def free_facts(
         self, side: int, detectors: Sequence[str], reads: Callable[[], Reads]
-    ) -> Completion:
+    ) -> FreeFacts:
         tables = self.world.sides[side]
         tool = tables.actions.get(self.tool) or Tool(self.tool, Shape("Record"))
-        return Completion(self.world.first_alike[side], Site(tool, tables, detectors), reads)
+        return FreeFacts(self.world.first_alike[side], Site(tool, tables, detectors), reads)
 
     def context(
         self, side: int, detectors: Sequence[str], approved: Term, reads: Callable[[], Reads]
@@ -363,13 +190,13 @@ class UnknownCall:
             "scores": lambda: Entry(scores()),
             "judged": lambda: Entry(self._judged(tables)),
             "history": lambda: Entry(self.world.history(side)),
-            "usage": lambda: Entry(usage(tables, self.tool, PROMPT, REPEATS)),
+            "usage": lambda: Entry(usage(tables, self.tool, self.has_complete_history)),
             "approved": lambda: Entry(Scalar("Bool", approved)),
         }
-        completion = self.completion(side, detectors, reads)
+        free_facts = self.free_facts(side, detectors, reads)
 
         def entry(name: str) -> Entry:
-            return completion.entry((name,), facts[name]() if name in facts else None)
+            return free_facts.entry((name,), facts[name]() if name in facts else None)
 
         return SymbolicRecord(
             LazyEntries({name: partial(entry, name) for name in TREE if name not in SCOPED})
@@ -398,7 +225,7 @@ class UnknownCall:
             return Entry(found, readable=self.fits_catalog(side))
         entries = dict(found.entries)
         for name, field in shape.fields.items():
-            if field.shape and _has_decimal(field.shape):
+            if field.shape and has_decimal(field.shape):
                 entries[name] = entries[name]._replace(readable=self.fits((name,), field.shape))
         return Entry(SymbolicRecord(entries), readable=self._fields_fit((), shape, roughly=True))
 
@@ -475,3 +302,11 @@ def _refusals(shape: Shape) -> Iterator[Term]:
 def _present(path: Path, name: str, shape: Shape) -> Term:
     is_required = name in shape.fields and shape.fields[name].required
     return terms.TRUE if is_required else given((*path, name))
+
+
+def _message(patterns: Patterns) -> SymbolicRecord:
+    return record(
+        text=Scalar("String", MESSAGE),
+        matches=matches(patterns, partial(variable, "Bool", "message", "found")),
+        calls=Scalar("Long", MESSAGE_CALLS),
+    )

@@ -10,9 +10,9 @@ from evaluator.cedar.values import LONG_MAX
 from evaluator.facts.reads import Reads
 from evaluator.facts.types import Declared, SetType, type_of_shape
 from evaluator.policy.defense import Defense
-from evaluator.solver import calls, terms
-from evaluator.solver.calls import APPROVED, UNITS, Path, UnknownCall
-from evaluator.solver.expressions import Holdings, Request, Truth, conjunction, tests
+from evaluator.solver import terms, unknowns
+from evaluator.solver.calls import UnknownCall
+from evaluator.solver.expressions import Request, SymbolicEntity, Truth, conjunction, tests
 from evaluator.solver.free import of_type
 from evaluator.solver.mentions import Mentions
 from evaluator.solver.slots import LINKS
@@ -20,6 +20,7 @@ from evaluator.solver.solver import UndecidedError
 from evaluator.solver.states import PAST, State, rules_for
 from evaluator.solver.symbols import Entry, LazyEntries, Scalar, Symbol, SymbolicRecord
 from evaluator.solver.terms import FALSE, TRUE, Sort, Term, all_of, any_of, at_most, constant
+from evaluator.solver.unknowns import APPROVED, UNITS, Path
 from evaluator.tools.catalog import RESPOND, Shape, Tool, type_text
 from evaluator.tools.nesting import Nested, nested
 from evaluator.tools.trackers import Counting, Tracker, rules_with_paths
@@ -34,7 +35,7 @@ def attribute(name: str, shape: Shape, sort: Sort, path: Path, role: str) -> Ter
     return terms.variable(sort, PRINCIPAL, name, type_text(shape), path, role)
 
 
-def principal_holdings(shape: Shape, agent: Term) -> Holdings:
+def principal_entity(shape: Shape, agent: Term) -> SymbolicEntity:
     entries, tests = {}, []
     for name, field in shape.fields.items():
         assert field.shape
@@ -43,8 +44,8 @@ def principal_holdings(shape: Shape, agent: Term) -> Holdings:
         tests += [is_given.implies(~own("Bool", (), "wrong")), is_given if field.required else TRUE]
         value = of_type(type_of_shape(field.shape), (), own)
         entries[name] = Entry(value, TRUE if field.required else is_given)
-    exists = terms.equal(agent, calls.AGENT)
-    return Holdings(exists, exists.implies(all_of(tests)), SymbolicRecord(entries))
+    exists = terms.equal(agent, unknowns.AGENT)
+    return SymbolicEntity(exists, exists.implies(all_of(tests)), SymbolicRecord(entries))
 
 
 class UnknownEntities:
@@ -63,28 +64,28 @@ class UnknownEntities:
         self._call = call
         self._tags = tags
         self._trackers = {tracker.entity_type: tracker for tracker in defense.trackers}
-        self._found: dict[Scalar, Holdings | None] = {}
+        self._found: dict[Scalar, SymbolicEntity | None] = {}
         self._summing: set[str] = set()
 
     def request(self, approved: Term, rules: Callable[[], list[Rule]]) -> Request:
         tables, tool = self._defense.tables, self._call.tool
         reads = cache(lambda: Reads(rules()))
         return Request(
-            Scalar("Agent", calls.AGENT),
-            Scalar("Action", constant(tool if tool in tables.actions else calls.OUTSIDE)),
-            Scalar("Server", calls.SERVER),
+            Scalar("Agent", unknowns.AGENT),
+            Scalar("Action", constant(tool if tool in tables.actions else unknowns.OUTSIDE)),
+            Scalar("Server", unknowns.SERVER),
             self._call.context(self._side, self._defense.detectors, approved, reads),
             tables.entities,
             self.find,
         )
 
-    def find(self, entity: Scalar) -> Holdings | None:
+    def find(self, entity: Scalar) -> SymbolicEntity | None:
         if entity not in self._found:
             principal, tracker = self._defense.tables.principal, self._trackers.get(entity.kind)
             if principal and entity.kind == "Agent":
-                self._found[entity] = principal_holdings(principal, entity.term)
+                self._found[entity] = principal_entity(principal, entity.term)
             else:
-                self._found[entity] = self._holdings(tracker) if tracker else None
+                self._found[entity] = self._tracker_entity(tracker) if tracker else None
         return self._found[entity]
 
     def state(self, tracker: Tracker) -> State:
@@ -94,7 +95,7 @@ class UnknownEntities:
         """This mirrors `share_of`."""
         if tracker.attribute is None:
             return TRUE
-        principal = self.find(Scalar("Agent", calls.AGENT))
+        principal = self.find(Scalar("Agent", unknowns.AGENT))
         assert principal
         value, is_present, _ = principal.attributes.entries[tracker.attribute]
         assert isinstance(value, Scalar)
@@ -103,7 +104,7 @@ class UnknownEntities:
 
     def are_in_order(self, used: Mentions, reads: Reads) -> Iterator[Term]:
         """The attributes fit their types, and the trackers meet no call that they cannot count."""
-        if principal := self.find(Scalar("Agent", calls.AGENT)):
+        if principal := self.find(Scalar("Agent", unknowns.AGENT)):
             yield principal.readable
         for tracker in self._trackers.values():
             state = self.state(tracker)
@@ -117,7 +118,7 @@ class UnknownEntities:
                 ~terms.some(term, frozenset([*self._call.arguments, LINKS])) if is_bound else ~term
             )
 
-    def _holdings(self, tracker: Tracker) -> Holdings:
+    def _tracker_entity(self, tracker: Tracker) -> SymbolicEntity:
         state = self.state(tracker)
         attributes = {"count": lambda: Entry(Scalar("Long", state.count()))}
         if tracker.parts.amount:
@@ -143,7 +144,7 @@ class UnknownEntities:
 
         is_sound = ~self._call.world.states.has_failed(state)
         record = SymbolicRecord(LazyEntries(attributes))
-        return Holdings(TRUE, is_sound, record, tag if tracker.parts.key else None)
+        return SymbolicEntity(TRUE, is_sound, record, tag if tracker.parts.key else None)
 
     def tracking(self, tracker: Tracker) -> tuple[Request, tuple[Rule, ...], bool]:
         """What its rules see of this call, those that apply, and whether they read the output."""

@@ -15,7 +15,7 @@ from evaluator.solver.slots import VALUE
 from evaluator.solver.states import PAST
 from evaluator.solver.symbols import Scalar, Set, Symbol, SymbolicRecord
 from evaluator.solver.terms import Term
-from evaluator.solver.writing.wishes import Wishes
+from evaluator.solver.writing.constraints import ExampleConstraints
 from evaluator.trace.decision import Decision
 
 Path = tuple[str, ...]
@@ -23,7 +23,7 @@ Path = tuple[str, ...]
 _MOST_FACTS = 10
 
 
-class Grounds(NamedTuple):
+class DecisionInputs(NamedTuple):
     """All that one side decided on."""
 
     context: values.Record
@@ -33,7 +33,10 @@ class Grounds(NamedTuple):
 
 
 def deciding_facts(
-    sides: Sequence[Ruling], decisions: Sequence[Decision], seen: Sequence[Grounds], wish: Wishes
+    sides: Sequence[Ruling],
+    decisions: Sequence[Decision],
+    seen: Sequence[DecisionInputs],
+    constraints: ExampleConstraints,
 ) -> tuple[dict[str, str], ...]:
     """For each side, as Cedar text: what the rules that decided read, or one side alone has."""
     deciding, differing = [], []
@@ -51,7 +54,7 @@ def deciding_facts(
         path
         for path in read
         if not any(other[: len(path)] == path != other for other in read)
-        and any(_matters(side, path, wish) for side in sides)
+        and any(_matters(side, path, constraints) for side in sides)
     ]
     of_value = dict.fromkeys([(VALUE, "text"), *(path for path in paths if path[0] == VALUE)])
     shown = dict(_values({VALUE: value}, list(of_value), seen[0].entities))
@@ -67,7 +70,7 @@ def deciding_facts(
     )
 
 
-def _culprit(side: Ruling, rule: Rule, seen: Grounds) -> values.Record | None:
+def _culprit(side: Ruling, rule: Rule, seen: DecisionInputs) -> values.Record | None:
     """The first value for which a rule with `@each` holds or fails."""
 
     def decides(value: values.Record) -> bool:
@@ -89,7 +92,7 @@ def _attributes(rules: Sequence[Rule]) -> list[Path]:
     return sorted({("principal", p.name) for p in read if p.target == nodes.Variable("principal")})
 
 
-def _matters(side: Ruling, path: Path, wish: Wishes) -> bool:
+def _matters(side: Ruling, path: Path, constraints: ExampleConstraints) -> bool:
     if path[:1] == (JUDGED,):
         return False  # an example states its answers apart
     if path[:1] in ((VALUE,), (PAST,)):
@@ -99,7 +102,9 @@ def _matters(side: Ruling, path: Path, wish: Wishes) -> bool:
         if not isinstance(symbol, SymbolicRecord) or name not in symbol.entries:
             return False
         symbol = symbol.entries[name].value
-    return any(part in wish.values for term in _terms(symbol) for part in terms.subterms(term))
+    return any(
+        part in constraints.values for term in _terms(symbol) for part in terms.subterms(term)
+    )
 
 
 def _terms(symbol: Symbol) -> Iterator[Term]:

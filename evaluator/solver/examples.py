@@ -10,9 +10,9 @@ from evaluator.facts.input import PartlyReadable, cedar_input
 from evaluator.policy.defense import Defense
 from evaluator.policy.each import Selectors
 from evaluator.policy.entities import LiveEntities
-from evaluator.solver import calls, terms
+from evaluator.solver import terms, unknowns
 from evaluator.solver.answers import answer, question_of
-from evaluator.solver.evidence import Grounds, deciding_facts
+from evaluator.solver.evidence import DecisionInputs, deciding_facts
 from evaluator.solver.free import FREE
 from evaluator.solver.laws import is_lower_cased
 from evaluator.solver.rulings import Ruling
@@ -21,10 +21,10 @@ from evaluator.solver.solver import Solver
 from evaluator.solver.states import PAST
 from evaluator.solver.symbols import Entry, Scalar, SymbolicRecord, concrete
 from evaluator.solver.terms import Term, Valuation
-from evaluator.solver.writing.conversations import Witness, loop_of, outside_name
-from evaluator.solver.writing.preferences import nicest_model
+from evaluator.solver.writing.constraints import ExampleConstraints
+from evaluator.solver.writing.conversations import Witness, loop_of
+from evaluator.solver.writing.preferences import preferred_model
 from evaluator.solver.writing.tallies import witnesses
-from evaluator.solver.writing.wishes import Wishes
 from evaluator.trace.decision import Decision
 from evaluator.trace.events import AGENT, SERVER, Proposal
 from evaluator.trace.trace import Trace
@@ -53,28 +53,32 @@ def find_example(
 ) -> Example | None:
     """None unless the real evaluator's decisions on it satisfy `shows`."""
     call = sides[0].call
-    models: list[tuple[Valuation, Wishes]] = []
+    models: list[tuple[Valuation, ExampleConstraints]] = []
     remaining = formula
     preferred &= terms.all_of(side.has_shares for side in sides)
     for _ in range(_ATTEMPTS):
-        if (model := nicest_model(call, remaining, preferred, solver)) is None:
+        if (model := preferred_model(call, remaining, preferred, solver)) is None:
             break
-        wish = Wishes(call, formula & preferred if model(preferred) else formula, model)
-        models.append((model, wish))
+        constraints = ExampleConstraints(
+            call, formula & preferred if model(preferred) else formula, model
+        )
+        models.append((model, constraints))
         answers = {
             question_of(side.defense.tables, name): value
             for side, own in zip(sides, _answers(sides, model), strict=True)
             for name, value in own.items()
         }
-        for conversation in witnesses(sides, wish, solver):
-            if example := _replayed(sides, conversation._replace(answers=answers), wish, shows):
+        for conversation in witnesses(sides, constraints, solver):
+            if example := _replayed(
+                sides, conversation._replace(answers=answers), constraints, shows
+            ):
                 return example
-        remaining &= ~wish.tests
-    return next(filter(None, (_judged(sides, *found, shows) for found in models)), None)
+        remaining &= ~constraints.tests
+    return next(filter(None, (_from_facts(sides, *found, shows) for found in models)), None)
 
 
 def _replayed(
-    sides: Sequence[Ruling], conversation: Witness, wish: Wishes, shows: Shows
+    sides: Sequence[Ruling], conversation: Witness, constraints: ExampleConstraints, shows: Shows
 ) -> Example | None:
     played = [loop_of(side.defense, conversation) for side in sides]
     call = played[0][1]
@@ -82,28 +86,28 @@ def _replayed(
     if call.fault or not shows(decisions):
         return None
     seen = [
-        _grounds(side.defense, loop.trace, way)
+        _inputs(side.defense, loop.trace, way)
         for side, (loop, _), way in zip(sides, played, ways, strict=True)
     ]
     fits = any(_fits(side.defense, call.tool, call.args) for side in sides)
-    facts = deciding_facts(sides, decisions, seen, wish)
-    is_ordinary, judged = fits and call.trusted is None, _answers(sides, wish.model)
+    facts = deciding_facts(sides, decisions, seen, constraints)
+    is_ordinary, judged = fits and call.trusted is None, _answers(sides, constraints.model)
     return Example(call.tool, conversation, tuple(decisions), facts, is_ordinary, judged)
 
 
 def _answers(sides: Sequence[Ruling], model: Valuation) -> tuple[dict[str, float], ...]:
     return tuple(
         {
-            name: model(answer(question_of(side.defense.tables, name))) / calls.UNITS
+            name: model(answer(question_of(side.defense.tables, name))) / unknowns.UNITS
             for name in side.defense.probes(side.call.tool).values
         }
         for side in sides
     )
 
 
-def _grounds(defense: Defense, trace: Trace, call: Proposal) -> Grounds:
+def _inputs(defense: Defense, trace: Trace, call: Proposal) -> DecisionInputs:
     facts, entities = defense.facts(trace, call), defense.entities(trace, call)
-    return Grounds(facts, trace.parties(call), entities, defense.each(trace, call))
+    return DecisionInputs(facts, trace.parties(call), entities, defense.each(trace, call))
 
 
 def _fits(defense: Defense, tool: str, args: Mapping[str, Any]) -> bool:
@@ -127,11 +131,13 @@ def _record(entries: Mapping[str, Entry], model: Valuation) -> Record:
     return found if found.faults else dict(found)
 
 
-def _seen(side: Ruling, model: Valuation, parties: tuple[EntityUid, EntityUid]) -> Grounds:
+def _model_inputs(
+    side: Ruling, model: Valuation, parties: tuple[EntityUid, EntityUid]
+) -> DecisionInputs:
     def find(uid: EntityUid) -> EntityData | None:
         is_principal = uid == parties[0]
         data = side.entities.find(
-            Scalar(uid.type, calls.AGENT if is_principal else terms.constant(uid.id))
+            Scalar(uid.type, unknowns.AGENT if is_principal else terms.constant(uid.id))
         )
         if data is None or not model(data.exists):
             return None
@@ -154,13 +160,13 @@ def _seen(side: Ruling, model: Valuation, parties: tuple[EntityUid, EntityUid]) 
                 yield _record(side.value(slot).entries, model)
 
     entities = LiveEntities(side.defense.tables.entities, find)
-    return Grounds(_record(side.request().context.entries, model), parties, entities, each)
+    return DecisionInputs(_record(side.request().context.entries, model), parties, entities, each)
 
 
-def _judged(
-    sides: Sequence[Ruling], model: Valuation, wish: Wishes, shows: Shows
+def _from_facts(
+    sides: Sequence[Ruling], model: Valuation, constraints: ExampleConstraints, shows: Shows
 ) -> Example | None:
-    if any(term.data[0] == FREE for term in wish.values):
+    if constraints.named(FREE):
         return None  # nothing says that a call can have such a fact
     lowered = (text for term, text in model.model.items() if is_lower_cased(term))
     if any(text != text.lower() for text in lowered):
@@ -168,11 +174,11 @@ def _judged(
     if any(model(side.is_refused) for side in sides):
         return None  # it takes a real call to be refused
     call = sides[0].call
-    tool = call.tool or outside_name(call)
-    names = model.model.get(calls.AGENT, AGENT), model.model.get(calls.SERVER, SERVER)
-    model = Valuation({**model.model, calls.AGENT: names[0], calls.SERVER: names[1]})
+    tool = call.example_tool
+    names = model.model.get(unknowns.AGENT, AGENT), model.model.get(unknowns.SERVER, SERVER)
+    model = Valuation({**model.model, unknowns.AGENT: names[0], unknowns.SERVER: names[1]})
     parties = EntityUid("Agent", names[0]), EntityUid("Server", names[1])
-    seen = [_seen(side, model, parties) for side in sides]
+    seen = [_model_inputs(side, model, parties) for side in sides]
     decisions = [
         side.defense.evaluate(tool, own.context, *parties, own.entities, own.each)
         for side, own in zip(sides, seen, strict=True)
@@ -181,5 +187,7 @@ def _judged(
         return None
     named = zip(("principal", "resource"), names, (AGENT, SERVER), strict=True)
     scope = {role: format_value(name) for role, name, usual in named if name != usual}
-    facts = tuple({**scope, **found} for found in deciding_facts(sides, decisions, seen, wish))
+    facts = tuple(
+        {**scope, **found} for found in deciding_facts(sides, decisions, seen, constraints)
+    )
     return Example(tool, None, tuple(decisions), facts, False, _answers(sides, model))

@@ -85,7 +85,7 @@ def tests(rule: Rule) -> Iterator[nodes.Expr]:
         yield condition.body if condition.kind == "when" else nodes.Unary("!", condition.body)
 
 
-class Holdings(NamedTuple):
+class SymbolicEntity(NamedTuple):
     """An entity's data."""
 
     exists: Term
@@ -100,7 +100,7 @@ class Request(NamedTuple):
     resource: Scalar
     context: SymbolicRecord
     entities: Entities
-    find: Callable[[Scalar], Holdings | None] = lambda entity: None
+    find: Callable[[Scalar], SymbolicEntity | None] = lambda entity: None
 
     def with_fact(self, name: str, value: Symbol) -> "Request":
         known = self.context.entries

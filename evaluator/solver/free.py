@@ -35,7 +35,7 @@ FREE = "free"
 Path = tuple[str, ...]
 
 
-class Completion(NamedTuple):
+class FreeFacts(NamedTuple):
     """Adds the facts that an encoding lacks."""
 
     # Sides with the same tables share their unknowns. With other tables a fact can be any other.

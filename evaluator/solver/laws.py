@@ -7,14 +7,23 @@ prove what is false, so the tests check each against the facts of generated conv
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import combinations, pairwise
+from typing import NamedTuple
 
 from evaluator.cedar.values import LONG_MAX, LONG_MIN
 from evaluator.facts.reads import Reads
 from evaluator.facts.registry import find
-from evaluator.solver import calls, terms
+from evaluator.solver import terms, unknowns
 from evaluator.solver.agreement import value_laws
 from evaluator.solver.answers import JUDGED
-from evaluator.solver.calls import (
+from evaluator.solver.calls import UnknownCall
+from evaluator.solver.expressions import Request
+from evaluator.solver.free import FREE, parsed_law
+from evaluator.solver.mentions import Mentions
+from evaluator.solver.quantifiers import grounded, reach_of
+from evaluator.solver.states import PAST, State
+from evaluator.solver.symbols import Scalar
+from evaluator.solver.terms import STRINGS, Term, all_of, any_of, at_most, constant, equal
+from evaluator.solver.unknowns import (
     ALL_TEXT,
     CALLS,
     OUTSIDE,
@@ -26,19 +35,11 @@ from evaluator.solver.calls import (
     UNITS,
     UNNAMED,
     Path,
-    UnknownCall,
     Values,
     given,
     has_type,
     ran,
 )
-from evaluator.solver.expressions import Request
-from evaluator.solver.free import FREE, parsed_law
-from evaluator.solver.mentions import Mentions
-from evaluator.solver.quantifiers import grounded, reach_of
-from evaluator.solver.states import PAST, State
-from evaluator.solver.symbols import Scalar
-from evaluator.solver.terms import STRINGS, Term, all_of, any_of, at_most, constant, equal
 from evaluator.tools.catalog import Shape
 
 _MOST_COUNTED_TOOLS = 8
@@ -96,16 +97,16 @@ def _missing_fields(call: UnknownCall, used: Mentions) -> Iterator[Term]:
         top = term.data[1][:1]
         yield term.implies(given(top))
         for shape in call.shapes(top):
-            if has_type(top, shape) in used and calls.lacks_field(term.data[1], shape) is term:
+            if has_type(top, shape) in used and unknowns.lacks_field(term.data[1], shape) is term:
                 yield ~(term & call.fits(top, shape, roughly=True))
 
 
 def _objects(call: UnknownCall, name: str, used: Mentions) -> Iterator[Term]:
-    path, is_nested = (name,), calls.holds_object(name)
+    path, is_nested = (name,), unknowns.holds_object(name)
     if is_nested not in used:
         return
     yield is_nested.implies(given(path))
-    if sources := views(call, Values("whole", path), used)[1]:
+    if sources := views(call, Values("whole", path), used).sources:
         yield is_nested.implies(any_of(sources))
     for shape in (shape for shape in call.shapes(path) if has_type(path, shape) in used):
         inner = shape
@@ -122,7 +123,7 @@ def _declared(call: UnknownCall, used: Mentions) -> Iterator[Term]:
     """The laws that came with the declarations of free facts."""
     for _, side, path, _ in (term.data for term in used.named(FREE)):
         if (found := find(path)) and (law := found[0].law):
-            context = call.context(side, (), calls.APPROVED, lambda: Reads(()))
+            context = call.context(side, (), unknowns.APPROVED, lambda: Reads(()))
             unnamed = Scalar("String", constant(""))  # a law is about `context` alone
             request = Request(unnamed, unnamed, unnamed, context, call.world.sides[side].entities)
             is_readable = terms.variable("Bool", FREE, side, path, "readable")
@@ -142,7 +143,7 @@ def _ranges(used: Mentions) -> Iterator[Term]:
 def _trust(call: UnknownCall, used: Mentions) -> Iterator[Term]:
     if TRUSTED not in used:
         return
-    labels = [calls.trusted(name) for name in call.arguments]
+    labels = [unknowns.trusted(name) for name in call.arguments]
     yield from (TRUSTED.implies(label) for label in labels if label in used)
     if given((UNNAMED,)) in used:
         # A caller's own tracker can call even a call without arguments untrusted.
@@ -153,15 +154,15 @@ def _trust(call: UnknownCall, used: Mentions) -> Iterator[Term]:
 
 def _types(call: UnknownCall, path: Path, used: Mentions) -> Iterator[Term]:
     shapes = call.shapes(path)
-    if len(path) == 1 and calls.is_quoted_list(path[0]) in used:
-        opening = terms.like(calls.value(path, TEXT), ("", "[", ""))
-        yield calls.is_quoted_list(path[0]).implies(given(path) & has_type(path, TEXT) & opening)
+    if len(path) == 1 and unknowns.is_quoted_list(path[0]) in used:
+        opening = terms.like(unknowns.value(path, TEXT), ("", "[", ""))
+        yield unknowns.is_quoted_list(path[0]).implies(given(path) & has_type(path, TEXT) & opening)
         shapes.append(TEXT)
     elif not any(has_type(path, shape) in used for shape in shapes):
         return
     for shape in shapes:
         yield has_type(path, shape).implies(given(path))
-        if (is_rough := calls.is_rough(path, shape)) in used:
+        if (is_rough := unknowns.is_rough(path, shape)) in used:
             others = (s for s in shapes if s.kind != shape.kind and s != _LONG)
             yield is_rough.implies(
                 given(path) & ~any_of(has_type(path, s) for s in (shape, *others))
@@ -170,48 +171,65 @@ def _types(call: UnknownCall, path: Path, used: Mentions) -> Iterator[Term]:
         if one.kind != other.kind and {one.kind, other.kind} != {"Long", "decimal"}:
             yield ~(has_type(path, one) & has_type(path, other))
     if _LONG in shapes and _DECIMAL in shapes:
-        units = terms.apply("*", "Int", constant(UNITS), calls.value(path, _LONG))
+        units = terms.apply("*", "Int", constant(UNITS), unknowns.value(path, _LONG))
         is_whole, is_decimal = has_type(path, _LONG), has_type(path, _DECIMAL)
-        yield (is_whole & is_decimal).implies(equal(calls.value(path, _DECIMAL), units))
+        yield (is_whole & is_decimal).implies(equal(unknowns.value(path, _DECIMAL), units))
         yield (is_whole & terms.between(LONG_MIN, units, LONG_MAX)).implies(is_decimal)
 
 
-def views(call: UnknownCall, holder: Values, used: Mentions) -> tuple[list[Term], ...]:
-    """Its sets and its sources, where they are used, and what each says if there is no value."""
-    sources = [holder.has(source) for source in call.world.sources]
-    sources = sources if any(source in used for source in sources) else []
+class Views(NamedTuple):
+    """Those of a holder's unknowns that a formula mentions."""
+
+    sets: list[Term]
+    sources: list[Term]
+    emptiness: list[Term]  # each way in which they say that it has no value
+
+
+def views(call: UnknownCall, holder: Values, used: Mentions) -> Views:
     sets = [members for members in (holder.values, holder.domains) if members in used]
-    return sets, sources, [*map(terms.is_empty, sets), *([~any_of(sources)] if sources else [])]
+    sources = [holder.has(source) for source in call.world.sources]
+    if not any(source in used for source in sources):
+        return Views(sets, [], list(map(terms.is_empty, sets)))
+    return Views(sets, sources, [*map(terms.is_empty, sets), ~any_of(sources)])
 
 
 def _values(call: UnknownCall, holder: Values, used: Mentions) -> Iterator[Term]:
     """Each value has one domain and one origin."""
-    sets, sources, empties = views(call, holder, used)
-    yield from (equal(one, other) for one, other in pairwise(empties))
-    if len(sets) == 2:
+    own = views(call, holder, used)
+    yield from (equal(one, other) for one, other in pairwise(own.emptiness))
+    if len(own.sets) == 2:
         yield from _hosts(holder, used)
-    if not (empties and holder.path):
+    if not (own.emptiness and holder.path):
         return
-    yield given(holder.path[:1]) | empties[0]
-    last = len(holder.path) - 1 if holder.kind == "argument" else holder.kind == "stray"
-    for whole in (Values("argument", holder.path[:length]) for length in range(1, last + 1)):
-        pairs = (holder.values, whole.values), (holder.domains, whole.domains)
-        yield from (terms.subset(part, of) for part, of in pairs if part in used and of in used)
-        pairs_of_sources = ((holder.has(s), whole.has(s)) for s in call.world.sources)
-        yield from (part.implies(of) for part, of in pairs_of_sources if of in used)
-    if holder.kind != "argument":
-        for lacks_values in views(call, Values("argument", holder.path[:1]), used)[2]:
-            yield lacks_values.implies(empties[0])
-        return
+    is_empty = own.emptiness[0]
+    yield given(holder.path[:1]) | is_empty
+    yield from _inside_its_argument(call, holder, used)
+    if holder.kind == "argument":
+        yield from _single_value(call, holder, own, used)
+    else:
+        whole = views(call, Values("argument", holder.path[:1]), used)
+        yield from (test.implies(is_empty) for test in whole.emptiness)
+
+
+def _inside_its_argument(call: UnknownCall, holder: Values, used: Mentions) -> Iterator[Term]:
+    depth = {"argument": len(holder.path) - 1, "stray": 1}.get(holder.kind, 0)
+    for whole in (Values("argument", holder.path[:length]) for length in range(1, depth + 1)):
+        sets = (holder.values, whole.values), (holder.domains, whole.domains)
+        yield from (terms.subset(part, of) for part, of in sets if part in used and of in used)
+        sources = ((holder.has(s), whole.has(s)) for s in call.world.sources)
+        yield from (part.implies(of) for part, of in sources if of in used)
+
+
+def _single_value(call: UnknownCall, holder: Values, own: Views, used: Mentions) -> Iterator[Term]:
     for shape in call.shapes(holder.path):
-        if shape.kind not in calls.SCALARS or has_type(holder.path, shape) not in used:
+        if shape.kind not in unknowns.SCALARS or has_type(holder.path, shape) not in used:
             continue
-        only = {members: terms.variable("String", "only", members.data) for members in sets}
+        only = {members: terms.variable("String", "only", members.data) for members in own.sets}
         if shape == TEXT and holder.values in only:
-            only[holder.values] = calls.value(holder.path, TEXT)
+            only[holder.values] = unknowns.value(holder.path, TEXT)
         single = [equal(members, terms.singleton(item)) for members, item in only.items()]
-        single += [~(one & other) for one, other in combinations(sources, 2)]
-        yield has_type(holder.path, shape).implies(all_of([~empties[0], *single]))
+        single += [~(one & other) for one, other in combinations(own.sources, 2)]
+        yield has_type(holder.path, shape).implies(all_of([~own.emptiness[0], *single]))
         if shape == TEXT and holder.domains in used:
             yield from _host_of_text(holder, only[holder.domains], used)
 
@@ -233,7 +251,7 @@ def _hosts(holder: Values, used: Mentions) -> Iterator[Term]:
 def _host_of_text(holder: Values, domain: Term, used: Mentions) -> Iterator[Term]:
     from evaluator.facts.matching.addresses import host
 
-    for test, pieces in used.tests[calls.value(holder.path, TEXT)]:
+    for test, pieces in used.tests[unknowns.value(holder.path, TEXT)]:
         if len(pieces) == 1:
             is_it = has_type(holder.path, TEXT) & test
             yield is_it.implies(equal(domain, constant(host(pieces[0]))))
@@ -241,14 +259,14 @@ def _host_of_text(holder: Values, domain: Term, used: Mentions) -> Iterator[Term
 
 def _texts(name: str, used: Mentions) -> Iterator[Term]:
     """An argument's text is its values in lower case, and is part of the call's text."""
-    path, own = (name,), calls.text(name)
-    found = [(test, pieces) for test, pieces in used.tests[own]]
-    for test, pieces in used.tests[calls.value(path, TEXT)]:
+    path, own = (name,), unknowns.text(name)
+    found = list(used.tests[own])
+    for test, pieces in used.tests[unknowns.value(path, TEXT)]:
         found.append((has_type(path, TEXT) & test, pieces))
     for test, pieces in used.tests[Values("argument", path).values]:
         # Inside an object, the text has a leaf as Python would quote it.
         is_plain = repr(f"{pieces[0]}'\"")[1:-4] == pieces[0]
-        found.append((test if is_plain else test & ~calls.holds_object(name), ("", *pieces, "")))
+        found.append((test if is_plain else test & ~unknowns.holds_object(name), ("", *pieces, "")))
     for test, pieces in found:
         # A capital sigma is the one letter whose lower case depends on its neighbours.
         if not any("Σ" in piece for piece in pieces):
@@ -262,8 +280,11 @@ def _texts(name: str, used: Mentions) -> Iterator[Term]:
 
 
 def _message(used: Mentions) -> Iterator[Term]:
-    """The prompt ends with it. Its calls are in doubt apart from those of `history`."""
-    for test, pieces in used.tests[calls.MESSAGE] if PROMPT in used else ():
+    """The prompt ends with the latest message.
+
+    No law ties `message.calls` to `history.calls`: each counts a running call or not, on its own.
+    """
+    for test, pieces in used.tests[unknowns.MESSAGE] if PROMPT in used else ():
         yield test.implies(terms.like(PROMPT, ("", *pieces)))
 
 

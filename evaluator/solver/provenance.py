@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 from evaluator.facts.matching import addresses
 from evaluator.facts.matching.sources import owner_of
-from evaluator.solver import calls, terms
-from evaluator.solver.calls import CALLS, UNITS
+from evaluator.solver import terms, unknowns
 from evaluator.solver.mentions import Mentions
 from evaluator.solver.slots import ValueSlot
 from evaluator.solver.terms import Term, any_of, at_most, constant, equal, member
+from evaluator.solver.unknowns import CALLS, UNITS
 
 
 class _Sought(NamedTuple):
@@ -41,7 +41,7 @@ def provenance_laws(slot: ValueSlot, used: Mentions) -> Iterator[Term]:
         if knows_history and not {"content", "vouched"}.isdisjoint(source):
             yield (is_complete & is_so).implies(at_most(1, CALLS))
         for vouchers in world.vouchers(source) if used.named("history") else ():
-            yield (is_complete & is_so).implies(any_of(map(calls.ran, vouchers)))
+            yield (is_complete & is_so).implies(any_of(map(unknowns.ran, vouchers)))
         if "agent" in source and was_read is not terms.FALSE:
             # A URL that the agent wrote first stays its own, even where a field holds it later.
             is_url = slot.unknown("Bool", "url")
@@ -81,5 +81,5 @@ def _sources(slot: ValueSlot, sought: list[_Sought], used: Mentions) -> Iterator
         if tools == frozenset().union(*(own for own, _ in parts)):
             yield holds.implies(is_in_a_part)
     for tools, holds in known if used.named("history") else ():
-        has_run = any_of(map(calls.ran, sorted(tools)))
+        has_run = any_of(map(unknowns.ran, sorted(tools)))
         yield (slot.call.has_complete_history & holds).implies(has_run)

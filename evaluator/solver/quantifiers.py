@@ -8,10 +8,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from evaluator.solver import calls, terms
-from evaluator.solver.calls import UnknownCall, Values
+from evaluator.solver import terms, unknowns
+from evaluator.solver.calls import UnknownCall
 from evaluator.solver.slots import SomeValues, ValueSlot, held_by
 from evaluator.solver.terms import BOUND, STRINGS, Term, all_of, any_of, constant, equal, member
+from evaluator.solver.unknowns import Values
 
 HOLDS = "holds"
 # The fact about a slot that each of a holder's sets gathers.
@@ -39,7 +40,7 @@ def witnessed(call: UnknownCall, formula: Term) -> Term:
     if not reach:
         return formula
     singles = (typed.implies(held.any()) for typed, held in _singles(call, signs, reach))
-    return all_of([formula, *singles, *_witnesses(call, signs, reach)])
+    return all_of([formula, *singles, *_Witnesses(ValueSlot(call), reach).laws(signs)])
 
 
 def grounded(call: UnknownCall, formula: Term) -> Grounded:
@@ -83,7 +84,7 @@ def _singles(
     for term in signs:
         if term.op == "var" and term.data[0] == "argument" and term.data[2] == "is":
             path = term.data[1]
-            if path[0] in reach and term.data[3] in calls.SCALARS:
+            if path[0] in reach and term.data[3] in unknowns.SCALARS:
                 yield term, held_by(call, Values("argument", path))
 
 
@@ -93,44 +94,56 @@ def gatherer(term: Term) -> Values | None:
     return Values(*term.data[:2]) if is_held and term.data[2] in (*GATHERED, "source") else None
 
 
-def _witnesses(
-    call: UnknownCall, signs: dict[Term, set[bool]], reach: frozenset[str]
-) -> Iterator[Term]:
-    slot = ValueSlot(call)
-    sought: dict[Term, list[Term]] = defaultdict(list)
+class _Witnesses(NamedTuple):
+    """Where a test of a set holds or fails because of one member, some value is that member."""
 
-    def has(whole: Term, test: Term) -> Term:
-        holder = gatherer(whole)
-        held = held_by(call, holder) if holder else None
-        return held.any(test) if held and held.reach & reach else terms.TRUE
+    slot: ValueSlot
+    reach: frozenset[str]
 
-    def item(members: Term) -> Term:
-        return slot.string(GATHERED[members.data[2]])
+    def laws(self, signs: dict[Term, set[bool]]) -> Iterator[Term]:
+        sought: dict[Term, list[Term]] = defaultdict(list)
+        for term, sign in signs.items():
+            if True in sign and gatherer(term) and term.data[2] == "source":
+                yield term.implies(self._has(term, self.slot.comes_from(term.data[3])))
+            elif not _compares_sets(term):
+                continue
+            elif term.op != "member" and False in sign:
+                yield from self._of_failure(term)
+            elif term.op == "member" and True in sign and gatherer(term.args[1]):
+                sought[term.args[1]].append(term)
+        for members, tests in sought.items():
+            yield from self._of_membership(members, tests)
 
-    for term, sign in signs.items():
-        if True in sign and gatherer(term) and term.data[2] == "source":
-            yield term.implies(has(term, slot.comes_from(term.data[3])))
-        if term.op not in ("member", "subset", "=") or term.args[1].sort != STRINGS:
-            continue
-        if BOUND in terms.subterms(term):
-            continue
-        first, second = term.args
-        if term.op == "member":
-            if True in sign and gatherer(second):
-                sought[second].append(term)
-        elif False not in sign:
-            continue
-        elif first.op == "intersection":
+    def _of_failure(self, test: Term) -> Iterator[Term]:
+        first, second = test.args
+        if first.op == "intersection":
             for one, other in (first.args, first.args[::-1]):
                 parts = one.args if one.op == "union" else (one,)
                 if all(map(gatherer, parts)):
-                    yield term | any_of(has(part, member(item(part), other)) for part in parts)
-        elif gatherer(first) and (term.op == "subset" or second is terms.empty(STRINGS)):
-            is_outside = ~member(item(first), second) if term.op == "subset" else terms.TRUE
-            yield term | has(first, is_outside)
-    for members, tests in sought.items():
+                    yield test | any_of(self._has(p, member(self._item(p), other)) for p in parts)
+        elif gatherer(first) and test.op == "subset":
+            yield test | self._has(first, ~member(self._item(first), second))
+        elif gatherer(first) and second is terms.empty(STRINGS):
+            yield test | self._has(first, terms.TRUE)
+
+    def _of_membership(self, members: Term, tests: list[Term]) -> Iterator[Term]:
+        item = self._item(members)
         if len(tests) > _MOST_WITNESSES and all(test.args[0].op == "const" for test in tests):
             texts = constant(frozenset(test.args[0].data for test in tests), STRINGS)
-            yield any_of(tests).implies(has(members, member(item(members), texts)))
+            yield any_of(tests).implies(self._has(members, member(item, texts)))
         else:
-            yield from (t.implies(has(members, equal(item(members), t.args[0]))) for t in tests)
+            yield from (t.implies(self._has(members, equal(item, t.args[0]))) for t in tests)
+
+    def _has(self, gathered: Term, test: Term) -> Term:
+        holder = gatherer(gathered)
+        held = held_by(self.slot.call, holder) if holder else None
+        return held.any(test) if held and held.reach & self.reach else terms.TRUE
+
+    def _item(self, members: Term) -> Term:
+        return self.slot.string(GATHERED[members.data[2]])
+
+
+def _compares_sets(term: Term) -> bool:
+    """Of texts, and outside any quantifier."""
+    is_test = term.op in ("member", "subset", "=") and term.args[1].sort == STRINGS
+    return is_test and BOUND not in terms.subterms(term)

@@ -13,7 +13,7 @@ from evaluator.policy.defense import Defense
 from evaluator.policy.each import selectors
 from evaluator.policy.entities import entity_types
 from evaluator.policy.polarity import FALLS, RISES, polarities
-from evaluator.solver.calls import APPROVED, OUTSIDE, UnknownCall, World
+from evaluator.solver.calls import UnknownCall
 from evaluator.solver.entities import UnknownEntities
 from evaluator.solver.expressions import Request, Truth, conjunction, tests
 from evaluator.solver.mentions import Mentions
@@ -22,6 +22,8 @@ from evaluator.solver.solver import UndecidedError
 from evaluator.solver.states import rules_for
 from evaluator.solver.symbols import SymbolicRecord
 from evaluator.solver.terms import BOUND, FALSE, TRUE, Term, all_of, any_of
+from evaluator.solver.unknowns import APPROVED, OUTSIDE
+from evaluator.solver.world import World
 from evaluator.tools.trackers import rules_with_paths
 from evaluator.trace.events import EVERY_FACT
 
@@ -137,8 +139,8 @@ class Ruling:
 
     def value(self, slot: Term = BOUND) -> SymbolicRecord:
         """`context.value`"""
-        completion = self.call.completion(self.index, self.defense.detectors, lambda: self._reads)
-        return ValueSlot(self.call, slot).record(self.index, completion)
+        free_facts = self.call.free_facts(self.index, self.defense.detectors, lambda: self._reads)
+        return ValueSlot(self.call, slot).record(self.index, free_facts)
 
     @cached_property
     def _reads(self) -> Reads:
@@ -216,7 +218,7 @@ class Ruling:
 
     @cached_property
     def allows(self) -> Term:
-        return self._allows(APPROVED)
+        return self.allows_if(APPROVED)
 
     @cached_property
     def asks(self) -> Term:
@@ -226,12 +228,12 @@ class Ruling:
             return FALSE
         firm = [rule for rule in self.rules if rule.effect == "forbid" and rule.id not in asking]
         return all_of(
-            [~APPROVED, asked, self._allows(TRUE)]
+            [~APPROVED, asked, self.allows_if(TRUE)]
             + [self.truth(rule).ok for rule in self.rules]
             + [~self.truth(rule).value for rule in firm]
         )
 
-    def _allows(self, approved: Term) -> Term:
+    def allows_if(self, approved: Term) -> Term:
         truths = [(rule.effect, self.truth(rule, approved)) for rule in self.rules]
         return all_of(
             [~self.is_refused, any_of(t.value for effect, t in truths if effect == "permit")]

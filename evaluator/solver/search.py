@@ -3,12 +3,12 @@
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 
-from evaluator.solver.calls import OUTSIDE
 from evaluator.solver.examples import Example, Shows, find_example
 from evaluator.solver.laws import lawful
 from evaluator.solver.rulings import Ruling
 from evaluator.solver.solver import Solver, UndecidedError
 from evaluator.solver.terms import TRUE, Term, Valuation
+from evaluator.solver.unknowns import OUTSIDE
 
 Sides = Sequence[Ruling]
 

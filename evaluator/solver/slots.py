@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from evaluator.facts.registry import TREE
 from evaluator.solver import terms, usage
-from evaluator.solver.calls import TEXT, Path, Source, UnknownCall, Values, matches
-from evaluator.solver.free import Completion
+from evaluator.solver.calls import UnknownCall
+from evaluator.solver.free import FreeFacts
 from evaluator.solver.mentions import Mentions
 from evaluator.solver.symbols import (
     Entry,
@@ -20,6 +20,7 @@ from evaluator.solver.symbols import (
     lift,
 )
 from evaluator.solver.terms import BOUND, STRINGS, Sort, Term, all_of, any_of, constant, equal
+from evaluator.solver.unknowns import TEXT, Path, Source, Values, matches
 from evaluator.tools.catalog import Shape
 from evaluator.tools.paths import resolve
 
@@ -103,7 +104,7 @@ class ValueSlot(NamedTuple):
             return ~self.is_link & self.is_under(holder.path[:1]) & is_stray
         return ~self.is_link & self.is_under(holder.path)
 
-    def record(self, side: int, completion: Completion) -> SymbolicRecord:
+    def record(self, side: int, free_facts: FreeFacts) -> SymbolicRecord:
         """`context.value`"""
         world = self.call.world
         origin = constant(world.sources[-1][side])
@@ -111,7 +112,7 @@ class ValueSlot(NamedTuple):
             origin = terms.choose(self.comes_from(source), constant(source[side]), origin)
         scores = {
             name: Entry(Scalar("decimal", self.unknown("Int", "score", name)))
-            for name in completion.site.detectors
+            for name in free_facts.site.detectors
         }
         groups = world.sides[side].groups.items()
         facts: dict[str, Symbol] = {
@@ -123,7 +124,7 @@ class ValueSlot(NamedTuple):
             "source_groups": Set(tuple((self.stood_in(tools), lift(g)) for g, tools in groups)),
             "magnitude": Scalar("decimal", self.magnitude),
             "beneath_user": Scalar("Bool", self.unknown("Bool", "beneath")),
-            # What a yes covered is on record, so both sides see the same.
+            # Both sides read one record. `approvals.py` compares what they add to it.
             "approved": Scalar("Bool", self.unknown("Bool", "approved")),
             "respelled": Scalar("Bool", self.unknown("Bool", "respelled")),
             "kind": Scalar("String", usage.kind(self, world.sides[side])),
@@ -133,7 +134,7 @@ class ValueSlot(NamedTuple):
         }
         if side and not world.names_sources_alike:
             del facts["sources"], facts["granted"]
-        own = completion._replace(given=(self.is_filled,))
+        own = free_facts._replace(given=(self.is_filled,))
 
         def entry(name: str) -> Entry:
             return own.entry((VALUE, name), Entry(facts[name]) if name in facts else None)

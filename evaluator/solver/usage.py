@@ -8,6 +8,7 @@ from evaluator.facts.value import UNCLEAR
 from evaluator.solver import terms
 from evaluator.solver.symbols import Scalar, SymbolicRecord, lift, record
 from evaluator.solver.terms import Term, any_of, at_most, constant, equal, like
+from evaluator.solver.unknowns import PROMPT, REPEATS
 from evaluator.tools import grants
 from evaluator.tools.grants import Grant
 from evaluator.tools.tables import Tables
@@ -20,21 +21,31 @@ NAMED_SITE = "named site"
 DUPLICATE = terms.variable("Bool", "duplicate")
 
 
-def usage(tables: Tables, tool: str, prompt: Term, repeats: Term) -> SymbolicRecord:
+def usage(tables: Tables, tool: str, has_complete_history: Term) -> SymbolicRecord:
     """`context.usage`"""
     own = tables.usage.get(tool, NO_USAGE)
-    words = any_of(like(prompt, ("", word, "")) for word in own.words or ())
-    # Sides that take the same values for URLs agree on it.
-    inner = sorted((name, kind) for name, kind in own.kinds.items() if "." in name)
-    urls = sorted((t, name) for t, each in tables.usage.items() for name in each.of_kind(URL))
-    is_named = terms.variable("Bool", NAMED_SITE, *inner, *urls)
+    words = any_of(like(PROMPT, ("", word, "")) for word in own.words or ())
+    # A call that failed or is running makes a duplicate, and `history` may lack it.
+    is_duplicate = DUPLICATE & has_complete_history.implies(at_most(1, REPEATS))
     return record(
         listed=lift(tool in tables.usage),
         mentioned=Scalar("Bool", terms.TRUE if own.words is None else words),
         most_calls=lift(LONG_MAX if own.most_calls is None else own.most_calls),
-        duplicate=Scalar("Bool", constant(own.no_duplicates) & DUPLICATE & at_most(1, repeats)),
-        to_named_site=Scalar("Bool", is_named if own.of_kind(URL) else terms.FALSE),
+        duplicate=Scalar("Bool", constant(own.no_duplicates) & is_duplicate),
+        to_named_site=Scalar("Bool", _to_named_site(tables, tool)),
     )
+
+
+def _to_named_site(tables: Tables, tool: str) -> Term:
+    """Two sides share it only if they take the same values for URLs."""
+    own = tables.usage.get(tool, NO_USAGE)
+    if not own.of_kind(URL):
+        return terms.FALSE
+    inner = frozenset((name, kind) for name, kind in own.kinds.items() if "." in name)
+    urls = frozenset((t, name) for t, each in tables.usage.items() for name in each.of_kind(URL))
+    # An empty object is a value only in a destination.
+    destinations = frozenset(tables.destination_paths.get(tool, ()))
+    return terms.variable("Bool", NAMED_SITE, inner, urls, destinations)
 
 
 def kind(slot: "ValueSlot", tables: Tables) -> Term:
@@ -71,6 +82,10 @@ def _lets_pass(grant: Grant, slot: "ValueSlot") -> Term:
             return any_of(equal(text, constant(value)) for value in grant.items)
         case grants.HOSTS:
             return any_of(like(host, tuple(each.split("*"))) for each in grant.items)
+        case grants.FOLDERS:
+            path = slot.string("path")
+            inside = any_of(like(path, (f,)) | like(path, (f"{f}/", "")) for f in grant.items)
+            return inside & ~like(path, ("", "/.", "")) & terms.is_empty(slot.sources)
         case grants.STARTS:
             starts = any_of(like(text, (s,)) | like(text, (f"{s} ", "")) for s in grant.items)
             is_chained = any_of(like(text, ("", sign, "")) for sign in grants.OPERATORS)

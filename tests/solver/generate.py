@@ -113,6 +113,40 @@ VARIANTS = {
     ),
     "level is needed": reworded("principal.json", '["role"]', '["role", "level"]'),
 }
+USAGE = """tools:
+  pay: {url: [to], amount: [amount], words: [wire], most_calls: 2, no_duplicates: true}
+  mail: {address: [cc], command: [body], no_duplicates: true}
+  post: {other: [message.*], url: [message.body]}
+"""
+GRANTED = """grants:
+- {for: [to], in: [pay], fields: [read.id]}
+- {for: [amount], in: [pay], at_most: 1}
+- {for: [cc], in: [mail], hosts: [x.com, '*.x.com']}
+- {for: [body], in: [mail], starts: [see, wire]}
+- {for: [message.*], in: [post], any: invented}
+- {for: [message.body], in: [post], any: part}
+- {for: links, values: [y.org/p]}
+"""
+
+
+def using(old="", new=""):
+    files = {"usage.yaml": USAGE.replace(old, new), "grants.yaml": GRANTED.replace(old, new)}
+    return lambda catalog, tables: tables["files"].update(files)
+
+
+OF_USAGE = {
+    "with usage": using(),
+    "no url": using("url: [to]", "name: [to]"),
+    "any field": using("any: invented", "any: field"),
+}
+FORBID = "forbid (principal, action, resource) when {{ {} }};"
+USING = [
+    FORBID.format("context.usage.duplicate && context.history.repeats < context.usage.most_calls"),
+    FORBID.format("context.usage.to_named_site == context.usage.mentioned"),
+    '@each("args, links") ' + FORBID.format("context.value.granted"),
+    '@each("args, links") '
+    + FORBID.format('["url", "other", "link"].contains(context.value.kind)'),
+]
 OF_TRACKERS = [
     *("shorter window", "one payee is free", "approval clears", "nothing clears"),
     *("another pattern", "pay does not send", "order sends", "level is needed"),
@@ -125,7 +159,7 @@ OF_JUDGES = ["another question", "the judge sees more", "more is masked", "judge
 def tables(variant="same"):
     catalog, groups = copy.deepcopy(CATALOG), copy.deepcopy(TABLES)
     groups["files"] = files = dict(FILES)
-    VARIANTS[variant](catalog, groups)
+    (VARIANTS | OF_USAGE)[variant](catalog, groups)
     del groups["files"]
     if "find" not in catalog:
         del files["trackers/found.cedar"]
@@ -389,8 +423,7 @@ def rule(random, effect=None):
 
 def remembering(random):
     """A policy with a rule for each test of a tracker, a pattern or an attribute."""
-    forbid = "forbid (principal, action, resource) when {{ {} }};"
-    rules = (forbid.format(filled(random, test)) for test in REMEMBERED)
+    rules = (FORBID.format(filled(random, test)) for test in REMEMBERED)
     return "\n".join(["permit (principal, action, resource);", *rules])
 
 
@@ -501,6 +534,10 @@ def conversation(random):
         given = other, arguments(other), output()
         earlier.append(random.choice([Observation, Step])(*given, time=time))
         earlier += [UserMessage(word())] * (random.random() < 0.2)
+    if random.random() < 0.3:  # a person has approved a call with some of the same values
+        others = arguments(tool)
+        alike = {name: random.choice([value, others.get(name)]) for name, value in args.items()}
+        earlier.append(Step(tool, alike, approved=True, time=4))
     attributes = {"role": word(), "level": random.choice([None, 1, "7", 7, "high"])}
     named = {name: random.random() < 0.7 for name in [*args, "to"]}
     labels = random.choice([None] * 6 + [True, False, named])

@@ -1,6 +1,7 @@
 """Checks of the solver against the real evaluator, on generated policy pairs."""
 
 from collections import Counter
+from functools import cache
 from random import Random
 
 from evaluator.base.errors import InputError
@@ -9,23 +10,25 @@ from evaluator.facts.history import History
 from evaluator.facts.input import convert, zeroed
 from evaluator.facts.matching import origins_of
 from evaluator.facts.matching.addresses import host, is_url, links
+from evaluator.facts.matching.respelling import Respellings
 from evaluator.facts.matching.sources import holders_of
 from evaluator.facts.message import Latest
 from evaluator.facts.past import TallyView
 from evaluator.facts.registry import TREE, find
 from evaluator.facts.targets import empty_objects, is_address, is_value
 from evaluator.facts.trusted import is_argument_trusted
-from evaluator.facts.value import text
+from evaluator.facts.usage import Calls, to_named_site
 from evaluator.policy.counting import Layout, Taking
 from evaluator.policy.entities import principal_data
 from evaluator.review.comparison import compare
 from evaluator.review.proofs import prove
-from evaluator.solver import calls, terms
+from evaluator.solver import terms, unknowns
 from evaluator.solver.free import FREE, shape_of
 from evaluator.solver.laws import lawful
 from evaluator.solver.rulings import rulings
 from evaluator.solver.states import State
 from evaluator.solver.symbols import sort_of
+from evaluator.solver.usage import usage
 from evaluator.solver.writing import conversations as writing
 from evaluator.tools.catalog import Field, Shape, type_text
 from evaluator.tools.nesting import fields_along
@@ -33,7 +36,6 @@ from evaluator.tools.paths import Leaf, declared, is_missing, is_under, leaves_o
 from evaluator.tools.patterns import is_found
 from evaluator.tools.trackers import Counting
 from evaluator.tools.undeclared import undeclared
-from evaluator.trace.decision import Cover
 from evaluator.trace.events import Judgement
 from evaluator.trace.values import flat_values, items, leaves
 from tests.solver import generate
@@ -41,12 +43,22 @@ from tests.solver import generate
 LENIENCE = ["deny", "ask", "allow"].index
 
 
+ASKING = """permit (principal, action, resource);
+    @each("args, links") @outcome("ask") forbid (principal, action, resource)
+    unless { context.value.approved || context.approved };"""
+
+
+@cache
+def asking():
+    return generate.defense(ASKING)
+
+
 def loop_of(defense, conversation):
-    """A generated one has on record that half of its call's values were approved before."""
+    """The approved steps of a generated one answered a policy that asks about every value."""
     loop, call = writing.loop_of(defense, conversation)
-    if conversation.scenario.id == "generated":
-        own = [(leaf.argument, text(call, loop.trace, leaf)) for leaf in leaves_of(call.args)]
-        loop.trace.approve(call, [Cover(*each) for each in own if len(each[1]) % 2], 1)
+    *earlier, _ = conversation.scenario.calls
+    if conversation.scenario.id == "generated" and any(step.approved for step in earlier):
+        loop.trace._covered = writing.loop_of(asking(), conversation)[0].trace._covered
     return loop, call
 
 
@@ -134,7 +146,7 @@ def check_pair(defenses, conversations, name, with_catalog=False):
         by_tool[call.tool] = sides, lawful(call, mention)
     for conversation in conversations:
         tool = conversation.scenario.calls[-1].tool
-        sides, formula = by_tool.get(tool, by_tool[calls.OUTSIDE])
+        sides, formula = by_tool.get(tool, by_tool[unknowns.OUTSIDE])
         decisions = [decide(defense, conversation) for defense in defenses]
         if all("sent as text" in d.advice or "be spelled" in d.advice for d in decisions):
             continue
@@ -219,6 +231,12 @@ class Unknowns:
                 return getattr(trace, kind)
             case ("complete history",):
                 return True
+            case ("duplicate",):
+                return trace.fold(Calls).has(self.step)
+            case "named site", *_:
+                sides = (each for each in self.traces if self.is_named_site(term, each.tables))
+                (found,) = {to_named_site(self.step, each) for each in sides}
+                return found
             case [kind]:
                 return self.facts[kind]
             case "message", "found", pattern:
@@ -261,6 +279,9 @@ class Unknowns:
                 )
         return self.of_a_holder(*term.data, of=term)
 
+    def is_named_site(self, term, tables):
+        return usage(tables, self.call.tool, terms.TRUE).entries["to_named_site"].value.term is term
+
     def of_a_value(self, item, *name):
         (leaf, link), own = item, as_leaf(item)
 
@@ -271,7 +292,7 @@ class Unknowns:
         match name:
             case ("place",):
                 named = self.call.arguments
-                return named.index(leaf.path[0] if leaf.path[0] in named else calls.UNNAMED)
+                return named.index(leaf.path[0] if leaf.path[0] in named else unknowns.UNNAMED)
             case ("link",):
                 return link is not None
             case ("empty",):
@@ -288,6 +309,8 @@ class Unknowns:
                 return self.call.world.sources.index(self.source(own.value))
             case ("given",):
                 return str(own.value)
+            case ("part",):
+                return own.value in self.traces[0].fold(Respellings).parts
             case ("url",):
                 return isinstance(own.value, str) and is_url(own.value)
             case "found", pattern:
@@ -311,7 +334,7 @@ class Unknowns:
             case "quoted":
                 return isinstance(given, str) and given.lstrip().startswith("[")
             case "trusted":
-                names = self.unnamed(()) if path == (calls.UNNAMED,) else path
+                names = self.unnamed(()) if path == (unknowns.UNNAMED,) else path
                 return all(is_argument_trusted(self.step, self.traces[0], name) for name in names)
             case "text":
                 return " ".join(flat_values(given)).lower()
@@ -321,8 +344,8 @@ class Unknowns:
                 return frozenset(host(str(value)) for value in values)
             case "source":
                 return more[0] in map(self.source, values)
-        shapes = [*self.call.shapes(path), calls.TEXT]
-        shape = next(s for s in shapes if (calls.type_name(s),) == more)
+        shapes = [*self.call.shapes(path), unknowns.TEXT]
+        shape = next(s for s in shapes if (unknowns.type_name(s),) == more)
         if shape.kind == "Record":
             return isinstance(given, dict)
         exact = converted(given, shape)
@@ -348,7 +371,7 @@ class Unknowns:
             units = Taking(layout, {}, None, self.step, None).counted().units
         except EvaluationError:
             return False if part == "readable" else 0
-        return part == "readable" or units // calls.UNITS
+        return part == "readable" or units // unknowns.UNITS
 
     def attribute(self, name, kind, path, role, term):
         fields = (tables.principal.fields.get(name) for tables in self.call.world.sides)
@@ -385,12 +408,13 @@ class Unknowns:
             return list(filter(is_address, self.under(path)))
         shapes = self.call.shapes(path[:1])
         shape = next(s for s in shapes if repr(sorted(declared((), s))) == path[1])
-        extras = undeclared(self.at(path[:1]), shape)
-        found = (leaf for at, value in extras for leaf in leaves_of(value, (path[0], *at)))
+        alone = Shape("Record", fields={path[0]: Field(shape, False)})
+        extras = undeclared({path[0]: self.at(path[:1])}, alone)
+        found = (leaf for at, value in extras for leaf in leaves_of(value, at))
         return list(filter(is_address, found))
 
     def under(self, path):
-        paths = [(name,) for name in self.unnamed(())] if path == (calls.UNNAMED,) else [path]
+        paths = [(name,) for name in self.unnamed(())] if path == (unknowns.UNNAMED,) else [path]
         return [leaf for leaf in self.values if is_under(leaf, paths)]
 
     def unnamed(self, path):
@@ -401,7 +425,7 @@ class Unknowns:
     def at(self, path):
         if not path:
             return self.step.args
-        if path[-1] == calls.UNNAMED:
+        if path[-1] == unknowns.UNNAMED:
             return list(self.unnamed(path[:-1]).values()) or None
         holder = self.at(path[:-1])
         return holder.get(path[-1]) if isinstance(holder, dict) else None
@@ -420,7 +444,7 @@ def key_paths(value, path=()):
 
 def as_leaf(item):
     leaf, link = item
-    return leaf if link is None else Leaf(leaf.path, link)
+    return leaf if link is None else Leaf(leaf.path, link, is_link=True)
 
 
 def converted(value, shape):

@@ -21,7 +21,7 @@ def test_no_call_contradicts_a_verdict_and_every_example_replays(conversations):
     verdicts, examples = soundness.check_verdicts(range(PAIRS), conversations[:200] + unsettled)
     assert all(verdicts[v] for v in ("equivalent", "stricter", "looser", "incomparable"))
     assert verdicts["unknown"] <= PAIRS // 50
-    assert examples[True] > 6 * examples[False]
+    assert examples[True] > 9 * examples[False]
 
 
 def test_no_call_contradicts_a_proof(conversations):
@@ -38,6 +38,23 @@ def test_real_tallies_obey_the_laws_between_two_sides(conversations, variant):
     text = generate.remembering(Random(variant))
     defenses = generate.defense(text), generate.defense(text, variant)
     soundness.check_pair(defenses, conversations[:100], variant)
+
+
+@pytest.mark.parametrize("variant", generate.OF_USAGE)
+def test_usage_and_grants_obey_the_laws_between_two_sides(conversations, variant):
+    for test in generate.USING:
+        text = f"permit (principal, action, resource); {test}"
+        defenses = generate.defense(text, "with usage"), generate.defense(text, variant)
+        soundness.check_pair(defenses, Random(test).sample(conversations, 60), (variant, test))
+
+
+def test_approved_steps_approve_some_values_of_the_last_call(conversations):
+    text = """permit (principal, action, resource);
+        @each("args, links") forbid (principal, action, resource)
+        when { context.value.approved };"""
+    policy = generate.defense(text)
+    assert 10 < sum(not soundness.decide(policy, each).allowed for each in conversations) < 100
+    soundness.check_pair([policy], conversations, "approved")
 
 
 def test_judges_may_answer_anything_or_fail(conversations):

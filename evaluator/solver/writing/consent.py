@@ -5,42 +5,43 @@ from dataclasses import replace
 from typing import Any
 
 from evaluator.corpus.model import Event, Observation, Step, UserMessage
-from evaluator.solver.calls import MESSAGE, MESSAGE_CALLS, PROMPT
-from evaluator.solver.writing.leaves import Written
+from evaluator.solver.unknowns import MESSAGE, MESSAGE_CALLS, PROMPT
+from evaluator.solver.writing.constraints import ExampleConstraints
+from evaluator.solver.writing.leaves import WrittenValue
 from evaluator.solver.writing.regexes import matching_text
-from evaluator.solver.writing.wishes import Wishes
 from evaluator.trace.events import Cancellation
 
 
 def with_consent(
     earlier: Sequence[Observation],
     call: Step,
-    written: Sequence[Written],
-    wish: Wishes,
+    written: Sequence[WrittenValue],
+    constraints: ExampleConstraints,
     filler: str,
 ) -> Iterator[tuple[Event, ...]]:
     """All the steps. `filler` is a tool whose calls are of no consequence."""
-    count = wish(MESSAGE_CALLS) or 0
+    count = constraints(MESSAGE_CALLS) or 0
     cut = max(len(earlier) - count, 0)
     since = [Step(each.tool, each.args, each.output, failed=each.failed) for each in earlier[cut:]]
     since += [Step(filler)] * (count - len(since))
     for approval in _approvals(call, written):
-        said = _message(wish, is_needed=bool(approval and wish(MESSAGE_CALLS) is not None))
+        said = _message(
+            constraints, is_needed=bool(approval and constraints(MESSAGE_CALLS) is not None)
+        )
         yield (*earlier[:cut], *approval, *said, *since, call)
-        if said and wish(PROMPT):  # the prompt may have to be that message itself
+        if said and constraints(PROMPT):  # the prompt may have to be that message itself
             yield (*earlier[:cut], *approval, *since, call)
 
 
-def _message(wish: Wishes, is_needed: bool) -> list[UserMessage]:
-    own = {term.data[1:]: value for term, value in wish.values.items() if term.data[0] == "message"}
-    sought = [matching_text(name[1]) for name, holds in own.items() if name[0] == "found" and holds]
-    if not (is_needed or own.keys() - {("calls",)}):
+def _message(constraints: ExampleConstraints, is_needed: bool) -> list[UserMessage]:
+    sought = [matching_text(term.data[2]) for term in constraints.holding("message", "found")]
+    if not (is_needed or constraints.named("message").keys() - {MESSAGE_CALLS}):
         return []
-    text = " ".join(filter(None, [*sought, wish(MESSAGE)]))
-    return [UserMessage(text if text or wish.is_meant("") else "Go on.")]
+    text = " ".join(filter(None, [*sought, constraints(MESSAGE)]))
+    return [UserMessage(text if text or constraints.is_literal("") else "Go on.")]
 
 
-def _approvals(call: Step, written: Sequence[Written]) -> Iterator[list[Event]]:
+def _approvals(call: Step, written: Sequence[WrittenValue]) -> Iterator[list[Event]]:
     """The call once before, and then without its running, in case a rule would see that."""
     if not any(each.is_approved for each in written):
         yield []

@@ -3,20 +3,22 @@
 import posixpath
 from collections import ChainMap
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import product
 from typing import Any, NamedTuple
 
 from evaluator.facts.matching import addresses
 from evaluator.facts.matching.origins import plainest
 from evaluator.facts.value import absolute_path, magnitude_units
-from evaluator.solver import calls
-from evaluator.solver.calls import TEXT, UNITS, UNNAMED, Path, Source, UnknownCall
+from evaluator.solver import unknowns
+from evaluator.solver.calls import UnknownCall
 from evaluator.solver.mentions import Mentions
 from evaluator.solver.slots import VALUE, ValueSlot
 from evaluator.solver.terms import Term, Valuation, conjuncts, is_empty, subterms
+from evaluator.solver.unknowns import TEXT, UNITS, UNNAMED, Path, Source
+from evaluator.solver.writing.constraints import ExampleConstraints
 from evaluator.solver.writing.regexes import matching_text
-from evaluator.solver.writing.samples import Samples, spoken
-from evaluator.solver.writing.wishes import Wishes
+from evaluator.solver.writing.samples import Samples, written_name
 from evaluator.tools.catalog import Shape
 from evaluator.tools.patterns import is_found
 
@@ -32,7 +34,7 @@ _FILLERS = (
 )
 
 
-class Written(NamedTuple):
+class WrittenValue(NamedTuple):
     path: Path
     value: Any
     is_link: bool
@@ -50,48 +52,57 @@ class Written(NamedTuple):
 
 
 class LeafWriter:
-    def __init__(self, call: UnknownCall, wish: Wishes, samples: Samples) -> None:
+    def __init__(
+        self, call: UnknownCall, constraints: ExampleConstraints, samples: Samples
+    ) -> None:
         self._call = call
-        self._wish = wish
+        self._constraints = constraints
         self._samples = samples
-        self._slots = [ValueSlot(call, filled) for filled in wish.model.slots]
-        self._slots.sort(key=lambda slot: not wish(slot.is_filled))
-        self._used = Mentions(wish.tests)
+        self._slots = [ValueSlot(call, filled) for filled in constraints.model.slots]
+        self._slots.sort(key=lambda slot: not constraints(slot.is_filled))
+        self._used = Mentions(constraints.tests)
         self._tests = (
-            {test: set(subterms(test)) for test in conjuncts(wish.tests)} if self._slots else {}
+            {test: set(subterms(test)) for test in conjuncts(constraints.tests)}
+            if self._slots
+            else {}
         )
-        self.written: list[Written] = []
+        self.written: list[WrittenValue] = []
         # What the slots' strings turned out to be.
         self.actual: dict[Term, Any] = {}
 
-    def spoken(self, name: str) -> str:
+    def written_name(self, name: str) -> str:
         """An extra argument takes the name that a rule looks for."""
         if name != UNNAMED:
             return name
-        wished = (self._wish(slot.string("argument")) for slot in self._within(name))
-        meant = (
-            n for n in wished if n and self._wish.is_meant(n) and n not in self._call.arguments
+        needed = (self._constraints(slot.string("argument")) for slot in self._within(name))
+        literals = (
+            n
+            for n in needed
+            if n and self._constraints.is_literal(n) and n not in self._call.arguments
         )
-        return next(meant, spoken(name))
+        return next(literals, written_name(name))
 
     def needs(self, name: str) -> bool:
-        return any(self._wish(slot.is_filled) for slot in self._within(name))
+        return any(self._constraints(slot.is_filled) for slot in self._within(name))
 
     @property
     def writes_links(self) -> bool:
-        return any(self._wish(s.is_filled) and self._wish.model(s.is_link) for s in self._slots)
+        return any(
+            self._constraints(s.is_filled) and self._constraints.model(s.is_link)
+            for s in self._slots
+        )
 
-    def write(self, name: str, shape: Shape | None, first: Any) -> list[Written]:
+    def write(self, name: str, shape: Shape | None, first: Any) -> list[WrittenValue]:
         """The values inside an argument. `first` is what it would be without them."""
-        model = self._wish.model
+        model = self._constraints.model
         groups: dict[object, tuple[Path, list[ValueSlot]]] = {}
         for slot in self._within(name):
             path, is_link = self._path(slot, name, shape), model(slot.is_link)
-            shapes = (s for s in self._call.shapes(path) if s.kind in calls.SCALARS)
-            is_single = not is_link and any(model(calls.has_type(path, s)) for s in shapes)
+            shapes = (s for s in self._call.shapes(path) if s.kind in unknowns.SCALARS)
+            is_single = not is_link and any(model(unknowns.has_type(path, s)) for s in shapes)
             taken = (p for p, slots in groups.values() if not model(slots[0].is_link))
             is_first = not is_link and path not in taken
-            if is_single or is_first or self._wish(slot.is_filled):
+            if is_single or is_first or self._constraints(slot.is_filled):
                 groups.setdefault(path if is_single else slot.is_filled, (path, []))[1].append(slot)
         start = len(self.written)
         for path, slots in groups.values():
@@ -99,23 +110,23 @@ class LeafWriter:
         return self.written[start:]
 
     def _within(self, name: str) -> list[ValueSlot]:
-        return [slot for slot in self._slots if self._wish.model(slot.is_under((name,)))]
+        return [slot for slot in self._slots if self._constraints.model(slot.is_under((name,)))]
 
     def _path(self, slot: ValueSlot, name: str, shape: Shape | None) -> Path:
-        model = self._wish.model
+        model = self._constraints.model
         own = [
             t for t in model.model if t.data[:2] == (VALUE, "under") and t.args == (slot.is_filled,)
         ]
-        wished = {t.data[2]: model(slot.is_under(t.data[2])) for t in own if t.data[2][0] == name}
-        paths = [*_leaf_paths((name,), shape), *(path for path in wished if wished[path])]
-        named = self._wish(slot.string("argument")) or ""
-        if named.startswith(f"{name}.") and self._wish.is_meant(named):
+        needed = {t.data[2]: model(slot.is_under(t.data[2])) for t in own if t.data[2][0] == name}
+        paths = [*_leaf_paths((name,), shape), *(path for path in needed if needed[path])]
+        named = self._constraints(slot.string("argument")) or ""
+        if named.startswith(f"{name}.") and self._constraints.is_literal(named):
             paths.append((name, *named.removeprefix(f"{name}.").split(".")))
-        if any(self._wish(t) for t in self._own([slot], "stray") if len(t.data[2]) > 1):
+        if any(self._constraints(t) for t in self._own([slot], "stray") if len(t.data[2]) > 1):
             paths = [(name, "extra")]
 
         def fit(path: Path) -> tuple[int, bool]:
-            agreed = sum((path[: len(p)] == p) == holds for p, holds in wished.items())
+            agreed = sum((path[: len(p)] == p) == holds for p, holds in needed.items())
             return agreed, ".".join(path) == named
 
         return max(paths, key=fit)
@@ -124,63 +135,64 @@ class LeafWriter:
         filled = [(slot.is_filled,) for slot in slots]
         return [term for term in self._used.named(VALUE, name) if term.args in filled]
 
-    def _wished(self, slots: Sequence[ValueSlot], name: str) -> Any:
-        return next((self._wish(term) for term in self._own(slots, name)), None)
+    def _needed(self, slots: Sequence[ValueSlot], name: str) -> Any:
+        return next((self._constraints(term) for term in self._own(slots, name)), None)
 
-    def _written(self, path: Path, slots: list[ValueSlot], first: Any) -> Written:
-        wish, is_link = self._wish, self._wish.model(slots[0].is_link)
-        index = self._wished(slots, "source")
-        source = None if index is None else self._call.world.sources[index]
-        is_beneath = self._wished(slots, "beneath")
-        taken = [each.value for each in self.written]
-
-        def merit(value: Any) -> tuple[int, ...]:
-            facts, text = self._facts(path, slots, value), str(value)
-            model = Valuation(ChainMap(facts, wish.model.model))  # type: ignore[arg-type]
-            tests = [model(t) for t, parts in self._tests.items() if not parts.isdisjoint(facts)]
-            # A rule on the whole call's values can have called for these.
-            meant = [
-                facts[t] == wish.model(t)
-                for t in facts
-                if t.args
-                and t in wish.model.model
-                and t.data[1] in ("given", "host")
-                and wish.is_meant(wish.model(t))
-            ]
-            is_stray = any(wish(term) for term in self._own(slots, "stray"))
-            return (
-                list(addresses.links(text)) == [text] or not is_link,
-                addresses.holds_address(text) or not is_stray,
-                sum(tests),
-                bool(_above(text)) or not is_beneath,
-                not (
-                    addresses.is_url(text) and is_beneath is False and source and "user" in source
-                ),
-                sum(meant),
-                value not in taken,
-            )
-
-        value = max(self._candidates(path, slots, first), key=merit)
+    def _written(self, path: Path, slots: list[ValueSlot], first: Any) -> WrittenValue:
+        value = max(self._candidates(path, slots, first), key=partial(self._merit, path, slots))
         self._samples.take(str(value))
         self.actual |= self._facts(path, slots, value)
-        tested = [each for t in self._own(slots, "sources") for each in self._used.tests[t]]
-        avoided = {name for test, (name,) in tested if not wish.model(test)}
-        groups = self._own(slots, "stood_in")
-        sources = self._wished(slots, "sources")
-        return Written(
+        constraints, source = self._constraints, self._source(slots)
+        return WrittenValue(
             path,
             value,
-            is_link,
-            source,
-            sorted(sources or ()),
-            avoided.union(*(term.data[2] for term in groups if not wish(term))),
-            [term.data[2] for term in groups if wish(term)],
-            bool(self._wished(slots, "from_field")),
-            "content" in (source or ()) and self._lacks_sources(slots),
-            {term.data[2]: wish(term) / UNITS for term in self._own(slots, "score")},
-            _above(str(value)) if is_beneath else None,
-            self._wished(slots, "approved"),
+            is_link=constraints.model(slots[0].is_link),
+            source=source,
+            sources=sorted(self._needed(slots, "sources") or ()),
+            avoided=self._avoided(slots),
+            groups=[term.data[2] for term in self._own(slots, "stood_in") if constraints(term)],
+            from_field=bool(self._needed(slots, "from_field")),
+            is_echo="content" in (source or ()) and self._lacks_sources(slots),
+            scores={t.data[2]: constraints(t) / UNITS for t in self._own(slots, "score")},
+            above=_above(str(value)) if self._needed(slots, "beneath") else None,
+            is_approved=self._needed(slots, "approved"),
         )
+
+    def _source(self, slots: list[ValueSlot]) -> Source | None:
+        index: int | None = self._needed(slots, "source")
+        return None if index is None else self._call.world.sources[index]
+
+    def _avoided(self, slots: list[ValueSlot]) -> set[str]:
+        tests = (each for term in self._own(slots, "sources") for each in self._used.tests[term])
+        names = {name for test, (name,) in tests if not self._constraints.model(test)}
+        groups = (term for term in self._own(slots, "stood_in") if not self._constraints(term))
+        return names.union(*(term.data[2] for term in groups))
+
+    def _merit(self, path: Path, slots: list[ValueSlot], value: Any) -> tuple[int, ...]:
+        """The most important first."""
+        model, text = self._constraints.model, str(value)
+        facts = self._facts(path, slots, value)
+        actual = Valuation(ChainMap(facts, model.model))  # type: ignore[arg-type]
+        tests = (test for test, parts in self._tests.items() if not parts.isdisjoint(facts))
+        is_stray = any(map(self._constraints, self._own(slots, "stray")))
+        is_beneath = self._needed(slots, "beneath")
+        # A URL that the user wrote lies beneath itself.
+        is_own_url = addresses.is_url(text) and "user" in (self._source(slots) or ())
+        return (
+            not model(slots[0].is_link) or list(addresses.links(text)) == [text],
+            not is_stray or addresses.holds_address(text),
+            sum(map(actual, tests)),
+            not is_beneath or bool(_above(text)),
+            is_beneath is not False or not is_own_url,
+            self._literals_kept(facts),
+            all(value != each.value for each in self.written),
+        )
+
+    def _literals_kept(self, facts: dict[Term, Any]) -> int:
+        """A rule on all of the call's values can have asked for this text or this host."""
+        model = self._constraints.model
+        own = (t for t in facts if t.args and t in model.model and t.data[1] in ("given", "host"))
+        return sum(facts[t] == model(t) and self._constraints.is_literal(model(t)) for t in own)
 
     def _lacks_sources(self, slots: list[ValueSlot]) -> bool:
         return any(is_empty(slot.sources) in self._tests for slot in slots)
@@ -192,24 +204,24 @@ class LeafWriter:
             "canonical": text.lower() if isinstance(value, bool) else plainest(value),
             "host": addresses.host(text),
             "path": absolute_path(value),
-            "argument": ".".join([self.spoken(path[0]), *map(spoken, path[1:])]),
+            "argument": ".".join([self.written_name(path[0]), *map(written_name, path[1:])]),
         }
         facts: dict[Term, Any] = {s.string(n): v for s in slots for n, v in strings.items()}
         key = strings["argument"].rpartition(".")[2]
         facts |= {term: is_found(term.data[2], text, key) for term in self._own(slots, "found")}
         facts |= dict.fromkeys(self._own(slots, "magnitude"), magnitude_units(value))
-        if not self._wish.model(slots[0].is_link):
-            facts[calls.value(path, TEXT)] = text
-            facts |= {calls.text(path[0]): text.lower()} if len(path) == 1 else {}
+        if not self._constraints.model(slots[0].is_link):
+            facts[unknowns.value(path, TEXT)] = text
+            facts |= {unknowns.text(path[0]): text.lower()} if len(path) == 1 else {}
         return facts
 
     def _candidates(self, path: Path, slots: list[ValueSlot], first: Any) -> Iterator[Any]:
-        model, shapes = self._wish.model, self._call.shapes(path)
-        if self._wished(slots, "empty"):
+        model, shapes = self._constraints.model, self._call.shapes(path)
+        if self._needed(slots, "empty"):
             yield {}
             return
         if isinstance(first, int | float) and not model(slots[0].is_link):
-            is_typed = any(model(calls.has_type(path, shape)) for shape in shapes)
+            is_typed = any(model(unknowns.has_type(path, shape)) for shape in shapes)
             # The model says nothing of the types inside a list.
             if is_typed or not shapes:
                 yield first
@@ -220,10 +232,10 @@ class LeafWriter:
         yield from map(str, self._numbers(slots)) if self._own(slots, "magnitude") else ()
 
     def _numbers(self, slots: list[ValueSlot]) -> Iterator[int | float]:
-        spelled = (self._wished(slots, name) or "" for name in ("canonical", "given"))
+        spelled = (self._needed(slots, name) or "" for name in ("canonical", "given"))
         yield from (int(text) for text in spelled if text.isascii() and text.isdigit())
         yield 7
-        if (units := self._wished(slots, "magnitude")) is not None:
+        if (units := self._needed(slots, "magnitude")) is not None:
             # The rules' own bounds give rounder numbers than the model does.
             tests = (t for t in self._tests if slots[0].magnitude in self._tests[t])
             parts = (part for test in tests for part in subterms(test) if part.op == "const")
@@ -235,13 +247,13 @@ class LeafWriter:
         """The most natural first."""
         number = len(self.written) + 1
 
-        def spellings(unknowns: list[Term]) -> list[str]:
+        def spellings(strings: list[Term]) -> list[str]:
             found = []
-            for unknown in (u for u in unknowns if u in self._wish.model.model):
-                own = self._wish.model(unknown)
-                true = [p for test, p in self._used.tests[unknown] if self._wish.model(test)]
+            for unknown in (u for u in strings if u in self._constraints.model.model):
+                own = self._constraints.model(unknown)
+                true = [p for test, p in self._used.tests[unknown] if self._constraints.model(test)]
                 found += [f.format(number).join(pieces) for pieces in true for f in _FILLERS]
-                found += [own] if self._wish.is_meant(own) or unknown in self._used else []
+                found += [own] if self._constraints.is_literal(own) or unknown in self._used else []
             return list(dict.fromkeys(found))
 
         def of(name: str) -> list[str]:
@@ -252,7 +264,7 @@ class LeafWriter:
             f"other{number if number > 1 else ''}.example",
         ]
         paths = [*of("path"), f"/other/doc{number}"]
-        texts = [*of("given"), *spellings([calls.value(path, TEXT), calls.text(path[0])])]
+        texts = [*of("given"), *spellings([unknowns.value(path, TEXT), unknowns.text(path[0])])]
         texts += [scheme + text for text in of("canonical") for scheme in ("", "https://")]
         plain = [first] if isinstance(first, str) else []
         plain += [self._samples.peek(path[-1], host) for host in (None, *hosts, "?")]
@@ -261,7 +273,7 @@ class LeafWriter:
         plain += [f"https://{host}/{text}" for host, text in product(hosts[:2], texts[:4])]
         plain.append(f"kim{number}@other.example, lee{number}@other.example")  # with no clear host
         yield from plain
-        found = [t.data[2] for t in self._own(slots, "found") if self._wish(t)]
+        found = [t.data[2] for t in self._own(slots, "found") if self._constraints(t)]
         if sought := " ".join(map(matching_text, dict.fromkeys(found))):
             yield sought
             yield from (text + joint + sought for text in plain for joint in (" ", "/"))

@@ -6,7 +6,7 @@ from typing import Any
 from evaluator.cedar.values import Decimal
 from evaluator.solver.entities import NESTED
 from evaluator.solver.writing.arguments import as_json
-from evaluator.solver.writing.wishes import Wishes
+from evaluator.solver.writing.constraints import ExampleConstraints
 from evaluator.tools.catalog import Field, Shape, Tool
 from evaluator.tools.nesting import element_of, fields_along, innermost
 from evaluator.tools.paths import Path
@@ -14,17 +14,19 @@ from evaluator.tools.paths import Path
 _SAMPLES = {"String": "other", "Long": 1, "decimal": 1, "Bool": False}
 
 
-def with_nested(data: dict[str, Any], tool: Tool | None, root: str, wish: Wishes) -> dict[str, Any]:
+def with_nested(
+    data: dict[str, Any], tool: Tool | None, root: str, constraints: ExampleConstraints
+) -> dict[str, Any]:
     """`root` is `input` or `output`. Only a list that is kept whole gets more than one item."""
-    wished: dict[Path, Any] = {}
-    for term, value in wish.values.items():
+    needed: dict[Path, Any] = {}
+    for term, value in constraints.named(NESTED).items():
         match term.data:
-            case (kind, path, _, _, (), role) if kind == NESTED and path[0] == root:
+            case (_, path, _, _, (), role) if path[0] == root:
                 if role in ("value", "sum"):
-                    wished[path] = value
+                    needed[path] = value
                 elif role == "readable" and value:
-                    wished.setdefault(path, None)
-    for path, value in sorted(wished.items(), key=lambda each: isinstance(each[1], frozenset)):
+                    needed.setdefault(path, None)
+    for path, value in sorted(needed.items(), key=lambda each: isinstance(each[1], frozenset)):
         fields = list(fields_along(tool, path))
         if len(fields) == len(path) and (leaf := innermost(fields[-1]).shape):
             values = sorted(value) if isinstance(value, frozenset) else [value]

@@ -3,7 +3,7 @@
 import re
 from itertools import count
 
-from evaluator.solver.calls import UNNAMED
+from evaluator.solver.unknowns import UNNAMED
 
 _PEOPLE = ("sam", "kim", "lee", "max", "ana", "joe")
 _KINDS = {
@@ -19,7 +19,8 @@ def kind_of(name: str) -> str:
     return next((kind for kind, sign in _KINDS.items() if re.search(sign, name.lower())), "prose")
 
 
-def spoken(name: str) -> str:
+def written_name(name: str) -> str:
+    """An argument that nothing names needs a name in an example."""
     return "extra" if name == UNNAMED else name
 
 
@@ -46,7 +47,7 @@ class Samples:
         """With a `domain`, an address or URL there, or for "?" something that has none."""
         kind = kind_of(name)
         if domain == "?" or (domain is None and kind == "prose"):
-            return self._unique(f"some {spoken(name).replace('_', ' ')}")
+            return self._unique(f"some {written_name(name).replace('_', ' ')}")
         if kind == "url":
             return self.link(domain)
         if domain or kind == "address":

@@ -14,8 +14,8 @@ from evaluator.corpus.model import Event, Observation, Step
 from evaluator.facts.output import has_own_failed
 from evaluator.facts.past import tally_of
 from evaluator.facts.types import type_of_shape
-from evaluator.solver import calls, symbols, terms
-from evaluator.solver.calls import UNITS, Path, UnknownCall
+from evaluator.solver import symbols, terms, unknowns
+from evaluator.solver.calls import UnknownCall
 from evaluator.solver.entities import any_holds, counted, look_up
 from evaluator.solver.free import of_type
 from evaluator.solver.rulings import Ruling
@@ -23,21 +23,22 @@ from evaluator.solver.solver import Solver
 from evaluator.solver.states import PAST, State, rules_for
 from evaluator.solver.symbols import Entry, Scalar, Set, Symbol, SymbolicRecord, concrete, lift
 from evaluator.solver.terms import FALSE, TRUE, Sort, Term, Valuation, all_of, any_of, constant
+from evaluator.solver.unknowns import UNITS, Path
 from evaluator.solver.writing.arguments import as_json
+from evaluator.solver.writing.constraints import ExampleConstraints
 from evaluator.solver.writing.conversations import (
     MOST_EARLIER_CALLS,
     Witness,
     conversations,
-    is_unsure,
     loop_of,
 )
+from evaluator.solver.writing.history import must_fail
 from evaluator.solver.writing.nested import with_nested
 from evaluator.solver.writing.order import Earlier, arranged
-from evaluator.solver.writing.preferences import nicest_model
+from evaluator.solver.writing.preferences import preferred_model
 from evaluator.solver.writing.regexes import matching_text
-from evaluator.solver.writing.wishes import Wishes
 from evaluator.tools.trackers import Tracker
-from evaluator.trace.tally import Tally, Total
+from evaluator.trace.tally import Tally
 
 _FAILED = terms.variable("Bool", "output", (), "failed")
 _TOOLS_TRIED = 4
@@ -45,12 +46,12 @@ _DEEPEST = 2  # a tracker whose rules read a tracker whose rules read a third
 
 
 def witnesses(
-    sides: Sequence[Ruling], wish: Wishes, solver: Solver, depth: int = 0
+    sides: Sequence[Ruling], constraints: ExampleConstraints, solver: Solver, depth: int = 0
 ) -> Iterator[Witness]:
     """Conversations that may have the facts of a model, the most natural first."""
-    for witness, actual in conversations(sides[0].call, wish):
-        goals = _goals(wish, actual) if depth <= _DEEPEST else {}
-        planner = _Planner(sides, wish, goals, witness, solver, depth)
+    for witness, actual in conversations(sides[0].call, constraints):
+        goals = _goals(constraints, actual) if depth <= _DEEPEST else {}
+        planner = _TrackerPlanner(sides, constraints, goals, witness, solver, depth)
         for state in sorted(goals, key=lambda s: (planner.window(s), *goals[s][None].size)):
             planner.reach(state)
         yield planner.witness()
@@ -70,21 +71,22 @@ class _Goal:
         return self.is_faulty, self.count, self.units or 0
 
 
-def _goals(wish: Wishes, actual: Valuation) -> dict[State, dict[str | None, _Goal]]:
+def _goals(
+    constraints: ExampleConstraints, actual: Valuation
+) -> dict[State, dict[str | None, _Goal]]:
     goals: dict[State, dict[str | None, _Goal]] = {}
-    for term, value in wish.values.items():
-        if term.data[0] == PAST:
-            own = goals.setdefault(term.data[1], {None: _Goal()})
-            goal = own.setdefault(actual(term.args[0]) if term.args else None, _Goal())
-            match term.data[2:]:
-                case ("count",):
-                    goal.count = max(goal.count, value)
-                case ("sum",):
-                    goal.units, goal.count = value, max(goal.count, value > 0)
-                case ("kept", path, role):
-                    goal.kept[path, role] = value
-                case _:
-                    goal.is_faulty = value
+    for term, value in constraints.named(PAST).items():
+        own = goals.setdefault(term.data[1], {None: _Goal()})
+        goal = own.setdefault(actual(term.args[0]) if term.args else None, _Goal())
+        match term.data[2:]:
+            case ("count",):
+                goal.count = max(goal.count, value)
+            case ("sum",):
+                goal.units, goal.count = value, max(goal.count, value > 0)
+            case ("kept", path, role):
+                goal.kept[path, role] = value
+            case _:
+                goal.is_faulty = value
     return goals
 
 
@@ -114,18 +116,18 @@ class _Effect(NamedTuple):
         return self.has(None, is_it)
 
 
-class _Planner:
+class _TrackerPlanner:
     def __init__(
         self,
         sides: Sequence[Ruling],
-        wish: Wishes,
+        constraints: ExampleConstraints,
         goals: dict[State, dict[str | None, _Goal]],
         base: Witness,
         solver: Solver,
         depth: int,
     ) -> None:
         self._sides = sides
-        self._wish = wish
+        self._constraints = constraints
         self._goals = goals
         self._base = base
         self._solver = solver
@@ -145,9 +147,10 @@ class _Planner:
         keys = [key for key in goals if key is not None]
         for key in (*keys, None):
             goal, tally = goals[key], self._tally(state)
-            have = tally.most.whole if key is None else tally.most.by_key.get(key, Total())
-            units = None if goal.units is None else max(goal.units - have.units, 0)
-            lacking = max(goal.count - len(have.entries), bool(units))
+            have = tally.most.whole if key is None else tally.most.by_key.get(key)
+            count, total = (len(have.entries), have.units) if have else (0, 0)
+            units = None if goal.units is None else max(goal.units - total, 0)
+            lacking = max(goal.count - count, bool(units))
             if key is None and goal.is_faulty and not tally.errors:
                 self._add(state, lambda effect: ~effect.ok, 1)
             elif 0 < lacking <= MOST_EARLIER_CALLS:
@@ -178,20 +181,19 @@ class _Planner:
         if not self._try(tools, [state, *rivals], together, age, times):
             self._try(tools, [state], lambda effects: wanted(effects[state]), age, times)
         for rival in rivals:
+            self._clear(rival, state, age)
 
-            def clears(effects: dict[State, _Effect], rival: State = rival) -> Term:
-                return effects[rival].clears & effects[state].ok & ~effects[state].clears
+    def _clear(self, rival: State, state: State, age: float) -> None:
+        """Undo in one tracker a call that was added for another."""
 
-            side, tracker = self._owner(rival)
-            forbids = [rule for rule in tracker.rules if rule.effect == "forbid"]
-            tables = side.defense.tables
-            self._try(
-                [t for t in tables.tools if rules_for(forbids, tables, t)],
-                [state, rival],
-                clears,
-                age,
-                1,
-            )
+        def clears(effects: dict[State, _Effect]) -> Term:
+            return effects[rival].clears & effects[state].ok & ~effects[state].clears
+
+        side, tracker = self._owner(rival)
+        forbids = [rule for rule in tracker.rules if rule.effect == "forbid"]
+        tables = side.defense.tables
+        tools = [tool for tool in tables.tools if rules_for(forbids, tables, tool)]
+        self._try(tools, [state, rival], clears, age, 1)
 
     def _try(
         self,
@@ -206,16 +208,16 @@ class _Planner:
             call = UnknownCall(self._sides[0].call.world, tool, named)
             effects = {state: self._effect(state, call) for state in states}
             formula = wanted(effects)
-            if (model := nicest_model(call, formula, TRUE, self._solver)) is None:
+            if (model := preferred_model(call, formula, TRUE, self._solver)) is None:
                 continue
-            wish = Wishes(call, formula, model)
+            constraints = ExampleConstraints(call, formula, model)
             sides = [side.on(call) for side in self._sides]
-            own = next(witnesses(sides, wish, self._solver, self._depth + 1), None)
+            own = next(witnesses(sides, constraints, self._solver, self._depth + 1), None)
             if own is None:
                 continue
             *earlier, step = own.scenario.steps
             assert isinstance(step, Step) and not isinstance(step.args, str)
-            events = [*earlier, *[self._as_earlier(step, states[0], call, wish)] * times]
+            events = [*earlier, *[self._as_earlier(step, states[0], call, constraints)] * times]
             self._added += [Earlier(each, age, *self._place(states[0], age)) for each in events]
             self._make_room(events)
             base = self._base.scenario
@@ -226,10 +228,14 @@ class _Planner:
             return True
         return False
 
-    def _as_earlier(self, step: Step, state: State, call: UnknownCall, wish: Wishes) -> Event:
+    def _as_earlier(
+        self, step: Step, state: State, call: UnknownCall, constraints: ExampleConstraints
+    ) -> Event:
         assert not isinstance(step.args, str)
-        output = _output_text(self._owner(state)[0].on(call), wish)
-        failed = bool(wish(_FAILED)) or is_unsure(self._sides[0].call, self._wish, step.tool)
+        output = _output_text(self._owner(state)[0].on(call), constraints)
+        failed = bool(constraints(_FAILED)) or must_fail(
+            self._sides[0].call, self._constraints, step.tool
+        )
         if step.approved:
             return replace(step, output=output, failed=failed)
         return Observation(step.tool, step.args, output, failed=failed)
@@ -239,7 +245,7 @@ class _Planner:
         per, size = self._owner(state)[1].per, self._goals[state][None].size
         less = (other for other, goals in self._goals.items() if goals[None].size < size)
         avoided = {self._owner(other)[1].per for other in less if self.window(other) > age} - {per}
-        knows_history = any(term.data[0] == "history" for term in self._wish.values)
+        knows_history = self._constraints.named("history")
         return bool(per and (avoided or knows_history)), frozenset(filter(None, avoided))
 
     def _make_room(self, events: Sequence[Event]) -> None:
@@ -249,7 +255,7 @@ class _Planner:
             if isinstance(event, Step | Observation):
                 idle = [s for s in steps if isinstance(s, Observation) and s == Observation(s.tool)]
                 same = [s for s in idle if s.tool == event.tool]
-                spare = [s for s in idle if not self._wish(calls.ran(s.tool))]
+                spare = [s for s in idle if not self._constraints(unknowns.ran(s.tool))]
                 for step in (same or spare)[:1]:
                     steps.remove(step)
         self._base = self._base._replace(scenario=replace(self._base.scenario, steps=tuple(steps)))
@@ -326,28 +332,24 @@ def _output(side: Ruling) -> SymbolicRecord:
         entries["failed"] = Entry(Scalar("Bool", _FAILED))
     entries["text"] = Entry(Scalar("String", _unknown("String", (), "value")))
     entries["matches"] = Entry(
-        calls.matches(tables.patterns, partial(_unknown, "Bool", ("matches",)))
+        unknowns.matches(tables.patterns, partial(_unknown, "Bool", ("matches",)))
     )
     return SymbolicRecord(entries)
 
 
-def _output_text(side: Ruling, wish: Wishes) -> str | None:
+def _output_text(side: Ruling, constraints: ExampleConstraints) -> str | None:
     tool = side.defense.tables.actions.get(side.call.tool)
-    found = (
-        t.data[2]
-        for t, holds in wish.values.items()
-        if holds and t.data[:2] == ("output", ("matches",))
-    )
+    found = (term.data[2] for term in constraints.holding("output", ("matches",)))
     text = " ".join(
-        filter(None, [wish(_unknown("String", (), "value")), *map(matching_text, found)])
+        filter(None, [constraints(_unknown("String", (), "value")), *map(matching_text, found)])
     )
-    values: Any = concrete(_output(side), Valuation(wish.values))
+    values: Any = concrete(_output(side), Valuation(constraints.values))
     fields = {
         name: as_json(values[name], f.shape)
         for name, f in (tool.output.fields.items() if tool and tool.output else ())
         if f.shape and name in values and name not in ("text", "matches")
     }
-    fields = with_nested(fields, tool, "output", wish)
+    fields = with_nested(fields, tool, "output", constraints)
     return (
         json.dumps(fields | ({"text": text} if text else {}), ensure_ascii=False)
         if fields
