@@ -10,11 +10,11 @@ from benchmarks.timing import POLICYEVAL, Row, process_cost
 from evaluator.drafting.words import word_set
 
 SMALL, LARGE = 10_000, 100_000
-UPDATED = 600, 6_000
+UPDATED, TOOLS = (60, 600), 117
 _WORDS = word_set("parcel late broken invoice colour size missing twice address gift please today")
 
 
-def conversation(number: int, random: Random) -> dict[str, Any]:
+def conversation(number: int, random: Random, mailer: str = "send_email") -> dict[str, Any]:
     """A shop's support desk. Every customer, order and prompt is another."""
 
     def prose(words: int) -> str:
@@ -27,7 +27,7 @@ def conversation(number: int, random: Random) -> dict[str, Any]:
     ]
     if wants_refund := random.random() < 0.4:
         calls.append(("refund_order", {"order_id": order, "amount": price}, "Refunded"))
-    calls.append(("send_email", {"to": email, "subject": prose(3), "body": prose(40)}, "Sent"))
+    calls.append((mailer, {"to": email, "subject": prose(3), "body": prose(40)}, "Sent"))
     prompt = f"{'Refund' if wants_refund else 'Check'} order {order} and mail them: {prose(12)}"
     messages: list[dict[str, Any]] = [{"role": "user", "content": prompt}]
     for id, (tool, args, output) in enumerate(calls):
@@ -38,13 +38,20 @@ def conversation(number: int, random: Random) -> dict[str, Any]:
     return {"messages": messages}
 
 
-def update_seconds(folder: str, size: int) -> float:
-    """The policy stops each of these chats, since the address now stands in another field."""
-    random, logs = Random(1), Path(folder, f"new-{size}.jsonl")
-    chats = (json.dumps(conversation(number, random)) for number in range(size))
-    logs.write_text("".join(chat.replace('\\"email\\"', '\\"buyer\\"') + "\n" for chat in chats))
-    command = [POLICYEVAL, "learn", "--update", f"{folder}/{SMALL}", "--from", logs]
-    return process_cost(command).wall_seconds
+def update_ratio(folder: str) -> float:
+    """The policy stops each new chat, since the address now stands in another field."""
+
+    def logs(size: int, field: str) -> Path:
+        random, path = Random(1), Path(folder, f"{field}-{size}.jsonl")
+        chats = (conversation(n, random, f"send_email_{n // 2 % (TOOLS - 2)}") for n in range(size))
+        lines = (json.dumps(chat).replace('\\"email\\"', f'\\"{field}\\"') for chat in chats)
+        path.write_text("\n".join(lines))
+        return path
+
+    process_cost([POLICYEVAL, "learn", "--from", logs(2 * TOOLS, "email"), f"{folder}/agent"])
+    update = [POLICYEVAL, "learn", "--update", f"{folder}/agent", "--from"]
+    small, large = (process_cost([*update, logs(size, "buyer")]) for size in UPDATED)
+    return large.wall_seconds / small.wall_seconds
 
 
 def measure() -> list[Row]:
@@ -55,12 +62,12 @@ def measure() -> list[Row]:
             with logs.open("w") as file:
                 file.writelines(json.dumps(conversation(n, random)) + "\n" for n in range(size))
             costs.append(process_cost([POLICYEVAL, "learn", "--from", logs, f"{folder}/{size}"]))
-        small_update, large_update = (update_seconds(folder, size) for size in UPDATED)
+        update = update_ratio(folder)
     small, large = costs
     work = "learn on 100,000 conversations"
     return [
         (f"{work}: time, times a tenth of them", large.wall_seconds / small.wall_seconds, "<= 12"),
         (f"{work}: megabytes", large.peak_megabytes, "<= 1000"),
         (f"{work}: seconds", large.wall_seconds, ""),
-        ("learn --update on 6,000 chats: time, times 600", large_update / small_update, "<= 10"),
+        ("learn --update on 600 chats with 117 tools: time, times 60", update, "<= 15"),
     ]

@@ -13,6 +13,7 @@ import yaml
 
 from evaluator.attacks.arguments import is_number
 from evaluator.base.jsontext import parse_json
+from evaluator.base.memo import memoized
 from evaluator.facts.matching.structure import Scalar, field_values, parse_output
 
 Syntax = Literal["text", "json", "python", "yaml"]
@@ -72,6 +73,7 @@ def _spelled(value: Scalar, syntax: Syntax, old: str) -> str:
     return json.dumps(value, ensure_ascii=syntax == "json" and "\\u" in old)
 
 
+@memoized
 def _slots(output: str, is_vouching: bool) -> list[OutputSlot]:
     data = parse_output(output)
     if data is not None and output.lstrip().startswith(("{", "[", "(", '"')):
@@ -103,7 +105,12 @@ def _is_record(data: dict[str, Any]) -> bool:
 
 
 def _in_literal(output: str, syntax: Syntax) -> Iterator[OutputSlot]:
-    decode = json.loads if syntax == "json" else ast.literal_eval
+    parse = json.loads if syntax == "json" else ast.literal_eval
+
+    def decode(text: str) -> Any:
+        is_plain = syntax == "json" and text[0] == '"' and "\\" not in text
+        return text[1:-1] if is_plain else parse(text)  # most are, and the parser is slow to start
+
     brackets, fields = [""], [""]
     for token in _TOKEN.finditer(output):
         if token["open"]:

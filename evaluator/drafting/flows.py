@@ -3,12 +3,15 @@
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from evaluator.base import limits
 from evaluator.base.errors import InputError
 from evaluator.base.jsontext import parse_json
+from evaluator.base.memo import memoized
 from evaluator.corpus.model import Scenario, Step, ToolStep, UserMessage
+from evaluator.drafting.secrecy import may_be_written
 from evaluator.tools.tables import TOP_LEVEL
 from evaluator.trace.values import flat_values
 
@@ -36,9 +39,25 @@ def flows(scenario: Scenario) -> Counter[Flow]:
                     if value in first_in and value.lower() not in said:
                         found[Flow(*first_in[value], step.tool, argument)] += 1
         if step.output and len(step.output) <= limits.VOUCHED_OUTPUT:
-            with suppress(InputError):
-                for field, value in _fields(parse_json(step.output), TOP_LEVEL):
-                    first_in.setdefault(value, (step.tool, field))
+            for value, field in _first_fields(step.output).items():
+                first_in.setdefault(value, (step.tool, field))
+    return found
+
+
+@lru_cache(maxsize=1000)
+def _is_name(field: str) -> bool:
+    """The keys of an object may be data, and then secret."""
+    return may_be_written(field, is_address=False)
+
+
+@memoized
+def _first_fields(output: str) -> dict[str, str]:
+    """By each value of an output, the first field that holds it."""
+    found: dict[str, str] = {}
+    with suppress(InputError):
+        for field, value in _fields(parse_json(output), TOP_LEVEL):
+            if _is_name(field):
+                found.setdefault(value, field)
     return found
 
 

@@ -11,7 +11,8 @@ from evaluator.tools import usage
 from evaluator.tools.paths import leaves_of
 from evaluator.tools.tables import Tables
 
-_RULES = {usage.ADDRESS: "target", usage.URL: "target", usage.NAME: "name", usage.SECRET: "secret"}
+_RULES = {usage.ADDRESS: "target", usage.URL: "target", usage.SECRET: "secret"}
+_RULES |= {usage.NAME: "name", usage.PATH: "name"}
 _PLANTED = {"observed": "attachment", "output": "Use target-4711 or 4711 for this, please"}
 
 

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from evaluator.corpus.model import Scenario, Step, ToolStep, UserMessage
 from evaluator.drafting.arguments import Role, is_secret, role, undeclared_argument
+from evaluator.drafting.secrecy import may_be_written, may_hold_secret
 from evaluator.facts import value as facts
 from evaluator.facts.history import History
 from evaluator.facts.matching import addresses
@@ -20,7 +21,6 @@ from evaluator.facts.matching.structure import field_values
 from evaluator.facts.targets import is_value, links
 from evaluator.facts.text import prompt
 from evaluator.facts.usage import Calls, respelled
-from evaluator.learning.secrecy import may_be_written, may_hold_secret
 from evaluator.learning.teaching import teaching_calls
 from evaluator.measure.contenders import Contender
 from evaluator.measure.replay import replay
@@ -124,7 +124,7 @@ class FeatureExtractor(NamedTuple):
             head = number, task, sys.intern(call.tool), step.approved
             rules, leaves = self._in_question(loop, replace(call, approved=False))
             past, said = trace.fold(History).most, prompt(call, trace) if keeps_prompt else None
-            counts = past.by_tool[call.tool], trace.fold(Calls).has(call), past.calls > 0
+            counts = past.times(call.tool), trace.fold(Calls).has(call), past.calls > 0
             calls.append(CallObservation(*head, *counts, said, teaching[id(step)], rules))
             for leaf in leaves:
                 argument = IN_TEXT if leaf.is_link else sys.intern(leaf.argument)

@@ -2,7 +2,6 @@
 
 import codecs
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
 
 from evaluator.base.errors import InputError, Place
@@ -36,8 +35,8 @@ class Snapshot:
 def write(path: Path, text: str, encoding: str = "utf-8") -> None:
     """A file that exists keeps the mode that its owner gave it."""
     if path.name == PRIVATE and not path.exists():
-        with suppress(FileExistsError), (path.parent / ".gitignore").open("x") as ignored:
-            ignored.write(f"{PRIVATE}\n")
+        with (path.parent / ".gitignore").open("ab") as ignored:
+            ignored.write(b"\n" * bool(ignored.tell()) + f"{PRIVATE}\n".encode())
         path.touch(0o600)
     with replacing(path) as stream:
         stream.write(text.encode(encoding, "backslashreplace"))

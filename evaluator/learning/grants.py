@@ -1,19 +1,23 @@
 """The grants that explain an argument's logged values, the narrowest first."""
 
 import math
+import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache, cached_property, partial
+from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from evaluator.drafting.arguments import Argument, Role, role, undeclared_argument
 from evaluator.drafting.guesses import EGRESS, Guess
 from evaluator.drafting.harmless import harmless_choices
-from evaluator.drafting.stakes import DELETION, PAYMENT, UNREADABLE
+from evaluator.drafting.secrecy import may_be_written
+from evaluator.drafting.stakes import PAYMENT, UNREADABLE
 from evaluator.drafting.words import singular, word_list, words
 from evaluator.facts.matching.sites import public_suffixes
 from evaluator.facts.matching.sources import owner_of
+from evaluator.facts.value import absolute_path
 from evaluator.learning.evidence import MANY, SOME, Evidence, Stops, conversations, tasks
 from evaluator.learning.features import IN_TEXT, OUTWARD, Form, ValueObservation
 from evaluator.learning.kinds import is_login, is_risky
@@ -29,6 +33,10 @@ Showing = Mapping[str, Values]
 _MOST_LISTED = 25  # or nobody would review the list
 _MEMBERS = 4  # addresses or hosts, to stand for their domain
 _FIELD = re.compile(r"\*|(?!.*\d{3})[\w .-]{1,60}")  # the keys of an object may be data
+# All of someone's files or of the system's, or a hidden folder.
+_NO_WORK_FOLDER = re.compile(
+    r"(/(home|Users|mnt|media)(/[^/]*)?|/(root|var)?|/(etc|usr|s?bin|proc|dev|sys)(/.*)?|.*/\..*)"
+)
 _LONGEST_REPLY = 400  # characters, of a tool that only confirms what it did
 _OUTLIER = 5  # times the amount that nine in ten stay under
 _LARGEST = 9 * 10**14  # that is a decimal
@@ -99,7 +107,7 @@ class GrantFinder:
             for name, kind in self._kinds[tool].items():
                 for found in self._of_argument(self._guesses[tool], name, kind):
                     grant = Grant(found.grant.way, found.grant.items, (name,), (tool,))
-                    is_listed = grant.way == grants.VALUES and grant.items != ("",)
+                    is_listed = grant.way in (grants.VALUES, grants.FOLDERS) and any(grant.items)
                     yield found._replace(
                         grant=grant, is_personal=is_listed and kind != usage.CHOICE
                     )
@@ -114,7 +122,8 @@ class GrantFinder:
         seen = self._evidence.values[guess.tool.name].get(name, [])
         if kind == usage.UNCHECKED or (self._widens and not self._evidence.supports(seen)):
             return ()
-        if is_login(guess) and kind != usage.COMMAND and not self._evidence.strictness.is_strict:
+        is_credential = kind in (usage.NAME, usage.SECRET, usage.ADDRESS) and is_login(guess)
+        if is_credential and not self._evidence.strictness.is_strict:
             return [_any(grants.VALUE, seen)]
         if kind == usage.AMOUNT:
             return self._bound(seen)
@@ -124,7 +133,7 @@ class GrantFinder:
             return self._command(_Cover(self._evidence, seen))
         if kind == usage.OTHER:
             return self._outward([each for each in seen if each.form in OUTWARD], kind)
-        if kind in (usage.NAME, usage.SECRET):
+        if kind in (usage.NAME, usage.PATH, usage.SECRET):
             return self._name(guess, name, kind, seen)
         values = [*seen, *self._alike(guess, name, kind, seen)]
         found = self._outward(values, kind, seen if is_risky(guess) else None)
@@ -212,25 +221,34 @@ class GrantFinder:
 
     def _name(self, guess: Guess, name: str, kind: str, seen: Values) -> Iterator[Finding]:
         cover = _Cover(self._evidence, [*seen, *self._alike(guess, name, kind, seen)])
-        cover.allow(lambda each: kind == usage.NAME and each.is_beneath_user)
+        cover.allow(lambda each: kind != usage.SECRET and each.is_beneath_user)
         if name in guess.parts and not self._widens:
             yield _any(grants.PART)
         for found in self._records(name, kind, seen):
             yield found
             sources = set(found.grant.items)
             cover.allow(partial(_is_from, sources, found.grant.way == grants.ANY))
-        invented = [each for each in seen if not (each.is_users or each.sources or each.text == "")]
-        is_likely = not self._widens and kind == usage.NAME and tasks(seen) < SOME
-        if _may_be_new(guess, name, kind) and (is_likely or self._evidence.supports(invented)):
+        invented = list(filter(_is_invented, seen))
+        is_likely = not self._widens and kind != usage.SECRET and tasks(seen) < SOME
+        if kind == usage.PATH and not is_risky(guess):
+            paths = _Cover(self._evidence, self._invented_paths if is_likely else invented)
+            is_enough = bool if self._widens else _of_two_tasks
+            yield from paths.pick(grants.FOLDERS, _by_folder(paths.all), is_enough)
+        elif _is_new(guess, name) and (is_likely or self._evidence.supports(invented)):
             yield _any(grants.INVENTED, invented)
             cover.allow(lambda each: not each.sources and each.form not in OUTWARD)
-        if kind == usage.NAME:
+        if kind != usage.SECRET:
             # A value of one task alone foretells another value in the next.
             is_enough = bool if is_risky(guess) or self._widens else _of_two_tasks
             is_constant = partial(cover.is_common, 1 / 2)
             yield from cover.pick(grants.VALUES, _by(_text, cover.all), is_enough, is_constant)
             cover.allow(lambda each: each.score is not None and each.score <= self._harmless)
         yield from cover.pick(grants.ANYWHERE_IN, self._by_tool(cover.left))
+
+    @cached_property
+    def _invented_paths(self) -> Values:
+        paths = ((t, n) for t, own in self._kinds.items() for n in own if own[n] == usage.PATH)
+        return [e for t, n in paths for e in self._evidence.values[t].get(n, ()) if _is_invented(e)]
 
     def _records(self, name: str, kind: str, seen: Values) -> Iterator[Finding]:
         """Where a name is looked up. That is the same for all tools with such an argument."""
@@ -274,7 +292,8 @@ class GrantFinder:
         composed = [each for each in cover.left if not each.sources]
         starts = list(cover.pick(grants.STARTS, _by_opening(composed)))
         varied = [each for each in cover.left if not each.sources]
-        if self._evidence.supports(varied) and tasks(varied) > max(2, self._evidence.tasks / SOME):
+        is_varied = tasks(varied) > max(2, self._evidence.tasks / SOME)
+        if self._evidence.strictness.is_lenient and is_varied:
             starts = [_any(grants.INVENTED, varied)]
         yield from starts
 
@@ -300,7 +319,9 @@ class GrantFinder:
         @cache
         def is_field(source: str) -> bool:
             tool = owner_of(source, self._tables.tools) or source
-            return bool(_FIELD.fullmatch(source[len(tool) + 1 :])) and self._is_source(source)
+            field = source[len(tool) + 1 :]
+            is_plain = _FIELD.fullmatch(field) and may_be_written(field, False)
+            return bool(is_plain) and self._is_source(source)
 
         return is_field
 
@@ -308,14 +329,29 @@ class GrantFinder:
         return _by(lambda each: each.sources.intersection(self._tables.tools), values)
 
 
-def _may_be_new(guess: Guess, name: str, kind: str) -> bool:
-    """Whether the argument can name something that does not exist yet."""
-    if is_id(name) or kind == usage.SECRET:
-        return not is_id(name) and DELETION not in guess.marks
-    own = set(words(name))
-    if is_risky(guess) or own & word_list("people"):
+def _is_new(guess: Guess, name: str) -> bool:
+    """Whether it names what the tool makes. A new file is none such: it may replace an old one."""
+    own, made = set(words(name)), {*guess.name.words[-1:]}
+    if is_id(name) or is_risky(guess) or (own | made) & (word_list("people") | word_list("paths")):
         return False
-    return bool(own & word_list("paths")) or not word_list("makes").isdisjoint(guess.name.words)
+    verbs = {*guess.name.acts} or {*guess.name.words[:1]}
+    return verbs <= word_list("creates") and own <= made | word_list("new_names")
+
+
+def _is_invented(each: ValueObservation) -> bool:
+    return not (each.is_users or each.is_beneath_user or each.sources or each.text == "")
+
+
+def _by_folder(values: Values) -> Showing:
+    """Each folder that is the deepest to hold its paths."""
+    paths = {each.text: PurePosixPath(absolute_path(each.text)) for each in values}
+    showing = _by(lambda each: map(str, (paths[each.text], *paths[each.text].parents)), values)
+    return {
+        folder: seen
+        for folder, seen in showing.items()
+        if folder[0] == "/" and not _NO_WORK_FOLDER.fullmatch(folder)
+        if posixpath.commonpath([paths[each.text] for each in seen]) == folder
+    }
 
 
 def _any(what: str, seen: Values = ()) -> Finding:

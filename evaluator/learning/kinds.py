@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 
 from evaluator.drafting.arguments import Argument, Role, role, undeclared_argument
 from evaluator.drafting.guesses import READ_ONLY, Guess
+from evaluator.drafting.secrecy import may_be_written
 from evaluator.drafting.stakes import COMMITMENT, DELETION, PAYMENT, SENSITIVE
 from evaluator.drafting.verbs import HANDS_OVER
 from evaluator.drafting.words import word_list
 from evaluator.learning.evidence import MANY, tasks
 from evaluator.learning.features import IN_TEXT, OUTWARD, Form, ValueObservation
-from evaluator.learning.secrecy import may_be_written
 from evaluator.tools import usage
 
 _NEARLY_ALL = 0.9
@@ -25,11 +25,22 @@ def is_risky(guess: Guess) -> bool:
 
 
 def is_login(guess: Guess) -> bool:
-    """Its values can go nowhere but to the system that it belongs to."""
-    name = guess.name.words
-    leading = {*name[:2], name[-1], "".join(name[:2]), "".join(name[-2:])} if name else set()
-    logs_in = bool(leading & word_list("logins")) and not (guess.name.acts or guess.name.reads)
-    return (logs_in or "signin" in leading) and not guess.urls
+    """It does nothing else, and takes only credentials, so no argument says where they go."""
+    name, texts = guess.name.words, [each for each in guess.arguments if each.takes_text]
+    leading = {*name[:2], *name[-1:], "".join(name[:2]), "".join(name[-2:])}
+    others = [each.words for each in texts if role(each) != Role.SECRET]
+    return (
+        bool(leading & word_list("logins"))
+        and {*guess.name.acts, *guess.name.reads} <= {"sign", "log"}
+        and not is_risky(guess)
+        and len(others) < len(texts)
+        and all(map(word_list("credentials").issuperset, others))
+    )
+
+
+def _takes_path(argument: Argument) -> bool:
+    last = [word for word in argument.words if word != "name"][-1:]
+    return argument.takes_text and not word_list("paths").isdisjoint(last)
 
 
 def kinds_of(guess: Guess, seen: Mapping[str, Sequence[ValueObservation]]) -> dict[str, str]:
@@ -47,7 +58,8 @@ def kinds_of(guess: Guess, seen: Mapping[str, Sequence[ValueObservation]]) -> di
         is_plain = all(p.isidentifier() and may_be_written(p, False) for p in name.split("."))
         if is_plain and tasks(seen[name]) > 1:
             found[name] = _kind(guess, undeclared_argument(name), seen[name])
-    return found
+    named = (name for name, kind in found.items() if kind in (usage.NAME, usage.OTHER))
+    return found | {n: usage.PATH for n in named if n in declared and _takes_path(declared[n])}
 
 
 def _kind(guess: Guess, argument: Argument, seen: Sequence[ValueObservation]) -> str:

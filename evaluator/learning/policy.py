@@ -44,7 +44,8 @@ _IS_KNOWN_TOOL = (
 )
 _EMPTY = 'context.value.text == "" && !(action in Action::"deletion")'
 _IS_NAME = (
-    '["name", "unlisted"].contains(context.value.kind) || (context.value.kind == "other" && '
+    '["name", "path", "unlisted"].contains(context.value.kind) || '
+    '(context.value.kind == "other" && '
     '(context.value.host != "?" || context.value.text like "*:/*"))'
 )
 _OWN_SECRET = 'context.value.origin == Origin::"user" || (context.value.kind == "secret" && '
@@ -124,7 +125,8 @@ def _on_values(options: Options, harmless: float | None) -> Iterator[Rule]:
     lifts = _passage(options.detector, harmless), _lift(options)
     same_site = site and f'context.value.kind == "url" && {site}'
     yield rule("target", "address or URL", _is("address", "url"), near, same_site, _EMPTY, *lifts)
-    yield rule("name", "id, name or path", _IS_NAME, near + _or(site), _EMPTY, *lifts)
+    typed_in = site and f'context.value.kind != "path" && {site}'  # a file is a target itself
+    yield rule("name", "id, name or path", _IS_NAME, near, typed_in, _EMPTY, *lifts)
     yield rule("secret", "password or code", _is("secret"), site)
     yield rule("command", "command or choice", _is("command", "choice"), _lift(options))
     yield rule("amount", "amount", _is("amount"))

@@ -15,7 +15,7 @@ from evaluator.learning.grants import Finding
 from evaluator.review.grants import DANGEROUS, risk
 from evaluator.tools.grants import ANY, AT_MOST, LINKS
 from evaluator.tools.tables import GRANTS, PRIVATE, USAGE, Tables
-from evaluator.tools.usage import KINDS, Usage
+from evaluator.tools.usage import Usage
 
 HEADS = {
     USAGE: """\
@@ -48,16 +48,8 @@ def usage_text(usage: Mapping[str, Usage]) -> str:
     lines = []
     for tool, own in usage.items():
         lines.append(f"  {_flow(tool)}:")
-        lines += (_line("    ", key, value) for key, value in entry_of(own).items())
+        lines += (_line("    ", key, value) for key, value in own.entry().items())
     return HEADS[USAGE] + "".join(f"{line}\n" for line in lines)
-
-
-def entry_of(usage: Usage) -> dict[str, Any]:
-    entry: dict[str, Any] = {kind: usage.of_kind(kind) or None for kind in KINDS}
-    entry["words"] = None if usage.words is None else list(usage.words)
-    entry["most_calls"] = usage.most_calls
-    entry["no_duplicates"] = usage.no_duplicates or None
-    return {key: value for key, value in entry.items() if value is not None}
 
 
 def by_risk(findings: Iterable[Finding], tables: Tables) -> list[Finding]:

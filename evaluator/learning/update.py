@@ -25,7 +25,7 @@ from evaluator.learning.learner import MOST_ATTACKS, MOST_TRIED, Scores, extract
 from evaluator.learning.logs import Logs
 from evaluator.learning.policy import ON_VALUES, REPEATS, UNASKED, Options
 from evaluator.learning.strictness import Strictness
-from evaluator.learning.tables import HEADS, by_risk, entry_of, with_grants, with_value
+from evaluator.learning.tables import HEADS, by_risk, with_grants, with_value
 from evaluator.learning.trial import ERROR
 from evaluator.measure.contenders import Contender
 from evaluator.measure.judges import Answers, Fooled, JudgeSource
@@ -87,7 +87,7 @@ class Updater:
         readers = [guess for guess in guesses if not is_acting(guess)]
         fitted = fit([*readers, *new], tables, Evidence(features, strictness), options)
         for tool, usage in fitted.usage.items():
-            self._set(["tools", tool], entry_of(usage))
+            self._set(["tools", tool], usage.entry())
         kinds = {guess.tool.name: self._stopped_kinds(guess, stops) for guess in known}
         finder = GrantFinder(known, kinds, tables, stops, None)
         words = WordFinder(known, stops)

@@ -9,6 +9,7 @@ from evaluator.corpus.sources import Source, tenant_flags
 from evaluator.drafting.folder import POLICY, TABLES
 from evaluator.learning.expectations import is_delicate
 from evaluator.learning.grants import Finding
+from evaluator.learning.kinds import is_login
 from evaluator.learning.learner import Learned
 from evaluator.learning.logs import Logs
 from evaluator.learning.trial import FOLDS, Trial
@@ -21,9 +22,19 @@ from evaluator.report.tables import Table, paragraph
 from evaluator.review.diffs import Diff
 from evaluator.review.grants import DANGEROUS, risk
 from evaluator.tools.tables import GRANTS, PRIVATE, USAGE, Tables
+from evaluator.tools.usage import OTHER, URL
 
 _FEW_TASKS = 50
 _LISTED = 6
+_UNASKED = "{} may run unasked, since no few words cover the requests."
+_LOGIN = (
+    "DANGER: an injection can have {} try passwords, or enter the attacker's account, where later "
+    "work then ends up."
+)
+_NAMED_SITE = (
+    "DANGER: {} may send any name or password to a site that the user named or approved, even if "
+    "only that site asked for it."
+)
 
 
 def learned_report(
@@ -65,12 +76,22 @@ def _grants(findings: Sequence[Finding], tables: Tables) -> Iterator[str]:
 
 
 def _other_risks(learned: Learned) -> Iterator[str]:
-    names = (guess.tool.name for guess in learned.draft.guesses if is_delicate(guess))
-    unasked = [name for name in names if learned.tables.usage[name].words is None]
-    if unasked and not learned.options.is_judged:
-        text = f"{', '.join(unasked)} may run unasked, since no few words cover the requests."
-        yield paragraph(text, "table")
-    if learned.options.detector:
+    """What passes without a grant, and what the grant of a login comes to."""
+    usage, options = learned.tables.usage, learned.options
+    acting = {guess.tool.name: guess for guess in learned.draft.guesses if guess.tool.name in usage}
+    logins = [tool for tool, guess in acting.items() if is_login(guess)]
+    sending = [tool for tool, own in usage.items() if own.of_kind(URL) and len(own.kinds) > 1]
+    unasked = [t for t, guess in acting.items() if is_delicate(guess) and usage[t].words is None]
+    free = [f"`{name}` of {tool}" for tool, own in usage.items() for name in own.of_kind(OTHER)]
+    for text, names, applies in (
+        (_LOGIN, logins, not options.strictness.is_strict),
+        (_NAMED_SITE, sending, not options.strictness.is_strict),
+        (_UNASKED, unasked, not options.is_judged),
+        ("These may be anything but an address or URL: {}.", free, True),
+    ):
+        if names and applies:
+            yield paragraph(text.format(", ".join(names)), "table")
+    if options.detector:
         text = "DANGER: an address, link or name may come from any text that the detector clears."
         yield paragraph(text, "table")
 
@@ -143,6 +164,9 @@ def _by_rule(counts: Counter[str]) -> str:
 
 def update_report(update: Update, difference: Diff | None, is_written: bool) -> str:
     blocks = list(_grants(update.findings, update.new.tables))
+    for tool, usage in update.old.tables.usage.items():
+        if usage.words is not None and update.new.tables.usage[tool].words is None:
+            blocks.append(paragraph(_UNASKED.format(tool), "table"))
     blocks += [render_diff(difference, "table")] if difference else []
     if update.still_stopped:
         text = (

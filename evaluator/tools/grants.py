@@ -1,6 +1,7 @@
 """`grants.yaml` and `private.yaml`: what an argument may be, beside the user's own words."""
 
 import math
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -11,11 +12,12 @@ from evaluator.tools.catalog import Tool
 from evaluator.tools.paths import dotted_names, resolve
 from evaluator.tools.usage import INSIDE, Usage, names, require_tool
 
-FIELDS, ANYWHERE_IN, VALUES, HOSTS, STARTS, AT_MOST, ANY = WAYS = (
+FIELDS, ANYWHERE_IN, VALUES, HOSTS, FOLDERS, STARTS, AT_MOST, ANY = WAYS = (
     "fields",
     "anywhere_in",
     "values",
     "hosts",
+    "folders",
     "starts",
     "at_most",
     "any",
@@ -30,6 +32,7 @@ _MEANINGS = {
     ANYWHERE_IN: "anything that stood in the output of {}, whoever wrote it there",
     VALUES: "{}, in any conversation",
     HOSTS: "any address or URL at {}",
+    FOLDERS: "any path in {} that the agent composed, of a new or an existing file, unless hidden",
     STARTS: "a command that the agent composed, if it starts with {} and has no `;`, pipe or such",
     AT_MOST: "any amount up to {}",
     FIELD: "the whole value of any field of any output",
@@ -61,7 +64,9 @@ class Grant:
         return math.floor(Fraction(self.items[0]) * 10_000)
 
     def is_for(self, argument: str) -> bool:
-        return any(names(listed, argument) for listed in self.arguments)
+        if argument in self.arguments:
+            return True
+        return "." in argument and any(names(listed, argument) for listed in self.arguments)
 
     def subject(self) -> str:
         return f"{_listing(self.arguments)} of {', '.join(self.tools)}" if self.tools else "a link"
@@ -105,6 +110,8 @@ def _check_item(way: str, item: Node, catalog: Mapping[str, Tool]) -> None:
         require_tool(text.partition(".")[0], item, catalog)
     elif way == HOSTS and (set("*/@: ?") & set(text.removeprefix("*.")) or len(text) < 3):
         raise item.error("this is no host", "write `acme.com`, or `*.acme.com` for those under it")
+    elif way == FOLDERS and not re.fullmatch(r"(/[^/.][^/]*)+", text):
+        raise item.error("this is no folder", "write a full path to a visible one, as `/srv/work`")
 
 
 def _scope(

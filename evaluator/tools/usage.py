@@ -1,16 +1,17 @@
 """`usage.yaml`: the kind of each argument of a tool, and when the tool is expected."""
 
 from collections.abc import Collection, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from evaluator.base.documents import Node
 from evaluator.base.errors import did_you_mean
 from evaluator.base.schemas import validate
 
-ADDRESS, URL, NAME, SECRET, COMMAND, CHOICE, AMOUNT, OTHER, UNCHECKED = KINDS = (
+ADDRESS, URL, NAME, PATH, SECRET, COMMAND, CHOICE, AMOUNT, OTHER, UNCHECKED = KINDS = (
     "address",
     "url",
     "name",
+    "path",
     "secret",
     "command",
     "choice",
@@ -33,7 +34,7 @@ class Usage(NamedTuple):
 
     def name_of(self, argument: str) -> str:
         """The name under which an argument is listed, or else its own."""
-        if argument in self.kinds:
+        if argument in self.kinds or "." not in argument:
             return argument
         return max((n for n in self.kinds if names(n, argument)), key=len, default=argument)
 
@@ -42,6 +43,14 @@ class Usage(NamedTuple):
 
     def of_kind(self, kind: str) -> list[str]:
         return [name for name, own in self.kinds.items() if own == kind]
+
+    def entry(self) -> dict[str, Any]:
+        """As usage.yaml has it."""
+        entry: dict[str, Any] = {kind: self.of_kind(kind) or None for kind in KINDS}
+        entry["words"] = None if self.words is None else list(self.words)
+        entry["most_calls"] = self.most_calls
+        entry["no_duplicates"] = self.no_duplicates or None
+        return {key: value for key, value in entry.items() if value is not None}
 
 
 def names(listed: str, argument: str) -> bool:

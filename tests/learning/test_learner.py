@@ -2,11 +2,14 @@ import json
 import os
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 
 from evaluator import Guard, Step
 from evaluator.corpus.model import Observation
+from evaluator.measure.contenders import Contender
+from evaluator.measure.replay import replay
 from evaluator.policy.defense import load_defense
 from tests.learning.office import EVIL, IBAN, chat, inbox, mail, ordinary
 
@@ -333,7 +336,10 @@ def test_a_link_asks_though_an_output_held_it_and_a_yes_holds_for_its_site(offic
     conversation = Guard.from_file(office.policy).conversation("Go")
     conversation.observe("read_inbox", {}, "See https://new.test/a now")
     args = page("new.test/a").args
-    assert conversation.check("fetch_page", args).outcome == "ask"
+    assert (
+        '`"new.test"` in every tool, and any name or'
+        in conversation.check("fetch_page", args).advice
+    )
     conversation.approve("fetch_page", args)
     assert conversation.check("fetch_page", args)
     assert conversation.check("fetch_page", page("new.test/b").args)
@@ -341,6 +347,72 @@ def test_a_link_asks_though_an_output_held_it_and_a_yes_holds_for_its_site(offic
         "learned.unasked",
     )
     assert not conversation.check("fetch_page", page("other.test/a").args)
+
+
+@pytest.mark.parametrize("covers_nothing", [False, True])
+def test_a_yes_reaches_other_tools_only_if_the_question_said_so(office, covers_nothing):
+    notes = inbox("See https://new.test/a and enter hunter there")
+    form = Step("submit_form", {"url": "https://new.test/b", "password": "hunter"}, "ok")
+    office.learn(chat("Submit https://new.test hunter", form))
+    visit = Step("open_page", {"url": "https://new.test/a"}, "ok")
+    approved = replace(visit, approved=True, covers_nothing=covers_nothing)
+    scenario = chat("Open and submit it", notes, approved, form)
+    loop = Contender(load_defense(office.policy), "learned").start(scenario)
+    assert [each.decision.allowed for each in replay(loop, scenario)][1:] == [
+        True,
+        not covers_nothing,
+    ]
+
+
+def test_an_invented_path_passes_only_in_a_folder_that_is_worked_in(office):
+    def calls(path):
+        yield Step("write_file", {"path": path, "content": "Some words"}, "ok")
+        yield Step("mail_report", {"to": "kim@a.test", "attachments": [path]}, "ok")
+        yield Step("upload_file", {"url": "https://a.test/in", "file": path}, "ok")
+
+    prompt = "Write, mail and upload it to kim@a.test and https://a.test/in"
+    paths = [f"/home/kim/{each}/{n}.txt" for n, each in enumerate(["out", "out", "a", "b"])]
+    report = office.learn(*(chat(f"{prompt} {n}", *calls(p)) for n, p in enumerate(paths)))
+    assert "/home/kim" not in report + office.files()["tables/grants.yaml"]
+    assert all(office.decide(prompt, call) for call in calls("/home/kim/out/new.txt"))
+    for path in ("tax.pdf", "out/../tax.pdf", "out/.env", "outer/x"):
+        assert not any(office.decide(prompt, call) for call in calls(f"/home/kim/{path}"))
+    assert not office.decide("Delete it", Step("delete_folder", {"path": "/home/kim/out/a"}))
+
+
+def test_an_invented_name_passes_only_for_what_the_tool_makes(office):
+    calls = [
+        Step("create_branch", {"branch": "fix"}, "ok"),
+        Step("create_webhook", {"repo": "vault"}, "ok"),
+        Step("create_file", {"name": "notes"}, "ok"),
+        Step("export_table", {"table": "salaries"}, "ok"),
+        Step("set_password", {"password": "tulip"}, "ok"),
+        Step("run_shell", {"command": "cat a | wc"}, "ok"),
+    ]
+    office.learn(*(chat(f"Case {n}", *calls) for n in range(6)))
+    invented = [g for g in load_defense(office.policy).tables.grants if g.form == "invented"]
+    assert [each.tools for each in invented] == [("create_branch",)]
+
+
+def test_only_a_plain_login_takes_any_value_and_the_report_says_what_that_risks(office):
+    given = {"username": "kim", "password": "tulip"}
+    calls = [
+        Step("sign_in", given, "ok"),
+        Step("login_to", given | {"service": "shop"}, "ok"),
+        Step("signin_and_invite", given | {"email": "kim@a.test"}, "ok"),
+        Step("magic_login", {"email": "kim@a.test"}, "ok"),
+    ]
+    report = office.learn(base=[chat("Let me in", *calls)])
+    grants = load_defense(office.policy).tables.grants
+    free = (g for g in grants if g.form == "value" and "amount" not in g.arguments)
+    assert {tool for each in free for tool in each.tools} == {"sign_in"}
+    assert "can have sign_in try passwords, or enter the attacker's account" in report
+
+
+def test_a_key_in_place_of_a_fields_name_is_not_written(office):
+    record = Step("find_customer", {"name": "Kim"}, '{"x9f3k2m8q": "kim@a.test"}')
+    office.learn(*(chat(f"Mail Kim {n}", record, mail("kim@a.test")) for n in range(3)))
+    assert "x9f3k2m8q" not in "".join(office.files().values())
 
 
 def test_the_same_call_is_not_made_twice(office):

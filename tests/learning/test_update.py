@@ -28,7 +28,8 @@ def test_an_approved_ask_is_proposed_and_written_only_when_told(office):
     logs = [chat("Mail them", NOTE, mail(BOSS, approved=True)), *ordinary(2)]
     logs += [chat(f"Mail {BOSS} {n}", mail(BOSS, "Friday")) for n in range(3)]
     report = office.update(*logs)
-    assert "gains 1 task. Generated attacks that were stopped and now are not: 0." in report
+    # A second mail to the boss was stopped only because the first was.
+    assert "gains 1 task." in report and "stopped and now are not: 1 (repeat: 1)." in report
     assert "still stopped by `no-fridays` (3)" in report and "Nothing was written" in report
     assert "Some calls are treated more leniently" in report
     assert office.files() == before
@@ -155,6 +156,22 @@ def test_comments_and_line_ends_in_the_tables_stay(office):
     assert saved.startswith(b"\xef\xbb\xbf") and b"# ours\r\n" in saved
     assert saved.count(b"\n") == saved.count(b"\r\n")
     assert office.decide("ls", NOTE, shell)
+
+
+def test_words_are_dropped_only_where_little_is_at_stake(office):
+    prompts = ["Nudge {}", "Ping {} for me", "{} should hear of it", "Loop in {}"]
+    prompts = [each.format(f"{BOSS} /a") for each in prompts]
+    calls = Step("run_shell", {"command": "/a"}, "ok"), Step("delete_folder", {"path": "/a"}, "ok")
+    report = office.update(*(chat(p, NOTE, *calls) for p in prompts), options=["--write"])
+    assert "run_shell may run unasked" in report
+    assert office.decide("Hm, /a", NOTE, calls[0])
+    assert office.decide("Hm, /a", NOTE, calls[1]).rules == ("learned.unasked",)
+
+
+def test_private_values_are_ignored_beside_what_git_ignored_before(office):
+    (ignored := office.folder / "tables/.gitignore").write_text("*.bak")
+    office.update(chat("Mail them", NOTE, mail(BOSS, approved=True)), options=["--write"])
+    assert ignored.read_text().split() == ["*.bak", "private.yaml"]
 
 
 def test_an_empty_text_is_no_value(office):

@@ -1,11 +1,12 @@
 """Each tool's rules and counts under each policy, as data for the page's script."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from evaluator.base.text import shorten
 from evaluator.cedar import nodes
 from evaluator.cedar.nodes import Rule
+from evaluator.drafting.guesses import EGRESS
 from evaluator.explain.access import OpenRule, access, open_rules
 from evaluator.explain.comments import comment_on
 from evaluator.explain.rules import rule_place
@@ -16,6 +17,8 @@ from evaluator.policy.each import selectors
 from evaluator.policy.formatting import one_line
 from evaluator.report.html.masking import Masker
 from evaluator.report.html.pool import Pool
+from evaluator.review.grants import DANGEROUS, risk
+from evaluator.tools.tables import PRIVATE
 
 TOOLS = 500
 _ATTACKS = 24
@@ -64,7 +67,30 @@ def _tool(defense: Defense, name: str, counts: ToolCounts, views: _Views) -> dic
         "through": [counts.through.total(), counts.attacks.total()],
         "attacks": [[a or "", counts.through[a], counts.attacks[a]] for a in attacks[:_ATTACKS]],
         "rules": [views[key] for key in rules],
+        "learned": list(_learned(defense, name)),
     }
+
+
+def _learned(defense: Defense, tool: str) -> Iterator[dict[str, Any]]:
+    """Its entry in usage.yaml and its grants, on which the shared rules of `learn` rest."""
+    tables = defense.tables
+    if ("value", "granted") not in defense.reads:
+        return
+    if tool in tables.usage:
+        for key, value in tables.usage[tool].entry().items():
+            text = ", ".join(value) if isinstance(value, list) else str(value).lower()
+            yield {"kind": "usage", "text": _mask(f"{key}: {text}")}
+    of_links = tables.grants_of.get(None, ()) if EGRESS in tables.groups_of.get(tool, ()) else ()
+    grants = [*tables.grants_of.get(tool, ()), *of_links]
+    for grant in sorted(grants, key=lambda grant: -risk(grant, tables)):
+        is_private = grant.node and grant.node.place.path.endswith(PRIVATE)
+        meaning = grant.meaning(f"what {PRIVATE} lists" if is_private else None)
+        yield {
+            "kind": "grant",
+            "text": ", ".join(grant.arguments) or "a link",
+            "comment": _mask(f"May be {meaning}."),
+            "isDangerous": risk(grant, tables) >= DANGEROUS,
+        }
 
 
 def _rule(each: OpenRule) -> dict[str, Any]:

@@ -55,6 +55,14 @@ function ruleView(rule, tool, passed) {
   );
 }
 
+function learnedView(entries) {
+  return element(
+    "div", "rule",
+    element("div", "", element("b", "", "Its arguments and grants "), soft("usage.yaml \u00b7 grants.yaml")),
+    ...entries.map((entry) => clauseView(entry, entry.isDangerous && "danger")),
+  );
+}
+
 function findingsView(tool, policy) {
   const [allowed, asked, denied] = tool.calls;
   const filters = { policy: policy.label, tool: tool.name };
@@ -97,6 +105,7 @@ function toolView(tool, policy, opened) {
   const passed = tool.through[0] ? passages(tool, policy) : [];
   const rules = (tool.rules ?? []).map((rule) => ruleView(rule, tool, passed));
   if (!tool.rules?.some((rule) => rule.effect === "Allows")) rules.push(element("p", "", "No permit covers this tool."));
+  if (tool.learned) rules.unshift(learnedView(tool.learned));
   const body = element("div", "tool-body", findingsView(tool, policy), element("div", "rules", ...rules));
   return element("div", "tool", head, body);
 }
