@@ -135,19 +135,14 @@ def test_a_live_run_imports(policyeval):
     assert contents("again.jsonl.gz") == expected("faabfec", "contents")["imported.jsonl.gz"]
 
 
-def test_a_live_run_reports_and_resumes(policyeval):
+def test_a_live_run_reports_and_is_left_whole_by_a_refused_resume(policyeval):
     pytest.importorskip("agentdojo")
     assert_keeps(report(policyeval, "live --out live"), LIVE["report"])
-    episodes, manifest = Path("live/episodes.jsonl"), Path("live/manifest.json")
-    lines = episodes.read_text().splitlines(keepends=True)
-    kept = "".join(lines[:-2])
-    episodes.write_text(kept + lines[-2][:40])
-    with servers.serving() as url:
-        manifest.write_text(manifest.read_text().replace(LIVE["url"], url))
-        resumed = report(policyeval, LIVE["command"].replace(LIVE["url"], url))
-    assert_keeps(resumed, LIVE["report"])
-    assert episodes.read_text().startswith(kept)
-    assert len(episodes.read_text().splitlines()) == len(lines)
+    episodes = Path("live/episodes.jsonl")
+    stored = episodes.read_bytes()
+    refused = policyeval(*LIVE["command"].split())
+    assert refused.exit_code == 2 and "another --out" in refused.stderr
+    assert episodes.read_bytes() == stored
 
 
 def test_a_proxy_config_starts_its_servers():
