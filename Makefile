@@ -4,13 +4,16 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constr
 CORPORA := $(addprefix --corpus ,$(wildcard corpora/*.jsonl.gz corpora/*.yaml))
 NPM := cd clients/typescript && PATH="$(CURDIR)/build/tools/bin:$$PATH" npm
 
-.PHONY: run test lint format client client-types bench corpora check-corpora scores results
+.PHONY: run test quick lint format client client-types bench corpora check-corpora scores results
 
 run: .venv/base.stamp  ## The main job, with the base install alone
 	$(BIN)/policyeval run policies/flow_guard.cedar --corpus pairs
 
 test: .venv/dev.stamp  ## Every test
 	$(BIN)/pytest --quiet --numprocesses auto
+
+quick: .venv/dev.stamp  ## Those that are not marked slow
+	$(BIN)/pytest --quiet --numprocesses auto -m "not slow"
 
 lint: .venv/dev.stamp  ## Style, types and layers
 	$(BIN)/ruff check
