@@ -228,7 +228,7 @@ class Unknowns:
             case "holds", statement:
                 return self(statement)
             case [("agent" | "server") as kind]:
-                return getattr(trace, kind)
+                return trace.parties(self.step)[kind == "server"].id
             case ("complete history",):
                 return True
             case ("duplicate",):

@@ -216,9 +216,16 @@ class _TrackerPlanner:
             if own is None:
                 continue
             *earlier, step = own.scenario.steps
-            assert isinstance(step, Step) and not isinstance(step.args, str)
-            events = [*earlier, *[self._as_earlier(step, states[0], call, constraints)] * times]
-            self._added += [Earlier(each, age, *self._place(states[0], age)) for each in events]
+            assert isinstance(step, Step)
+            is_elsewhere, unshared = self._place(states[0], age)
+            # The calls of another conversation are in no `history` of this one.
+            must_be_hidden = not is_elsewhere and must_fail(
+                self._sides[0].call, self._constraints, step.tool
+            )
+            output = _output_text(self._owner(states[0])[0].on(call), constraints)
+            added = _finished(step, output, must_be_hidden or bool(constraints(_FAILED)))
+            events = [*earlier, *[added] * times]
+            self._added += [Earlier(each, age, is_elsewhere, unshared) for each in events]
             self._make_room(events)
             base = self._base.scenario
             prompt = " ".join(filter(None, dict.fromkeys([base.prompt, own.scenario.prompt])))
@@ -227,18 +234,6 @@ class _TrackerPlanner:
             self._base = Witness(scenario, {**own.scores, **self._base.scores})
             return True
         return False
-
-    def _as_earlier(
-        self, step: Step, state: State, call: UnknownCall, constraints: ExampleConstraints
-    ) -> Event:
-        assert not isinstance(step.args, str)
-        output = _output_text(self._owner(state)[0].on(call), constraints)
-        failed = bool(constraints(_FAILED)) or must_fail(
-            self._sides[0].call, self._constraints, step.tool
-        )
-        if step.approved:
-            return replace(step, output=output, failed=failed)
-        return Observation(step.tool, step.args, output, failed=failed)
 
     def _place(self, state: State, age: float) -> tuple[bool, frozenset[str]]:
         """Out of the sight of the trackers that are shared otherwise, and are to count less."""
@@ -288,6 +283,13 @@ class _TrackerPlanner:
             parts.append((is_first, {n: find("keep" if n else "key", p) for n, p in paths if p}))
         counts = ~clears.value & any_holds(request, permits).value
         return _Effect(clears.ok & (clears.value | ok), clears.true, counts, units, parts)
+
+
+def _finished(step: Step, output: str | None, failed: bool) -> Event:
+    assert not isinstance(step.args, str)
+    if step.approved:
+        return replace(step, output=output, failed=failed)
+    return Observation(step.tool, step.args, output, failed=failed)
 
 
 def _counts(
