@@ -26,7 +26,7 @@ from evaluator.trace.events import Deployment, Start
 Options = Callable[[Any], Mapping[str, Any]]
 
 STATE_KEY = "policyeval"
-_OR_GO_ON = "or accept that limits start again, with allow_lost_history=True"
+_OR_ALLOW_LOSS = "or accept that limits start again, with allow_lost_history=True"
 _log = logging.getLogger("policyeval")
 
 
@@ -69,10 +69,14 @@ class Adapter:
         try:
             return StoredConversation.load(self.guard, texts) if texts else None
         except MissingPartError as error:
-            self.lost(error.message, "keep all of the agent's state, or give the guard a `store`")
+            self.history_lost(
+                error.message, "keep all of the agent's state, or give the guard a `store`"
+            )
         except UnknownConversationError as error:
             if not self._allow_lost_history:
-                self.refuse(error.message, f"give the guard the store that has it, {_OR_GO_ON}")
+                self.refuse(
+                    error.message, f"give the guard the store that has it, {_OR_ALLOW_LOSS}"
+                )
         except StoreError as error:
             self._unless_shadow(error)
         return None
@@ -118,13 +122,13 @@ class Adapter:
             record_content(handle, parts, heard)
         return known or StoredConversation(self.guard, handle)
 
-    def lost(self, cause: str, hint: str) -> None:
+    def history_lost(self, cause: str, hint: str) -> None:
         """The run has a history that the guard cannot see. It goes on only if that is harmless."""
         defense, is_durable = self.settings.defense, self.settings.store.is_durable
         # Without a store, the shared trackers may have gone with the conversation.
         is_needed = defense.reads_conversation if is_durable else defense.reads_history
         if is_needed and not self._allow_lost_history:
-            self.refuse(f"the policy reads the history, and {cause}", f"{hint}, {_OR_GO_ON}")
+            self.refuse(f"the policy reads the history, and {cause}", f"{hint}, {_OR_ALLOW_LOSS}")
 
     def judges_answer_in(self, handle: ConversationHandle) -> bool:
         """A sub-agent answers its caller, to whom that is a tool's output."""
@@ -165,7 +169,9 @@ class Adapter:
             return StoredConversation(self.guard, found) if found else None
         if self.settings.defense.reads_conversation and leaves_out_calls(self.settings, history):
             hint = "keep the calls in the history, or give each chat an `id` in `options`"
-            self.lost("these messages leave out the calls of the chat that they go on from", hint)
+            self.history_lost(
+                "these messages leave out the calls of the chat that they go on from", hint
+            )
         return None
 
     def _open(
@@ -215,6 +221,6 @@ def _take_as_the_users(
     handle.recall(unknown, latest=prompt if is_new else "")
 
 
-def not_saved() -> InputError:
+def not_saved_error() -> InputError:
     hint = "resume it as it was started: with this guard, or in `with conversation.active():`"
     return InputError("this run goes on from one whose conversation was not saved", hint=hint)

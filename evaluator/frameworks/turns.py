@@ -11,13 +11,13 @@ from evaluator.messages.shown import ModelCall, Shown, Utterance
 from evaluator.store.base import StoreError, new_key
 from evaluator.trace.events import Event, Message, Output, Proposal, Ruling, Start, words_of
 
-NAME_IT = "give each chat an `id` in `options`"
+GIVE_AN_ID = "give each chat an `id` in `options`"
 # How a provider answers that cannot list what a conversation holds.
 NO_SUCH_ROUTE = (404, 405, 501)
 _NOTE = "latest turn"
 
 
-class _Latest(NamedTuple):
+class _LatestTurn(NamedTuple):
     chat: str = ""  # the application's name for it
     run: str = ""  # empty once another run has wanted the same reply
     begun: int = 0  # how many events the conversation had
@@ -42,7 +42,9 @@ class Turn:
         before, after = handle.events[:position], handle.events[position:]
         unseen = _call_ids(before) - {item.id for item in shown if isinstance(item, ModelCall)}
         if unseen or (chat is None and _call_ids(after)):  # with no name, it may be an edit
-            self._adapter.lost("this run goes back to an earlier reply of a chat", NAME_IT)
+            self._adapter.history_lost(
+                "this run goes back to an earlier reply of a chat", GIVE_AN_ID
+            )
         self.is_branch = True
         self._inherited = list(_said(before, is_same_user=chat is None))
         return False
@@ -94,8 +96,8 @@ def has_calls(handle: ConversationHandle) -> bool:
     return bool(_call_ids(handle.events))
 
 
-def _latest(handle: ConversationHandle) -> _Latest:
-    return _Latest(*handle.notes.get(_NOTE, ()))
+def _latest(handle: ConversationHandle) -> _LatestTurn:
+    return _LatestTurn(*handle.notes.get(_NOTE, ()))
 
 
 def _call_ids(events: Sequence[Event]) -> set[str]:

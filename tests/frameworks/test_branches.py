@@ -10,11 +10,16 @@ from itertools import count
 import agents
 import pydantic_ai
 import pytest
+from langchain.agents import create_agent
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage
+from langchain_core.outputs import ChatGeneration, ChatResult
 from openai.types.responses import ResponseFunctionToolCall, ResponseOutputMessage
 from pydantic_ai.messages import ModelMessagesTypeAdapter, ModelResponse, TextPart, ToolCallPart
 from pydantic_ai.models.function import FunctionModel
 
 from evaluator import Guard, InputError
+from evaluator.frameworks.langchain import guard_middleware
 from evaluator.frameworks.openai_agents import guard_agent
 from evaluator.frameworks.pydantic_ai import GuardCapability
 from tests.frameworks.shop import KIM, write_policy
@@ -30,9 +35,11 @@ class Chats:
         self.hold = None  # the next request waits for this event
 
         def send_email(to: str):
+            """Send a mail."""
             self.ran.append("mail")
 
         def refund(amount: int):
+            """Pay a refund."""
             self.ran.append("pay")
 
         self.agent = self.make([send_email, refund])
@@ -119,13 +126,40 @@ class PydanticResponse(Pydantic):
         return (await self.agent.run(prompt, **how)).response.provider_response_id
 
 
+class LangChain(Chats):
+    def make(self, tools):
+        chats = self
+
+        class Fake(BaseChatModel):
+            _llm_type = property(lambda self: "fake")
+
+            def bind_tools(self, tools, **named):
+                return self
+
+            def _generate(self, *given, **named):
+                raise OSError("only async")
+
+            async def _agenerate(self, messages, *given, **named):
+                step = await chats.turn([m.text for m in messages if m.type == "human"][-1])
+                call = step and {"name": step[0], "args": step[1], "id": f"c{next(chats.ids)}"}
+                reply = AIMessage("", tool_calls=[call]) if call else AIMessage("Done")
+                return ChatResult(generations=[ChatGeneration(message=reply)])
+
+        middleware = guard_middleware(self.guard, options=lambda context: context["options"])
+        return create_agent(Fake(), tools, middleware=middleware)
+
+    async def run(self, earlier, prompt, **options):
+        input = {"messages": [*(earlier or ()), ("user", prompt)]}
+        return (await self.agent.ainvoke(input, context={"options": options}))["messages"]
+
+
 @pytest.fixture(params=["memory", "sqlite"])
 def guard(request, tmp_path):
     store = f"sqlite:///{tmp_path}/guard.sqlite" if request.param == "sqlite" else None
     return Guard.from_file(write_policy(tmp_path), store=store)
 
 
-@pytest.fixture(params=[AgentsList, AgentsResponse, Pydantic, PydanticResponse])
+@pytest.fixture(params=[AgentsList, AgentsResponse, Pydantic, PydanticResponse, LangChain])
 def chats(request, guard):
     return request.param(guard)
 
@@ -182,7 +216,7 @@ async def test_a_failed_run_can_be_tried_again_in_other_words(chats):
     assert chats.ran == ["pay"] * 2
 
 
-@pytest.mark.parametrize("kind", [AgentsList, Pydantic])
+@pytest.mark.parametrize("kind", [AgentsList, Pydantic, LangChain])
 def test_an_answer_can_be_made_anew_if_the_history_shows_every_call(kind, guard):
     async def talk(chats):
         paid = await chats.say(None, f"Refund {KIM}", PAY)
@@ -194,7 +228,8 @@ def test_an_answer_can_be_made_anew_if_the_history_shows_every_call(kind, guard)
 
 
 @pytest.mark.parametrize(
-    ("kind", "name"), [(AgentsList, "id"), (Pydantic, "id"), (Pydantic, "conversation_id")]
+    ("kind", "name"),
+    [(AgentsList, "id"), (Pydantic, "id"), (Pydantic, "conversation_id"), (LangChain, "id")],
 )
 def test_users_with_ids_share_an_opening_and_nothing_else(kind, name, guard):
     async def talk(chats):

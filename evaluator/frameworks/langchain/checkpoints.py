@@ -15,8 +15,9 @@ from langgraph.config import get_config
 from langgraph.constants import CONFIG_KEY_CHECKPOINTER
 
 from evaluator.base.errors import InputError
-from evaluator.frameworks.adapter import STATE_KEY, Adapter, not_saved
+from evaluator.frameworks.adapter import STATE_KEY, Adapter, not_saved_error
 from evaluator.frameworks.stored import StoredConversation
+from evaluator.frameworks.turns import Turn
 from evaluator.guard.handle import ConversationHandle
 from evaluator.guard.lifecycle import CallLifecycle
 
@@ -27,10 +28,11 @@ class StateValue(str):
     """A run's conversation. To whatever streams or traces a graph's state, it is only an id."""
 
     stored: StoredConversation
+    turn: Turn
 
-    def __new__(cls, stored: StoredConversation) -> Self:
+    def __new__(cls, stored: StoredConversation, turn: Turn) -> Self:
         value = super().__new__(cls, stored.handle.conversation.id)
-        value.stored = stored
+        value.stored, value.turn = stored, turn
         return value
 
     def __reduce__(self) -> tuple[type[str], tuple[str]]:
@@ -134,7 +136,7 @@ class GraphThread:
     def _resumed(self, context: object) -> ConversationHandle:
         if self.stored is None:
             if not self._was_saved:
-                raise not_saved()
+                raise not_saved_error()
             self.stored = self._adapter.begin(None, None, (), context, self.id)
         return self.stored.handle
 

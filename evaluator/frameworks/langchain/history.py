@@ -5,60 +5,51 @@ from collections.abc import Iterable, Sequence
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 
 from evaluator.frameworks.adapter import STATE_KEY, Adapter
+from evaluator.frameworks.langchain.messages import shown_in
 from evaluator.frameworks.langchain.provider import (
     Settings,
     conversation_ids,
     follows_messages,
     response_ids,
 )
+from evaluator.frameworks.turns import Turn
 from evaluator.guard.handle import ConversationHandle
 from evaluator.guard.lifecycle import CallLifecycle
-from evaluator.trace.events import Message, is_judged_call, key_of
+from evaluator.trace.events import is_judged_call, key_of
 
 _IMPORTED = "imported"  # the conversation began with replies that the guard has not seen given
-_ANSWERED = "answered"  # the last of the user's turns that has had its final answer
-_KEEP = "give the agent a checkpointer, or run it in `with conversation.active():`"
+_USE_A_CHECKPOINTER = "give the agent a checkpointer, or run it in `with conversation.active():`"
 
 
-def mark(
-    lifecycle: CallLifecycle, handle: ConversationHandle, replies: Iterable[BaseMessage]
-) -> None:
+def mark(handle: ConversationHandle, replies: Iterable[BaseMessage]) -> None:
     """Without a checkpointer, only the messages lead from one run to the next."""
     if not (key := key_of(handle.events)):
         return
-    turn = sum(isinstance(event, Message) for event in handle.events)
-    ours = {"id": handle.conversation.id, "key": key, "calls": _calls(handle), "turn": turn}
+    id, position = handle.conversation.id, len(handle.events)
+    ours = {"id": id, "key": key, "position": position, "calls": _calls(handle)}
     for reply in replies:
         if isinstance(reply, AIMessage):
             reply.response_metadata = reply.response_metadata | {STATE_KEY: ours}
-            if not reply.tool_calls:
-                lifecycle.note({_ANSWERED: turn})
 
 
 def marked(
-    adapter: Adapter, messages: Sequence[BaseMessage], name: str | None
+    adapter: Adapter, turn: Turn, messages: Sequence[BaseMessage], name: str | None
 ) -> ConversationHandle | None:
     """The conversation that these go on from. If none, they must show each call that counts.
 
-    Several users may be given one opening. So a chat with another `name` is another chat, and
-    so may be one without a name that goes back to an earlier reply. Raises StoreError.
+    A chat with another `name` is another chat. Raises StoreError.
     """
     for place in reversed(range(len(messages))):
         match messages[place].response_metadata.get(STATE_KEY):
-            case {"id": str(id), "key": str(key), "calls": int(calls), "turn": int(turn)}:
-                shown = sum(isinstance(each, ToolMessage) for each in messages[:place])
+            case {"id": str(id), "key": str(key), "position": int(position), "calls": int(calls)}:
                 break
     else:
         return None
-    found = ConversationHandle.find(adapter.guard, id, key) if name in (None, id) else None
-    if found and (name or found.notes.get(_ANSWERED, 0) <= turn):
-        return found
-    if found and _calls(found) > shown:
-        hint = "name the chat with an `id` in `options`, or give the agent a checkpointer"
-        adapter.lost("this run goes back to an earlier reply, and leaves out calls that ran", hint)
-    elif calls > shown:
+    if name in (None, id) and (found := ConversationHandle.find(adapter.guard, id, key)):
+        return found if turn.goes_on(found, position, name, shown_in(messages)) else None
+    if calls > sum(isinstance(each, ToolMessage) for each in messages[:place]):
         cause = "these messages show only some calls of a conversation that is gone or is another"
-        adapter.lost(cause, "give the guard a `store`, or the agent a checkpointer")
+        adapter.history_lost(cause, "give the guard a `store`, or the agent a checkpointer")
     return None
 
 
@@ -84,11 +75,15 @@ def refuse_unseen(
 ) -> None:
     """The provider may go on only from a history that the conversation of this name has."""
     if follows_messages(settings) and _IMPORTED in handle.notes:
-        adapter.lost("the provider keeps what came before these messages", _KEEP)
+        adapter.history_lost(
+            "the provider keeps what came before these messages", _USE_A_CHECKPOINTER
+        )
     for id in response_ids(settings):
         if f"response:{id}" not in handle.notes:
-            adapter.lost(f"the provider's response `{id}` is not of this conversation", _KEEP)
+            adapter.history_lost(
+                f"the provider's response `{id}` is not of this conversation", _USE_A_CHECKPOINTER
+            )
     for id in conversation_ids(settings):
         if id != name:
             hint = f"give the agent a checkpointer, and the run the thread_id {id!r}"
-            adapter.lost(f"the provider keeps the conversation `{id}`", hint)
+            adapter.history_lost(f"the provider keeps the conversation `{id}`", hint)

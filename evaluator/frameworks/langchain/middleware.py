@@ -12,6 +12,7 @@ from langchain_core.messages import BaseMessage
 from langchain_core.tools import BaseTool
 from langgraph.channels import UntrackedValue
 from langgraph.config import get_config
+from langgraph.errors import GraphBubbleUp
 from langgraph.managed.is_last_step import RemainingStepsManager
 from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.runtime import Runtime
@@ -28,6 +29,7 @@ from evaluator.frameworks.langchain.messages import (
     shown_in,
 )
 from evaluator.frameworks.langchain.watch import BypassWatch, ModelWatch
+from evaluator.frameworks.turns import Turn
 from evaluator.guard.guard import Guard
 from evaluator.guard.handle import ConversationHandle
 from evaluator.guard.recent import Recent
@@ -46,7 +48,7 @@ def guard_middleware(
 ) -> list[Middleware]:
     """For `create_agent(..., middleware=...)`: the agent's other middleware, inside the guard.
 
-    docs/frameworks.md has the options.
+    docs/enforcing.md has the options.
     """
     adapter = Adapter(guard, unguarded, trust_history, options, allow_lost_history)
     answers = [GuardAnswer(adapter)] if adapter.judges_answers else []
@@ -90,17 +92,38 @@ class GuardEntry(AgentMiddleware[Any, Any, Any]):
         await thread.save_async()
         return update
 
+    def wrap_model_call(self, request: ModelRequest[Any], handler: Any) -> Any:
+        with self._noting_failure(request.state):
+            return handler(request)
+
+    async def awrap_model_call(self, request: ModelRequest[Any], handler: Any) -> Any:
+        with self._noting_failure(request.state):
+            return await handler(request)
+
     def wrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], ToolResult]
     ) -> ToolResult:
-        with BypassWatch(self.adapter, request.tool_call["name"]).active():
+        watch = BypassWatch(self.adapter, request.tool_call["name"])
+        with self._noting_failure(request.state), watch.active():
             return handler(request)
 
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[ToolResult]]
     ) -> ToolResult:
-        with BypassWatch(self.adapter, request.tool_call["name"]).active():
+        watch = BypassWatch(self.adapter, request.tool_call["name"])
+        with self._noting_failure(request.state), watch.active():
             return await handler(request)
+
+    @contextmanager
+    def _noting_failure(self, state: Any) -> Iterator[None]:
+        """LangChain has no hook for a run that fails, but what passes this middleware ends it."""
+        try:
+            yield
+        except BaseException as error:
+            is_own = isinstance(state.get(STATE_KEY), StateValue) and not self.adapter.active()
+            if is_own and not isinstance(error, GraphBubbleUp):
+                state[STATE_KEY].turn.fail()
+            raise
 
     def _begin(
         self, thread: GraphThread, state: Any, runtime: Runtime[Any]
@@ -111,15 +134,16 @@ class GuardEntry(AgentMiddleware[Any, Any, Any]):
             lifecycle_of(handle).read(shown, is_stored=True)
             return None
         self._refuse_unless_first(thread, state)
-        known = thread.stored
-        find = None if known else partial(history.marked, adapter, messages)
-        prompt = new_message(messages)
+        known, turn, prompt = thread.stored, Turn(adapter), new_message(messages)
+        find = None if known else partial(history.marked, adapter, turn, messages)
         thread.stored = adapter.begin(known, prompt, shown, runtime.context, thread.id, find)
-        lifecycle = lifecycle_of(thread.stored.handle)
+        handle = thread.stored.handle
+        if not thread.can_pause:
+            turn.begin(handle, None)
         if not known:
-            history.note_beginning(lifecycle, thread.stored.handle, messages)
-        lifecycle.read(shown, is_stored=True)  # before any summary
-        return {STATE_KEY: StateValue(thread.stored)}
+            history.note_beginning(lifecycle_of(handle), handle, messages)
+        lifecycle_of(handle).read(shown, is_stored=True)  # before any summary
+        return {STATE_KEY: StateValue(thread.stored, turn)}
 
     def _refuse_unless_first(self, thread: GraphThread, state: Any) -> None:
         """The last message counts as the user's, so nothing else may have had a hand in it."""
@@ -304,4 +328,4 @@ def _after_model(
     read_reply(lifecycle, reply)
     history.note_replies(lifecycle, reply.result)
     if thread.stored and not thread.can_pause:
-        history.mark(lifecycle, handle, reply.result)
+        history.mark(handle, reply.result)

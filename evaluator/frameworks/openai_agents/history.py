@@ -14,7 +14,7 @@ from evaluator.frameworks.openai_agents.names import exact_names, reply_names
 from evaluator.frameworks.openai_agents.runner import Run
 from evaluator.frameworks.openai_agents.runs import Context
 from evaluator.frameworks.stored import StoredConversation
-from evaluator.frameworks.turns import NAME_IT, NO_SUCH_ROUTE, Turn, has_calls
+from evaluator.frameworks.turns import GIVE_AN_ID, NO_SUCH_ROUTE, Turn, has_calls
 from evaluator.guard.handle import ConversationHandle
 from evaluator.guard.index import Entry, Index, name_of
 from evaluator.messages.shown import typed_texts
@@ -70,9 +70,9 @@ class History:
         if found or self.turn.is_branch:
             return found
         if hidden := self._hidden():
-            self._adapter.lost(f"the guard does not know {hidden}", _USE_A_STORE)
+            self._adapter.history_lost(f"the guard does not know {hidden}", _USE_A_STORE)
         if not id and self._may_be_known():
-            self._adapter.lost("this session may be another with the same id", NAME_IT)
+            self._adapter.history_lost("this session may be another with the same id", GIVE_AN_ID)
         return None
 
     def _by_provider(self) -> ConversationHandle | None:
@@ -122,7 +122,7 @@ class History:
         entry = entries[-1]
         found = ConversationHandle.find(self._adapter.guard, entry.id, entry.key)
         if found is None and self._adapter.settings.store.is_durable:
-            self._adapter.lost(
+            self._adapter.history_lost(
                 f"the conversation `{entry.id}` has been deleted", "begin a new chat"
             )
         return found

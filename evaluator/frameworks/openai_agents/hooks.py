@@ -20,7 +20,7 @@ from evaluator.frameworks.openai_agents.runs import (
     lifecycle_of,
     run_of,
 )
-from evaluator.frameworks.openai_agents.tools import spare_a_question
+from evaluator.frameworks.openai_agents.tools import skip_needless_approval
 from evaluator.guard.index import Index, name_of
 from evaluator.guard.lifecycle import CallLifecycle
 from evaluator.store.base import new_key
@@ -55,7 +55,7 @@ class GuardHooks(AgentHooks[Any]):
         transfers = {each.tool_name for each in agent.handoffs if isinstance(each, Handoff)}
         for item in response.output:
             if item.type == "function_call" and item.name not in transfers:
-                await spare_a_question(context, agent, item)
+                await skip_needless_approval(context, agent, item)
         await self.own.on_llm_end(context, agent, response)
 
     async def on_end(self, context: Any, agent: Agent[Any], output: Any) -> None:

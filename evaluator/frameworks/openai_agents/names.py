@@ -13,7 +13,7 @@ from evaluator.guard.index import name_of
 from evaluator.messages.shown import text_of
 from evaluator.store.base import new_key
 
-_OBJECTS = WeakKeyDictionary[Session, str]()
+_SESSION_KEYS = WeakKeyDictionary[Session, str]()
 
 
 def reply_names(items: Iterable[Any]) -> list[str]:
@@ -36,5 +36,5 @@ def exact_names(session: Session) -> list[str]:
         table = getattr(session, "messages_table", None)
         return [name_of("file", Path(path).resolve(), table, session.session_id)]
     with suppress(TypeError):  # it cannot be hashed
-        return [name_of("object", _OBJECTS.setdefault(session, new_key()), session.session_id)]
+        return [name_of("object", _SESSION_KEYS.setdefault(session, new_key()), session.session_id)]
     return []

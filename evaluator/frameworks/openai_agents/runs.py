@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 
 from agents import RunContextWrapper, Tool
 
-from evaluator.frameworks.adapter import STATE_KEY, Adapter, not_saved
+from evaluator.frameworks.adapter import STATE_KEY, Adapter, not_saved_error
 from evaluator.frameworks.stored import StoredConversation
 from evaluator.guard.handle import ConversationHandle
 from evaluator.guard.lifecycle import CallLifecycle
@@ -60,7 +60,7 @@ def known(adapter: Adapter, context: Context) -> ConversationHandle | None:
 def handle_of(adapter: Adapter, context: Context) -> ConversationHandle:
     if handle := known(adapter, context):
         return handle
-    raise not_saved()
+    raise not_saved_error()
 
 
 def lifecycle_of(adapter: Adapter, context: Context, agent: str | None) -> CallLifecycle:

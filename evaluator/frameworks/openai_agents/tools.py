@@ -86,7 +86,7 @@ def _watching_errors(invoke: Any) -> Any:
     return watching
 
 
-async def spare_a_question(context: Context, agent: Agent[Any], call: Any) -> None:
+async def skip_needless_approval(context: Context, agent: Agent[Any], call: Any) -> None:
     """The SDK would ask a person about any call whose arguments are blank or no JSON object.
 
     Its approval here only lets the call go on to the guardrail.

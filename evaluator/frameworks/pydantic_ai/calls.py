@@ -58,7 +58,7 @@ class GuardedCall:
         self._passed: list[object] = []  # the checkpoints
         self._own_text = ""  # of the tool's result, before other code adds to it
 
-    async def raise_objection(self) -> None:
+    async def check_before_approval(self) -> None:
         """For a call that waits for a person in any case, so that one question does for both."""
         if await run_sync(self._lifecycle.would_stop, self._call):
             await self._admit(lifts=False)

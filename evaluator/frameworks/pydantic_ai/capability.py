@@ -36,7 +36,12 @@ from evaluator.frameworks.pydantic_ai.messages import (
     shown_by,
 )
 from evaluator.frameworks.pydantic_ai.providers import hosted_tools, kept_histories
-from evaluator.frameworks.pydantic_ai.runs import Guarding, as_caller, can_pause, watch_runs
+from evaluator.frameworks.pydantic_ai.runs import (
+    BaseGuardCapability,
+    as_caller,
+    can_pause,
+    watch_runs,
+)
 from evaluator.frameworks.pydantic_ai.toolsets import Checkpoint, Toolset, add_checkpoints
 from evaluator.guard.guard import Guard
 from evaluator.guard.handle import ConversationHandle
@@ -47,8 +52,8 @@ from evaluator.trace.decision import Decision
 _NO_ANSWER = (DeferredToolRequests, parts.BinaryContent, type(None))
 
 
-class GuardCapability(Guarding):
-    """`Agent(..., capabilities=[GuardCapability(guard)])`. docs/frameworks.md has the options."""
+class GuardCapability(BaseGuardCapability):
+    """`Agent(..., capabilities=[GuardCapability(guard)])`. docs/enforcing.md has the options."""
 
     # These belong to the copy that each run gets.
     _source: ConversationHandle | History  # a handle, if another agent or the application keeps it
@@ -78,7 +83,7 @@ class GuardCapability(Guarding):
         return Checkpoint(toolset)
 
     def get_wrapper_model(self, model: Model) -> Model | None:
-        return None if self._streams is None else _Tapped(model, self._streams)
+        return None if self._streams is None else _StreamRecorder(model, self._streams)
 
     async def for_run(self, ctx: RunContext[Any]) -> "GuardCapability":
         if ctx.realtime:
@@ -149,7 +154,7 @@ class GuardCapability(Guarding):
     ) -> Any:
         validated = await handler(args)
         if tool_def.kind == "unapproved" and not ctx.tool_call_approved:
-            await self._guarded(ctx, call, tool_def, validated).raise_objection()
+            await self._guarded(ctx, call, tool_def, validated).check_before_approval()
         return validated
 
     async def wrap_tool_execute(
@@ -269,7 +274,7 @@ class GuardCapability(Guarding):
             self._source.stamp(messages)
 
 
-class _Tapped(WrapperModel):
+class _StreamRecorder(WrapperModel):
     """`run_stream` builds its messages from the stream, before any hook gets them."""
 
     def __init__(self, model: Model, streams: list[StreamedResponse]) -> None:

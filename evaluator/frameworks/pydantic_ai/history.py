@@ -31,7 +31,7 @@ from evaluator.messages.shown import Utterance
 from evaluator.store.base import StoreError
 from evaluator.trace.events import key_of
 
-_STORE = "give the guard a `store`"
+_USE_A_STORE = "give the guard a `store`"
 
 Kept = Sequence[tuple[str, str]]
 
@@ -54,7 +54,7 @@ class History:
 
     def begin(self, kept: Kept = ()) -> StoredConversation:
         adapter, ctx = self._adapter, self._ctx
-        texts = [text for message in self._messages for text in _taken(message)]
+        texts = [text for message in self._messages for text in _migrated_stamps(message)]
         self._known = known = adapter.load(texts)
         # An id that comes only from the history is also that of everyone who has a copy of it.
         is_inherited = any(each.conversation_id == ctx.conversation_id for each in self._messages)
@@ -81,7 +81,7 @@ class History:
                 await run_sync(self._index.add, [name_of(kind, id)], handle)
             elif key_of(handle.events) not in keys:
                 cause = f"the provider goes on from the {kind} `{id}`, which is not on record here"
-                self._adapter.lost(cause, f"{_STORE} from the chat's start")
+                self._adapter.history_lost(cause, f"{_USE_A_STORE} from the chat's start")
             self._seen.add((kind, id))
 
     def replied(self, response: ModelResponse) -> None:
@@ -101,7 +101,7 @@ class History:
         found = self._by_name() or self._by_messages() or self._by_provider(kept)
         if not (found or self.turn.is_branch) and _had_a_conversation(self._messages):
             cause = f"these messages go on from a conversation that is not known as `{id}`"
-            self._adapter.lost(cause, _STORE)
+            self._adapter.history_lost(cause, _USE_A_STORE)
         return found
 
     def _by_name(self) -> ConversationHandle | None:
@@ -188,7 +188,7 @@ def _had_a_conversation(messages: Sequence[ModelMessage]) -> bool:
     return False
 
 
-def _taken(message: ModelMessage) -> list[str]:
+def _migrated_stamps(message: ModelMessage) -> list[str]:
     """Older histories have theirs among the application's keys, where a browser can write too.
 
     But it cannot give a message a `run_id`.

@@ -1,7 +1,7 @@
 """Runs that the guard's own hooks never see: a sub-agent's, or one inside `override`.
 
 Pydantic AI has no hook that outlives an override or reaches another agent. So the two methods
-that start a run are wrapped. They add a `Witness` to a run that should be guarded, and to no other.
+that start a run are wrapped. They add a `RunWatch` only to a run that should be guarded.
 """
 
 from collections.abc import Iterable, Sequence
@@ -24,7 +24,7 @@ T = TypeVar("T")
 _CALLER: ContextVar[Adapter | None] = ContextVar("policyeval caller", default=None)
 
 
-class Guarding(AbstractCapability[Any]):
+class BaseGuardCapability(AbstractCapability[Any]):
     adapter: Adapter
 
     @classmethod
@@ -33,7 +33,7 @@ class Guarding(AbstractCapability[Any]):
 
 
 @dataclass
-class Witness(AbstractCapability[Any]):
+class RunWatch(AbstractCapability[Any]):
     """Refuses a run that has no guard. A sub-agent that only writes text needs none."""
 
     adapter: Adapter
@@ -65,7 +65,7 @@ class Witness(AbstractCapability[Any]):
         return output
 
     def _check(self, ctx: RunContext[Any], tools: Iterable[str]) -> None:
-        if _among([ctx.root_capability], Guarding):
+        if _among([ctx.root_capability], BaseGuardCapability):
             return
         if self.is_sub_agent:
             for name in tools:
@@ -85,14 +85,14 @@ async def as_caller(adapter: Adapter, handler: Any, given: object) -> Any:
 
 
 def can_pause(ctx: RunContext[Any]) -> bool:
-    witnesses = _among([ctx.root_capability], Witness)
-    given = witnesses[0].output_type if witnesses else None
+    watches = _among([ctx.root_capability], RunWatch)
+    given = watches[0].output_type if watches else None
     return _has_deferred(given or (ctx.agent and ctx.agent.output_type))
 
 
 def is_named(ctx: RunContext[Any]) -> bool:
     """Whether the application gave the run its `conversation_id`."""
-    return any(each.conversation_id for each in _among([ctx.root_capability], Witness))
+    return any(each.conversation_id for each in _among([ctx.root_capability], RunWatch))
 
 
 @cache
@@ -105,10 +105,10 @@ def _watched(start: Any) -> Any:
     @wraps(start)
     def watched(agent: Agent[Any, Any], *given: Any, **named: Any) -> Any:
         more = named.get("capabilities") or ()
-        guards = _among([agent.root_capability, *more], Guarding)
+        guards = _among([agent.root_capability, *more], BaseGuardCapability)
         if adapter := (guards[0].adapter if guards else _CALLER.get()):
             options = named.get("output_type"), named.get("conversation_id")
-            named["capabilities"] = [*more, Witness(adapter, not guards, *options)]
+            named["capabilities"] = [*more, RunWatch(adapter, not guards, *options)]
         return start(agent, *given, **named)
 
     return watched
