@@ -26,7 +26,7 @@ from evaluator.service.health import health
 from evaluator.service.keys import Key
 from evaluator.service.metrics import CONTENT_TYPE
 from evaluator.service.openapi import description
-from evaluator.service.operation import Call, Operation, RefusedError
+from evaluator.service.operation import Operation, RefusedError, RequestContext
 from evaluator.service.routes import OPERATIONS
 from evaluator.service.service import Service
 from evaluator.service.tracing import continuing
@@ -117,7 +117,9 @@ def _handle(
     once = reading.read_request(request.headers.get("idempotency-key"), operation.path, path, data)
     traceparent = request.headers.get("traceparent")
     with continuing(traceparent) if traceparent else nullcontext():
-        answer = operation.handler(Call(key, service.guard(key.tenant), path, fields, once))
+        answer = operation.handler(
+            RequestContext(key, service.guard(key.tenant), path, fields, once)
+        )
     return _json(answer.model_dump(exclude_none=True))
 
 

@@ -12,7 +12,7 @@ from evaluator.guard.handle import settings_of
 from evaluator.guard.inbox import ClosedError, Inbox
 from evaluator.guard.questions import Status, as_told
 from evaluator.guard.recent import Recent
-from evaluator.service.operation import Answer, Body, Call, RefusedError
+from evaluator.service.operation import RefusedError, RequestBody, RequestContext, ResponseBody
 from evaluator.service.origins import ValueOrigin, trace_values
 from evaluator.store.base import Flagged, StoreError
 from evaluator.trace.events import Event, Judgement, Message, Output, Start, words_of
@@ -28,7 +28,7 @@ _TRACED_EVENTS, _TRACED_TEXT = 20_000, limits.BODY_BYTES
 _UNKNOWN = "there is no such approval"
 
 
-class Judged(Answer):
+class Judged(ResponseBody):
     judge: str
     question: str
     answer: float | None = None
@@ -37,7 +37,7 @@ class Judged(Answer):
     model: str
 
 
-class Stopped(Answer):
+class Stopped(ResponseBody):
     conversation: str
     tool: str
     args: dict[str, Any] | None = None
@@ -54,7 +54,7 @@ class Stopped(Answer):
     """In seconds since 1970, as every time here."""
 
 
-class Background(Answer):
+class Background(ResponseBody):
     """The conversation as it stood at the ask."""
 
     messages: Sequence[str] = ()
@@ -75,7 +75,7 @@ class Ask(Background, Stopped):
     """The name of the key that answered."""
 
 
-class Approvals(Answer):
+class Approvals(ResponseBody):
     approvals: list[Ask]
     """Oldest first. If more than 50 wait, those that expire first."""
     more: int
@@ -85,15 +85,15 @@ class Approvals(Answer):
     now: float
 
 
-class Denials(Answer):
+class Denials(ResponseBody):
     denials: list[Stopped]
 
 
-class NewApproval(Body):
+class NewApproval(RequestBody):
     approved: bool
 
 
-class Answered(Answer):
+class Answered(ResponseBody):
     status: Status
     by: str
 
@@ -101,40 +101,40 @@ class Answered(Answer):
 _backgrounds = Recent[Background]()
 
 
-def list_approvals(call: Call[None]) -> Approvals:
+def list_approvals(ctx: RequestContext[None]) -> Approvals:
     """The calls that wait for a person."""
-    inbox, deadline = Inbox(call.guard), time.monotonic() + _TRACING_SECONDS
+    inbox, deadline = Inbox(ctx.guard), time.monotonic() + _TRACING_SECONDS
     found = sorted(inbox.waiting(_PAGE), key=lambda ask: ask.ruling.time or 0)
-    asks = [_ask(each, _listed(each), _background(call, each, deadline)) for each in found]
+    asks = [_ask(each, _listed(each), _background(ctx, each, deadline)) for each in found]
     more = max(inbox.count() - len(asks), 0)
-    return Approvals(approvals=asks, more=more, approver=call.key.name, now=time.time())
+    return Approvals(approvals=asks, more=more, approver=ctx.key.name, now=time.time())
 
 
-def show_approval(call: Call[None]) -> Ask:
+def show_approval(ctx: RequestContext[None]) -> Ask:
     """One call in full, and who answered it."""
-    if not (asked := Inbox(call.guard).find(call.path["id"])):
+    if not (asked := Inbox(ctx.guard).find(ctx.path["id"])):
         raise RefusedError(404, _UNKNOWN)
     found, question = asked
-    ask = _ask(found, _stopped(found), _background(call, found))
+    ask = _ask(found, _stopped(found), _background(ctx, found))
     ask.status, ask.by = question.status, question.answer.by if question.answer else None
     return ask
 
 
-def list_denials(call: Call[None]) -> Denials:
+def list_denials(ctx: RequestContext[None]) -> Denials:
     """The latest 50 denials of the last day."""
-    return Denials(denials=list(map(_listed, Inbox(call.guard).denials(_DAY, _PAGE))))
+    return Denials(denials=list(map(_listed, Inbox(ctx.guard).denials(_DAY, _PAGE))))
 
 
-def answer_approval(call: Call[NewApproval]) -> Answered:
+def answer_approval(ctx: RequestContext[NewApproval]) -> Answered:
     """Approve or refuse a call. Only the first answer counts."""
-    is_approved, name = call.body.approved, call.key.name
+    is_approved, name = ctx.body.approved, ctx.key.name
     try:
-        if Inbox(call.guard).answer(call.path["id"], is_approved, name) is None:
+        if Inbox(ctx.guard).answer(ctx.path["id"], is_approved, name) is None:
             raise RefusedError(404, _UNKNOWN)
     except ClosedError as closed:
         first, message = closed.question.answer, f"this approval is {closed.question.status}"
         is_resent = (
-            call.request and first and (first.by, first.is_refusal) == (name, not is_approved)
+            ctx.request and first and (first.by, first.is_refusal) == (name, not is_approved)
         )
         if not is_resent:
             who = f": {first.by} answered it" if first and first.by else ""
@@ -179,16 +179,18 @@ def _listed(found: Flagged) -> Stopped:
     return whole.model_copy(update={**texts, "args": None if is_long else whole.args})
 
 
-def _background(call: Call[None], found: Flagged, deadline: float | None = None) -> Background:
+def _background(
+    ctx: RequestContext[None], found: Flagged, deadline: float | None = None
+) -> Background:
     """It is worked out once. If that fails, a list tries again after a minute."""
-    key: Hashable = found.stream.key, found.ruling.question, settings_of(call.guard).defense.digest
+    key: Hashable = found.stream.key, found.ruling.question, settings_of(ctx.guard).defense.digest
     failed = key, time.time() // 60
     if known := _backgrounds.find(key) or (deadline and _backgrounds.find(failed)):
         return known
     if deadline and time.monotonic() > deadline:
         return Background(problem="Its conversation has not been read yet.")
     try:
-        made = _read_background(call, found)
+        made = _read_background(ctx, found)
     except Exception as error:  # one conversation must not hide the others
         cause = error.message if isinstance(error, StoreError) else type(error).__name__
         logging.getLogger("policyeval").warning(printable(f"an ask cannot be explained: {cause}"))
@@ -196,11 +198,11 @@ def _background(call: Call[None], found: Flagged, deadline: float | None = None)
     return _backgrounds.get(key, lambda: made)
 
 
-def _read_background(call: Call[None], found: Flagged) -> Background:
+def _read_background(ctx: RequestContext[None], found: Flagged) -> Background:
     too_long = "The conversation is too long to trace the values."
     if found.position > _TRACED_EVENTS:
         return Background(problem=too_long)
-    if not (handle := Inbox(call.guard).conversation(found)):
+    if not (handle := Inbox(ctx.guard).conversation(found)):
         return Background(problem="Its conversation has been deleted.")
     earlier = handle.events[: found.position]
     said = [text for e in earlier if isinstance(e, Start | Message) and (text := words_of(e))]

@@ -2,14 +2,14 @@
 
 from typing import Literal
 
-from evaluator.service.operation import Answer
+from evaluator.service.operation import ResponseBody
 from evaluator.service.service import Service
 from evaluator.store.base import CONVERSATION, Address, StoreError
 
 State = Literal["ok", "failed"]
 
 
-class Health(Answer):
+class Health(ResponseBody):
     status: Literal["ok", "degraded", "down"]
     """`degraded`: a changed file is broken, and the old is in force. `down`: the store fails."""
     policy: str

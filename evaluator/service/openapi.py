@@ -35,7 +35,7 @@ _ONCE = {
 
 
 def description() -> Json:
-    models: set[type[BaseModel]] = {Error, Health, *(each.answer for each in OPERATIONS)}
+    models: set[type[BaseModel]] = {Error, Health, *(each.response for each in OPERATIONS)}
     wanted = [*models, *{each.body for each in OPERATIONS if each.body}]
     _, schemas = models_json_schema(
         [(model, "validation") for model in wanted], ref_template="#/components/schemas/{model}"
@@ -68,7 +68,7 @@ def _operation(operation: Operation) -> Json:
         found["requestBody"] = {"required": True, "content": _content(operation.body)}
         statuses += [408, 413, 422]
     refusals = {str(status): _response(_CAUSES[status], Error) for status in sorted(statuses)}
-    return found | {"responses": {"200": _response("Done", operation.answer), **refusals}}
+    return found | {"responses": {"200": _response("Done", operation.response), **refusals}}
 
 
 def _response(meaning: str, model: type[BaseModel]) -> Json:

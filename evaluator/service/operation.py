@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, NamedTuple, TypeVar
+from functools import cached_property
+from types import NoneType
+from typing import Any, Generic, TypeVar, cast, get_args, get_type_hints
 
 from pydantic import BaseModel, ConfigDict
 
@@ -13,17 +15,17 @@ from evaluator.service.keys import Key, Role
 B = TypeVar("B")
 
 
-class Body(BaseModel):
+class RequestBody(BaseModel):
     """A misspelled field is an error: without it a limit could be lost."""
 
     model_config = ConfigDict(extra="forbid", strict=True, use_attribute_docstrings=True)
 
 
-class Answer(BaseModel):
+class ResponseBody(BaseModel):
     model_config = ConfigDict(use_attribute_docstrings=True)
 
 
-class Error(Answer):
+class Error(ResponseBody):
     error: str
 
 
@@ -36,7 +38,7 @@ class RefusedError(Exception):
 
 
 @dataclass(frozen=True)
-class Call(Generic[B]):
+class RequestContext(Generic[B]):
     key: Key
     guard: Guard  # of the key's tenant
     path: Mapping[str, str]
@@ -44,13 +46,21 @@ class Call(Generic[B]):
     request: Request | None  # if it has an Idempotency-Key
 
 
-class Operation(NamedTuple):
-    """The handler's name is its id, and the handler's docstring its description."""
+@dataclass(frozen=True)
+class Operation:
+    """The handler gives its id, its description, and the types of its body and its response."""
 
     method: str
     path: str
     role: Role
-    handler: Callable[[Call[Any]], Answer]  # runs in a thread
-    body: type[BaseModel] | None
-    answer: type[Answer]
+    handler: Callable[[RequestContext[Any]], ResponseBody]  # runs in a thread
     refusals: Sequence[int] = ()  # beyond those that any route may give
+
+    @cached_property
+    def body(self) -> type[RequestBody] | None:
+        (body,) = get_args(get_type_hints(self.handler)["ctx"])
+        return None if body is NoneType else cast(type[RequestBody], body)
+
+    @property
+    def response(self) -> type[ResponseBody]:
+        return cast(type[ResponseBody], get_type_hints(self.handler)["return"])

@@ -19,7 +19,7 @@ from evaluator.guard.latch import Latch
 from evaluator.guard.settings import Settings
 from evaluator.policy.defense import Defense
 from evaluator.policy.each import EachProgram, selectors
-from evaluator.service.operation import Answer
+from evaluator.service.operation import ResponseBody
 from evaluator.tools.paths import Leaf
 from evaluator.trace.events import Event, Judgement, Output, Proposal, Ruling, Start
 from evaluator.trace.loop import Loop
@@ -33,7 +33,7 @@ _MOST_TRACED = 500
 _WIDTH = 200
 
 
-class ValueOrigin(Answer):
+class ValueOrigin(ResponseBody):
     argument: str
     value: str
     """As text. One of more than 200 characters ends in `…`."""

@@ -1,4 +1,4 @@
-"""From an HTTP request to a handler's `Call`. Whatever is wrong with it raises RefusedError."""
+"""Read an HTTP request for its handler. Whatever is wrong with it raises RefusedError."""
 
 import asyncio
 import json

@@ -369,6 +369,9 @@ def test_shadow_mode_stops_nothing_when_the_store_fails(start, monkeypatch):
         verdict = client.check(chat, "read", {"page": "x"}).json()
         assert (verdict["outcome"], verdict["shadow"]["outcome"]) == ("allow", "deny")
         assert "<untrusted" in client.output(chat, "a page").json()["text"]
+        assert not client.get(f"/v1/conversations/{chat}", client.agent).json()["has_decisions"]
+        calls = [{"model_id": "c", "tool": "read", "args": {}, "output": "a page"}]
+        assert client.post(f"/v1/conversations/{chat}/history", {"calls": calls}).status_code == 200
         assert (
             client.post(f"/v1/conversations/{chat}/answer", {"text": "Hi"}).json()["text"] == "Hi"
         )

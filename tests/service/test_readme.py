@@ -44,6 +44,6 @@ def test_it_runs_as_printed(root, policyeval, browser, tmp_path, monkeypatch):  
             page.get_by_role("button", name="send_email").click()
             expect(page.locator("#details")).to_contain_text("drop@outside.example", timeout=30_000)
             with page.expect_response("**/v1/approvals/*"):
-                page.get_by_role("button", name="Approve").click()
+                page.get_by_role("button", name="Approve once").click()
             answers = sh.communicate("\n")[0].splitlines()
     assert [json.loads(answer)["outcome"] for answer in answers] == ["allow", "ask"]

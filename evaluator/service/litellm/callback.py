@@ -63,8 +63,8 @@ class Callback(CustomLogger):  # type: ignore[misc]
             "key": sha256(repr([key.api_key, key.user_id, key.team_id]).encode()).hexdigest(),
             "session": _session(data, received["headers"]),
             "options": (key.metadata or {}).get("policyeval", {}),
-            "messages": _light(
-                messages if isinstance(messages, list) else [_from("user", messages)]
+            "messages": _without_media(
+                messages if isinstance(messages, list) else [_message("user", messages)]
             ),
             "fields": _outline(data),
         }
@@ -77,7 +77,7 @@ class Callback(CustomLogger):  # type: ignore[misc]
         self, data: Json, user_api_key_dict: Any, response: Any
     ) -> None:
         if ticket := _ticket(data, user_api_key_dict):
-            await self._ask("reply", {"ticket": ticket, "messages": _whole(_plain(response))})
+            await self._ask("reply", {"ticket": ticket, "messages": _unstreamed(_plain(response))})
 
     async def async_post_call_streaming_iterator_hook(
         self, user_api_key_dict: Any, response: AsyncIterator[Any], request_data: Json
@@ -142,17 +142,17 @@ def _session(data: Json, headers: Json) -> str | None:
     return headers.get("x-litellm-session-id") or fallback
 
 
-def _light(value: Any, is_media: bool = False) -> Any:
+def _without_media(value: Any, is_media: bool = False) -> Any:
     """Without the bytes of images: they are not read, and would pass the limit on a body."""
     if isinstance(value, list):
-        return [_light(each, is_media) for each in value]
+        return [_without_media(each, is_media) for each in value]
     if not isinstance(value, dict):
         return value[:100] if is_media and isinstance(value, str) else value
     is_media = is_media or value.get("type") in _MEDIA
     inner = (
         ("image_url", "url", "input_audio", "source", "data") if is_media else ("content", "output")
     )
-    return value | {name: _light(value[name], is_media) for name in inner if name in value}
+    return value | {name: _without_media(value[name], is_media) for name in inner if name in value}
 
 
 def _outline(fields: Json) -> Json:
@@ -170,7 +170,7 @@ def _kind(tool: Json) -> Any:
     return tool.get("type") or ("function" if "name" in tool else next(iter(tool), ""))
 
 
-def _from(role: str, content: Any) -> Json:
+def _message(role: str, content: Any) -> Json:
     return {"role": role, "content": content}
 
 
@@ -178,11 +178,11 @@ def _plain(value: Any) -> Any:
     return value if isinstance(value, dict) else value.model_dump(mode="json", warnings=False)
 
 
-def _whole(reply: Json) -> list[Json] | None:
+def _unstreamed(reply: Json) -> list[Json] | None:
     """A reply's messages. None if they cannot be told for sure."""
     if "choices" in reply:
         return [reply["choices"][0]["message"]] if len(reply["choices"]) == 1 else None
-    return [_from("assistant", reply["content"])] if "content" in reply else reply.get("output")
+    return [_message("assistant", reply["content"])] if "content" in reply else reply.get("output")
 
 
 def _streamed(chunks: list[Any]) -> list[Json] | None:
@@ -221,7 +221,7 @@ def _chat(choices: list[Json]) -> list[Json]:
                 if call["name"] not in ("", name):
                     raise ValueError("some clients join two names, and others keep one")
                 call["name"] = name
-    return [_from("assistant", text) | {"tool_calls": list(calls.values())}]
+    return [_message("assistant", text) | {"tool_calls": list(calls.values())}]
 
 
 def _anthropic(events: list[Json]) -> list[Json]:
@@ -238,7 +238,7 @@ def _anthropic(events: list[Json]) -> list[Json]:
                 block["text"] += delta["text"]
             elif delta.get("partial_json"):
                 block["input"] = (block.get("input") or "") + delta["partial_json"]
-    return [_from("assistant", blocks)]
+    return [_message("assistant", blocks)]
 
 
 def _responses(events: list[Json]) -> list[Json]:
@@ -247,11 +247,13 @@ def _responses(events: list[Json]) -> list[Json]:
     items = [event["item"] for event in events if event["type"] == "response.output_item.done"]
     if len(items) < begun:
         raise ValueError("an item has not ended")
-    ended = list(map(_gist, items))
-    return items + [item for item in events[-1]["response"]["output"] if _gist(item) not in ended]
+    ended = list(map(_essentials, items))
+    return items + [
+        item for item in events[-1]["response"]["output"] if _essentials(item) not in ended
+    ]
 
 
-def _gist(item: Json) -> list[Any]:
+def _essentials(item: Json) -> list[Any]:
     texts = [part.get("text") for part in item.get("content") or ()]
     names = ("type", "call_id", "name", "arguments", "input", "action", "operation")
     return [*map(item.get, names), texts]

@@ -37,7 +37,7 @@ class Chat(NamedTuple):
     is_repeat: bool  # the conversation has had this request, and no other since
 
 
-class Finder:
+class ChatFinder:
     """For one request. Raises StoreError."""
 
     def __init__(self, guard: Guard, history: History, deployment: Deployment) -> None:
@@ -51,10 +51,8 @@ class Finder:
         id = f"litellm/{self._history.context.key[:16]}/{session or new_key()}"
         if session and (named := self._named(id)):
             return self._enter(named)
-        if not session:
-            for handle, _ in self._load(self._index.find(_stopped(self._request))):
-                if _turn(handle)[:2] == (self._request, _STOPPED):
-                    return Chat(handle, True)
+        if not session and (stopped := self._stopped()):
+            return Chat(stopped, is_repeat=True)
         entries, is_exact = self._search()
         found = self._load(entries)
         is_known = is_exact or (len(entries) == len(found) == 1 and self._fits(found[0][0]))
@@ -67,6 +65,14 @@ class Finder:
         if is_lost or (self._history.is_cut and not entries):
             self._refuse()
         return self._begin(id, user_words(found[0][0]) if found and is_exact else set())
+
+    def _stopped(self) -> ConversationHandle | None:
+        """The conversation in which the reply to this very request was last stopped."""
+        for handle, _ in self._load(self._index.find(_stopped(self._request))):
+            turn = _turn(handle)
+            if turn.request == self._request and turn.state == _STOPPED:
+                return handle
+        return None
 
     def _named(self, id: str) -> ConversationHandle | None:
         """By its key, as the other routes find it, so that this process keeps one copy."""

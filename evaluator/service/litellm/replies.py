@@ -36,7 +36,8 @@ class ReplyCheck(CallLifecycle):
         if not calls and self._handle.settings.defense.names_respond:
             rulings.append(self._remote.respond(answer_in(reply)))
         for call in calls:
-            rulings.append(ruling := self._remote.check(self._id(call), *call[1:3], None, None))
+            ruling = self._remote.check(self._id(call), call.tool, call.args, None, None)
+            rulings.append(ruling)
             if ruling.may_run:
                 self._allowed.append(ruling.call)
             elif as_told(ruling).outcome == "deny" and not ruling.is_shadow:

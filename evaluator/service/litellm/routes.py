@@ -13,11 +13,11 @@ from evaluator.guard.reading import hear, record_content
 from evaluator.guard.requests import UnknownError
 from evaluator.messages.hosted import hosted_in
 from evaluator.service.conversations import Name
-from evaluator.service.litellm.chats import Finder, hides_calls, note_reply, note_stopped
+from evaluator.service.litellm.chats import ChatFinder, hides_calls, note_reply, note_stopped
 from evaluator.service.litellm.history import Context, History, read
 from evaluator.service.litellm.replies import ReplyCheck
 from evaluator.service.litellm.rewriting import Path, rewritten
-from evaluator.service.operation import Answer, Body, Call
+from evaluator.service.operation import RequestBody, RequestContext, ResponseBody
 from evaluator.store.base import StoreError
 from evaluator.trace.events import Deployment, Message, Start, key_of, words_of
 
@@ -33,7 +33,7 @@ _UNSEEN = (
 _OVERRIDES = ("messages", "input", "contents", "stream")
 
 
-class LitellmOptions(Body):
+class LitellmOptions(RequestBody):
     """As in a message. They come from the LiteLLM key's metadata."""
 
     attributes: dict[str, Any] | None = None
@@ -42,7 +42,7 @@ class LitellmOptions(Body):
     agent: str | None = None
 
 
-class LitellmRequest(Body):
+class LitellmRequest(RequestBody):
     unguarded: str | None = None
     """A route whose replies cannot be judged. The other fields are then left out."""
     key: str = ""
@@ -54,7 +54,7 @@ class LitellmRequest(Body):
     """Those that the request sets."""
 
 
-class LitellmTicket(Body):
+class LitellmTicket(RequestBody):
     conversation: str
     stream: str
     key: str
@@ -63,13 +63,13 @@ class LitellmTicket(Body):
     is_whole: bool
 
 
-class LitellmReply(Body):
+class LitellmReply(RequestBody):
     ticket: LitellmTicket
     messages: list[Any] | None
     """Null if the reply cannot be read."""
 
 
-class LitellmVerdict(Answer):
+class LitellmVerdict(ResponseBody):
     outcome: Literal["allow", "deny"]
     message: str = ""
     """For the client."""
@@ -79,24 +79,24 @@ class LitellmVerdict(Answer):
     """Places in `messages`, each with the text that the model is to read there."""
 
 
-def read_litellm(call: Call[LitellmRequest]) -> LitellmVerdict:
+def read_litellm(ctx: RequestContext[LitellmRequest]) -> LitellmVerdict:
     """For the callback that `policyeval litellm` writes: record what a request shows the model."""
     try:
-        if not settings_of(call.guard).is_shadow:
-            _require_guardable(call.body)
-        if call.body.unguarded:
+        if not settings_of(ctx.guard).is_shadow:
+            _require_guardable(ctx.body)
+        if ctx.body.unguarded:
             return LitellmVerdict(outcome="allow")
-        return _read_request(call.guard, call.body)
+        return _read_request(ctx.guard, ctx.body)
     except (InputError, OSError) as error:
-        return _failed(call.guard, error)
+        return _failed(ctx.guard, error)
 
 
-def check_litellm(call: Call[LitellmReply]) -> LitellmVerdict:
+def check_litellm(ctx: RequestContext[LitellmReply]) -> LitellmVerdict:
     """For the same callback: rule on all the calls of a reply, or on its answer."""
     try:
-        stops = _check_reply(call.guard, call.body.ticket, call.body.messages)
+        stops = _check_reply(ctx.guard, ctx.body.ticket, ctx.body.messages)
     except (InputError, OSError, UnknownError) as error:
-        return _failed(call.guard, error)
+        return _failed(ctx.guard, error)
     return LitellmVerdict(outcome="deny" if stops else "allow", message=" ".join(stops))
 
 
@@ -122,7 +122,7 @@ def _unguardable(fields: Mapping[str, Any]) -> Iterator[str]:
 
 def _read_request(guard: Guard, request: LitellmRequest) -> LitellmVerdict:
     history, deployment = History(request.key, request.messages), _deployment(request.options)
-    handle, is_repeat = Finder(guard, history, deployment).find(request.session)
+    handle, is_repeat = ChatFinder(guard, history, deployment).find(request.session)
     if handle.deployment != deployment:
         handle.deploy(deployment)
     CallLifecycle(handle, None).read(history.earlier())
