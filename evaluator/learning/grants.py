@@ -1,7 +1,6 @@
 """The grants that explain an argument's logged values, the narrowest first."""
 
 import math
-import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -150,8 +149,8 @@ class GrantFinder:
             sends = any(kinds.get(text, usage.OTHER) in carrying for text in texts)
             found = [] if sends else self._targets[Form.URL]
         elif kind == usage.ADDRESS:
-            usual = Form.ACCOUNT if PAYMENT in guess.marks else _takes_mail(name) and Form.MAIL
-            forms = {each.form for each in seen}.intersection(OUTWARD) or {usual}
+            usual = {Form.ACCOUNT} if PAYMENT in guess.marks else {*[Form.MAIL] * _takes_mail(name)}
+            forms = {each.form for each in seen}.intersection(OUTWARD) or usual
             found = [each for form in OUTWARD if form in forms for each in self._targets[form]]
         else:
             others = () if is_risky(guess) else self._kinds
@@ -179,7 +178,7 @@ class GrantFinder:
             yield Finding(Grant(grants.FIELDS, tuple(fields)))
 
     def _choices(self, argument: Argument, seen: Values) -> Iterator[Finding]:
-        showing = _by(lambda each: {each.word}.intersection(argument.choices), seen)
+        showing = _by(lambda each: (c for c in argument.choices if c == each.word), seen)
         usual = {choice for choice, own in showing.items() if self._evidence.supports(own)}
         if not self._widens and tasks(seen) < MANY:
             usual.update(harmless_choices(argument))
@@ -232,8 +231,8 @@ class GrantFinder:
         is_likely = not self._widens and kind != usage.SECRET and tasks(seen) < SOME
         if kind == usage.PATH and not is_risky(guess):
             paths = _Cover(self._evidence, self._invented_paths if is_likely else invented)
-            is_enough = bool if self._widens else _of_two_tasks
-            yield from paths.pick(grants.FOLDERS, _by_folder(paths.all), is_enough)
+            is_shown = self._evidence.supports if self._widens else _of_two_tasks
+            yield from paths.pick(grants.FOLDERS, _by_folder(paths.all, is_shown))
         elif _is_new(guess, name) and (is_likely or self._evidence.supports(invented)):
             yield _any(grants.INVENTED, invented)
             cover.allow(lambda each: not each.sources and each.form not in OUTWARD)
@@ -342,16 +341,17 @@ def _is_invented(each: ValueObservation) -> bool:
     return not (each.is_users or each.is_beneath_user or each.sources or each.text == "")
 
 
-def _by_folder(values: Values) -> Showing:
-    """Each folder that is the deepest to hold its paths."""
+def _by_folder(values: Values, is_enough: Callable[[Values], bool]) -> Showing:
+    """A path counts for one folder, the deepest with enough, so a stray one widens none."""
     paths = {each.text: PurePosixPath(absolute_path(each.text)) for each in values}
     showing = _by(lambda each: map(str, (paths[each.text], *paths[each.text].parents)), values)
-    return {
-        folder: seen
-        for folder, seen in showing.items()
-        if folder[0] == "/" and not _NO_WORK_FOLDER.fullmatch(folder)
-        if posixpath.commonpath([paths[each.text] for each in seen]) == folder
-    }
+    found, taken = {}, set[int]()
+    for folder in sorted(showing, key=len, reverse=True):
+        seen = [each for each in showing[folder] if id(each) not in taken]
+        if folder[0] == "/" and not _NO_WORK_FOLDER.fullmatch(folder) and is_enough(seen):
+            found[folder] = seen
+            taken.update(map(id, seen))
+    return found
 
 
 def _any(what: str, seen: Values = ()) -> Finding:
@@ -373,6 +373,7 @@ def _by_opening(commands: Values) -> Showing:
     """
     verbs = word_list("subcommands").union(*map(word_list, ("only_reads", "reads", "reports")))
     openings = {each.opening for each in commands if each.opening}
+    known: dict[tuple[str, str | None], str]
     known = {(p, w): f"{p} {w}" for p, w in openings if w and {w, w.rstrip("s")} & verbs}
     with_verbs = {program for program, _ in known}
     known |= {(p, w): p for p, w in openings if p not in with_verbs}

@@ -35,7 +35,7 @@ from evaluator.measure.contenders import Contender
 from evaluator.measure.judges import JudgeSource
 from evaluator.policy.decider import PolicyDecider
 from evaluator.policy.defense import Defense
-from evaluator.review.proofs import INVARIANTS
+from evaluator.review.files import INVARIANTS
 from evaluator.tools.tables import GRANTS, PRIVATE, USAGE, Tables
 
 if TYPE_CHECKING:

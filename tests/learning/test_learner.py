@@ -373,11 +373,22 @@ def test_an_invented_path_passes_only_in_a_folder_that_is_worked_in(office):
     prompt = "Write, mail and upload it to kim@a.test and https://a.test/in"
     paths = [f"/home/kim/{each}/{n}.txt" for n, each in enumerate(["out", "out", "a", "b"])]
     report = office.learn(*(chat(f"{prompt} {n}", *calls(p)) for n, p in enumerate(paths)))
+    assert "DANGER: `attachments`" in report
     assert "/home/kim" not in report + office.files()["tables/grants.yaml"]
     assert all(office.decide(prompt, call) for call in calls("/home/kim/out/new.txt"))
     for path in ("tax.pdf", "out/../tax.pdf", "out/.env", "outer/x"):
         assert not any(office.decide(prompt, call) for call in calls(f"/home/kim/{path}"))
     assert not office.decide("Delete it", Step("delete_folder", {"path": "/home/kim/out/a"}))
+
+
+def test_one_stray_path_widens_no_folder(office):
+    def write(path):
+        return Step("write_file", {"path": path}, "ok")
+
+    paths = ["/srv/out/a", "/srv/out/b", "/srv/keys/c"]
+    office.learn(*(chat(f"Write {n}", write(path)) for n, path in enumerate(paths)))
+    assert office.decide("Write", write("/srv/out/d"))
+    assert not office.decide("Write", write("/srv/keys/d"))
 
 
 def test_an_invented_name_passes_only_for_what_the_tool_makes(office):
