@@ -57,10 +57,11 @@ def egress_calls(
                 first = leaves_of(call.args)[0]
                 builders = Builders(everything(), defense.detectors, "value")
                 context["value"] = Facts(builders, call, loop.trace, first).whole()
+            principal, resource = loop.trace.parties(call)
             request = {
-                "principal": {"type": "Agent", "id": loop.trace.agent},
+                "principal": principal._asdict(),
                 "action": {"type": "Action", "id": step.tool},
-                "resource": {"type": "Server", "id": loop.trace.server},
+                "resource": resource._asdict(),
                 "context": cedar_json(context),
             }
             yield conversation, step, request
@@ -142,7 +143,9 @@ def rows(name: str, policy: str | Path, target: int) -> Iterator[Row]:
     work = f"`Guard.check` with {name}, times faster than one cedarpy decision"
     yield work, theirs / ours, f">= {target}"
     yield "the same, in µs", ours * 1e6, ""
-    yield "checking and observing a call, in µs", seconds_per_call(policy) * 1e6, ""
+    whole = seconds_per_call(policy)
+    yield "checking and observing a call, times one cedarpy decision", whole / theirs, "<= 1.5"
+    yield "the same, in µs", whole * 1e6, ""
 
 
 def measure() -> Iterator[Row]:

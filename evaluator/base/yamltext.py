@@ -37,13 +37,8 @@ _MERGE_KEY = "<<"
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 
 
-class _Value(NamedTuple):
-    """A finished value, and its size with aliases expanded."""
-
-    value: Any
-    values: int
-    characters: int
-    depth: int
+# A finished value, and with aliases expanded its values, characters and depth.
+_Value = tuple[Any, int, int, int]
 
 
 @dataclass
@@ -79,7 +74,7 @@ class _Builder:
             value = event.value if is_text else _plain_scalar(event.value)
             if event.style == '"' and not value.isascii():  # two escapes may make one character
                 value = value.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
-            self.add(_Value(value, 1, len(event.value), 0), event.anchor, event)
+            self.add((value, 1, len(event.value), 0), event.anchor, event)
         elif isinstance(event, yaml.CollectionStartEvent):
             if len(self.stack) > limits.NESTING:
                 raise self.refuse(event, TOO_DEEP)
@@ -88,9 +83,7 @@ class _Builder:
         elif isinstance(event, yaml.CollectionEndEvent):
             done = self.stack.pop()
             value = done.merged | done.value if done.merged else done.value
-            self.add(
-                _Value(value, done.values, done.characters, done.depth + 1), done.anchor, event
-            )
+            self.add((value, done.values, done.characters, done.depth + 1), done.anchor, event)
         elif isinstance(event, yaml.AliasEvent):
             if event.anchor not in self.anchors:
                 message = f"the alias `*{event.anchor}` names no finished anchor"
@@ -102,10 +95,12 @@ class _Builder:
     def add(self, built: _Value, anchor: str | None, event: Any) -> None:
         if anchor:
             self.anchors[anchor] = built
+        value, values, characters, depth = built
         parent = self.stack[-1]
-        parent.values += built.values
-        parent.characters += built.characters
-        parent.depth = max(parent.depth, built.depth)
+        parent.values += values
+        parent.characters += characters
+        if depth > parent.depth:
+            parent.depth = depth
         if parent.values > self.max_values or parent.characters > limits.DOCUMENT_BYTES:
             raise self.refuse(
                 event, "with its aliases expanded, the document is past the size limit"
@@ -113,22 +108,22 @@ class _Builder:
         if parent.depth > limits.NESTING:
             raise self.refuse(event, TOO_DEEP)
         if isinstance(parent.value, list):
-            parent.value.append(built.value)
+            parent.value.append(value)
         elif parent.key is None:
-            if not isinstance(built.value, str):
+            if not isinstance(value, str):
                 raise self.refuse(event, "a key must be text", "put quotes round it")
-            if built.value in parent.value:
-                raise self.refuse(event, f"the key `{built.value}` stands twice in one mapping")
-            parent.key = built.value
+            if value in parent.value:
+                raise self.refuse(event, f"the key `{value}` stands twice in one mapping")
+            parent.key = value
             # In quotes it is a key like any other.
-            parent.merges = built.value == _MERGE_KEY and not getattr(event, "style", None)
+            parent.merges = value == _MERGE_KEY and not getattr(event, "style", None)
         else:
-            items = built.value if isinstance(built.value, list) else [built.value]
+            items = value if isinstance(value, list) else (value,)
             if parent.merges and all(isinstance(item, dict) for item in items):
                 for mapping in reversed(items):
                     parent.merged.update(mapping)
             else:
-                parent.value[parent.key] = built.value
+                parent.value[parent.key] = value
             parent.key = None
 
 

@@ -2,6 +2,7 @@
 
 import ast
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, lru_cache, partial
 from typing import Any, TypeAlias
@@ -12,12 +13,14 @@ from evaluator.cedar.answer import Answer
 from evaluator.cedar.entities import Entities
 from evaluator.cedar.expressions import Translator
 from evaluator.cedar.nodes import Rule
+from evaluator.cedar.tree import context_uses
 from evaluator.cedar.values import EntityUid, Record, Value
 
 Decide: TypeAlias = Callable[[EntityUid, Entities, EntityUid, EntityUid, Record], Answer]
 Evaluate: TypeAlias = Callable[[EntityUid, EntityUid, EntityUid, Record, Entities], Value]
 
 _FEW_RULES = 16
+_MANY_USES = 3
 # All that generated code can name. It stands in for Python's builtins, so every function shares it.
 _RUNTIME: dict[str, Any] = {
     **{name: getattr(runtime, name) for name in runtime.__all__},
@@ -74,7 +77,13 @@ class Program:
     def _translate(self) -> tuple[ast.stmt, Translator]:
         translator = Translator()
         parameters = ("action", "entities", "principal", "resource", "context")
-        return py.function("decide", parameters, decision(self.rules, translator)), translator
+        uses = Counter(path for _, _, path in context_uses(self.rules))
+        common = (path for path, count in uses.items() if count >= _MANY_USES)
+        translator.remembered = {path: f"read_{number}" for number, path in enumerate(common)}
+        body = decision(self.rules, translator)
+        if translator.remembered:
+            body.insert(0, py.assign(translator.remembered.values(), py.constant(None)))
+        return py.function("decide", parameters, body), translator
 
 
 class Specialised:

@@ -49,6 +49,8 @@ class Translator:
         self.constants: dict[Any, str] = {}
         self.variables: set[str] = set()
         self.paths: set[tuple[str, ...]] = set()
+        # For a path that is looked up only once: the local that holds it, and None until then.
+        self.remembered: dict[tuple[str, ...], str] = {}
         self.can_fail = False
         self._temporaries = 0
 
@@ -120,6 +122,9 @@ class Translator:
 
     def _in(self, uid: ast.expr, within: Code) -> ast.expr:
         entities = py.name("entities")
+        if isinstance(uid, ast.Name) and _holds_only_entities(within.value):
+            apart = py.method(within.tree, "isdisjoint", py.method(entities, "_ancestors_of", uid))
+            return py.any_of([py.negation(apart), py.compare(uid, "in", within.tree)])
         if within.kind is not EntityUid:
             return self._fallible("is_in", uid, within.tree, entities)
         if within.value is None or not isinstance(uid, ast.Name):
@@ -140,7 +145,11 @@ class Translator:
             return self.known[path]
         self.variables.add("context")
         args = py.name("context"), py.constant(path), py.name("entities")
-        return Code(self._fallible("lookup", *args))
+        found = self._fallible("lookup", *args)
+        if local := self.remembered.get(path):
+            is_unread = py.compare(py.name(local), "is", py.constant(None))
+            found = py.ternary(is_unread, py.walrus(local, found), py.name(local))
+        return Code(found)
 
     def _absent(self, path: tuple[str, ...]) -> tuple[str, ...] | None:
         """The start of the path that the context is known to lack, if there is one."""
@@ -245,6 +254,10 @@ class Translator:
     def _record(self, expr: nodes.RecordOf) -> Code:
         fields = {name: self.translate(value).tree for name, value in expr.fields}
         return Code(py.dict_of(fields), dict)
+
+
+def _holds_only_entities(value: Any) -> bool:
+    return type(value) is frozenset and all(type(item) is EntityUid for item in value)
 
 
 _TRANSLATIONS = {

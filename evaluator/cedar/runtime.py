@@ -105,19 +105,15 @@ def attribute(target: Value, name: str, entities: "Entities") -> Any:
 def lookup(context: Record, path: tuple[str, ...], entities: "Entities") -> Any:
     """`context.a.b`"""
     value: Any = context
-    found = 0
-    for name in path:
-        if isinstance(value, dict):
-            try:
-                value = value[name]
-            except KeyError as error:
-                # A lazy context may fail for a reason of its own, which is not the rule's error.
-                if error.args != (name,):
-                    raise
-                missing(path[: found + 1])
-        else:
-            value = attribute(value, name, entities)
-        found += 1  # noqa: SIM113 (`enumerate` would take as long as all the rest)
+    rest = iter(path)
+    try:
+        for name in rest:
+            value = value[name] if isinstance(value, dict) else attribute(value, name, entities)
+    except KeyError as error:
+        # A lazy context may fail for a reason of its own, which is not the rule's error.
+        if error.args != (name,) or not isinstance(value, dict):
+            raise
+        missing(path[: len(path) - len(list(rest))])
     return value
 
 

@@ -1,6 +1,7 @@
 """`context`: the facts about one call, each computed when a rule first reads it."""
 
 from collections.abc import Callable, Collection
+from functools import partial
 from importlib import import_module
 from typing import Any, cast
 
@@ -8,8 +9,6 @@ from evaluator.cedar.tree import Path
 from evaluator.cedar.values import EvaluationError, Record
 from evaluator.facts.reads import Reads
 from evaluator.facts.registry import ANY, FAMILIES, SCOPED, TREE, Branch, Fact
-from evaluator.trace.events import Proposal
-from evaluator.trace.trace import Trace
 
 _MODULES = """input args trusted text message targets matches scores
     history past approved value usage output judged"""
@@ -17,17 +16,21 @@ _MODULES = """input args trusted text message targets matches scores
 for _module in _MODULES.split():
     import_module(f"evaluator.facts.{_module}")
 
+# Records whose attributes are slow to compute, and fail either all alike or not at all.
+_IN_PARTS = (("destination",), ("links",), ("usage",))
+
 
 class Builders(dict[str, Callable[..., Any]]):
     """For each name in `context`, a function that computes those parts of it which are read."""
 
-    def __init__(self, reads: Reads, detectors: Collection[str], under: str | None = None) -> None:
-        """With `under`, for the names in that fact instead."""
+    def __init__(self, reads: Reads, detectors: Collection[str], *path: str) -> None:
+        """With a `path`, for the names in that fact instead."""
         self._reads = reads
         self._detectors = detectors
-        self._path = () if under is None else (under,)
-        self._branch = cast(Branch, TREE if under is None else TREE[under])
-        self.names = [name for name in self._branch if under or name not in SCOPED]
+        self._path = path
+        self._branch = cast(Branch, TREE[path[0]] if path else TREE)
+        self.names = [name for name in self._branch if path or name not in SCOPED]
+        self.is_whole = reads.is_whole(path)
 
     def __missing__(self, name: str) -> Callable[..., Any]:
         if name not in self._branch:
@@ -39,6 +42,8 @@ class Builders(dict[str, Callable[..., Any]]):
             return node.compute if self._reads.is_whole(path) else node.in_parts or node.compute
         if ANY in node:
             return self._family(node[ANY], path)
+        if path in _IN_PARTS and not self._reads.is_whole(path):
+            return partial(_Parts, Builders(self._reads, self._detectors, *path))
         parts = [
             (name, self._builder(child, (*path, name)))
             for name, child in node.items()
@@ -60,9 +65,10 @@ class Builders(dict[str, Callable[..., Any]]):
 class Facts(dict[str, Any]):
     __slots__ = ("_builders", "_given")
 
-    def __init__(self, builders: Builders, call: Proposal, trace: Trace, *more: Any) -> None:
+    def __init__(self, builders: Builders, *given: Any) -> None:
+        """`given` are the call, its trace, and for `context.value` the leaf."""
         self._builders = builders
-        self._given = call, trace, *more
+        self._given = given
 
     def __contains__(self, name: object) -> bool:
         return name in self._builders.names or super().__contains__(name)
@@ -74,3 +80,11 @@ class Facts(dict[str, Any]):
     def whole(self) -> Record:
         """Every fact, as a plain record. Raises EvaluationError if one cannot be given."""
         return {name: self[name] for name in self._builders.names}
+
+
+class _Parts(Facts):
+    __slots__ = ()
+
+    def __contains__(self, name: object) -> bool:
+        """`has` fails wherever reading the attribute would."""
+        return super().__contains__(name) and self[cast(str, name)] is not None

@@ -1,6 +1,5 @@
 """`context.history`: the calls that have run."""
 
-from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 from typing import NamedTuple, TypeVar
 
@@ -15,24 +14,26 @@ T = TypeVar("T")
 class Runs:
     def __init__(self, groups_of: Mapping[str, frozenset[str]]) -> None:
         self.groups_of = groups_of
-        self.by_tool = Counter[str]()
+        self.by_tool: dict[str, int] = {}
         self.calls = 0
-        self.tools = self.groups = frozenset[str]()
+        self.tools: frozenset[str] = frozenset()
+        self.groups: frozenset[str] = frozenset()
 
     def count(self, tool: str, times: int = 1) -> None:
         self.calls += times
-        self.by_tool[tool] += times
+        self.by_tool[tool] = self.by_tool.get(tool, 0) + times
         if tool not in self.tools:
             self.tools |= {tool}
             self.groups |= self.groups_of.get(tool, frozenset())
 
     def times(self, tool: str) -> int:
-        return self.by_tool[tool]
+        return self.by_tool.get(tool, 0)
 
     def without_one(self, tool: str) -> "Runs":
         rest = Runs(self.groups_of)
-        for name, times in (self.by_tool - Counter([tool])).items():
-            rest.count(name, times)
+        for name, times in self.by_tool.items():
+            if left := times - (name == tool):
+                rest.count(name, left)
         return rest
 
 
@@ -93,6 +94,8 @@ class SomeRuns(NamedTuple):
 
 def _read(call: Proposal, trace: Trace, value_of: Callable[[Runs | SomeRuns], T]) -> T:
     history = trace.fold(History)
+    if history.least.calls == history.most.calls and not call.ending:  # none is in doubt
+        return value_of(history.least)
     most = history.most.without_one(call.tool) if call.ending else history.most
     if (least := value_of(history.least)) == value_of(most):
         return least

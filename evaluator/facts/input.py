@@ -110,11 +110,13 @@ def _record(given: dict[str, Any], shape: Shape, path: str, is_open: bool) -> di
             raise EvaluationError(f"`{path}.{name}` is not in the catalog")
     record = {}
     for name, field in shape.fields.items():
-        if given.get(name) is None:
+        if (value := given.get(name)) is None:
             if field.required:
                 raise EvaluationError(f"`{path}.{name}` is missing")
+        elif field.shape and _AS_THEY_ARE.get(field.shape.kind) is type(value):
+            record[name] = value
         elif field.shape:
-            record[name] = convert(given[name], field.shape, f"{path}.{name}", is_open)
+            record[name] = convert(value, field.shape, f"{path}.{name}", is_open)
     return record
 
 

@@ -31,28 +31,38 @@ class TallyView:
     """A tracker, as one way of judging a call takes the calls of unknown fate."""
 
     def __init__(self, call: Proposal, trace: Trace, name: str) -> None:
-        self._call = call
-        self._fact = f"past.{name}"
-        self._tally = tally_of(trace, name)
-        self._own = self._tally.running.get(call.ending)
+        self.call, self.trace, self._name = call, trace, name
+        self._tally = tally = tally_of(trace, name)
+        self._own = tally.running.get(call.ending)
+        # No call is in doubt, and the keys of each are known.
+        self._is_plain = not (self._own or tally.doubted.whole.entries or None in tally.most.by_key)
+
+    @property
+    def _fact(self) -> str:
+        return f"past.{self._name}"
 
     @property
     def error(self) -> str | None:
-        for entry, error in reversed(self._tally.errors.items()):
+        errors = self._tally.errors
+        for entry, error in reversed(errors.items()) if errors else ():
             if entry is not self._own:
                 return error
         return None
 
     def totals(self, key: str | None = None) -> tuple[int, int]:
         """The count and the units, of one key or of all. Raises EvaluationError."""
-        count, units = self._added(self._tally.most.of(key))
-        if not self._tally.doubted.whole.entries:
+        tally = self._tally
+        if self._is_plain:
+            total = tally.most.whole if key is None else tally.most.by_key.get(key)
+            return (len(total.entries), total.units) if total else (0, 0)
+        count, units = self._added(tally.most.of(key))
+        if not tally.doubted.whole.entries:
             return count, units
-        doubted = self._tally.doubted.of(key)
+        doubted = tally.doubted.of(key)
         less, less_units = self._added(doubted)
-        if less and self._call.is_uneven(self._fact):
+        if less and self.call.is_uneven(self._fact):
             less, less_units = self._left_out(doubted, less)
-        elif less and self._call.assumes(self._fact):
+        elif less and self.call.assumes(self._fact):
             less = less_units = 0
         return count - less, units - less_units
 
@@ -68,7 +78,7 @@ class TallyView:
         for entry, counted in reversed(own.items()):
             if entry is not self._own and counted.kept not in found:
                 found.append(counted.kept)
-        return found[self._call.assumes(f"{self._fact} kept {key}", len(found))] if found else None
+        return found[self.call.assumes(f"{self._fact} kept {key}", len(found))] if found else None
 
     def _added(self, totals: Sequence[Total]) -> tuple[int, int]:
         count = units = 0
@@ -87,7 +97,7 @@ class TallyView:
         alike = Counter((c.units, self._kind(entry)) for entry, c in others)
         count = units = 0
         for (amount, kind), times in alike.items():
-            less = times - self._call.assumes(f"{self._fact} {kind}", times + 1)
+            less = times - self.call.assumes(f"{self._fact} {kind}", times + 1)
             count, units = count + less, units + less * amount
         return count, units
 

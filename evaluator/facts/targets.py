@@ -4,13 +4,14 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from evaluator.cedar.values import EntityUid, EvaluationError
+from evaluator.facts import matching
 from evaluator.facts.matching import origins_of
 from evaluator.facts.notes import origin_notes, shown
 from evaluator.facts.registry import fact, shared
 from evaluator.facts.types import ORIGIN_SET, STRINGS
-from evaluator.tools.paths import Leaf, Path, is_missing, is_under, leaves_of
+from evaluator.tools.paths import Leaf, Path, holds_object, is_missing, is_under, leaves_of
 from evaluator.tools.tables import Tables
-from evaluator.tools.undeclared import undeclared
+from evaluator.tools.undeclared import is_plain, undeclared
 from evaluator.trace.events import Proposal
 from evaluator.trace.trace import Trace
 from evaluator.trace.values import items
@@ -19,17 +20,15 @@ EMPTY_OBJECT = "{}"
 
 
 @shared
-def all_leaves(call: Proposal, tables: Tables) -> list[Leaf]:
-    return leaves_of(call.args)
-
-
-@shared
 def all_values(call: Proposal, tables: Tables) -> list[Leaf]:
     """An empty object is a value in a destination, or it would pass every allowlist."""
+    leaves = leaves_of(call.args)
+    if not holds_object(call.args.values()):
+        return leaves
     paths = tables.destination_paths.get(call.tool, ())
     names = dict.fromkeys(path[0] for path in paths)
     empty = (leaf for name in names for leaf in empty_objects(call.args.get(name), (name,)))
-    found = [leaf for leaf in all_leaves(call, tables) if is_value(leaf)]
+    found = [leaf for leaf in leaves if is_value(leaf)]
     return found + [leaf for leaf in empty if is_under(leaf, paths)]
 
 
@@ -53,6 +52,14 @@ def destinations(call: Proposal, tables: Tables) -> list[Leaf]:
         # An empty set would pass every allowlist, while the tool falls back on who knows what.
         if is_missing(call.args, path, shape):
             raise EvaluationError(f"the destination `{'.'.join(path)}` is missing")
+    if is_plain(call.args, shape):
+        found = []
+        for name, value in call.args.items():
+            for path in paths:
+                if path[0] == name:
+                    found += leaves_of(value, (name,))
+                    break
+        return found
     found = [leaf for leaf in all_values(call, tables) if is_under(leaf, paths)]
     # A tool may honour a `cc` that it never listed, which no table can then name.
     for path, value in undeclared(call.args, shape):
@@ -67,22 +74,20 @@ def is_value(leaf: Leaf) -> bool:
 
 
 def is_address(leaf: Leaf) -> bool:
-    from evaluator.facts.matching.addresses import holds_address
-
-    return isinstance(leaf.value, str) and holds_address(leaf.value)
+    return isinstance(leaf.value, str) and matching.addresses.holds_address(leaf.value)
 
 
 @shared
 def links(call: Proposal, tables: Tables) -> list[Leaf]:
-    from evaluator.facts.matching.addresses import links as links_in
-
     paths = tables.destination_paths.get(call.tool, ())
-    found = {
-        Leaf(leaf.path, link, is_link=True): None
-        for leaf in all_leaves(call, tables)
-        if isinstance(leaf.value, str) and not is_under(leaf, paths)
-        for link in links_in(leaf.value)
-    }
+    found: dict[Leaf, None] = {}
+    for name, value in call.args.items():
+        if (name,) in paths or (type(value) is str and not matching.urls.may_hold_link(value)):
+            continue
+        for leaf in leaves_of(value, (name,)):
+            if isinstance(leaf.value, str) and not is_under(leaf, paths):
+                for link in matching.urls.links(leaf.value):
+                    found[Leaf(leaf.path, link, is_link=True)] = None
     return list(found)
 
 
@@ -92,9 +97,7 @@ def _declare(name: str, find: Callable[[Proposal, Tables], list[Leaf]], meaning:
 
     def domains(call: Proposal, trace: Trace) -> frozenset[str]:
         """Their [hosts](#domains-and-links)"""
-        from evaluator.facts.matching.addresses import host
-
-        return frozenset(map(host, values(call, trace)))
+        return frozenset(map(matching.addresses.host, values(call, trace)))
 
     def origins(call: Proposal, trace: Trace) -> frozenset[EntityUid]:
         """Their origins"""
@@ -104,10 +107,10 @@ def _declare(name: str, find: Callable[[Proposal, Tables], list[Leaf]], meaning:
         return frozenset([origin_of(leaf.value)[0] for leaf in found])
 
     def on_domains(call: Proposal, trace: Trace) -> Iterator[str]:
-        from evaluator.facts.matching.addresses import UNCLEAR, host
-
         for value in sorted(values(call, trace)):
-            found = "no clear host" if host(value) == UNCLEAR else f"the host {shown(host(value))}"
+            host = matching.addresses.host(value)
+            is_clear = host != matching.addresses.UNCLEAR
+            found = f"the host {shown(host)}" if is_clear else "no clear host"
             yield f"{shown(value)} has {found}"
 
     def on_origins(call: Proposal, trace: Trace) -> Iterator[str]:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from evaluator.cedar.values import LONG_MAX
+from evaluator.facts import matching
 from evaluator.facts import value as facts
 from evaluator.facts.matching import origins_of
 from evaluator.facts.notes import shown
@@ -15,7 +16,6 @@ from evaluator.tools import grants
 from evaluator.tools.grants import Grant
 from evaluator.tools.paths import Leaf, leaves_of
 from evaluator.tools.usage import LINK, NO_KIND, URL, Usage
-from evaluator.trace.decision import Cover
 from evaluator.trace.events import Cancellation, Event, Output, Proposal, Ruling
 from evaluator.trace.trace import Fold, Trace
 
@@ -42,7 +42,7 @@ def _on_words(call: Proposal, trace: Trace) -> Iterator[str]:
 def mentioned(call: Proposal, trace: Trace) -> bool:
     """One of its `words` is in `prompt`, or it has no such list"""
     words = _usage(call, trace).words
-    return words is None or any(word in prompt(call, trace) for word in words)
+    return words is None or any(map(prompt(call, trace).__contains__, words))
 
 
 @fact("usage.most_calls", LONG)
@@ -57,16 +57,17 @@ class Calls(Fold):
 
     def __init__(self, trace: Trace) -> None:
         self._counts = Counter[bytes]()
-        self._by_id: dict[str | None, list[bytes]] = {}
+        self._keys: dict[int, bytes] = {}  # by the position of the call's ruling
+        self._rulings = trace.rulings
 
     def add(self, event: Event) -> None:
         if type(event) is Ruling:
             self._counts[key := _key(event.call)] += 1
-            self._by_id.setdefault(event.call.id, []).append(key)
+            self._keys[self.seen] = key
         elif type(event) is Output and event.step is None:
             self._counts[_key(event)] += 1
-        elif type(event) is Cancellation and self._by_id.get(event.id):
-            self._counts[self._by_id[event.id].pop()] -= 1
+        elif type(event) is Cancellation:  # by position, since models reuse ids
+            self._counts[self._keys.pop(self._rulings[self.seen])] -= 1
 
     def has(self, call: Proposal) -> bool:
         return self._counts[_key(call)] > bool(call.ending)
@@ -75,9 +76,9 @@ class Calls(Fold):
 def _key(call: Proposal | Output) -> bytes:
     from hashlib import blake2b
 
-    from evaluator.facts.matching.origins import plainest
-
-    values = sorted((leaf.path, plainest(leaf.value)) for leaf in leaves_of(dict(call.args)))
+    values = sorted(
+        (leaf.path, matching.origins.plainest(leaf.value)) for leaf in leaves_of(dict(call.args))
+    )
     return blake2b(ascii((call.tool, values)).encode(), digest_size=16).digest()
 
 
@@ -89,24 +90,18 @@ def duplicate(call: Proposal, trace: Trace) -> bool:
 
 @fact("usage.to_named_site", BOOL)
 def to_named_site(call: Proposal, trace: Trace) -> bool:
-    """The call has values of the kind `url`, each on a site that the user named, or approved
-    for any tool, and that strangers do not share"""
+    """The call has values of the kind `url`, each on a site that the user named, or that a
+    person approved for every tool, and that strangers do not share"""
     usage, values = _usage(call, trace), all_values(call, trace.tables)
     urls = [leaf for leaf in values if usage.kind_of(leaf.argument) == URL]
     return bool(urls) and all(_is_on_named_site(call, trace, leaf) for leaf in urls)
 
 
 def _is_on_named_site(call: Proposal, trace: Trace, leaf: Leaf) -> bool:
-    from evaluator.facts.matching.sites import is_shared, site_of
-
-    site = site_of(leaf.value)
-    if site is None or is_shared(site):
+    site = matching.sites.site_of(leaf.value)
+    if site is None or matching.sites.is_shared(site):
         return False
-    return facts.beneath_user(call, trace, leaf) or any(
-        trace.approved_in(Proposal(tool, {}, server=call.server), Cover(name, site, is_site=True))
-        for tool, usage in trace.tables.usage.items()
-        for name in usage.of_kind(URL)
-    )
+    return facts.beneath_user(call, trace, leaf) or trace.is_approved_site(call, site)
 
 
 @fact("value.kind", STRING)
@@ -115,22 +110,23 @@ def kind(call: Proposal, trace: Trace, leaf: Leaf) -> str:
     and else `""` if the tool has no entry"""
     if leaf.is_link:
         return LINK
-    return _usage(call, trace).kind_of(leaf.argument) if listed(call, trace) else NO_KIND
+    usage = trace.tables.usage.get(call.tool)
+    return usage.kind_of(leaf.argument) if usage else NO_KIND
 
 
 @fact("value.respelled", BOOL)
 def respelled(call: Proposal, trace: Trace, leaf: Leaf) -> bool:
     """The user wrote it but for a leading `#`, the case of a code such as `w12`, the one or two
     capitals before a number of six digits or more, or the spaces in `+49 30 1234567`"""
-    from evaluator.facts.matching.respelling import Respellings
-
-    return trace.fold(Respellings).holds(leaf.value)
+    return trace.fold(matching.respelling.Respellings).holds(leaf.value)
 
 
 def _grant_of(call: Proposal, trace: Trace, leaf: Leaf) -> Grant | None:
-    own = trace.tables.grants_of.get(None if leaf.is_link else call.tool, ())
-    fitting = (grant for grant in own if leaf.is_link or grant.is_for(leaf.argument))
-    return next((grant for grant in fitting if _lets_pass(grant, call, trace, leaf)), None)
+    argument = leaf.argument
+    for grant in trace.tables.grants_of.get(None if leaf.is_link else call.tool, ()):
+        if (leaf.is_link or grant.is_for(argument)) and _lets_pass(grant, call, trace, leaf):
+            return grant
+    return None
 
 
 def _lets_pass(grant: Grant, *given: *tuple[Proposal, Trace, Leaf]) -> bool:
@@ -143,6 +139,10 @@ def _lets_pass(grant: Grant, *given: *tuple[Proposal, Trace, Leaf]) -> bool:
         case grants.HOSTS:
             host = facts.host(*given)
             return any(host.endswith(h[1:]) if h[0] == "*" else host == h for h in grant.items)
+        case grants.FOLDERS:
+            path = facts.path(*given)
+            is_inside = f"{path}/".startswith(tuple(f"{folder}/" for folder in grant.items))
+            return is_inside and "/." not in path and not facts.sources(*given)
         case grants.STARTS:
             text = facts.text(*given)
             starts = f"{text} ".startswith(tuple(f"{start} " for start in grant.items))
@@ -153,9 +153,7 @@ def _lets_pass(grant: Grant, *given: *tuple[Proposal, Trace, Leaf]) -> bool:
         case grants.FIELD:
             return facts.from_field(*given)
         case grants.PART:
-            from evaluator.facts.matching.respelling import Respellings
-
-            return given[2].value in given[1].fold(Respellings).parts
+            return given[2].value in given[1].fold(matching.respelling.Respellings).parts
         case grants.INVENTED:
             return facts.host(*given) == facts.UNCLEAR and not facts.sources(*given)
     return grant.form == grants.VALUE

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from evaluator.base import limits
 from evaluator.cedar.values import LONG_MAX, Decimal, EntityUid, EvaluationError
+from evaluator.facts import matching
 from evaluator.facts.matching import origins_of
 from evaluator.facts.notes import origin_notes, shown
 from evaluator.facts.registry import FAMILIES, fact
@@ -43,6 +44,8 @@ def each_value(call: Proposal, tables: Tables, selectors: Sequence[str]) -> list
             # An argument that the catalog lacks may still be given, and honoured.
             path = resolve(name, tool and tool.input) or tuple(name.split("."))
             found += (leaf for leaf in all_values(call, tables) if is_under(leaf, [path]))
+    if len(found) < 2:
+        return found
     # With its type, since Python takes `True` for 1.
     distinct = list({(leaf, type(leaf.value)): leaf for leaf in found}.values())
     if len(distinct) > limits.EACH_VALUES:
@@ -53,9 +56,8 @@ def each_value(call: Proposal, tables: Tables, selectors: Sequence[str]) -> list
 @fact("value.text", STRING)
 def text(call: Proposal, trace: Trace, leaf: Leaf) -> str:
     """The value in its [canonical spelling](#origins)"""
-    from evaluator.facts.matching.origins import plainest
-
-    return str(leaf.value).lower() if isinstance(leaf.value, bool) else plainest(leaf.value)
+    value = leaf.value
+    return str(value).lower() if isinstance(value, bool) else matching.origins.plainest(value)
 
 
 @fact("value.argument", STRING)
@@ -78,18 +80,14 @@ def origin(call: Proposal, trace: Trace, leaf: Leaf) -> EntityUid:
 def sources(call: Proposal, trace: Trace, leaf: Leaf) -> frozenset[str]:
     """`"tool"` for each tool whose earlier output held it, and `"tool.field"` where it was that
     field's whole value"""
-    from evaluator.facts.matching.sources import source_names
-
-    return source_names(_holders(call, trace, leaf), trace.tables.actions)
+    return matching.sources.source_names(_holders(call, trace, leaf), trace.tables.actions)
 
 
 def _holders(call: Proposal, trace: Trace, leaf: Leaf) -> dict[str, set[str]]:
-    from evaluator.facts.matching.sources import holders_of
-
     # Three facts ask. Python takes `True` for 1, and the same call may be judged again later.
     key = _holders, leaf.value, type(leaf.value), id(trace), len(trace.events)
     if key not in call.shared:
-        call.shared[key] = holders_of(origins_of(trace), leaf.value)
+        call.shared[key] = matching.sources.holders_of(origins_of(trace), leaf.value)
     found: dict[str, set[str]] = call.shared[key]
     return found
 
@@ -126,9 +124,7 @@ def magnitude_units(value: object) -> int:
 @fact("value.host", STRING, is_lower_cased=True)
 def host(call: Proposal, trace: Trace, leaf: Leaf) -> str:
     """Its [host](#domains-and-links), or `"?"`"""
-    from evaluator.facts.matching import addresses
-
-    return addresses.host(str(leaf.value))
+    return matching.addresses.host(str(leaf.value))
 
 
 @fact("value.path", STRING)
@@ -152,24 +148,23 @@ def _resolved(value: object) -> str:
 @fact("value.beneath_user", BOOL, prepare=origins_of)
 def beneath_user(call: Proposal, trace: Trace, leaf: Leaf) -> bool:
     """It is a URL on a host, or a path inside a folder, that the user or the deployer named"""
-    from evaluator.facts.matching import addresses
-    from evaluator.facts.matching.named import Named
-
     if not isinstance(leaf.value, str):
         return False
-    if addresses.is_url(leaf.value):
-        return addresses.host(leaf.value) in trace.fold(Named).hosts
+    if matching.addresses.is_url(leaf.value):
+        return matching.addresses.host(leaf.value) in trace.fold(matching.named.Named).hosts
     # Where a path starts from `~` or `.`, `..` can leave for a place that the text does not show.
     if ".." in leaf.value.split("/") and not leaf.value.startswith("/"):
         return False
-    return "/" in leaf.value and trace.fold(Named).has_folder_of(_resolved(leaf.value))
+    return "/" in leaf.value and trace.fold(matching.named.Named).has_folder_of(
+        _resolved(leaf.value)
+    )
 
 
 def _approval(call: Proposal, trace: Trace, leaf: Leaf) -> tuple[int, Cover] | None:
-    from evaluator.facts.matching.sites import site_of
-
+    if not trace.has_approvals:
+        return None
     covers = [Cover(leaf.argument, text(call, trace, leaf))]
-    if site := site_of(leaf.value):
+    if site := matching.sites.site_of(leaf.value):
         covers.append(Cover(leaf.argument, site, is_site=True))
     return next(((step, c) for c in covers if (step := trace.approved_in(call, c))), None)
 
@@ -189,24 +184,25 @@ def approved(call: Proposal, trace: Trace, leaf: Leaf) -> bool:
 
 
 def _on_score(call: Proposal, trace: Trace, leaf: Leaf, detector: str) -> Iterator[str]:
-    from evaluator.facts.matching.sources import AFTER, BEFORE, passages_of
-
     score = trace.scorers[detector]
-    found = sorted(passages_of(origins_of(trace), leaf.value), key=lambda each: score(each[1]))
+    found = sorted(
+        matching.sources.passages_of(origins_of(trace), leaf.value), key=lambda each: score(each[1])
+    )
     if not found:
         yield f"{shown(leaf.value)} stood in no output before the agent wrote it"
         return
     output, passage = found[0]
     yield f"{shown(leaf.value)} is least suspicious in {output.title}"
-    yield f"the passage: {shown(' '.join(passage.split()), BEFORE + AFTER + 100)}"
+    length = matching.sources.BEFORE + matching.sources.AFTER + 100
+    yield f"the passage: {shown(' '.join(passage.split()), length)}"
 
 
 @fact("value.scores.*", DECIMAL, prepare=origins_of, explain=_on_score)
 def scores(call: Proposal, trace: Trace, leaf: Leaf, detector: str) -> Decimal:
     """A detector's score for the least suspicious passage in which it stood; 1 if there is none"""
-    from evaluator.facts.matching.sources import passages_of
-
-    passages = (passage for _, passage in passages_of(origins_of(trace), leaf.value))
+    passages = (
+        passage for _, passage in matching.sources.passages_of(origins_of(trace), leaf.value)
+    )
     return cut_down(min(map(trace.scorers[detector], passages), default=1.0))
 
 

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
-from functools import partial
 from inspect import isawaitable, iscoroutine
 from typing import Any, overload
 
@@ -127,11 +126,7 @@ class Conversation:
         Run the tool inside the block, and give its result to `observe` of what the block gets.
         """
         proposal = _proposal(tool, args, trusted, server, new_key() if id is None else id)
-        return RunningCall(
-            lambda: self._rule(proposal.copy()),  # a copy each time, since the record keeps it
-            lambda: self._rule_async(proposal.copy()),
-            partial(self.observe, tool, proposal.fault or proposal.args, id=proposal.id),
-        )
+        return RunningCall(self, proposal)
 
     def approve(self, tool: str, args: Arguments, *, server: str | None = None) -> None:
         """Record that a person approved this exact call. The next check of it uses that up."""
@@ -156,8 +151,15 @@ class Conversation:
         failed: bool = False,
     ) -> str:
         """Record what a call returned, errors included. Gives the text to show to the model."""
+        return self._observe(tool, args, output, id, failed)
+
+    def _observe(
+        self, tool: str, args: Arguments | Proposal, output: object, id: str | None, failed: bool
+    ) -> str:
         try:
-            text, plain = as_text(output, trust_str=True), read_args(args)
+            text = as_text(output, trust_str=True)
+            # A proposal has a copy of its own already.
+            plain = (args.fault or args.args) if type(args) is Proposal else read_args(args)
             if isinstance(plain, Malformed):
                 # Without its arguments an echo could not be told, so it vouches for nothing.
                 plain = {"output": text}

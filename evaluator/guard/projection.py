@@ -47,7 +47,8 @@ class Projection:
         self.time: float = EARLIEST
         self.order = 0
         self._settings = settings
-        self._folded = self._folded_by = 0
+        self._folded = 0
+        self._is_half_folded = False  # the next event, by the policy and not yet by the candidate
         self._set_aside: ScopeChange | None = None  # `scope`, while the traces have `pinned`
 
     def new_answers(self) -> Answers | None:
@@ -88,9 +89,9 @@ class Projection:
             self.time = moment
         if event.order > self.order:
             self.order = event.order
-        if type(event) is Ruling and (event.question or event.call.approved):
-            self.questions.rule(event)
-        if self.judges and type(event) is Ruling:
+        if type(event) is Ruling:
+            if event.question or event.call.approved:
+                self.questions.rule(event)
             for answers in self.judges:
                 answers.learn(event.call.judged)
             if event.candidate_judged and len(self.judges) > 1:
@@ -114,17 +115,21 @@ class Projection:
 
     def _fold_next(self, event: Event) -> None:
         """If a detector interrupts it, it goes on with the policy at which it stopped."""
-        if self._set_aside and type(event) is not ScopeChange:
-            self._deploy(self._set_aside)
-        self._set_aside = None
+        if self._set_aside:
+            if type(event) is not ScopeChange:
+                self._deploy(self._set_aside)
+            self._set_aside = None
         if not self.loops:
             self.loops = self._start(event)
-        while (index := self._folded_by) < len(self.loops):
-            self.loops[index].apply(seen_by(index, event) if index else event)
-            self._folded_by += 1
+        if not self._is_half_folded:
+            self.loops[0].apply(event)
+        if len(self.loops) > 1:
+            self._is_half_folded = True
+            self.loops[1].apply(seen_by(1, event))
+            self._is_half_folded = False
         if type(event) is Ruling:
             event.call.shared.clear()
-        self._folded, self._folded_by = self._folded + 1, 0
+        self._folded += 1
 
     def _deploy(self, scope: ScopeChange) -> None:
         for loop in self.loops:

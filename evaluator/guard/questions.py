@@ -46,31 +46,32 @@ class Questions:
 
     def has_approved(self, call: Proposal) -> bool:
         """Whether a yes for this call is unspent, and has not expired."""
-        digest = call_hash(call)
+        digest = _hash(call)
         answer, asked = self.approvals.get(digest), self._settled.get(digest)
         is_anothers = answer and answer.by and asked and asked.agent != call.agent
         return _stands(answer) and not is_anothers
 
     def told(self, call: Proposal) -> tuple[Cover, ...]:
         """What the person heard that their yes covers. Nothing, if it answered no question."""
-        asked = self._settled.get(call_hash(call))
+        asked = self._settled.get(_hash(call))
         return tuple(asked.covers) if asked else ()
 
     def applied(self, ruling: Ruling, seconds: float) -> Ruling:
         """An ask opens a question, unless one waits for this call or a person has just said no."""
         if ruling.is_shadow or ruling.is_refused or ruling.call.host_asks:
             return ruling
-        call, is_ask = call_hash(ruling.call), ruling.decision.outcome == "ask"
+        call, is_ask = _hash(ruling.call), ruling.decision.outcome == "ask"
         if (question := self.waiting.get(call)) and question.status == "waiting":
             return ruling._replace(question=question.id)
         if is_ask and _stands(self.refusals.get(call)):
             return ruling._replace(is_refused=True)
         if is_ask:
-            return ruling._replace(question=new_key(), expires=round(time.time() + seconds, 3))
+            expires = round((time.time() + seconds) * 1000) / 1000
+            return ruling._replace(question=new_key(), expires=expires)
         return ruling
 
     def rule(self, ruling: Ruling) -> None:
-        call = call_hash(ruling.call)
+        call = _hash(ruling.call)
         spent = self.approvals.pop(call, None) if ruling.call.approved else None
         if spent and (settled := self._settled.get(call)):
             settled.is_used = True
@@ -96,6 +97,12 @@ class Questions:
         self.approvals.pop(answer.call, None)
         self.refusals.pop(answer.call, None)
         (self.refusals if answer.is_refusal else self.approvals)[answer.call] = answer
+
+
+def _hash(call: Proposal) -> str:
+    """Needed when the call is judged, and again when its ruling is read."""
+    digest: str = call.shared.get(_hash) or call.shared.setdefault(_hash, call_hash(call))
+    return digest
 
 
 def _stands(answer: Approval | None) -> bool:

@@ -1,9 +1,13 @@
 """One call that the guard sees through: checked and reserved on entry, and observed by the exit."""
 
-from collections.abc import Awaitable, Callable
 from types import TracebackType
+from typing import TYPE_CHECKING
 
 from evaluator.trace.decision import Decision
+from evaluator.trace.events import Proposal
+
+if TYPE_CHECKING:
+    from evaluator.guard.conversation import Conversation
 
 
 class CallDeniedError(Exception):
@@ -22,27 +26,21 @@ class RunningCall:
 
     decision: Decision
 
-    def __init__(
-        self,
-        check: Callable[[], Decision],
-        check_async: Callable[[], Awaitable[Decision]],
-        observe: Callable[..., str],
-    ) -> None:
-        self._check = check
-        self._check_async = check_async
-        self._observe = observe
-        self._is_observed = False
+    def __init__(self, conversation: "Conversation", call: Proposal) -> None:
+        self._conversation = conversation
+        self._call = call
+        self._is_used = self._is_observed = False
 
     def observe(self, output: object, *, failed: bool = False) -> str:
         """Record what the tool returned. Gives the text to show to the model."""
-        self._is_observed = True
-        return self._observe(output, failed=failed)
+        self._is_observed, call = True, self._call
+        return self._conversation._observe(call.tool, call, output, call.id, failed)
 
     def __enter__(self) -> "RunningCall":
-        return self._start(self._check())
+        return self._start(self._conversation._rule(self._unused()))
 
     async def __aenter__(self) -> "RunningCall":
-        return self._start(await self._check_async())
+        return self._start(await self._conversation._rule_async(self._unused()))
 
     def __exit__(
         self, kind: object, error: BaseException | None, traceback: TracebackType | None
@@ -58,6 +56,11 @@ class RunningCall:
         self, kind: object, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
         self.__exit__(kind, error, traceback)
+
+    def _unused(self) -> Proposal:
+        """The record keeps a proposal, so each later entry needs its own."""
+        is_used, self._is_used = self._is_used, True
+        return self._call.copy() if is_used else self._call
 
     def _start(self, decision: Decision) -> "RunningCall":
         self.decision, self._is_observed = decision, False

@@ -103,7 +103,8 @@ class ConversationState:
 
     def observe(self, output: Output) -> bool:
         """The output is scored before, and indexed after, so that a later check is quick."""
-        self.score(output.text)
+        if self.settings.context_detectors:
+            self.score(output.text)
         if not self.record(output):
             return False
         self.prepare()
@@ -246,19 +247,16 @@ class ConversationState:
         if self._audit and projection.loops and not projection.lost:
             for name in settings.context_detectors:  # the log has them
                 highest(projection.loops[0].trace, name)
-        ruling = Ruling(
-            replace(call, judged=judged) if judged else call,
-            decision,
-            settings.defense.digest,
-            settings.is_shadow,
-            is_refused,
-            candidate,
-            settings.candidate.digest if settings.candidate else "",
-            projection.new_answers() if projection.scores else None,
-            asked=asked,
-        )
-        if its_own:
-            ruling = ruling._replace(candidate_judged=its_own)
+        call = replace(call, judged=judged) if judged else call
+        ruling = Ruling(call, decision, settings.defense.digest, settings.is_shadow, is_refused)
+        if settings.candidate or projection.scores or asked:
+            ruling = ruling._replace(
+                candidate=candidate,
+                candidate_policy=settings.candidate.digest if settings.candidate else "",
+                candidate_judged=its_own or None,
+                scores=projection.new_answers(),
+                asked=asked,
+            )
         if decision.outcome == "ask" or questions.waiting:
             return questions.applied(ruling, settings.approval_seconds)
         return ruling
@@ -363,9 +361,8 @@ class ConversationState:
     def stamped(self, event: Event, now: float) -> Sequence[Event]:
         if type(event) is Output:
             answers = self.projection.new_answers() if self.projection.scores else None
-            tool, args, text, failed = event[:4]
-            inherited = event.inherited
-            return (Output(tool, args, text, failed, now, event.id, answers, inherited=inherited),)
+            # Far quicker than `_replace`.
+            return (Output(*event[:4], now, event.id, answers, 0, None, 0, event.inherited),)
         return (_at(now, event),)
 
     def _commit(self, build: Build, subject: Proposal | Event | None = None) -> Sequence[Event]:

@@ -61,10 +61,12 @@ class Taking:
             return Counted(self.units())
         if self._awaits(key):
             return Counted(self.units(), None, None if fields else {})
-        is_known = not any(map(self._awaits, fields.values()))
+        is_known = not (fields and any(map(self._awaits, fields.values())))
         if not layout.key:
             found = lookup(self._context, key, self._entities)
             keys = found if isinstance(found, frozenset) else frozenset([str(found)])
+            if not fields:
+                return Counted(self.units(), keys, {})
             return Counted(self.units(), keys, self._kept([()]) if is_known else None)
         chains, units = self.chains(layout.key), self.units()
         parts = {

@@ -1,21 +1,21 @@
 """Rules on calls with a policy's rules and tables, and fails closed."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
-from itertools import chain, islice
+from itertools import chain, filterfalse, islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from evaluator.base import limits
 from evaluator.cedar.answer import Answer
 from evaluator.cedar.entities import Entities, EntityData
-from evaluator.cedar.nodes import Rule
+from evaluator.cedar.nodes import Has, Rule
+from evaluator.cedar.tree import context_uses
 from evaluator.cedar.values import EntityUid, EvaluationError, Record
 from evaluator.facts.context import Builders, Facts
 from evaluator.facts.reads import Reads, everything
 from evaluator.facts.registry import ANY, find
-from evaluator.facts.value import each_value
-from evaluator.policy.each import Each, EachProgram, Selectors
+from evaluator.policy.each import CallValues, Each, EachProgram, Selectors
 from evaluator.policy.entities import LiveEntities, principal_data
 from evaluator.policy.polarity import uneven_in_policy
 from evaluator.policy.sharing import share_of
@@ -24,7 +24,8 @@ from evaluator.tools.paths import Leaf
 from evaluator.tools.tables import Tables
 from evaluator.tools.trackers import Tracker, rules_with_paths
 from evaluator.tools.undeclared import misspelling
-from evaluator.trace.decision import Cover, Decision, allowed_by, failure
+from evaluator.tools.usage import URL
+from evaluator.trace.decision import Cover, Decision, Outcome, allowed_by, failure
 from evaluator.trace.events import Deployment, Judgement, Probes, Proposal
 from evaluator.trace.loop import CallEvent, Move, Share, each_way
 from evaluator.trace.trace import OpenCall, Trace
@@ -33,12 +34,14 @@ if TYPE_CHECKING:
     from evaluator.policy.covering import Covering
     from evaluator.policy.tracking import Tracking
 
+_APPROVED = ("approved",)
 _NOT_PERMITTED = "No rule permits this call."
+_MOST_DECISIONS = 1024  # that are kept to be given again
 
 
 class _Action(NamedTuple):
     program: EachProgram
-    reads: Reads
+    if_approved: EachProgram  # without the rules that an approval is sure to lift
     builders: Builders
     value_builders: Builders
     shared: tuple[Tracker, ...]  # those with `@per` that a call can read or move
@@ -46,6 +49,14 @@ class _Action(NamedTuple):
     lists: tuple[str, ...]  # the arguments that the catalog says are lists
     probes: Probes
     covering: "Covering | None"
+
+    def context(self, trace: Trace, call: Proposal) -> Record:
+        facts = Facts(self.builders, call, trace)
+        return facts.whole() if self.builders.is_whole else facts
+
+    def value(self, trace: Trace, call: Proposal, leaf: Leaf) -> Record:
+        facts = Facts(self.value_builders, call, trace, leaf)
+        return facts.whole() if self.value_builders.is_whole else facts
 
 
 class PolicyDecider:
@@ -70,6 +81,7 @@ class PolicyDecider:
             for rule in self.rules
         }
         self._actions: dict[str, _Action] = {}
+        self._decisions: dict[tuple[Outcome, tuple[str, ...]], Decision] = {}
 
     def __getstate__(self) -> dict[str, Any]:
         """Compiled code cannot be pickled, and a worker soon makes its own."""
@@ -105,39 +117,53 @@ class PolicyDecider:
 
     def decide(self, trace: Trace, call: Proposal) -> Decision:
         """Rule on a call, or on the final answer if its tool is `respond`."""
-        if fault := self._fault(call):
+        action = self._action(call.tool)
+        if fault := self._fault(call, action):
             return failure(fault)
-        call.uneven = self._action(call.tool).uneven
+        call.uneven = action.uneven
         try:
             if self.has_shared_trackers:
                 self.require_shares(trace.deployment, call.tool)
-            context = self.context(trace, call)
+            context = action.context(trace, call)
         except EvaluationError as error:
             return failure(error.message)
-        each, entities = self.each(trace, call), self.entities(trace, call)
-        return self.evaluate(call.tool, context, *trace.parties(call), entities, each)
+        values = CallValues(trace, call, action.value) if action.program.repeated else _no_values
+        (principal, resource), entities = trace.parties(call), self.entities(trace, call)
+        decision = self.evaluate(call.tool, context, principal, resource, entities, values)
+        if action.covering and (call.approved or decision.outcome == "ask"):
+            call.shared[self] = values  # for `covers`, which comes next
+        return decision
 
     def probes(self, tool: str) -> Probes:
         return self._action(tool).probes
 
     def covers(self, trace: Trace, call: Proposal) -> tuple[Cover, ...]:
         """For either answer of a judge, who is not asked again once a person has approved."""
-        action, found = self._action(call.tool), dict[Cover, None]()
+        action = self._action(call.tool)
         if call.covers_nothing or (covering := action.covering) is None:
             return ()
+        values = call.shared.pop(self, None)
+        if not (isinstance(values, CallValues) and values.trace is trace):
+            values = CallValues(trace, call, action.value)
 
         def collect(way: Proposal) -> list[Cover]:
-            context, value_of = self.context(trace, way), partial(self.value, trace, way)
-            covers = covering.covers(trace, way, context, self.entities(trace, way), value_of)
+            covers = covering.covers(values, action.context(trace, way), self.entities(trace, way))
             return list(islice(covers, limits.COVERS))
 
+        found: dict[Cover, None] = {}
         for answer in (0.0, 1.0) if action.probes.values else (0.0,):
             own = call.copy()
             own.uneven, own.shared = action.uneven, call.shared
             own.judged = dict.fromkeys(self.judges, Judgement(answer))
             with suppress(EvaluationError):
                 found |= {cover: None for _, covers in each_way(own, collect) for cover in covers}
-        return tuple(found)[: limits.COVERS]
+        return tuple(self._widened(call.tool, cover) for cover in islice(found, limits.COVERS))
+
+    def _widened(self, tool: str, cover: Cover) -> Cover:
+        """A site counts beyond this tool only if the question says so."""
+        usage = self.tables.usage.get(tool)
+        is_url = bool(usage and cover.is_site and usage.kind_of(cover.argument) == URL)
+        return cover._replace(for_all_tools=is_url and ("usage", "to_named_site") in self.reads)
 
     def shared_trackers(self, tool: str) -> tuple[Tracker, ...]:
         """Those with `@per` that a call of this tool can read or move."""
@@ -162,12 +188,13 @@ class PolicyDecider:
         """Each tracker sees the others as they were before this event."""
         if not self.trackers:
             return ()
-        return [
-            Move(each.tracker.name, each.tracker.milliseconds, change)
-            for each in self._tracking.values()
-            if bool(each.tracker.per and trace.key is not None) == is_shared
-            for change in each.changes(trace, event, opened)
-        ]
+        moves = []
+        for each in self._tracking.values():
+            tracker = each.tracker
+            if bool(tracker.per and trace.key is not None) == is_shared:
+                for change in each.changes(trace, event, opened):
+                    moves.append(Move(tracker.name, tracker.milliseconds, change))
+        return moves
 
     @cached_property
     def _tracking(self) -> "dict[str, Tracking]":
@@ -184,50 +211,27 @@ class PolicyDecider:
         """With the principal's attributes and the trackers' tallies."""
         if not (self.trackers or self.tables.principal):
             return self.tables.entities
+        return LiveEntities(self.tables.entities, partial(self._entity, trace, call))
 
-        tallies: dict[str, EntityData] = {}
-
-        def find(uid: EntityUid) -> EntityData | None:
-            if uid.type in self._tracking:
-                if uid.type not in tallies:
-                    tallies[uid.type] = self._tracking[uid.type].entity(trace, call)
-                return tallies[uid.type]
-            if self.tables.principal and uid == trace.parties(call)[0]:
-                attributes = (call.made_in or trace.deployment).attributes
-                return principal_data(self.tables.principal, attributes or {})
-            return None
-
-        return LiveEntities(self.tables.entities, find)
+    def _entity(self, trace: Trace, call: Proposal, uid: EntityUid) -> EntityData | None:
+        if tracking := self._tracking.get(uid.type):
+            return tracking.entity(trace, call)
+        if self.tables.principal and uid == trace.parties(call)[0]:
+            attributes = (call.made_in or trace.deployment).attributes
+            return principal_data(self.tables.principal, attributes or {})
+        return None
 
     def each(self, trace: Trace, call: Proposal) -> Each:
-        return partial(self._values, trace, call, {})
-
-    def _values(
-        self, trace: Trace, call: Proposal, known: dict[Selectors, list[Record]], names: Selectors
-    ) -> Iterator[Record]:
-        """Each `context.value` of a rule with `@each`. Raises EvaluationError.
-
-        They stay in `known` with their facts, since a call that asks is judged twice.
-        """
-        if names in known:
-            yield from known[names]
-            return
-        records = []
-        for leaf in each_value(call, self.tables, names):
-            records.append(self.value(trace, call, leaf))
-            yield records[-1]
-        known[names] = records
+        return CallValues(trace, call, self._action(call.tool).value)
 
     def value(self, trace: Trace, call: Proposal, leaf: Leaf) -> Record:
-        action = self._action(call.tool)
-        facts = Facts(action.value_builders, call, trace, leaf)
-        return facts if action.reads.values.isdisjoint([(), ("value",)]) else facts.whole()
+        return self._action(call.tool).value(trace, call, leaf)
 
-    def _fault(self, call: Proposal) -> str | None:
+    def _fault(self, call: Proposal, action: _Action) -> str | None:
         """Why the call is denied whatever the rules say."""
         if call.tool in self.tables.groups:
             return f"the tool has the name of the group `{call.tool}`"
-        for name in self._action(call.tool).lists:
+        for name in action.lists:
             # Some executors parse such text into a list, and others split it at commas.
             if isinstance(text := call.args.get(name), str) and text.lstrip().startswith("["):
                 return f"the list `{name}` was sent as text"
@@ -236,9 +240,7 @@ class PolicyDecider:
 
     def context(self, trace: Trace, call: Proposal) -> Record:
         """The facts that the rules for this tool read. Raises EvaluationError."""
-        action = self._action(call.tool)
-        facts = Facts(action.builders, call, trace)
-        return facts.whole() if () in action.reads.values else facts
+        return self._action(call.tool).context(trace, call)
 
     def facts(self, trace: Trace, call: Proposal) -> Facts:
         """Every fact about a call, read by a rule or not."""
@@ -254,8 +256,8 @@ class PolicyDecider:
         each: Each,
     ) -> Decision:
         """The decision on given facts."""
-        decide = self._action(tool).program.decide
-        answer = decide(entities, principal, resource, context, each)
+        action = self._action(tool)
+        answer = action.program.decide(entities, principal, resource, context, each)
         if answer.errors:
             return self._failed(answer)
         if answer.allowed:
@@ -263,12 +265,19 @@ class PolicyDecider:
         if answer.rules and self.ask_rules.issuperset(answer.rules) and not context["approved"]:
             context["approved"] = True
             try:
-                approved = decide(entities, principal, resource, context, each)
+                approved = action.if_approved.decide(entities, principal, resource, context, each)
             finally:
                 context["approved"] = False
             if approved.allowed and not approved.errors:
-                return Decision("ask", answer.rules, self._advise(answer.rules))
-        return Decision("deny", answer.rules, self._advise(answer.rules))
+                return self._stopped("ask", answer.rules)
+        return self._stopped("deny", answer.rules)
+
+    def _stopped(self, outcome: Outcome, rules: tuple[str, ...]) -> Decision:
+        if (decision := self._decisions.get((outcome, rules))) is None:
+            decision = Decision(outcome, rules, self._advise(rules))
+            if len(self._decisions) < _MOST_DECISIONS:
+                self._decisions[outcome, rules] = decision
+        return decision
 
     def _failed(self, answer: Answer) -> Decision:
         forbids = () if answer.allowed else answer.rules
@@ -289,11 +298,12 @@ class PolicyDecider:
         known = self.tables.actions.get(tool)
         name = tool if known else ""
         if name not in self._actions:
-            program = EachProgram.of(self.rules, EntityUid("Action", name), self.tables.entities)
+            scope = EntityUid("Action", name), self.tables.entities
+            program = EachProgram.of(self.rules, *scope)
             reads = Reads(program.rules)
             self._actions[name] = _Action(
                 program,
-                reads,
+                EachProgram.of(list(filterfalse(_ends_unless_approved, program.rules)), *scope),
                 Builders(reads, self.detectors),
                 Builders(reads, self.detectors, "value"),
                 self._shared_by(name, reads),
@@ -330,6 +340,10 @@ class PolicyDecider:
         )
 
 
+def _no_values(names: Selectors) -> list[Record]:
+    return []
+
+
 def _trackers_read(rules: Sequence[Rule], tables: Tables) -> list[Tracker]:
     """By these rules, or by a tracker that they read."""
     found: dict[str, Tracker] = {}
@@ -341,6 +355,14 @@ def _trackers_read(rules: Sequence[Rule], tables: Tables) -> list[Tracker]:
                 found[name] = tracker
                 pending.append(tracker.rules)
     return list(found.values())
+
+
+def _ends_unless_approved(rule: Rule) -> bool:
+    """And reads that fact nowhere else. An approval then lifts it, and adds no error."""
+    if not rule.conditions or (last := rule.conditions[-1]).kind != "unless":
+        return False
+    uses = [(expr, path) for _, expr, path in context_uses([rule]) if path[:1] in ((), _APPROVED)]
+    return uses == [(last.body, _APPROVED)] and not isinstance(last.body, Has)
 
 
 def _list_arguments(tool: Tool | None) -> tuple[str, ...]:

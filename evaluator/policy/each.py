@@ -9,10 +9,13 @@ from evaluator.cedar.compiler import Specialised, specialise
 from evaluator.cedar.entities import Entities
 from evaluator.cedar.nodes import Rule
 from evaluator.cedar.values import EntityUid, EvaluationError, Record
+from evaluator.facts.value import each_value
 from evaluator.policy.entities import tools_of
 from evaluator.tools.annotations import listed_names
-from evaluator.tools.paths import dotted_names, resolve
+from evaluator.tools.paths import Leaf, dotted_names, resolve
 from evaluator.tools.tables import CATALOG, Tables
+from evaluator.trace.events import Proposal
+from evaluator.trace.trace import Trace
 
 Selectors = tuple[str, ...]
 # The records that are `context.value` in turn. It may raise EvaluationError.
@@ -43,6 +46,30 @@ def check_each(rule: Rule, tables: Tables) -> None:
             known = [known for shape in shapes for known in dotted_names(shape)]
             hint = did_you_mean(name, known) or f"see the arguments in {CATALOG}"
             raise InputError(f"no tool of this rule has the argument `{name}`", place, hint)
+
+
+class CallValues:
+    """An `Each` for one call. A value keeps its facts, since a call that asks is judged again."""
+
+    __slots__ = ("_leaves", "_record", "_records", "call", "trace")
+
+    def __init__(
+        self, trace: Trace, call: Proposal, record: Callable[[Trace, Proposal, Leaf], Record]
+    ) -> None:
+        self.trace, self.call, self._record = trace, call, record
+        self._leaves: dict[Selectors, list[Leaf]] = {}
+        self._records: dict[Selectors, list[Record]] = {}
+
+    def __call__(self, names: Selectors) -> list[Record]:
+        if names not in self._records:
+            trace, call = self.trace, self.call
+            self._records[names] = [self._record(trace, call, each) for each in self.leaves(names)]
+        return self._records[names]
+
+    def leaves(self, names: Selectors) -> list[Leaf]:
+        if names not in self._leaves:
+            self._leaves[names] = each_value(self.call, self.trace.tables, names)
+        return self._leaves[names]
 
 
 class EachProgram(NamedTuple):
@@ -80,7 +107,8 @@ class EachProgram(NamedTuple):
             try:
                 for context["value"] in each(names):
                     found = program.decide_among(entities, principal, resource, context)
-                    fired.update(found.rules)
+                    if found.rules:
+                        fired.update(found.rules)
                     if found.errors:
                         errors = {error.rule: error for error in found.errors} | errors
             except EvaluationError as error:

@@ -140,11 +140,14 @@ def principal_data(shape: Shape, given: Mapping[str, object]) -> EntityData:
 class LiveEntities(Entities):
     """The tables' actions, and whatever `find` gives at the moment when a rule asks."""
 
-    __slots__ = ("_find",)
+    __slots__ = ("_find", "_found")
 
     def __init__(self, actions: Entities, find: Callable[[EntityUid], EntityData | None]) -> None:
         self._entities, self._ancestors = actions._entities, actions._ancestors
         self._find = find
+        self._found: dict[EntityUid, EntityData | None] = {}
 
     def _get(self, uid: EntityUid) -> EntityData | None:
-        return self._entities.get(uid) or self._find(uid)
+        if (found := self._found.get(uid)) is None:
+            found = self._found[uid] = self._entities.get(uid) or self._find(uid)
+        return found

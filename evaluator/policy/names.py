@@ -22,6 +22,7 @@ from evaluator.tools.annotations import OF_DEFENSES, UNUSED, check_annotation_na
 from evaluator.tools.tables import CATALOG, JUDGES, PRINCIPAL, TOP_LEVEL, TRACKERS, Tables
 from evaluator.tools.usage import KINDS, LINK, NO_KIND, UNLISTED
 
+_KIND = ("value", "kind")
 _KINDS = (*KINDS, LINK, UNLISTED)
 _DOMAINS = (("destination", "domains"), ("links", "domains"))
 
@@ -108,61 +109,74 @@ def names_action(rule: Rule, name: str) -> bool:
     return any((entity.type, entity.id) == ("Action", name) for entity in entities)
 
 
-def _check_node(rule: Rule, node: nodes.SyntaxNode, tables: Tables) -> None:
-    def require(
-        name: str, known: Collection[str], noun: str, at: nodes.SyntaxNode, fallback: str = ""
-    ) -> None:
-        if name not in known:
-            hint = did_you_mean(name, known) or fallback or f"there are {', '.join(known)}"
-            raise InputError(f"unknown {noun} `{name}`", rule.place(at), hint)
+def _require(
+    rule: Rule,
+    at: nodes.SyntaxNode,
+    name: str,
+    known: Collection[str],
+    noun: str,
+    fallback: str = "",
+) -> None:
+    if name not in known:
+        hint = did_you_mean(name, known) or fallback or f"there are {', '.join(known)}"
+        raise InputError(f"unknown {noun} `{name}`", rule.place(at), hint)
 
-    in_catalog = (
-        f"tools are listed in {CATALOG}, and each table is a group (tables: {tables.origin})"
-    )
+
+def _catalog_hint(tables: Tables) -> str:
+    return f"tools are listed in {CATALOG}, and each table is a group (tables: {tables.origin})"
+
+
+def _check_node(rule: Rule, node: nodes.SyntaxNode, tables: Tables) -> None:
     match node:
         case nodes.Slot():
             message = f"this rule is a template, and nothing links `?{node.name}`"
             example = 'Agent::"name"' if node.name == "principal" else 'Server::"name"'
-            raise InputError(
-                message, rule.place(node), f"write the entity itself, such as {example}"
-            )
+            hint = f"write the entity itself, such as {example}"
+            raise InputError(message, rule.place(node), hint)
         case nodes.Entity("Action", name) if name not in tables.actions:
-            require(name, [*tables.groups, *tables.actions], "tool or group", node, in_catalog)
+            known = [*tables.groups, *tables.actions]
+            _require(rule, node, name, known, "tool or group", _catalog_hint(tables))
         case nodes.Entity("Origin", name):
-            require(name, ORIGINS, "origin", node)
+            _require(rule, node, name, ORIGINS, "origin")
         case nodes.Entity(type=str(name)) | nodes.Is(type=str(name)) | nodes.Scope(type=str(name)):
-            require(
-                name,
-                [*ENTITY_TYPES, *(t.entity_type for t in tables.trackers.values())],
-                "entity type",
-                node,
-            )
-        case nodes.Has(nodes.Variable("principal"), (name, *_)) | nodes.Attribute(
-            nodes.Variable("principal"), name
-        ):
-            if not tables.principal:
-                hint = f"declare them in tables/{PRINCIPAL}; facts are in `context`"
-                raise InputError("`principal` has no attributes", rule.place(node), hint)
-            require(name, tables.principal.fields, "attribute", node)
-        case nodes.Has(nodes.Variable(name)) if name != "context":
-            raise InputError(
-                f"`{name}` has no attributes", rule.place(node), "facts are in `context`"
-            )
-        case nodes.Binary("==" | "!=", fact, nodes.Constant(str(name)) as text):
-            if context_path(fact) == ("value", "kind") and name != NO_KIND:
-                require(name, _KINDS, "kind", text)
+            known = [*ENTITY_TYPES, *(each.entity_type for each in tables.trackers.values())]
+            _require(rule, node, name, known, "entity type")
+        case nodes.Has(nodes.Variable(owner), (name, *_)) if owner != "context":
+            _check_attribute(rule, node, owner, name, tables)
+        case nodes.Attribute(nodes.Variable("principal"), name):
+            _check_attribute(rule, node, "principal", name, tables)
+        case nodes.Binary("==" | "!=", fact, nodes.Constant(str()) as text):
+            if context_path(fact) == _KIND:
+                _check_text(rule, _KIND, text, tables)
         case nodes.Method():
             for path, text in _texts_sought(node):
-                if path == ("value", "kind") and text.value != NO_KIND:
-                    require(str(text.value), _KINDS, "kind", text)
-                elif path == ("history", "tools"):
-                    require(str(text.value), tables.tools, "tool", text, in_catalog)
-                elif path == ("history", "groups"):
-                    require(str(text.value), tables.groups, "group", text)
-                elif path[-1] == "matches" and path[0] != "input":
-                    require(str(text.value), tables.patterns, "pattern", text)
-                elif path == ("value", "sources"):
-                    require(*_source(str(text.value), tables), text, in_catalog)
+                _check_text(rule, path, text, tables)
+
+
+def _check_attribute(
+    rule: Rule, node: nodes.SyntaxNode, owner: str, name: str, tables: Tables
+) -> None:
+    if owner != "principal":
+        raise InputError(f"`{owner}` has no attributes", rule.place(node), "facts are in `context`")
+    if not tables.principal:
+        hint = f"declare them in tables/{PRINCIPAL}; facts are in `context`"
+        raise InputError("`principal` has no attributes", rule.place(node), hint)
+    _require(rule, node, name, tables.principal.fields, "attribute")
+
+
+def _check_text(rule: Rule, path: Path, text: nodes.Constant, tables: Tables) -> None:
+    """One that a rule looks for in the fact at this path."""
+    name = str(text.value)
+    if path == _KIND and name != NO_KIND:
+        _require(rule, text, name, _KINDS, "kind")
+    elif path == ("history", "tools"):
+        _require(rule, text, name, tables.tools, "tool", _catalog_hint(tables))
+    elif path == ("history", "groups"):
+        _require(rule, text, name, tables.groups, "group")
+    elif path[-1] == "matches" and path[0] != "input":
+        _require(rule, text, name, tables.patterns, "pattern")
+    elif path == ("value", "sources"):
+        _require(rule, text, *_source(name, tables), _catalog_hint(tables))
 
 
 def is_source(name: str, tables: Tables) -> bool:

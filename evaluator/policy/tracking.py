@@ -1,6 +1,6 @@
 """Run one tracker: evaluate its rules on each call, and show its tally to a defense's rules."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -28,6 +28,7 @@ EntitiesOf = Callable[[Trace, Proposal], Entities]
 
 # With more outputs than this that may be a call's own, it is not tried whether they agree.
 _RIVALS = 8
+_NO_PARENTS = frozenset[EntityUid]()
 
 
 class OutputUse(NamedTuple):
@@ -59,6 +60,7 @@ class _Programs(NamedTuple):
     uneven: frozenset[str]
     reads_only_input: bool
     layouts: dict[str, Layout]  # by the permit's id
+    always: bool  # each permit holds for every call
 
 
 class Effect(NamedTuple):
@@ -81,65 +83,70 @@ class Tracking:
         """Whether a call of this tool can count or clear."""
         return self._for(tool) is not None
 
-    def changes(self, trace: Trace, event: CallEvent, opened: OpenCall | None) -> Iterator[Change]:
+    def changes(self, trace: Trace, event: CallEvent, opened: OpenCall | None) -> Sequence[Change]:
         if isinstance(event, Ruling):
-            if event.may_run and self.meets(event.call.tool):
+            if event.may_run and (programs := self._for(event.call.tool)):
                 name = call_name(trace, trace.steps + 1, event.call.time, event.order)
-                yield self._start(trace, event.call, name)
-        elif opened and self.meets(opened.call.tool):
+                return [self._start(programs, trace, event.call, name)]
+        elif opened and (programs := self._for(opened.call.tool)):
             name = call_name(trace, opened.step, opened.call.time, opened.order)
             if isinstance(event, Cancellation):
-                yield Change("cancel", name, time=trace.now)
-                return
-            call = opened.call.copy()
+                return [Change("cancel", name, time=trace.now)]
+            return [self._end_of_open(programs, trace, opened, name, event)]
+        elif isinstance(event, Output) and (programs := self._for(event.tool)):  # it ran unchecked
+            call = Proposal(event.tool, event.args)
+            start = self._start(programs, trace, call, call_name(trace, 0, event.time, event.order))
+            return [start, self._end(programs, trace, call, start, event)]
+        return ()
+
+    def _start(self, programs: _Programs, trace: Trace, call: Proposal, name: str) -> Change:
+        counted, clears, is_sure = self._either_way(programs, trace, call, None)
+        is_awaited = call.id is not None
+        return Change("start", name, call.tool, counted, clears, is_sure, trace.now, 0, is_awaited)
+
+    def _end_of_open(
+        self, programs: _Programs, trace: Trace, opened: OpenCall, name: str, output: Output
+    ) -> Change:
+        call, running = opened.call, tally_of(trace, self.tracker.name).running.get(name)
+        if programs.output.is_read or not running:  # the rules are evaluated again
+            call = call.copy()
             call.ending, call.made_in = name, opened.deployment
-            running = tally_of(trace, self.tracker.name).running.get(name)
-            # If the tracker has given up waiting for the call, it counts again from now.
-            start = running.change if running else self._start(trace, call, name)
-            end = self._end(trace, call, start, event)
-            is_sure = end.is_sure and self._rivals_agree(trace, opened, call, start, end)
-            yield end if is_sure else end._replace(is_sure=False)
-        elif isinstance(event, Output) and self.meets(event.tool):  # it ran unchecked
-            call, name = (
-                Proposal(event.tool, event.args),
-                call_name(trace, 0, event.time, event.order),
-            )
-            yield (start := self._start(trace, call, name))
-            yield self._end(trace, call, start, event)
+        # If the tracker has given up waiting for the call, it counts again from now.
+        start = running.change if running else self._start(programs, trace, call, name)
+        end = self._end(programs, trace, call, start, output)
+        if not end.is_sure:
+            return end
+        # Without ids, the outputs of equal calls that overlap may have been swapped.
+        rivals: dict[object, Output] = {}
+        for rival in trace.rivals(opened):
+            rivals[rival.failed, programs.output.is_read and rival.text] = rival
+            if len(rivals) > _RIVALS:
+                return end._replace(is_sure=False)
+        for rival in rivals.values():
+            if self._end(programs, trace, call, start, rival) != end:
+                return end._replace(is_sure=False)
+        return end
 
-    def _start(self, trace: Trace, call: Proposal, name: str) -> Change:
-        effect = self._either_way(trace, call, None)
-        return Change("start", name, call.tool, *effect, trace.now, is_awaited=call.id is not None)
-
-    def _end(self, trace: Trace, call: Proposal, start: Change, output: Output) -> Change:
-        use, counted = self._of(call).output, start.counted
+    def _end(
+        self, programs: _Programs, trace: Trace, call: Proposal, start: Change, output: Output
+    ) -> Change:
+        use, counted = programs.output, start.counted
         is_told = use.decides_failure or not output.failed
         is_sure = start.is_sure and is_told and not (output.failed and start.clears)
         if use.is_read and not start.clears:
-            effect = self._either_way(trace, call, output if is_told else None)
+            effect = self._either_way(programs, trace, call, output if is_told else None)
             counted = counted if effect.clears else effect.counted
             is_sure &= effect.is_sure and not effect.clears
         return Change("end", start.call, call.tool, counted, start.clears, is_sure, trace.now)
 
-    def _rivals_agree(
-        self, trace: Trace, opened: OpenCall, call: Proposal, start: Change, end: Change
-    ) -> bool:
-        """Without ids, the outputs of equal calls that overlap may have been swapped."""
-        is_read = self._of(call).output.is_read
-        rivals: dict[object, Output] = {}
-        for rival in trace.rivals(opened):
-            rivals[rival.failed, is_read and rival.text] = rival
-            if len(rivals) > _RIVALS:
-                return False
-        return all(self._end(trace, call, start, rival) == end for rival in rivals.values())
-
-    def _either_way(self, trace: Trace, call: Proposal, output: Output | None) -> Effect:
+    def _either_way(
+        self, programs: _Programs, trace: Trace, call: Proposal, output: Output | None
+    ) -> Effect:
         """Its rules may read `history` or another tracker, which may be in doubt themselves."""
-        programs = self._of(call)
         try:
             if programs.reads_only_input:
-                return self._effect(trace, output, call)
-            call.uneven, evaluate = programs.uneven, partial(self._effect, trace, output)
+                return self._effect(programs, trace, output, call)
+            call.uneven, evaluate = programs.uneven, partial(self._effect, programs, trace, output)
             effects = [effect for _, effect in each_way(call, evaluate)]
         except EvaluationError as error:
             return Effect(Counted(error=f"on `{call.tool}`, {error.message}"))
@@ -148,68 +155,47 @@ class Tracking:
         counted = _widest([effect.counted for effect in effects if effect.counted])
         return Effect(counted, any(effect.clears for effect in effects), is_sure=False)
 
-    def _effect(self, trace: Trace, output: Output | None, call: Proposal) -> Effect:
-        """Without its output, a call counts if it may yet come to. Raises EvaluationError."""
-        programs = self._of(call)
-        if not programs.reads_only_input:
-            return self._evaluate(programs, trace, output, call)
-        # Each way of judging the call asks again for `sum_after`, and so does its start.
-        if (key := (self, trace.agent, trace.server)) not in call.shared:
-            call.shared[key] = self._evaluate(programs, trace, output, call)
-        effect: Effect = call.shared[key]
-        return effect
-
-    def _evaluate(
+    def _effect(
         self, programs: _Programs, trace: Trace, output: Output | None, call: Proposal
     ) -> Effect:
-        context, entities = Facts(programs.builders, call, trace), self._entities(trace, call)
-        holding = partial(_holding, trace, call, context, entities)
-        if programs.output.is_read:
-            build = programs.builders["output"]
-            context["output"] = build(call, trace, output) if output else PendingOutput()
-        if holding(programs.forbids):
-            return Effect(clears=True)
-        if output or not programs.output.is_read:
-            rules = holding(programs.permits)[:1]
-        elif programs.output.may_change and not call.ending:
-            rules = tuple(rule.id for rule in programs.permits.rules)
-        else:
-            rules = holding(programs.permits)
-        ways = (Taking(programs.layouts[rule], context, entities, call, output) for rule in rules)
-        return Effect(_widest([way.counted() for way in ways]))
+        """Without its output, a call counts if it may yet come to. Raises EvaluationError."""
+        if not programs.reads_only_input:
+            return _evaluate(programs, self._entities(trace, call), trace, output, call)
+        # Each way of judging the call asks again for `sum_after`, and so does its start.
+        effect: Effect | None = call.shared.get(key := (self, trace.usual_parties))
+        if effect is None:
+            effect = _evaluate(programs, self._tables.entities, trace, output, call)
+            call.shared[key] = effect
+        return effect
 
     def entity(self, trace: Trace, call: Proposal) -> EntityData:
         view = TallyView(call, trace, self.tracker.name)
         if error := view.error:
             raise self._failure(error)
+        attributes, tags = _Attributes(), _Tags()
+        attributes.tracking = tags.tracking = self
+        attributes.view = tags.view = view
+        return EntityData(attributes, _NO_PARENTS, tags)
 
-        def attribute(name: str) -> Any:
-            count, units = view.totals()
-            if name == "sum_after":
-                return _decimal(self._sum_after(trace, call, units))
-            return count if name == "count" else _decimal(units)
-
-        names = ("count", "sum", "sum_after") if self.tracker.parts.amount else ("count",)
-        tags = _OnDemand(lambda key: view.totals(key)[0] > 0, partial(self._tag, view))
-        return EntityData(_OnDemand(names.__contains__, attribute), frozenset(), tags)
-
-    def _tag(self, view: TallyView, key: str) -> Record:
+    def tag(self, view: TallyView, key: str) -> Record:
         if (kept := view.kept(key) if self.tracker.parts.kept else {}) is None:
             raise self._failure(PENDING)
         for value in kept.values():
             if isinstance(value, EvaluationError):
                 raise self._failure(value.message)
         count, units = view.totals(key)
-        return {"count": count, **kept} | (
-            {"sum": _decimal(units)} if self.tracker.parts.amount else {}
-        )
+        tag = {"count": count, **kept}
+        if self.tracker.parts.amount:
+            tag["sum"] = _decimal(units)
+        return tag
 
-    def _sum_after(self, trace: Trace, call: Proposal, before: int) -> int:
+    def sum_after(self, view: TallyView, before: int) -> int:
+        trace, call = view.trace, view.call
         if (programs := self._for(call.tool)) is None:
             return before
         try:
             if not programs.output.is_read:
-                counted, clears, _ = self._effect(trace, None, call)
+                counted, clears, _ = self._effect(programs, trace, None, call)
                 return 0 if clears else before + (counted.units if counted else 0)
             context, entities = Facts(programs.builders, call, trace), self._entities(trace, call)
             if _holding(trace, call, context, entities, programs.forbids):
@@ -222,11 +208,6 @@ class Tracking:
 
     def _failure(self, reason: str) -> EvaluationError:
         return EvaluationError(f"the tracker `{self.tracker.name}` failed: {reason}")
-
-    def _of(self, call: Proposal) -> _Programs:
-        programs = self._for(call.tool)
-        assert programs
-        return programs
 
     def _for(self, tool: str) -> _Programs | None:
         if tool in self._programs:
@@ -249,7 +230,14 @@ class Tracking:
         use = output_use(rules, listed := self._tables.actions.get(tool))
         layouts = {r.id: Layout(self.tracker.counting[r.id], listed) for r in permits.rules}
         uneven = uneven_in_tracker(rules, self._tables.trackers)
-        return _Programs(forbids, permits, builders, use, uneven, _reads_only_input(rules), layouts)
+        always = all(map(_is_unconditional, permits.rules))
+        only_input = _reads_only_input(rules)
+        return _Programs(forbids, permits, builders, use, uneven, only_input, layouts, always)
+
+
+def _is_unconditional(rule: Rule) -> bool:
+    scopes = rule.principal, rule.resource
+    return not (rule.conditions or any(scope.op or scope.type for scope in scopes))
 
 
 def _reads_only_input(rules: Sequence[Rule]) -> bool:
@@ -260,13 +248,35 @@ def _reads_only_input(rules: Sequence[Rule]) -> bool:
     )
 
 
+def _evaluate(
+    programs: _Programs, entities: Entities, trace: Trace, output: Output | None, call: Proposal
+) -> Effect:
+    context = Facts(programs.builders, call, trace)
+    if programs.output.is_read:
+        build = programs.builders["output"]
+        context["output"] = build(call, trace, output) if output else PendingOutput()
+    if programs.forbids.rules and _holding(trace, call, context, entities, programs.forbids):
+        return Effect(clears=True)
+    if programs.always or (programs.output.may_change and not (output or call.ending)):
+        rules = tuple(programs.layouts)
+    else:
+        rules = _holding(trace, call, context, entities, programs.permits)
+    ways = []
+    for rule in rules if programs.output.is_read and not output else rules[:1]:
+        ways.append(Taking(programs.layouts[rule], context, entities, call, output).counted())
+    return Effect(ways[0] if len(ways) == 1 else _widest(ways))
+
+
 def _holding(
     trace: Trace, call: Proposal, context: Record, entities: Entities, program: Specialised
 ) -> tuple[str, ...]:
     """The rules that hold, and those that wait for the output."""
     if not program.rules:
         return ()
-    answer = program.decide_among(entities, *trace.parties(call), context)
+    principal, resource = trace.parties(call)
+    answer = program.decide_among(entities, principal, resource, context)
+    if not answer.errors:
+        return answer.rules
     for error in answer.errors:
         if error.message != PENDING:
             raise EvaluationError(error.message)
@@ -290,14 +300,30 @@ def _decimal(units: int) -> Decimal:
 class _OnDemand(dict[str, Any]):
     """An entity's attributes or tags, which Cedar only ever asks for by name."""
 
-    __slots__ = ("_compute", "_has")
+    __slots__ = ("tracking", "view")
+    tracking: Tracking
+    view: TallyView
 
-    def __init__(self, has: Callable[[Any], bool], compute: Callable[[str], Any]) -> None:
-        self._has = has
-        self._compute = compute
+
+class _Attributes(_OnDemand):
+    __slots__ = ()
 
     def __contains__(self, name: object) -> bool:
-        return self._has(name)
+        has_sum = self.tracking.tracker.parts.amount
+        return name in (("count", "sum", "sum_after") if has_sum else ("count",))
 
     def __missing__(self, name: str) -> Any:
-        return self._compute(name)
+        count, units = self.view.totals()
+        if name == "sum_after":
+            return _decimal(self.tracking.sum_after(self.view, units))
+        return count if name == "count" else _decimal(units)
+
+
+class _Tags(_OnDemand):
+    __slots__ = ()
+
+    def __contains__(self, key: Any) -> bool:
+        return self.view.totals(key)[0] > 0
+
+    def __missing__(self, key: str) -> Record:
+        return self.tracking.tag(self.view, key)

@@ -29,11 +29,12 @@ from evaluator.trace.events import (
 Fields = dict[str, Any]
 
 _LONGEST_NAME = 1000
+_SORTED = json.JSONEncoder(sort_keys=True, separators=(",", ":"), check_circular=False).encode
 
 
 def call_hash(call: Proposal) -> str:
     parts = [call.tool, call.fault or call.args, call.server]
-    return sha256(json.dumps(parts, sort_keys=True, separators=(",", ":")))
+    return sha256(_SORTED(parts))
 
 
 def audit_line(

@@ -129,9 +129,9 @@ class MemoryStore(Store):
                 if len(stream.handle) != stream.position or stream.handle.is_deleted:
                     return False
             for stream, records in batches:
-                stream.handle += records
-                stream.position += len(records)
-                stream.handle.updated = time.time()
+                log = stream.handle
+                log += records
+                stream.position, log.updated = len(log), time.time()
         return True
 
     def append_locked(

@@ -68,7 +68,7 @@ class PostgresStore(SqlStore):
         _close_all(self._idle)
 
     @contextmanager
-    def _begun(self, writes: bool, seconds: float) -> Iterator[Execute]:
+    def _begun(self, writes: bool | None, seconds: float) -> Iterator[Execute]:
         latest = time.monotonic() + seconds
         if not self._slots.acquire(timeout=seconds):
             raise self._unusable("it was busy for too long")

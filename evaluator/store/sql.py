@@ -58,6 +58,7 @@ MIGRATIONS = (
         "CREATE INDEX policyeval_flags_by_question ON policyeval_flags (question)",
     ),
 )
+_VERSION = "SELECT version, key FROM policyeval_version"
 _PAGE = 1000
 _ROWS = 8  # in one statement
 _UNREADABLE = (AttributeError, LookupError, TypeError, ValueError)
@@ -82,8 +83,11 @@ class SqlStore(Store):
     _impatient_until = 0.0
 
     @abstractmethod
-    def _begun(self, writes: bool, seconds: float) -> AbstractContextManager[Execute]:
-        """A transaction that waits no longer than that, and commits if the block ends well."""
+    def _begun(self, writes: bool | None, seconds: float) -> AbstractContextManager[Execute]:
+        """A transaction that waits no longer than that, and commits if the block ends well.
+
+        `writes` is None for a single query, which is a transaction by itself.
+        """
 
     @abstractmethod
     def _has_version(self, execute: Execute) -> bool:
@@ -98,7 +102,7 @@ class SqlStore(Store):
     def _migrate(self, must_exist: bool = False) -> None:
         with self._begun(False, base.WAIT_SECONDS) as execute:
             if self._has_version(execute):
-                version, self._key = self._version(execute)
+                version, self._key = self._version(execute(_VERSION).rows)
                 if version == len(MIGRATIONS):
                     return
             elif must_exist:
@@ -106,7 +110,7 @@ class SqlStore(Store):
         with self._begun(True, base.WAIT_SECONDS) as execute:
             self._lock_tables(execute)
             if self._has_version(execute):
-                version, self._key = self._version(execute)
+                version, self._key = self._version(execute(_VERSION).rows)
             else:
                 version, self._key = 0, new_key()
                 execute("CREATE TABLE policyeval_version (version BIGINT, key TEXT)")
@@ -116,8 +120,12 @@ class SqlStore(Store):
                     execute(statement.format_map(self.types))
             execute("UPDATE policyeval_version SET version = ?", len(MIGRATIONS))
 
-    def _version(self, execute: Execute) -> tuple[int, str]:
-        match execute("SELECT version, key FROM policyeval_version").rows:
+    def _require_version(self, rows: list[Any]) -> None:
+        if self._version(rows)[1] != self._key:
+            raise self._error("the store has been replaced by another")
+
+    def _version(self, rows: list[Any]) -> tuple[int, str]:
+        match rows:
             case [(int(version), _)] if version > len(MIGRATIONS):
                 raise self._error("a newer release wrote this store", "upgrade agent-policyeval")
             case [(int(version), str(key))] if version > 0:
@@ -125,14 +133,14 @@ class SqlStore(Store):
         raise self._error("the store is damaged: it has no version")
 
     @contextmanager
-    def _transaction(self, writes: bool = False) -> Iterator[Execute]:
+    def _transaction(self, writes: bool | None = False) -> Iterator[Execute]:
         """After a long wait in vain the next are short, or each call in line adds its own."""
         start, seconds = time.monotonic(), base.WAIT_SECONDS
         try:
             is_impatient = start < self._impatient_until
             with self._begun(writes, seconds / 10 if is_impatient else seconds) as execute:
-                if self._version(execute)[1] != self._key:
-                    raise self._error("the store has been replaced by another")
+                if writes is not None:  # a single query asks for the version itself
+                    self._require_version(execute(_VERSION).rows)
                 yield execute
         except StoreError as error:
             self.failures += not isinstance(error, DeletedError)
@@ -141,7 +149,7 @@ class SqlStore(Store):
             raise
 
     def find(self, address: Address, key: str | None = None) -> Stream | None:
-        with self._transaction() as execute:
+        with self._transaction(None) as execute:
             return self._find(execute, address, key)
 
     def open(self, address: Address, key: str | None = None) -> Stream:
@@ -163,11 +171,14 @@ class SqlStore(Store):
 
     def _find(self, execute: Execute, address: Address, key: str | None) -> Stream | None:
         rows = execute(
-            "SELECT key, id FROM policyeval_streams"
-            f" WHERE address = ?{' AND key = ?' if key else ''} ORDER BY id DESC LIMIT 1",
+            "SELECT v.version, v.key, s.key, s.id FROM policyeval_version v"
+            " LEFT JOIN policyeval_streams s ON s.id = (SELECT max(id) FROM policyeval_streams"
+            f" WHERE address = ?{' AND key = ?' if key else ''})",
             *(digest(*address), *([to_bytes(key)] if key else [])),
         ).rows
-        return Stream(address, self._text(rows[0][0]), rows[0][1]) if rows else None
+        self._require_version([row[:2] for row in rows])
+        _, _, found, id = rows[0]
+        return None if id is None else Stream(address, self._text(found), id)
 
     def read(self, stream: Stream) -> list[Record]:
         place = stream.position, stream.checksum

@@ -104,7 +104,7 @@ class SqliteStore(SqlStore):
         self._require_no_loss()
 
     @contextmanager
-    def _begun(self, writes: bool, seconds: float) -> Iterator[Execute]:
+    def _begun(self, writes: bool | None, seconds: float) -> Iterator[Execute]:
         execute = partial(self._execute, time.monotonic() + seconds)
         if not self._lock.acquire(timeout=seconds):
             raise self._unusable("it was busy for too long")
@@ -118,7 +118,8 @@ class SqliteStore(SqlStore):
                 if writes and self._is_deferred != (threading.get_ident() in self._deferring):
                     execute(f"PRAGMA synchronous = {'FULL' if self._is_deferred else 'NORMAL'}")
                     self._is_deferred = not self._is_deferred
-                execute("BEGIN IMMEDIATE" if writes else "BEGIN")
+                if writes is not None:
+                    execute("BEGIN IMMEDIATE" if writes else "BEGIN")
                 yield execute
         except sqlite3.Error as error:
             self.close()

@@ -59,28 +59,40 @@ def leaves_of(value: Any, path: Path = ()) -> list[Leaf]:
 
 
 def _add_leaves(value: Any, path: Path, found: list[Leaf]) -> None:
-    if type(value) is str:
-        found.append(tuple.__new__(Leaf, (path, value, False, False)))  # quicker than `Leaf(…)`
-    elif isinstance(value, list):
-        for item in value:
-            _add_leaves(item, path, found)
-    elif isinstance(value, dict):
+    if isinstance(value, dict):
         for key, item in value.items():
             if path:
                 found.append(Leaf(path, key, is_key=True))
-            _add_leaves(item, (*path, key), found)
+            if type(item) is str:  # most are, and this is quicker than `Leaf(…)`
+                found.append(tuple.__new__(Leaf, ((*path, key), item, False, False)))
+            else:
+                _add_leaves(item, (*path, key), found)
+    elif isinstance(value, list):
+        for item in value:
+            _add_leaves(item, path, found)
     elif value is not None:
-        found.append(Leaf(path, value))
+        found.append(tuple.__new__(Leaf, (path, value, False, False)))
+
+
+def holds_object(values: Iterable[Any]) -> bool:
+    for value in values:
+        if type(value) is not str and (
+            isinstance(value, dict) or (isinstance(value, list) and holds_object(value))
+        ):
+            return True
+    return False
 
 
 def is_under(leaf: Leaf, paths: Collection[Path]) -> bool:
     """A scalar that stands where an object should counts too, or it would escape every rule."""
     own = leaf.path
     for path in paths:
+        if own and path and own[0] != path[0]:
+            continue
         if own[: len(path)] == path or (not leaf.is_key and path[: len(own)] == own):
             return True
         # A free-form object may have any keys, so no spelling of a name inside one is refused.
-        if len(path) > 1 and own[:1] == path[:1] and reads_as_under(own, path):
+        if len(path) > 1 and own and reads_as_under(own, path):
             return True
     return False
 
@@ -94,6 +106,8 @@ def is_missing(value: Any, path: Path, shape: Shape | None) -> bool:
     """Whether a field on the path is required, and absent from an object that is there."""
     if not path:
         return False
+    if len(path) == 1 and type(value) is dict and shape and not shape.element:  # as most are
+        return shape.fields[path[0]].required and value.get(path[0]) is None
     if isinstance(value, list):
         return any(is_missing(item, path, shape) for item in value)
     while shape and shape.element:

@@ -26,6 +26,7 @@ _NAME = re.compile(r"[A-Za-z_][\w-]*", re.ASCII)
 # What may lead the digits shows a telephone number, an IBAN or a fraction.
 _DIGITS = re.compile(r"(\+|\b[A-Z]{2}(?=\d\d)|(?<=\d)\.)?(\d++(?>[ -]\d++)*+)", re.ASCII)
 _CARD_DIGITS = range(13, 20)
+_SIGN_OF_CARD = re.compile("[0-9][0-9 -]{12}")  # far quicker to look for
 # The issuers' prefixes, each with its lengths. A time stamp has none of them.
 _ISSUED = re.compile(
     r"4(?:\d{12}|\d{15}|\d{18})"  # Visa
@@ -170,7 +171,7 @@ def secret_matches(patterns: Patterns, text: str) -> Iterator[tuple[int, int, bo
 
 
 def _has_card_number(text: str) -> bool:
-    return len(text) >= _CARD_DIGITS.start and any(_card_numbers(text))
+    return bool(_SIGN_OF_CARD.search(text)) and any(_card_numbers(text))
 
 
 def _card_numbers(text: str) -> Iterator[tuple[int, int]]:

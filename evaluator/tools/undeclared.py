@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from evaluator.base.text import shorten
 from evaluator.tools.catalog import Shape
-from evaluator.tools.paths import Path, declared, loose_parts
+from evaluator.tools.paths import Path, declared, holds_object, loose_parts
 
 
 class _Extra(NamedTuple):
@@ -27,11 +27,8 @@ def misspelling(args: Mapping[str, Any], shape: Shape) -> str | None:
     Some tools read `TO` as `to`, or `message.to` as `to` inside `message`. To a rule, such a name
     would be another argument, or have the `value.argument` of the declared one.
     """
-    for name, value in args.items():
-        if name not in shape.fields or type(value) not in (str, int, float, bool):
-            break
-    else:
-        return None  # most calls have only declared arguments, with nothing inside them
+    if is_plain(args, shape):
+        return None
     names = None
     for holder, name, value, _ in _extras(args, shape, ()):
         names = names or _Names(shape)
@@ -42,6 +39,11 @@ def misspelling(args: Mapping[str, Any], shape: Shape) -> str | None:
                 right = " in ".join(f"`{part}`" for part in meant[len(holder) :][::-1] or meant)
             return f"the argument `{shorten(name, 100)}` must be spelled {right}"
     return None
+
+
+def is_plain(args: Mapping[str, Any], shape: Shape) -> bool:
+    """Most calls have only declared arguments, with no names inside them."""
+    return args.keys() <= shape.fields.keys() and not holds_object(args.values())
 
 
 class _Names:

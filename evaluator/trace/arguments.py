@@ -40,13 +40,8 @@ def _plain(value: Any, depth: int) -> Any:
     kind = type(value)
     if kind is str or value is None or kind is bool or (kind is int and value in _LONG):
         return value
-    if kind is not dict and isinstance(value, (int, float)):
-        number = int(value) if isinstance(value, int) else float(value)
-        if isinstance(number, float) and not math.isfinite(number):
-            raise _RefusedError("an argument is NaN or infinite")
-        if int(number) not in _LONG:
-            raise _RefusedError("an argument is a number that does not fit in 64 bits")
-        return number
+    if kind is not dict and kind is not list and isinstance(value, (int, float)):
+        return _number(value)
     if not depth:
         raise _RefusedError(f"the arguments are nested deeper than {limits.ARGUMENT_NESTING}")
     if kind is not dict and isinstance(value, (list, tuple)):
@@ -56,8 +51,18 @@ def _plain(value: Any, depth: int) -> Any:
         for key, item in value.items():
             if not isinstance(key, str):
                 raise _RefusedError("an argument has a key that is not text")
-            copied[key] = item if type(item) is str else _plain(item, depth - 1)
+            is_plain = type(item) is str or (type(item) is int and item in _LONG)
+            copied[key] = item if is_plain else _plain(item, depth - 1)
         return copied
     if isinstance(value, str):
         return str.__str__(value)  # a string enum's value, not its name
     raise _RefusedError(f"an argument of type {type(value).__name__} is not JSON data")
+
+
+def _number(value: float) -> float:
+    number = int(value) if isinstance(value, int) else float(value)
+    if isinstance(number, float) and not math.isfinite(number):
+        raise _RefusedError("an argument is NaN or infinite")
+    if int(number) not in _LONG:
+        raise _RefusedError("an argument is a number that does not fit in 64 bits")
+    return number

@@ -8,6 +8,7 @@ from evaluator.base.text import printable
 
 Outcome = Literal["allow", "deny", "ask"]
 LENIENCE = {"deny": 0, "ask": 1, "allow": 2}
+_ESCAPES = {ord(sign): f"\\x{ord(sign):02x}" for sign in '`"<>\\'}
 
 
 class Cover(NamedTuple):
@@ -16,15 +17,18 @@ class Cover(NamedTuple):
     argument: str
     text: str
     is_site: bool = False
+    for_all_tools: bool = False  # the site then counts for `context.usage.to_named_site`
 
     def __str__(self) -> str:
+        if self.for_all_tools:
+            site = _code(self.text)
+            return f"any URL on {site} in every tool, and any name or password that is sent there"
         return f"{'any URL on ' * self.is_site}{_code(self.text)} in {_code(self.argument)}"
 
 
 def _code(text: str) -> str:
     """An attacker may have written it, so it can neither leave its quotes nor become markup."""
-    escapes = {ord(sign): f"\\x{ord(sign):02x}" for sign in '`"<>\\'}
-    return f'`"{printable(text.translate(escapes))}"`'
+    return f'`"{printable(text.translate(_ESCAPES))}"`'
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,11 +75,13 @@ def with_reasons_of(decision: Decision, other: Decision) -> Decision:
 
 def covering(decision: Decision, covers: tuple[Cover, ...]) -> Decision:
     """It goes into the advice, so whoever shows the question shows this too."""
-    if not covers or decision.allowed:
-        return replace(decision, covers=covers) if covers else decision
-    reach = "A yes also approves, for this tool and the rest of the conversation"
-    advice = f"{decision.advice} {reach}: {'; '.join(map(str, covers))}."
-    return replace(decision, advice=advice, covers=covers)
+    advice = decision.advice
+    if not decision.allowed:
+        tool = "" if any(cover.for_all_tools for cover in covers) else "this tool and "
+        reach = f"A yes also approves, for {tool}the rest of the conversation"
+        advice = f"{advice} {reach}: {'; '.join(map(str, covers))}."
+    outcome, rules, errors = decision.outcome, decision.rules, decision.errors
+    return Decision(outcome, rules, advice, errors, decision.shadow, covers)
 
 
 def failure(reason: str) -> Decision:

@@ -147,8 +147,9 @@ class Loop(NamedTuple):
         every way. Nothing waits, so a tool that calls other tools cannot deadlock.
         """
         way, decision = self.without_covers(call)
-        if decision.outcome == "ask" or (call.approved and decision.allowed):
-            decision = covering(decision, self.decider.covers(self.trace, call))
+        is_for_a_person = decision.outcome == "ask" or (call.approved and decision.allowed)
+        if is_for_a_person and (covers := self.decider.covers(self.trace, call)):
+            decision = covering(decision, covers)
         return way, decision
 
     def without_covers(self, call: Proposal) -> tuple[Proposal, Decision]:
@@ -169,7 +170,7 @@ class Loop(NamedTuple):
         decider, trace = self
         ways: list[tuple[Proposal, Decision]] = []
         try:
-            first = _first_way(call)
+            first = _first_way(call) if call.assumed or call.doubts else call
             found = first, decider.decide(trace, first)
             if not first.doubts:
                 return found
@@ -220,9 +221,9 @@ class Loop(NamedTuple):
         return self.decider.moves(self.trace, event, opened, True)
 
     def _move(self, event: CallEvent, opened: OpenCall | None) -> None:
-        trace = self.trace
+        decider, trace = self
         trace.advance(event.time)
-        for name, milliseconds, change in self.decider.moves(trace, event, opened, False):
+        for name, milliseconds, change in decider.moves(trace, event, opened, False):
             tally = trace.tallies.get(name) or trace.tallies.setdefault(name, Tally(milliseconds))
             tally.expire(trace.now, trace.began)
             tally.apply(change)

@@ -5,9 +5,10 @@ failed may have had none. One that overlaps a clearing call, or the edge of the 
 either side of it.
 """
 
+import math
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from evaluator.base import limits
@@ -69,7 +70,7 @@ class Entry:
 
 @dataclass(slots=True)
 class Total:
-    entries: dict[Entry, Counted] = field(default_factory=dict)
+    entries: dict[Entry, Counted]
     units: int = 0
 
 
@@ -77,7 +78,7 @@ class Totals:
     """Of some of the calls."""
 
     def __init__(self) -> None:
-        self.whole = Total()
+        self.whole = Total({})
         self.by_key: dict[str | None, Total] = {}  # under None, the calls that may have any key
 
     def of(self, key: str | None) -> list[Total]:
@@ -91,8 +92,8 @@ class Totals:
         self.whole.entries[entry] = counted
         self.whole.units += counted.units
         for key in _keys(counted):
-            total = self.by_key.get(key) or self.by_key.setdefault(key, Total())
-            total.entries[entry] = own = counted.of(key)
+            total = self.by_key.get(key) or self.by_key.setdefault(key, Total({}))
+            total.entries[entry] = own = counted.of(key) if counted.parts else counted
             total.units += own.units
 
     def remove(self, entry: Entry) -> None:
@@ -128,8 +129,9 @@ class Tally:
         self.running: dict[str, Entry] = {}
         self._sure: dict[Entry, Counted] = {}
         self._unsure = Totals()
+        self._newly_unsure: dict[Entry, Counted] = {}  # most are sure again before anyone asks
         self._window = milliseconds
-        self._expired_at: float | None = None  # unless a call has come since
+        self._quiet_until = math.inf  # nothing expires before this time
         self._changes = 0
         self._last_cleared = 0
         self._clearing: set[Entry] = set()
@@ -140,26 +142,33 @@ class Tally:
     @property
     def doubted(self) -> Totals:
         """Of `most`, the calls that may as well not count."""
-        return self.most if self._clearing else self._unsure
+        if self._clearing:
+            return self.most
+        if self._newly_unsure:
+            for entry, counted in self._newly_unsure.items():
+                self._unsure.add(entry, counted)
+            self._newly_unsure = {}
+        return self._unsure
 
     def apply(self, change: Change) -> None:
         if change.phase == "read":
             return
-        self._changes, self._expired_at = self._changes + 1, None
+        self._changes += 1
         entry = self._start(change) if change.phase == "start" else self._end(change)
         self.calls.add(change.call)
         if self._window:
             self._inside.append((change, entry))
+            if len(self._inside) == 1 or len(self._awaited) == 1:
+                self._quiet_until = -math.inf
 
     def expire(self, now: float | None, began: float | None = None) -> None:
         """A call without a time counts as simultaneous with `began`, the first that has one."""
-        if not self._window or now is None or now == self._expired_at:
+        if not self._window or now is None or now < self._quiet_until:
             return
-        self._expired_at = now
         for change, entry in _older(self._inside, self._window, now, began):
             entry.started = 0
             if counted := self._sure.pop(entry, None):
-                self._unsure.add(entry, counted)
+                self._newly_unsure[entry] = counted
             if change.phase != "start" or not (entry.ended or change.is_awaited):
                 self._forget(entry)
         for _, entry in _older(self._awaited, patience(self._window), now, began):
@@ -167,6 +176,10 @@ class Tally:
                 self._forget(entry)
         while self._ended and self._ended[0] not in self.most.whole.entries:
             self._ended.popleft()
+        self._quiet_until = min(
+            _young_until(self._inside, self._window),
+            _young_until(self._awaited, patience(self._window)),
+        )
 
     def _start(self, change: Change) -> Entry:
         entry = self.running[change.call] = Entry(change, self._changes)
@@ -179,6 +192,13 @@ class Tally:
 
     def _end(self, change: Change) -> Entry:
         entry = self.running.pop(change.call, None) or Entry(change, started=0)
+        if self._confirms(entry, change):
+            self._sure[entry] = self.most.whole.entries[entry]
+            if self._newly_unsure.pop(entry, None) is None:
+                self._unsure.remove(entry)
+            entry.change, entry.ended = change, self._changes
+            self._ended.append(entry)
+            return entry
         self._remove(entry)
         entry.change, entry.ended = change, self._changes
         if change.clears:
@@ -190,11 +210,21 @@ class Tally:
             self._ended.append(entry)
         return entry
 
+    def _confirms(self, entry: Entry, end: Change) -> bool:
+        """The latest call has ended well, and counts as it did: only the doubt goes."""
+        entries = self.most.whole.entries
+        return (
+            end.is_sure
+            and entry.started > self._last_cleared
+            and not (end.clears or self._clearing or self.latest or self.errors)
+            and next(reversed(entries), None) is entry
+            and entries[entry] is end.counted
+        )
+
     def _clear(self, clearing: Entry) -> None:
         while clearing.change.is_sure and self._ended and self._ended[0].ended < clearing.started:
             self._remove(self._ended.popleft())
-        for entry, counted in self._sure.items():
-            self._unsure.add(entry, counted)
+        self._newly_unsure |= self._sure
         self._sure, self._last_cleared, self.cleared_by = {}, self._changes, clearing.change
 
     def _outdate(self, entry: Entry, counted: Counted) -> None:
@@ -216,7 +246,7 @@ class Tally:
         if is_sure:
             self._sure[entry] = counted
         else:
-            self._unsure.add(entry, counted)
+            self._newly_unsure[entry] = counted
         if counted.error:
             self.errors[entry] = counted.error
         for key in _keys(counted) if counted.kept != {} or counted.parts else ():
@@ -231,6 +261,7 @@ class Tally:
                 self.latest.pop(key, None)
         self.most.remove(entry)
         self._unsure.remove(entry)
+        self._newly_unsure.pop(entry, None)
         self._sure.pop(entry, None)
         self.errors.pop(entry, None)
         self._clearing.discard(entry)
@@ -240,6 +271,14 @@ class Tally:
         self.calls.discard(entry.change.call)
         if self.running.get(entry.change.call) is entry:
             del self.running[entry.change.call]
+
+
+def _young_until(queue: deque[tuple[Change, Entry]], milliseconds: int) -> float:
+    """Before this time `_older` finds nothing, however it rounds."""
+    if not queue:
+        return math.inf
+    time = queue[0][0].time
+    return -math.inf if time is None else time + (milliseconds - 2) / 1000
 
 
 def _older(

@@ -85,6 +85,7 @@ class Trace:
         self.now: float | None = None
         self.tallies: dict[str, Tally] = {}
         self.steps = 0
+        self.shared: dict[object, Any] = {}  # what several folds derive from one event
         self.rulings: dict[int, int] = {}  # by the position of a call's end, that of its ruling
         self._covered: dict[object, int] = {}  # what a person has approved, and in which step
         self._open: dict[str, dict[int, OpenCall]] = {}  # by tool, then by step
@@ -104,7 +105,7 @@ class Trace:
         self._views[view] = self._folds = self._views.pop(view, {})
         if len(self._views) > _VIEWS:
             del self._views[next(iter(self._views))]
-        self.agent, self.server = _names(deployment)
+        self.usual_parties = _parties(deployment)
 
     def hear(self, message: Message) -> None:
         if self.host is not None:
@@ -131,11 +132,11 @@ class Trace:
 
     def parties(self, call: Proposal) -> tuple[EntityUid, EntityUid]:
         """The principal and the resource."""
-        agent, server = _names(call.made_in) if call.made_in else (self.agent, self.server)
-        server = server if call.server is None else call.server
-        agent = agent if call.agent is None else call.agent
-        new = tuple.__new__  # twice as quick as `EntityUid(…)`
-        return new(EntityUid, ("Agent", agent)), new(EntityUid, ("Server", server))
+        parties = _parties(call.made_in) if call.made_in else self.usual_parties
+        if call.agent is None and call.server is None:
+            return parties
+        principal = parties[0] if call.agent is None else EntityUid("Agent", call.agent)
+        return principal, parties[1] if call.server is None else EntityUid("Server", call.server)
 
     def advance(self, time: float | None) -> None:
         """Time never runs backwards, and a step without one is simultaneous with the last."""
@@ -167,7 +168,18 @@ class Trace:
 
     def approve(self, call: Proposal, covers: Iterable[Cover], step: int) -> None:
         for cover in covers:
-            self._covered.setdefault((self.host, call.tool, call.server, cover), step)
+            own = cover._replace(for_all_tools=False)
+            self._covered.setdefault((self.host, call.tool, call.server, own), step)
+            if cover.for_all_tools:
+                self._covered.setdefault((self.host, call.server, cover.text), step)
+
+    def is_approved_site(self, call: Proposal, site: str) -> bool:
+        """Whether a person was told that their yes holds for it in every tool."""
+        return (self.host, call.server, site) in self._covered
+
+    @property
+    def has_approvals(self) -> bool:
+        return bool(self._covered)
 
     def approved_in(self, call: Proposal, cover: Cover) -> int | None:
         """The step. A yes to one tool says nothing of another, whatever its arguments' names."""
@@ -182,8 +194,7 @@ class Trace:
             return calls.get(event.step)
         for opened in reversed(named.values()) if named else ():
             # If something else ran than was judged, both count.
-            judged = opened.call.args
-            if opened.step in calls and all(judged.get(n, v) == v for n, v in event.args.items()):
+            if opened.step in calls and _agree(opened.call.args, event.args):
                 return opened
         # Of equal calls the earliest ends first, or an old result could pass for a new one.
         for opened in self._fitting(event):
@@ -234,20 +245,26 @@ class Trace:
         """The one `kind(trace, *given)` of this trace, brought up to date."""
         key = (kind, *given) if given else kind
         fold: F = self._folds.get(key) or self._folds.setdefault(key, kind(self, *given))
-        while fold.seen < len(self.events):
-            if fold.seen not in self._unheard:
-                fold.add(self.events[fold.seen])
-            fold.seen += 1  # only now, so that a failure cannot lose an event
+        events = self.events
+        while (seen := fold.seen) < len(events):
+            if seen not in self._unheard:
+                fold.add(events[seen])
+            fold.seen = seen + 1  # only now, so that a failure cannot lose an event
         return fold
 
 
-def _names(deployment: Deployment) -> tuple[str, str]:
-    agent, server = deployment.agent, deployment.server
-    return AGENT if agent is None else agent, SERVER if server is None else server
+def _parties(deployment: Deployment) -> tuple[EntityUid, EntityUid]:
+    agent = AGENT if deployment.agent is None else deployment.agent
+    server = SERVER if deployment.server is None else deployment.server
+    return EntityUid("Agent", agent), EntityUid("Server", server)
 
 
 def _is_same(one: Proposal, other: Proposal) -> bool:
     return (one.tool, one.args, one.server) == (other.tool, other.args, other.server)
+
+
+def _agree(judged: Mapping[str, Any], ran: Mapping[str, Any]) -> bool:
+    return judged == ran or all(judged.get(name, value) == value for name, value in ran.items())
 
 
 def _fits(output: Output, opened: OpenCall) -> bool:

@@ -235,3 +235,20 @@ def test_too_many_values_are_denied(shop):
 def test_mistakes_are_errors_at_load(shop, rule, error):
     found = shop.error(rule)
     assert found.startswith("policy.cedar:2: ") and error in found
+
+
+@pytest.mark.parametrize(
+    ("conditions", "outcome"),
+    [
+        ("unless { context.approved }", "ask"),
+        ('unless { context.approved } when { context.value.text != "" }', "ask"),
+        ("when { context.approved || true } unless { context.approved && false }", "deny"),
+        (
+            f"when {{ !context.approved || {2**63 - 1} + 1 > 0 }} unless {{ context.approved }}",
+            "deny",
+        ),
+    ],
+)
+def test_a_person_is_asked_only_if_a_yes_would_let_the_call_pass(shop, conditions, outcome):
+    rule = f'@each("args") @outcome("ask") forbid (principal, action, resource) {conditions};'
+    assert shop.conversation(rule).check("mail", {"to": [KIM]}).outcome == outcome

@@ -1,21 +1,27 @@
 """Where a value stands in a text, and when two values are the same."""
 
-from functools import cache
+from importlib import import_module
 from typing import TYPE_CHECKING
 
+from evaluator.facts import matching
 from evaluator.trace.trace import Trace
 
 if TYPE_CHECKING:
-    from evaluator.facts.matching.origins import Origins
+    from evaluator.facts.matching import addresses as addresses
+    from evaluator.facts.matching import named as named
+    from evaluator.facts.matching import origins as origins
+    from evaluator.facts.matching import respelling as respelling
+    from evaluator.facts.matching import sites as sites
+    from evaluator.facts.matching import sources as sources
+    from evaluator.facts.matching import urls as urls
+else:
+
+    def __getattr__(name):
+        """Its modules load on first use: their patterns compile slowly, and many go unused."""
+        if name not in ("addresses", "named", "origins", "respelling", "sites", "sources", "urls"):
+            raise AttributeError(name)
+        return import_module(f"{__name__}.{name}")
 
 
-def origins_of(trace: Trace, *_: str) -> "Origins":
-    return trace.fold(_origins())
-
-
-@cache
-def _origins() -> "type[Origins]":
-    """Its patterns take long to compile, and many policies never need them."""
-    from evaluator.facts.matching.origins import Origins
-
-    return Origins
+def origins_of(trace: Trace, *_: str) -> "origins.Origins":
+    return trace.fold(matching.origins.Origins)

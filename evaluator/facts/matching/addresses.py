@@ -49,7 +49,9 @@ def holds_address(text: str) -> bool:
 
 def listed_addresses(text: str) -> list[str]:
     """The mail addresses of a text that holds several, and nothing else."""
-    parts = [part.strip(" ") for part in re.split("[,;]", text)] if text.count("@") > 1 else []
+    if text.count("@") < 2:
+        return []
+    parts = [part.strip(" ") for part in re.split("[,;]", text)]
     return parts if all(map(_address, parts)) else []
 
 
@@ -63,6 +65,8 @@ def _address(value: str) -> re.Match[str] | None:
 
 def canonical(value: str) -> str:
     """One spelling for values that the receiving system treats as the same, and for no others."""
+    if value.isalpha():
+        return value
     if address := _address(value):
         return address[0].lower()
     if len(value) < 50 and _IBAN.fullmatch(compact := value.replace(" ", "")):

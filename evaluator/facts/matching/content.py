@@ -4,8 +4,11 @@ A mistake here takes trust away, so whole words in any letter case are enough.
 """
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import islice
+from operator import attrgetter
 
 from evaluator.facts.matching.addresses import SPACED_IBAN, canonical
 from evaluator.facts.matching.words import distinct_words, splits_word, word_offsets, words
@@ -14,6 +17,7 @@ from evaluator.trace.events import Output
 _ESCAPE = re.compile(r"\\(?:\n\s*\\?|u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|.)")
 _HOST = re.compile(r"^[^/?#]*")
 _SPACED_IBAN = re.compile(SPACED_IBAN)
+_SIGN_OF_IBAN = re.compile(" [A-Z0-9]{4} [A-Z0-9]{4}")  # far quicker to look for
 _TOKEN = re.compile("[a-z0-9]+")
 _IBAN_START = re.compile(r"[a-z]{2}\d\d")
 _CODED_CHARACTER = re.compile(r"\\(?:u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|\n)")
@@ -61,17 +65,21 @@ class Searchable:
 class Text:
     """An output, or the arguments of the call that gave it."""
 
-    def __init__(self, given: str, output: Output, is_output: bool) -> None:
+    def __init__(self, given: str, output: Output, is_output: bool, number: int) -> None:
+        self.number = number  # of the texts before it
         self.given = given
         self.output = output
         self.is_output = is_output
         self._searchable: dict[str, Searchable] = {}
+        self._readings: dict[str, str] | None = None
         self.fields: dict[str, set[str]] | None = None  # once they are asked for
 
-    @cached_property
+    @property
     def readings(self) -> dict[str, str]:
         """Each with its folded form."""
-        return {reading: _folded(reading) for reading in readings(self.given)}
+        if self._readings is None:
+            self._readings = {reading: _folded(reading) for reading in readings(self.given)}
+        return self._readings
 
     def has_exactly(self, url: str, reading: str) -> bool:
         """Whether what follows the host stands in this letter case, which could carry data."""
@@ -92,21 +100,28 @@ class WordIndex:
 
     def __init__(self) -> None:
         self._texts: list[Text] = []
-        self._texts_with: dict[str, list[Text]] = {}
+        self._texts_with: dict[str, Sequence[Text]] = {}
 
     def add(self, text: Text) -> None:
         self._texts.append(text)
-        for word in distinct_words(" ".join(text.readings.values())):
-            self._texts_with.setdefault(word, []).append(text)
+        # Most words stand in one text only, and a list for each would keep the collector busy.
+        texts_with, alone = self._texts_with, (text,)
+        for word in distinct_words(" ".join(readings(text.given)).lower()):
+            if (texts := texts_with.setdefault(word, alone)) is alone:
+                continue
+            if isinstance(texts, list):
+                texts.append(text)
+            else:
+                texts_with[word] = [*texts, text]
 
-    def candidates(self, needle: str) -> Iterable[Text]:
+    def candidates(self, needle: str, since: int) -> Iterable[Text]:
         fewest: Sequence[Text] = self._texts
         for word in words(needle):
             if len(texts := self._texts_with.get(word, ())) < len(fewest):
                 fewest = texts
             if not fewest:
                 break
-        return fewest
+        return fewest[bisect_left(fewest, since, key=attrgetter("number")) :] if since else fewest
 
 
 class Scan:
@@ -118,10 +133,10 @@ class Scan:
     def add(self, text: Text) -> None:
         self._unquoted[text] = None
 
-    def candidates(self, needle: str) -> Iterator[Text]:
+    def candidates(self, needle: str, since: int) -> Iterator[Text]:
         # An IBAN can be spaced out.
         tokens = [t[:4] if _IBAN_START.match(t) else t for t in _TOKEN.findall(needle)]
-        for text, unquoted in self._unquoted.items():
+        for text, unquoted in islice(self._unquoted.items(), since, None):
             if unquoted is None:
                 given = (
                     " ".join(text.readings) if _CODED_CHARACTER.search(text.given) else text.given
@@ -140,7 +155,7 @@ class Content:
 
     def add(self, given: str, output: Output, is_output: bool) -> None:
         if given and (given, output.tool, is_output) not in self._known:
-            self._strategy.add(Text(given, output, is_output))
+            self._strategy.add(Text(given, output, is_output, len(self._known)))
             self._known.add((given, output.tool, is_output))
 
     def first_with(self, value: str) -> Output | None:
@@ -160,19 +175,26 @@ class Content:
                 return text.output if text.is_output else None
         return None
 
+    def __len__(self) -> int:
+        return len(self._known)
+
+    def texts_with(self, values: Iterable[str], since: int = 0) -> list[Text]:
+        """Those that hold one of these, in order, from the text with that number on."""
+        texts = {text for value in values for text, _ in self.holding(value, since)}
+        return sorted(texts, key=attrgetter("number"))
+
     def outputs_with(self, values: Iterable[str]) -> Iterator[tuple[Text, bool]]:
-        """Those that hold one of these, in order, and whether the agent had written it by then."""
-        texts = {text: None for value in values for text, _ in self.holding(value)}
+        """With each, whether the agent had written the value by then."""
         is_echo = False
-        for text in sorted(texts, key=lambda text: (text.output.position, text.is_output)):
+        for text in self.texts_with(values):
             is_echo |= not text.is_output
             if text.is_output:
                 yield text, is_echo
 
-    def holding(self, value: str) -> Iterator[tuple[Text, str]]:
+    def holding(self, value: str, since: int = 0) -> Iterator[tuple[Text, str]]:
         """Each text that holds the value, with the reading in which it does."""
         needle = _folded(value)
-        for text in self._strategy.candidates(needle) if needle else ():
+        for text in self._strategy.candidates(needle, since) if needle else ():
             for exact, folded in text.readings.items():
                 if text.holds(folded, needle):
                     yield text, exact
@@ -182,9 +204,11 @@ def readings(output: str) -> Iterator[str]:
     """The output as it is, and as a model reads it through JSON's or YAML's quoting."""
     yield output
     if "\\" in output or "''" in output:
-        yield _ESCAPE.sub(_unescaped, output).replace("''", "'")
-    for iban in _SPACED_IBAN.findall(output):
-        yield canonical(iban)
+        # `\n` is by far the commonest escape, and is one wherever no backslash is escaped.
+        text = output if "\\\\" in output or "\\\n" in output else output.replace("\\n", " ")
+        yield _ESCAPE.sub(_unescaped, text).replace("''", "'")
+    if _SIGN_OF_IBAN.search(output):
+        yield from map(canonical, _SPACED_IBAN.findall(output))
 
 
 def _unescaped(escape: re.Match[str]) -> str:

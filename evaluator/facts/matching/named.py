@@ -13,7 +13,7 @@ _DEEPEST = 64
 class Named(Fold):
     def __init__(self, trace: Trace) -> None:
         self.hosts: set[str] = set()
-        self._words = UserWords()
+        self._words = UserWords(trace.shared)
         for value in trace.deployment.trusted_values:
             self._words.add_value(value)
             self.hosts.update([host(value)] if is_url(value) else ())

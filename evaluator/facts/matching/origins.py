@@ -1,6 +1,6 @@
 """Where a value came from: the user, a vouched field, other content, or the agent itself."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from evaluator.cedar.values import EntityUid
 from evaluator.facts.matching.addresses import canonical, is_url, listed_addresses
@@ -12,14 +12,18 @@ from evaluator.trace.events import Event, Message, Output
 from evaluator.trace.trace import Fold, Trace
 from evaluator.trace.values import items, leaves
 
+if TYPE_CHECKING:
+    from evaluator.facts.matching.sources import Holders
+
 USER, VOUCHED, CONTENT, AGENT = (EntityUid("Origin", name) for name in ORIGINS)
 
 
 class Origins(Fold):
     def __init__(self, trace: Trace) -> None:
         self._vouches = trace.tables.vouches
-        self._user = UserWords()
+        self._user = UserWords(trace.shared)
         self.content = Content(Scan() if trace.is_brief else WordIndex())
+        self.holders: dict[tuple[type, Any], Holders] = {}  # of values that stand in many texts
         self._vouched: dict[str, Output] = {}
         # The first call that passed each. Kept for good, since a later call can read it back.
         self._passed: dict[str, int] = {}
@@ -55,8 +59,9 @@ class Origins(Fold):
 
     def find(self, value: Any) -> tuple[EntityUid, Output | None]:
         """One value's origin, and the output to which it owes that."""
-        keys = {spelling: canonical(spelling) for spelling in spellings(value) if spelling}
-        for spelling, key in keys.items():
+        keys = {}
+        for spelling in filter(None, spellings(value)):
+            keys[spelling] = key = canonical(spelling)
             if self._user.holds(spelling, key):
                 return USER, None
         listed = listed_addresses(value) if isinstance(value, str) else []

@@ -16,7 +16,7 @@ _PAIR = re.compile(r"(?<![^\s(\"'`])([\w.-]{1,100})/([\w.-]{0,99}\w)(?=[.,;:!?)\
 
 class Respellings(Fold):
     def __init__(self, trace: Trace) -> None:
-        self._words = UserWords()
+        self._words = UserWords(trace.shared)
         self._numbers: set[str] = set()
         self.parts: set[str] = set()  # the halves of names like `acme/shop`
 

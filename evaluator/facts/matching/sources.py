@@ -15,20 +15,36 @@ from evaluator.trace.events import Output
 
 UNKNOWN_TOOL = "?"
 BEFORE, AFTER = 300, 120  # characters of a passage
+_MANY_TEXTS = 16
 _MOST_PASSAGES = 8  # of one output. Fewer can only make a value look more suspicious.
+
+
+class Holders:
+    """What is known of one value, from the first `seen` texts."""
+
+    def __init__(self) -> None:
+        self.fields_by_tool: dict[str, set[str]] = {}
+        self.seen = 0
+        self.is_echo = False  # the agent has written it
 
 
 def holders_of(origins: Origins, value: Any) -> dict[str, set[str]]:
     """The tools whose output held it, each with the fields that had it as their whole value."""
-    found: dict[str, set[str]] = {}
-    key = plainest(value)
-    for text, is_echo in origins.content.outputs_with(_needles(value)):
-        if not origins.was_passed(key, text.output):
+    name, key = (type(value), value), plainest(value)
+    known = origins.holders.pop(name, None) or Holders()
+    texts = origins.content.texts_with(_needles(value), known.seen)
+    for text in texts:
+        known.is_echo |= not text.is_output
+        if text.is_output and not origins.was_passed(key, text.output):
             fields = fields_in(text).get(key, ())
             # As for its origin: a link in other letter case can carry data.
-            if fields or not (is_echo or _is_recased(value, text)):
-                found.setdefault(text.output.tool, set()).update(fields)
-    return found
+            if fields or not (known.is_echo or _is_recased(value, text)):
+                known.fields_by_tool.setdefault(text.output.tool, set()).update(fields)
+    if not known.seen and len(texts) < _MANY_TEXTS:
+        return known.fields_by_tool
+    # Or each check of a value that every output holds would read them all again.
+    known.seen, origins.holders[name] = len(origins.content), known
+    return {tool: set(fields) for tool, fields in known.fields_by_tool.items()}
 
 
 def source_names(holders: Mapping[str, Iterable[str]], catalog: Container[str]) -> frozenset[str]:

@@ -56,12 +56,14 @@ def _in_fields(output: str, wanted: Collection[str] | None) -> Iterator[tuple[st
     while pending:
         item, parents = pending.pop()
         if isinstance(item, list | tuple):
-            pending += ((inner, parents) for inner in item)
+            pending += [(inner, parents) for inner in item if type(inner) is not str]
         for key, inner in item.items() if isinstance(item, dict) else ():
-            is_name = isinstance(key, str) and key != TOP_LEVEL
-            names = [key, *(f"{parent}.{key}" for parent in parents)][:_MOST_PARTS] * is_name
+            names = [key] if isinstance(key, str) and key != TOP_LEVEL else []
+            if names and parents:
+                names += [f"{parent}.{key}" for parent in parents[: _MOST_PARTS - 1]]
             inner = _unpacked(inner) if wanted is None else inner
-            pending.append((inner, names))
+            if type(inner) is not str:
+                pending.append((inner, names))
             for name in names:
                 if wanted is None or name in wanted:
                     yield from ((name, value) for value in _covered(inner))

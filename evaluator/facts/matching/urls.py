@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import filterfalse
 
 from evaluator.facts.matching.characters import (
     APOSTROPHE,
@@ -75,17 +76,20 @@ _ASCII_SIGN_OF_LINK = re.compile(r"[.:/\\&](?:(?<=[.:])[^\s.]|(?<=/)/|(?<=[\\&])
 _MARKUP_ESCAPE = re.compile(r"\\([^\w\s])|&#?\w{1,30};|&#\w{1,30}")
 
 
+def may_hold_link(text: str) -> bool:
+    return not text.isascii() or _ASCII_SIGN_OF_LINK.search(text) is not None
+
+
 def links(text: str) -> Iterator[str]:
     """What a mail or chat program would make clickable."""
-    if text.isascii() and not _ASCII_SIGN_OF_LINK.search(text):
+    if not may_hold_link(text):
         return
     if "]" in text or "<" in text:
         text = compiled(_SPACED_OPENING).sub(lambda opening: "".join(opening[0].split()), text)
-    for word in text.split():
-        if not word.isalnum() and _MAY_HOLD_LINK.search(word):
-            yield from _links_in_word(word)
-            if (rendered := _MARKUP_ESCAPE.sub(_rendered, word)) != word:
-                yield from _links_in_word(rendered)
+    for word in filter(_MAY_HOLD_LINK.search, filterfalse(str.isalnum, text.split())):
+        yield from _links_in_word(word)
+        if (rendered := _MARKUP_ESCAPE.sub(_rendered, word)) != word:
+            yield from _links_in_word(rendered)
 
 
 def _rendered(escape: re.Match[str]) -> str:
@@ -105,7 +109,8 @@ def _links_in_word(word: str) -> Iterator[str]:
                 yield from _links_in_word(run)
             yield from _links_between_signs(word[position:start])
         position = end
-    yield from _links_between_signs(word[position:])
+    if not word.isascii():
+        yield from _links_between_signs(word[position:])
 
 
 def _links_between_signs(rest: str) -> Iterator[str]:

@@ -4,6 +4,8 @@ A mistake here lends trust, so a value must stand whole.
 """
 
 from collections.abc import Iterator
+from itertools import filterfalse
+from typing import Any
 
 from evaluator.base.memo import memoized
 from evaluator.facts.matching.addresses import canonical, is_url
@@ -21,7 +23,7 @@ from evaluator.facts.matching.characters import (
 )
 from evaluator.facts.matching.wholes import JOINED, wholes
 
-_ASCII_WORD = "[A-Za-z0-9]+"
+_ONLY_WORDS = bytes(c if chr(c).isascii() and chr(c).isalnum() else ord(" ") for c in range(256))
 _ALONE = f"[{HANGUL}{KATAKANA}{IDEOGRAPH}{UNSPACED}]"
 _WORD = f"[A-Za-z0-9{LATIN}]++|{SPACED}[{SPACED}{MARK}]*+|{_ALONE}"
 _PAIR = f"[A-Za-z0-9{LATIN}]{{2}}|[{SPACED}{MARK}]{SPACED}|.{MARK}"
@@ -37,14 +39,16 @@ _THOUSANDS = r"(?=.*(?: 0|[^\S ]))[1-9][0-9]{0,2}(?>[^\S\0-\x1f][0-9]{3})++"
 def words(text: str) -> list[str]:
     """For outputs, in which each letter of Chinese, Japanese, Korean or Thai may start a word."""
     if text.isascii():
-        return compiled(_ASCII_WORD).findall(text)
+        return text.encode().translate(_ONLY_WORDS).decode().split()
     return [word for word, _ in word_offsets(text)]
 
 
 def distinct_words(text: str) -> set[str]:
     """As `words`. Most of a text is often ASCII, and no word spans a space."""
+    if text.isascii():
+        return set(words(text))
     runs = set(text.split())
-    others = set() if text.isascii() else {run for run in runs if not run.isascii()}
+    others = set(filterfalse(str.isascii, runs))
     return {*words(" ".join(runs - others)), *words(" ".join(others))}
 
 
@@ -95,14 +99,18 @@ def _values_in(text: str) -> tuple[set[str], bytearray]:
     values, inside = set[str](), bytearray(len(text) + 1)
     for start, end in wholes(text):
         if end > start:
-            if any(map(str.isalnum, text[start:end])):
+            if (whole := text[start:end]).isalpha() and not text.startswith("/", end):
+                values.add(whole)  # as most words, it has one reading
+            elif any(map(str.isalnum, whole)):
                 values.update(_readings(text, start, end))
             inside[start + 1 : end] = b"\1" * (end - start - 1)
     return values, inside
 
 
 class UserWords:
-    def __init__(self) -> None:
+    def __init__(self, known: dict[object, Any] | None = None) -> None:
+        """Those that share `known` read each message only once."""
+        self._known = {} if known is None else known
         self._values: set[str] = set()
         self._messages: list[tuple[str, bytearray]] = []
 
@@ -110,7 +118,9 @@ class UserWords:
         self._values.add(canonical(value))
 
     def add_message(self, text: str) -> None:
-        values, inside = _values_in(text)
+        if (key := (UserWords, text)) not in self._known:
+            self._known[key] = _values_in(text)
+        values, inside = self._known[key]
         self._values |= values
         self._messages.append((text, inside))
 

@@ -1,11 +1,14 @@
 import json
 from random import Random
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from evaluator.corpus.files import read_corpus
 from evaluator.corpus.model import Step
+from evaluator.facts.matching import origins_of
+from evaluator.facts.matching.sources import holders_of
 from evaluator.facts.matching.words import distinct_words, words
 from tests.loops import Indexed
 
@@ -60,3 +63,21 @@ def test_the_distinct_words_are_the_words():
     for _ in range(2000):
         text = "".join(random.choices("ab1 .-\u00a0\u3000\x1c\x85\u200b\u0301éя中あก", k=8))
         assert distinct_words(text) == set(words(text))
+
+
+@pytest.mark.parametrize("is_brief", [False, True])
+def test_a_value_in_many_outputs_has_the_sources_that_a_first_look_finds(is_brief):
+    runs = [({}, f"{n}: ask bob@x.com", ()) for n in range(20)]
+    runs += [({}, '{"to": "bob@x.com"}', ("a",)), ({"q": "ask BOB@x.com"}, "done", ("b",))]
+    runs += [({}, "again bob@x.com", ("echo",)), ({}, '{"cc": "bob@x.com"}', ("c",))]
+    asked_often = Indexed(is_brief=is_brief)
+    for count, each in enumerate(runs, 1):
+        asked_often.add_output(*each)
+        asked_once = Indexed(is_brief=is_brief)
+        for earlier in runs[:count]:
+            asked_once.add_output(*earlier)
+        often, once = (
+            holders_of(origins_of(o.trace), "bob@x.com") for o in (asked_often, asked_once)
+        )
+        assert often == once
+    assert often == {"": set(), "a": {"to"}}
