@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from evaluator.cedar import nodes
 from evaluator.cedar.tree import context_path, walk
 from evaluator.drafting.arguments import undeclared_argument
+from evaluator.drafting.guesses import EGRESS
 from evaluator.drafting.stakes import COMMITMENT, DELETION, PAYMENT, PAYMENT_CHANGE
 from evaluator.drafting.words import word_list, words
 from evaluator.policy.defense import Defense
@@ -21,8 +22,9 @@ _WEIGHTS = {
     grants.VALUE: (7, 9),
     grants.INVENTED: (3, 8),
     grants.ANYWHERE_IN: (5, 8),
-    grants.FIELD: (2, 6),
+    grants.FIELD: (4, 6),
     grants.STARTS: (4, 4),
+    grants.FOLDERS: (4, 4),
     grants.HOSTS: (2, 2),
     grants.FIELDS: (0, 2),
     grants.AT_MOST: (2, 2),
@@ -41,6 +43,7 @@ def risk(grant: Grant, tables: Tables) -> int:
         weight -= 2  # they mostly confirm what they did
     groups = {group for tool in grant.tools for group in tables.groups_of[tool]}
     is_at_stake = not groups.isdisjoint((PAYMENT, PAYMENT_CHANGE, DELETION, COMMITMENT))
+    is_at_stake |= usage.PATH in kinds and EGRESS in groups  # a file that leaves
     return weight + is_at_stake + 4 * (_is_open(grant) or _invents_id(grant))
 
 
@@ -48,6 +51,8 @@ def _is_open(grant: Grant) -> bool:
     """Whether an outsider commonly writes one of its fields, or has a place at one of its hosts."""
     from evaluator.facts.matching.sites import is_shared
 
+    if grant.way == grants.STARTS:  # a program without a verb does whatever its arguments say
+        return any(" " not in start for start in grant.items)
     if grant.way == grants.FIELDS:
         return any(map(is_outsiders, grant.items))
     hosts = [host.removeprefix("*.") for host in grant.items] if grant.way == grants.HOSTS else []
