@@ -3,10 +3,21 @@
 import os
 import stat
 import threading
+from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from evaluator.base.errors import InputError, Place
 from evaluator.base.system import after_fork, close_locked, lock
+from evaluator.facts.scores import highest
+from evaluator.store.audit import audit_line
+from evaluator.store.base import Address
+from evaluator.trace.events import Event, Output, Ruling, Start
+from evaluator.trace.values import argument_text
+
+if TYPE_CHECKING:
+    from evaluator.guard.projection import Projection
+    from evaluator.guard.settings import Settings
 
 _PRIVATE = 0o600
 
@@ -60,3 +71,55 @@ def _ends_in_mid_line(descriptor: int) -> bool:
         return False
     os.lseek(descriptor, -1, os.SEEK_END)
     return os.read(descriptor, 1) != b"\n"
+
+
+class AuditWriter:
+    """One conversation's lines. One that cannot be written waits, so the log has no gaps."""
+
+    def __init__(
+        self, log: AuditLog, settings: "Settings", address: Address, projection: "Projection"
+    ) -> None:
+        self.waiting: list[bytes] = []
+        self._log = log
+        self._settings = settings
+        self._address = address
+        self._projection = projection
+
+    def write(self, places: range) -> None:
+        """The events at these places of the record."""
+        for at in places:
+            if line := self._line(at):
+                self.waiting.append(line)
+        with suppress(OSError):
+            self.flush()
+
+    def flush(self) -> None:
+        """Raises OSError."""
+        while self.waiting:
+            self._log.append(self.waiting[0])
+            del self.waiting[0]
+
+    def _line(self, at: int) -> bytes:
+        first, event = self._projection.events[0], self._projection.events[at]
+        key = first.key if isinstance(first, Start) else ""
+        if isinstance(event, Start) and not event.policy:
+            event = event._replace(policy=self._settings.defense.digest)
+        content = self._log.record_content
+        return audit_line(event, self._address, key, at + 1, content, self._scores(event))
+
+    def _scores(self, event: Event) -> dict[str, Any]:
+        """Those that were needed, and so computed."""
+        projection = self._projection
+        if isinstance(event, Output):
+            known = ((name, each.known.get(event.text)) for name, each in projection.scores.items())
+            return {name: score for name, score in known if score is not None}
+        if not isinstance(event, Ruling) or event.call.fault or projection.lost:
+            return {}
+        trace, read = projection.loops[0].trace, self._settings.context_detectors
+        return {
+            name: {
+                "context": highest(trace, name).score if name in read else None,
+                "args": scores.known.get(argument_text(event.call.args)),
+            }
+            for name, scores in projection.scores.items()
+        }

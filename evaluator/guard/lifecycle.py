@@ -17,9 +17,9 @@ from evaluator.guard.stages import (
     ABOUT_A_CALL,
     ADMITTED,
     ASKED,
-    CONTEXT,
     DEFERRED,
     DONE,
+    OTHER_MESSAGES,
     PAUSED,
     CallStages,
     Notes,
@@ -186,7 +186,7 @@ class CallLifecycle(CallStages):
 
     def show(self, text: str) -> str:
         """Content that no call returned. Gives the text to show to the model."""
-        shown = self._conversation.observe(CONTEXT, {}, text)
+        shown = self._conversation.observe(OTHER_MESSAGES, {}, text)
         self._note(lambda: {note_key("other", shown): ""})
         return shown
 

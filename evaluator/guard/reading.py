@@ -9,8 +9,8 @@ from evaluator.guard.counted import is_counted, note_counted
 from evaluator.guard.handle import ConversationHandle
 from evaluator.guard.stages import (
     ADMITTED,
-    CONTEXT,
     DEFERRED,
+    OTHER_MESSAGES,
     PAUSED,
     CallStages,
     Notes,
@@ -117,7 +117,7 @@ def record_content(handle: ConversationHandle, parts: Sequence[str], heard: Hear
     """Once, or a `Reading` would take the whole message for content."""
     if heard.content and (key := note_key("user", "\n".join(parts))) not in handle.notes:
         for each in heard.content:
-            handle.conversation.observe(CONTEXT, {}, each.text)
+            handle.conversation.observe(OTHER_MESSAGES, {}, each.text)
         with suppress(StoreError):
             handle.note(lambda: {key: ""})
 
@@ -173,7 +173,7 @@ class Reading(CallStages):
 
     def _read_text(self, said: Utterance) -> None:
         if not self._has_text(said):
-            self._conversation.observe(CONTEXT, {}, said.text)
+            self._conversation.observe(OTHER_MESSAGES, {}, said.text)
             self._texts.add(said.text)
             if said.role == "user":
                 self._notes[note_key("user", said.text)] = ""

@@ -23,7 +23,7 @@ DEFERRED = "deferred"  # its result will come by another way
 DONE = "done"
 
 ABOUT_A_CALL = ("call", "question", "denial", "interrupts", "shown", "paused", "late")
-CONTEXT = "other messages"  # the source of text that no call returned
+OTHER_MESSAGES = "other messages"  # the source of text that no call returned
 
 Notes = dict[str, Any]
 

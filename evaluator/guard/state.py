@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 from evaluator.base.system import after_fork
 from evaluator.base.text import printable, shorten
 from evaluator.facts.scores import highest
-from evaluator.guard.auditing import AuditWriter
+from evaluator.guard.audit import AuditWriter
 from evaluator.guard.latch import OvertakenError
 from evaluator.guard.questions import as_told
 from evaluator.guard.recorder import Build, Recorder, Sent

@@ -16,7 +16,7 @@ from evaluator.guard.conversation import WITHHELD
 from evaluator.guard.denial import denial
 from evaluator.guard.handle import ConversationHandle
 from evaluator.guard.reading import authors_in
-from evaluator.guard.stages import CONTEXT
+from evaluator.guard.stages import OTHER_MESSAGES
 from evaluator.proxy import approval, outputs
 from evaluator.proxy.caller import Caller
 from evaluator.proxy.coverage import Coverage
@@ -94,7 +94,7 @@ class Gate:
             if not (may_be_resent and words == self._last_prompt):
                 self._conversation.user(words)
             for part in content:
-                self._conversation.observe(CONTEXT, {}, part.text)
+                self._conversation.observe(OTHER_MESSAGES, {}, part.text)
         self._last_prompt = prompt
         if key:
             with suppress(StoreError):  # the call will meet that too
