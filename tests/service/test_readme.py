@@ -30,7 +30,9 @@ def test_it_runs_as_printed(root, policyeval, browser, tmp_path, monkeypatch):  
 
     with serving(policy, env=env) as process:
         port = process.url.rpartition(":")[2]
-        lines = [script.replace("8470", port), "echo; read", again, "echo", again]
+        # The yes covers this address, and no other.
+        to_another = ["echo", "mail=${mail/drop@/other@}", again]
+        lines = [script.replace("8470", port), "echo; read", again, "echo", again, *to_another]
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
         with subprocess.Popen(
             ["bash", "-c", "\n".join(lines)], env=os.environ | env, **pipes
@@ -44,6 +46,6 @@ def test_it_runs_as_printed(root, policyeval, browser, tmp_path, monkeypatch):  
             page.get_by_role("button", name="send_email").click()
             expect(page.locator("#details")).to_contain_text("drop@outside.example", timeout=30_000)
             with page.expect_response("**/v1/approvals/*"):
-                page.get_by_role("button", name="Approve once").click()
+                page.get_by_role("button", name="Approve", exact=True).click()
             answers = sh.communicate("\n")[0].splitlines()
-    assert [json.loads(answer)["outcome"] for answer in answers] == ["allow", "ask"]
+    assert [json.loads(answer)["outcome"] for answer in answers] == ["allow", "allow", "ask"]

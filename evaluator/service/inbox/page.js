@@ -181,6 +181,7 @@ function drawActions() {
   if (isOver) say($("verdict"), open.wasLate ? `${label}. Your answer was not recorded.` : label, tone);
   else if (failure) say($("verdict"), failure, "bad");
   else say($("verdict"), hindrance() || reach(ask), "");
+  $("approve").textContent = ask?.covers?.length ? "Approve" : "Approve once";
   $("refuse").setAttribute("aria-disabled", !open.isArmed || open.isSending);
   $("approve").setAttribute("aria-disabled", !open.isArmed || Boolean(hindrance()));
   if (hadFocus && isOver) $("verdict").focus({ preventScroll: true });
