@@ -125,15 +125,23 @@ class WordIndex:
 
 
 class Scan:
-    """Finds candidates by looking at each text, which for one check is quicker than indexing."""
+    """Finds candidates by looking at each text, which for a few checks is quicker than indexing."""
 
     def __init__(self) -> None:
         self._unquoted: dict[Text, str | None] = {}
+        self.searches = 0
+
+    def indexed(self) -> WordIndex:
+        index = WordIndex()
+        for text in self._unquoted:
+            index.add(text)
+        return index
 
     def add(self, text: Text) -> None:
         self._unquoted[text] = None
 
     def candidates(self, needle: str, since: int) -> Iterator[Text]:
+        self.searches += 1
         # An IBAN can be spaced out.
         tokens = [t[:4] if _IBAN_START.match(t) else t for t in _TOKEN.findall(needle)]
         for text, unquoted in islice(self._unquoted.items(), since, None):
@@ -193,6 +201,8 @@ class Content:
 
     def holding(self, value: str, since: int = 0) -> Iterator[tuple[Text, str]]:
         """Each text that holds the value, with the reading in which it does."""
+        if isinstance(self._strategy, Scan) and self._strategy.searches > _SEARCHES_BEFORE_INDEX:
+            self._strategy = self._strategy.indexed()
         needle = _folded(value)
         for text in self._strategy.candidates(needle, since) if needle else ():
             for exact, folded in text.readings.items():

@@ -16,13 +16,16 @@ if TYPE_CHECKING:
     from evaluator.facts.matching.sources import Holders
 
 USER, VOUCHED, CONTENT, AGENT = (EntityUid("Origin", name) for name in ORIGINS)
+_LONG_HISTORY = 50  # events
 
 
 class Origins(Fold):
     def __init__(self, trace: Trace) -> None:
         self._vouches = trace.tables.vouches
         self._user = UserWords(trace.shared)
-        self.content = Content(Scan() if trace.is_brief else WordIndex())
+        # A long history that was just loaded may be wanted for one call only.
+        scans = trace.is_brief or len(trace.events) > _LONG_HISTORY
+        self.content = Content(Scan() if scans else WordIndex())
         self.holders: dict[tuple[type, Any], Holders] = {}  # of values that stand in many texts
         self._vouched: dict[str, Output] = {}
         # The first call that passed each. Kept for good, since a later call can read it back.

@@ -81,3 +81,11 @@ def test_a_value_in_many_outputs_has_the_sources_that_a_first_look_finds(is_brie
         )
         assert often == once
     assert often == {"": set(), "a": {"to"}}
+
+
+def test_a_scan_that_gives_way_to_the_index_loses_no_output():
+    origins = Indexed(is_brief=True)
+    for n in range(150):
+        origins.add_output({}, f"ask user{n}@x.com", ())
+        found = (origins.of(f"user{m}@x.com") for m in (0, n, n + 1))
+        assert [origin.id for (origin,) in found] == ["content", "content", "agent"]
