@@ -9,6 +9,8 @@ from evaluator.cedar.tree import Path
 from evaluator.cedar.values import EvaluationError, Record
 from evaluator.facts.reads import Reads
 from evaluator.facts.registry import ANY, FAMILIES, SCOPED, TREE, Branch, Fact
+from evaluator.trace.events import Proposal
+from evaluator.trace.trace import Trace
 
 _MODULES = """input args trusted text message targets matches scores
     history past approved value usage output judged"""
@@ -49,17 +51,24 @@ class Builders(dict[str, Callable[..., Any]]):
             for name, child in node.items()
             if (*path, name) in self._reads
         ]
+        if len(parts) == 1:
+            [(only, build_only)] = parts
+            return lambda *given: {only: build_only(*given)}
         return lambda *given: {name: build(*given) for name, build in parts}
 
     def _family(self, member: Branch | Fact, path: Path) -> Callable[..., Any]:
         present, reads = FAMILIES[path].present, self._reads
         named = {name: self._builder(member, (*path, name)) for name in reads.named_under(path)}
         other = self._builder(member, (*path, ANY)) if (*path, ANY) in reads else None
-        return lambda call, trace, *given: {
-            name: build(call, trace, *given, name)
-            for name in present(call, trace, self._detectors)
-            if (build := named.get(name, other))
-        }
+
+        def members(call: Proposal, trace: Trace, *given: Any) -> Record:
+            record = {}
+            for name in present(call, trace, self._detectors):
+                if build := named.get(name, other):
+                    record[name] = build(call, trace, *given, name)
+            return record
+
+        return members
 
 
 class Facts(dict[str, Any]):

@@ -143,4 +143,4 @@ def _title(change: Change, trace: Trace) -> str:
 @fact("past.*", lambda site, name: site.tables.trackers[name].entity_type, explain=_notes)
 def past(call: Proposal, trace: Trace, name: str) -> EntityUid:
     """What a [tracker](#trackers) remembers: `count`, `sum`, `sum_after`, and tags"""
-    return EntityUid(trace.tables.trackers[name].entity_type, name)
+    return trace.tables.trackers[name].uid

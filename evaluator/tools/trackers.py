@@ -10,7 +10,7 @@ from evaluator.cedar import nodes
 from evaluator.cedar.extensions import parse_duration
 from evaluator.cedar.nodes import Rule
 from evaluator.cedar.parser import parse_rules
-from evaluator.cedar.values import EvaluationError
+from evaluator.cedar.values import EntityUid, EvaluationError
 from evaluator.tools.annotations import OF_TRACKERS, check_annotation_names, listed_names
 from evaluator.tools.paths import Path
 
@@ -27,6 +27,8 @@ class Counting(NamedTuple):
 
 @dataclass(frozen=True)
 class Tracker:
+    """One file of `trackers/`."""
+
     name: str
     source: Source
     rules: tuple[Rule, ...]
@@ -42,6 +44,10 @@ class Tracker:
     @cached_property
     def entity_type(self) -> str:
         return f"Past_{self.name}"
+
+    @cached_property
+    def uid(self) -> EntityUid:
+        return EntityUid(self.entity_type, self.name)
 
     @cached_property
     def parts(self) -> Counting:
