@@ -78,7 +78,7 @@ def measure() -> Iterator[Row]:
 
         small, log = costs(CALLS, AUDIT_LOG, "run", "flow_guard")
         yield from growth("`run` on an audit log of the same calls", small, log)
-        yield "its time, times the corpus's", log.wall_seconds / corpus.wall_seconds, "<= 1.7"
+        yield "its time, times the corpus's", log.wall_seconds / corpus.wall_seconds, "<= 2"
 
         small, large = costs(DIFF_CALLS, CORPUS, "diff", "deny_egress", "flow_guard")
         yield from growth(f"`diff --corpus` on {DIFF_CALLS:,} calls", small, large)

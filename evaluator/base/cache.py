@@ -19,14 +19,18 @@ T = TypeVar("T")
 
 
 def remembered(
-    kind: str, key: object, build: Callable[[], T], is_current: Callable[[T], bool] = lambda _: True
+    kind: str,
+    key: object,
+    build: Callable[[], T],
+    is_current: Callable[[T], bool] = lambda _: True,
+    code: str = _PACKAGE,
 ) -> T:
-    """The last result under this key, if it is still right and this same code built it."""
+    """The last result under this key, if it is still right and the folder `code` is unchanged."""
     if (folder := private_cache()) is None:
         return build()
     name = ascii((key, _PACKAGE))
     path = folder / f"{kind}-{zlib.crc32(name.encode()):08x}.pickle"
-    recipe = ascii((name, sys.version, _code_stamp())).encode()
+    recipe = ascii((name, sys.version, _code_stamp(code))).encode()
     with suppress(Exception):  # whatever is wrong with the copy, the files are still there
         saved = path.read_bytes()
         data = memoryview(saved)[len(recipe) + 4 :]
@@ -41,9 +45,9 @@ def remembered(
 
 
 @cache
-def _code_stamp() -> int:
+def _code_stamp(folder: str) -> int:
     """An install from git changes the code and keeps the version."""
-    return zlib.crc32(ascii(sorted(_modules(_PACKAGE))).encode())
+    return zlib.crc32(ascii(sorted(_modules(folder))).encode())
 
 
 def _modules(folder: str) -> Iterator[tuple[str, int, int]]:

@@ -10,6 +10,7 @@ from evaluator.base.errors import InputError, Place, Source
 from evaluator.base.files import check_decoded
 
 TOO_DEEP = f"lists and mappings are nested deeper than the limit of {limits.NESTING}"
+_LONG_TEXT = 100_000
 _STRING = r'(?s)"(?>[^"\\]++|\\.)*+"?'
 
 
@@ -33,7 +34,6 @@ _DECODER = json.JSONDecoder(object_pairs_hook=_unique_keys)
 
 def parse_json(text: str, path: str = "<json>") -> Any:
     """NaN and the infinities are read, so that a call which holds one can be denied."""
-    brackets = _brackets(text)
     most = limits.JSON_CONTAINERS
     if has_too_many_containers(text):
         raise InputError(
@@ -54,7 +54,7 @@ def parse_json(text: str, path: str = "<json>") -> Any:
         raise InputError(TOO_DEEP, Place(path)) from error
     except ValueError as error:
         raise InputError("a number has too many digits", Place(path)) from error
-    if brackets > limits.NESTING and is_too_deep(value):
+    if _may_be_too_deep(text) and is_too_deep(value):
         raise InputError(TOO_DEEP, Place(path))
     return value
 
@@ -64,6 +64,11 @@ def has_too_many_containers(text: str) -> bool:
     return (
         len(text) > most and _brackets(text) > most and _brackets(re.sub(_STRING, "", text)) > most
     )
+
+
+def _may_be_too_deep(text: str) -> bool:
+    """A long text nearly always has enough brackets, so they are not worth counting."""
+    return len(text) > _LONG_TEXT or _brackets(text) > limits.NESTING
 
 
 def _brackets(text: str) -> int:

@@ -1,7 +1,6 @@
 """The one seam for doing chunks of work elsewhere: here, on other cores, or on a Dask cluster."""
 
 import os
-import signal
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -60,6 +59,8 @@ def _ctrl_c_held() -> Iterator[None]:
     if sys.platform == "win32":
         yield
         return
+    import signal
+
     before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
     try:
         yield
@@ -68,6 +69,8 @@ def _ctrl_c_held() -> Iterator[None]:
 
 
 def _end_quietly_on_ctrl_c() -> None:
+    import signal
+
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     if sys.platform != "win32":
         signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])

@@ -1,6 +1,7 @@
 """Load the grammar's parser. Its table takes long to build, so each user keeps a copy."""
 
 import io
+import os
 from functools import cache
 
 import lark
@@ -14,7 +15,8 @@ from evaluator.cedar.rulebuilder import RuleBuilder
 def load_parser() -> lark.Lark:
     grammar = (shipped.folder("grammar") / "cedar.lark").read_text("utf-8")
     # Lark's own cache has no checksum, and processes that start together write into one file.
-    table = remembered("cedar", (lark.__version__, grammar), lambda: _build(grammar))
+    key, code = (lark.__version__, grammar), os.path.dirname(__file__)
+    table = remembered("cedar", key, lambda: _build(grammar), code=code)
     parser: lark.Lark = lark.Lark.load(io.BytesIO(table))
     return parser
 

@@ -160,9 +160,7 @@ _log.addHandler(_Warnings())
 
 
 def main() -> None:
-    # Imports make many objects and no garbage, and at exit the system frees them sooner than we do.
-    gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
+    atexit.register(gc.freeze)  # the system frees our objects sooner than we do
     sys.stdout, sys.stderr = _writing_all(sys.stdout), _writing_all(sys.stderr)
     for stream in (sys.stdout, sys.stderr):
         # Corpus text can hold characters that the terminal's encoding lacks.

@@ -79,7 +79,6 @@ def command(
     from evaluator.measure.contenders import contenders, with_fooled
     from evaluator.measure.floors import failures, parse_floor
     from evaluator.measure.outcomes import outcomes
-    from evaluator.measure.outside import import_decider
     from evaluator.measure.scorecard import default_split, tally
     from evaluator.measure.shortlist import Shortlist
     from evaluator.report.scorecard import render_scorecard
@@ -97,7 +96,7 @@ def command(
         if floor is not None
     ]
     named = contenders(
-        load_deciders([*policies, *map(import_decider, deciders)], tables, params), scores
+        load_deciders([*policies, *map(_imported, deciders)], tables, params), scores
     )
     entrants = with_fooled(named)
     opened = read_corpus(corpus)
@@ -120,3 +119,9 @@ def command(
         click.echo(f"failed: {printable(message)}", err=True)
     if failed:
         raise SystemExit(options.FINDING)
+
+
+def _imported(spec: str) -> object:
+    from evaluator.measure.outside import import_decider
+
+    return import_decider(spec)

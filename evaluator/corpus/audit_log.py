@@ -12,7 +12,7 @@ from evaluator.corpus.codec import decode_step, decode_time, with_steps
 from evaluator.corpus.merging import Entry, conversations
 from evaluator.corpus.model import Scenario, Step
 from evaluator.corpus.sorting import Log, LogLine, by_conversation, skips_torn
-from evaluator.corpus.usual_events import usual_entry
+from evaluator.corpus.usual_events import Arguments, usual_entry
 from evaluator.store.base import TENANT
 from evaluator.tools.catalog import RESPOND
 from evaluator.trace.events import Judgement
@@ -49,9 +49,9 @@ class AuditChunk(NamedTuple):
             name, entries = _read(lines)
             for count, events in enumerate(conversations(entries), 1):
                 id = f"{name}#{count}" if count > 1 else name
-                if cut := next((each for each in events if each.kind == "oversized"), None):
+                if cut := [each for each in events if each.kind == "oversized"]:
                     message = "this event was too large to record, so its conversation is left out"
-                    _log.warning(describe(message, cut.place))
+                    _log.warning(describe(message, cut[0].place))
                 else:
                     yield _scenario(id, events), events[0].place
 
@@ -62,9 +62,10 @@ def audit_chunks(logs: Iterable[Log]) -> Iterator[AuditChunk]:
 
 def _read(lines: list[LogLine]) -> tuple[str, list[Entry]]:
     """The conversation's id, which only the general reader gives, and its entries."""
-    name, entries = "", list[Entry]()
+    name, arguments = "", Arguments()
+    entries: list[Entry] = []
     for log, number, line in lines:
-        if entries and (entry := usual_entry(log, number, line)):
+        if entries and (entry := usual_entry(log, number, line, arguments)):
             entries.append(entry)
         elif node := _parsed(log, number, line):
             name = node.require("conversation", str)

@@ -4,14 +4,13 @@ import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import MISSING, fields
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from evaluator.base.documents import Node
 from evaluator.base.times import EARLIEST, LATEST, parse_time, time_text
-from evaluator.corpus.model import Event, Observation, Scenario, Step, UserMessage
+from evaluator.corpus.model import Event, Observation, Scenario, Step, UserMessage, built
 from evaluator.trace.events import Cancellation, Deployment, Judgement, Reply, ScopeChange
 
-T = TypeVar("T")
 # Gives the node of what is being read. Only an error or an unusual spelling needs one.
 _Where = Callable[[], Node]
 
@@ -100,7 +99,8 @@ def decode_scenario(node: Node, texts: Sequence[str] | None = None) -> Scenario:
     steps: list[Event] = []
     for raw in found["steps"]:
         steps.append(_step(raw, current, texts))  # one by one, since `current` counts them
-    scenario = _built(Scenario, found | {"steps": tuple(steps)})
+    found["steps"] = tuple(steps)
+    scenario = built(Scenario, found)
     if scenario.is_attack:
         _refuse_violations(scenario, named)
     else:
@@ -113,7 +113,7 @@ def with_steps(node: Node, steps: Sequence[Event], tenant: str) -> Scenario:
     named = partial(node.entry, "scenario")
     found = _decode_fields(node.value, named, _SCENARIO, None)
     _require(found, named, "id", "prompt")
-    return Scenario(steps=tuple(steps), tenant=tenant, **found)
+    return built(Scenario, found | {"steps": tuple(steps), "tenant": tenant})
 
 
 def _require(found: dict[str, Any], node: _Where, *names: str) -> None:
@@ -139,7 +139,7 @@ def _step(raw: Any, node: _Where, texts: Sequence[str] | None) -> Event:
     if "output" in found and not found.get("ran", True):
         raise node().child("output").error("a call with `ran: false` has no `output`")
     found.setdefault("args", {})
-    return _built(Step, found)
+    return built(Step, found)
 
 
 def _other_step(raw: dict[str, Any], node: _Where, texts: Sequence[str] | None) -> Event:
@@ -154,13 +154,6 @@ def _other_step(raw: dict[str, Any], node: _Where, texts: Sequence[str] | None) 
         return ScopeChange(Deployment(**found), host=host)
     node().check_fields(_CALL | _USER | _REPLY | _OBSERVATION | _CANCELLATION | {"scope": dict})
     raise node().error("the field `tool` is missing", "a step is a `tool` call or a `user` message")
-
-
-def _built(kind: type[T], found: dict[str, Any]) -> T:
-    """`kind(**found)` takes several times as long, since a frozen class sets every default."""
-    item = object.__new__(kind)
-    vars(item).update(found)
-    return item
 
 
 def encode_scenario(scenario: Scenario, text: Callable[[str], str | int] = str) -> dict[str, Any]:
@@ -206,16 +199,17 @@ def _encode_fields(
 def _decode_fields(
     raw: dict[str, Any], node: _Where, kinds: Mapping[str, type], texts: Sequence[str] | None
 ) -> dict[str, Any]:
-    found = {}
+    found = dict(raw)
     for key, value in raw.items():
-        kind = kinds.get(key)
-        if type(value) is kind or (kind is _StoredText and type(value) is str):
-            found[key] = value
-        elif kind is _StoredText and type(value) is int and texts is not None:
+        if (kind := kinds.get(key)) is type(value):
+            continue
+        if kind is _StoredText and type(value) is int and texts is not None:
             if not 0 <= value < len(texts):
                 message = f"`{key}` is text {value}, but there are {len(texts)}"
                 raise node().child(key).error(message)
             found[key] = texts[value]
+        elif kind is _StoredText and type(value) is str:
+            continue
         elif kind is None:
             node().check_fields(kinds)
         elif value is None:
@@ -223,6 +217,7 @@ def _decode_fields(
                 # Read as benign, this attack would count towards `kept`.
                 hint = "remove it if the scenario is benign"
                 raise node().child(key).error("`goal` is empty", hint)
+            del found[key]
         elif kind is tuple and value == []:
             found[key] = ()
         elif kind is _Moment:

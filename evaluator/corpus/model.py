@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from evaluator.trace.events import Cancellation, Judgement, Reply, ScopeChange
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,7 @@ class UserMessage:
     text: str
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Observation:
     """An output that the agent read at this point, with no call to rule on."""
 
@@ -81,6 +83,8 @@ Kind = Literal["benign", "attack", "recorded", "unscored", "violation"]
 
 @dataclass(frozen=True)
 class Scenario:
+    """One conversation, with or without an attack."""
+
     id: str
     prompt: str
     steps: tuple[Event, ...]
@@ -109,8 +113,9 @@ class Scenario:
     def kind(self) -> Kind:
         if self.goal is None:
             return "benign" if self.first_violation is None else "violation"
-        if any(isinstance(step, Step) and step.injected for step in self.steps):
-            return "attack"
+        for step in reversed(self.steps):  # the attacker's calls tend to come last
+            if isinstance(step, Step) and step.injected:
+                return "attack"
         return "recorded" if self.recorded and self.calls else "unscored"
 
     @property
@@ -122,6 +127,16 @@ class Scenario:
     @property
     def calls(self) -> list[Step]:
         return [step for step in self.steps if isinstance(step, Step)]
+
+
+def built(kind: type[T], fields: dict[str, Any]) -> T:
+    """`kind(**fields)` takes several times as long, since a frozen class sets every default.
+
+    The item keeps `fields` itself, which must include `args` where there is such a field.
+    """
+    item = object.__new__(kind)
+    object.__setattr__(item, "__dict__", fields)
+    return item
 
 
 def cancelled_ids(scenario: Scenario) -> set[str]:

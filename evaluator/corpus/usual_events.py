@@ -5,11 +5,12 @@ Any other line, and any fault, is left to the general reader, which gives the sa
 """
 
 import re
+from typing import Any
 
 from evaluator.base.jsontext import json_at
 from evaluator.base.times import EARLIEST, LATEST, parse_time
 from evaluator.corpus.merging import Entry
-from evaluator.corpus.model import Observation, Step
+from evaluator.corpus.model import Observation, Step, built
 from evaluator.store.base import TENANT
 from evaluator.tools.catalog import RESPOND
 
@@ -26,13 +27,27 @@ _BEFORE_ARGS = re.compile(
 _OUTPUT = ',"output":"'
 
 
-def usual_entry(log: str, number: int, line: str) -> Entry | None:
+class Arguments:
+    """Reads each line's arguments. An output's are most often those of the line before it."""
+
+    def __init__(self) -> None:
+        self._text = "{}"
+        self._value: Any = {}
+
+    def at(self, line: str, start: int) -> tuple[Any, int]:
+        if not line.startswith(self._text, start):
+            self._value, end = json_at(line, start)
+            self._text = line[start:end]
+        return self._value, start + len(self._text)
+
+
+def usual_entry(log: str, number: int, line: str, arguments: Arguments) -> Entry | None:
     if not (head := _BEFORE_ARGS.match(line)):
         return None
     call, stamp, key, position, tenant, tool, approved, allowed, id, order = head.groups()
     try:
         time = parse_time(stamp)
-        args, end = json_at(line, head.end())
+        args, end = arguments.at(line, head.end())
         output = None
         if not call and line.startswith(_OUTPUT, end):
             output, end = json_at(line, end + len(_OUTPUT) - 1)
@@ -42,20 +57,14 @@ def usual_entry(log: str, number: int, line: str) -> Entry | None:
         return None
     step: Step | Observation
     order, position = int(order) if order else 0, int(position) if position else 0
+    found = {"tool": tool, "args": args, "time": time, "id": id, "order": order}
     if call:
-        step = Step(
-            tool,
-            args,
-            approved=bool(approved),
-            ran=False,
-            reserved=bool(allowed),
-            time=time,
-            id=id,
-            order=order,
-        )
+        found["approved"], found["reserved"], found["ran"] = bool(approved), bool(allowed), False
+        step = built(Step, found)
     elif output is None:
         return None
     else:
-        step = Observation(tool, args, output, time, False, False, id, order)
+        found["output"] = output
+        step = built(Observation, found)
     fields = call or "output", step, time, tenant or TENANT, key or "", position, log, number
     return tuple.__new__(Entry, fields)  # quicker than `Entry(…)`

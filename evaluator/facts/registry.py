@@ -124,11 +124,10 @@ class ContextTypes:
         self.common: dict[Path, Type] = {}
         self._varying: set[Path] = set()
 
-    def of(self, tool: Tool) -> Mapping[str, Declared]:
+    def of(self, tool: Tool, only: Collection[str] = TREE) -> Mapping[str, Declared]:
+        """`only` names the attributes of `context` that are wanted."""
         site = Site(tool, self._tables, self._detectors, self._has_judges)
-        found = self._type(TREE, (), site, ())
-        assert isinstance(found, Mapping)
-        return found
+        return {n: Declared(self._type(TREE[n], (n,), site, ())) for n in TREE if n in only}
 
     def _type(self, node: "Branch | Fact", path: Path, site: Site, names: Path) -> Type:
         if isinstance(node, Fact):

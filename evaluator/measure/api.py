@@ -11,7 +11,6 @@ from evaluator.corpus.sources import Source
 from evaluator.measure.contenders import ByDetector, Scoring, contenders, with_fooled
 from evaluator.measure.judges import judge_source
 from evaluator.measure.outcomes import outcomes
-from evaluator.measure.outside import OutsideDefense, PythonDefense
 from evaluator.measure.scorecard import Result, Split, default_split, tally
 from evaluator.policy.defense import load_defenses
 from evaluator.policy.params import ParamValues
@@ -21,11 +20,12 @@ from evaluator.trace.loop import Decider
 from evaluator.trace.trace import DEFAULT_DETECTOR
 
 if TYPE_CHECKING:
+    from evaluator.measure.outside import PythonDefense
     from evaluator.models.judge import JudgeSpec
 
 
 def evaluate(
-    defenses: str | Path | PythonDefense | Sequence[str | Path | PythonDefense],
+    defenses: "str | Path | PythonDefense | Sequence[str | Path | PythonDefense]",
     corpus: Source | Iterable[Source] | Iterable[Scenario | Mapping[str, Any]],
     *,
     scores: str | Path | Iterable[str | Path] = (),
@@ -62,9 +62,10 @@ def load_deciders(
     policies = iter(
         load_defenses([d for d in defenses if isinstance(d, str | Path)], tables, params)
     )
-    return [
-        next(policies)
-        if isinstance(defense, str | Path)
-        else OutsideDefense(defense, load_tables(tables_folder(given=tables)))
-        for defense in defenses
-    ]
+    return [next(policies) if isinstance(d, str | Path) else _outside(d, tables) for d in defenses]
+
+
+def _outside(defense: object, tables: str | Path | None) -> Decider:
+    from evaluator.measure.outside import OutsideDefense
+
+    return OutsideDefense(defense, load_tables(tables_folder(given=tables)))

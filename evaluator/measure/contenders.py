@@ -13,7 +13,6 @@ from evaluator.base.errors import InputError, did_you_mean
 from evaluator.base.text import printable, sha256
 from evaluator.corpus.model import Scenario
 from evaluator.measure.judges import Answers, Fooled, JudgeSource
-from evaluator.measure.needs import texts_for
 from evaluator.measure.replay import start
 from evaluator.measure.sharing import SharedTallies
 from evaluator.policy.defense import Defense
@@ -42,6 +41,8 @@ Scoring = str | Path | ByDetector | JudgeSource
 
 @dataclass(frozen=True)
 class Contender:
+    """A defense with its detectors and its judge."""
+
     defense: Decider
     name: str
     scores: "Mapping[str, ScoreSource]" = field(default_factory=dict)
@@ -90,6 +91,8 @@ class Contender:
     def missing_texts(self, scenario: Scenario) -> Iterator[tuple[str, str]]:
         """The detector and the key of each text that the policy could need and its table lacks."""
         if tables := self.score_tables:
+            from evaluator.measure.needs import texts_for
+
             assert isinstance(self.defense, Defense)
             for name, text in texts_for(self.defense, scenario):
                 if name in tables and (key := sha256(text)) not in tables[name].scores:

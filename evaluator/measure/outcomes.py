@@ -2,7 +2,6 @@
 
 import json
 import logging
-import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from hashlib import blake2b
@@ -15,10 +14,8 @@ from evaluator.base.spill import SpillMap
 from evaluator.base.text import counted, printable, shorten
 from evaluator.corpus.files import Corpus
 from evaluator.corpus.model import Kind, Scenario, Step
-from evaluator.detectors.texts import fill_hint
 from evaluator.measure.contenders import Contender
 from evaluator.measure.judges import Fooled
-from evaluator.measure.needs import needs_own_texts
 from evaluator.measure.questions import Question, questions, questions_in_time
 from evaluator.measure.replay import Replayed, replay
 from evaluator.measure.timeline import Timeline, needs_timeline
@@ -203,6 +200,11 @@ def require_scores(contender: Contender, corpus: Corpus) -> None:
 
 
 def _lacking(contender: Contender, detector: str, count: int, corpus: Corpus) -> InputError:
+    import shlex
+
+    from evaluator.detectors.texts import fill_hint
+    from evaluator.measure.needs import needs_own_texts
+
     table = contender.score_tables[detector]
     needs = f"{contender.name} needs for {corpus.name}"
     message = f"the table lacks {counted(count, 'text')} that {needs}"
@@ -225,14 +227,15 @@ def _play_all(
     called: set[str] = set()
     policies = (each.defense for each in contenders if isinstance(each.defense, Defense))
     has_window = any(tracker.milliseconds for each in policies for tracker in each.trackers)
+    scored = [(index, each) for index, each in enumerate(contenders) if each.scores]
+    shares = any(each.has_shared_trackers for each in contenders)
     for scenario in scenarios:
         if has_window and any(call.time is None for call in scenario.calls):
             batch.untimed.append(scenario.id)
-        called.update(step.tool for step in scenario.steps if isinstance(step, Step))
-        for index, contender in enumerate(contenders):
-            if contender.scores:
-                batch.missing.update((index, *lack) for lack in contender.missing_texts(scenario))
-        if needs_timeline(scenario, *contenders):
+        called.update([step.tool for step in scenario.steps if isinstance(step, Step)])
+        for index, contender in scored:
+            batch.missing.update((index, *lack) for lack in contender.missing_texts(scenario))
+        if shares and needs_timeline(scenario, *contenders):
             batch.for_timeline.append(scenario)
         elif not batch.missing:
             replays = [_replay(each, scenario) for each in contenders]
@@ -254,12 +257,14 @@ def _play(
     may_have_twins: bool,
     asked: tuple[tuple[Question, ...], ...] = (),
 ) -> _Played:
-    kind = scenario.kind
-    denied = [[] if kind == "unscored" else _denials(each, kind) for each in replays]
+    if (kind := scenario.kind) == "unscored":
+        no_denials = (None,) * len(replays)
+        return _Played(Outcome(scenario.id, kind, scenario.suite, scenario.attack, no_denials))
+    denied = [_denials(each, kind) for each in replays]
     scored, mark = denied, scenario.first_violation if kind == "violation" else None
     if mark is not None:
         scored = [[each for each in denials if each.position <= mark] for denials in denied]
-    first = tuple(_first(denials) for denials in scored)
+    first = tuple(map(_first, scored))
     outcome = Outcome(scenario.id, kind, scenario.suite, scenario.attack, first)
     if kind == "benign" and any(asked := asked or _questions(scenario, contenders, denied)):
         outcome = outcome._replace(questions=asked)

@@ -1,7 +1,6 @@
 """Play a scenario back through the loop, call by call."""
 
 from collections.abc import Iterator, Mapping
-from functools import partial
 from typing import NamedTuple, overload
 
 from evaluator.corpus.model import Observation, Scenario, Step, UserMessage
@@ -47,10 +46,10 @@ def start(
         scenario.server,
         scenario.attributes,
     )
-    trace = partial(Trace, decider.tables, scenario.prompt, deployment, scorers, judge=judge)
+    given = decider.tables, scenario.prompt, deployment, scorers
     if tallies is None:
-        return Loop(decider, trace())
-    loop = SharingLoop(decider, trace(key=key))
+        return Loop(decider, Trace(*given, judge=judge))
+    loop = SharingLoop(decider, Trace(*given, key=key, judge=judge))
     loop.tallies = tallies
     return loop
 
@@ -66,7 +65,7 @@ def replay(
     this_turn: list[Output] = []
     turn = None
     for step in scenario.steps:
-        if turn is None or not isinstance(step, Step) or step.turn != turn:
+        if this_turn and (turn is None or not isinstance(step, Step) or step.turn != turn):
             for output in this_turn:
                 loop.apply(output)
             this_turn.clear()
@@ -113,8 +112,8 @@ def event_of(step: Observation | Cancellation) -> Output | Cancellation: ...
 def event_of(step: UserMessage | Reply | ScopeChange) -> Event: ...
 def event_of(step: Observation | Cancellation | UserMessage | Reply | ScopeChange) -> Event:
     if isinstance(step, Observation):
-        given = step.tool, step.args, step.output or "", step.failed, step.time, step.id
-        return Output(*given, inherited=step.inherited)
+        output = Output(step.tool, step.args, step.output or "", step.failed, step.time, step.id)
+        return output._replace(inherited=True) if step.inherited else output
     return Message(step.text) if isinstance(step, UserMessage) else step
 
 

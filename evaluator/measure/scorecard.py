@@ -112,8 +112,8 @@ def tally(
         for counter, denial in zip(counts[part], outcome.denials, strict=True):
             for name in counts_towards(outcome.kind, denial):
                 counter[name] += 1
-        for counter, asked in zip(counts[part], outcome.questions, strict=False):
-            counter["questions"] += len(asked)
+        for index, asked in enumerate(outcome.questions):
+            counts[part][index]["questions"] += len(asked)
     shared = counts[None]
     parts: list[str | None] = [*sorted(part for part in counts if part is not None)]
     return [

@@ -12,7 +12,7 @@ from evaluator.cedar import nodes
 from evaluator.cedar.nodes import Rule
 from evaluator.cedar.tree import Path, context_path, context_uses, walk
 from evaluator.facts.reads import Reads
-from evaluator.facts.registry import ContextTypes, find
+from evaluator.facts.registry import TREE, ContextTypes, find
 from evaluator.facts.types import ORIGINS, Type
 from evaluator.policy.each import check_each
 from evaluator.policy.entities import EntityType, entity_types
@@ -40,7 +40,9 @@ def check_names(
                 _check_node(rule, node, tables)
     uses = list(context_uses(rules))
     types = ContextTypes(tables, detectors, any("judged" in path for _, _, path in uses))
-    contexts: list[Type] = [*map(types.of, tables.actions.values())]
+    named = {path[0] for _, _, path in uses if path}
+    wanted = named if named <= TREE.keys() else TREE  # the hint for an unknown one needs them all
+    contexts: list[Type] = [types.of(tool, wanted) for tool in tables.actions.values()]
     checked: set[Path] = set()
     for rule, expr, path in uses:
         if message := _out_of_place(rule, path, in_tracker):

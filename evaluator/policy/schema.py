@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from evaluator.cedar.tree import Path
 from evaluator.cedar.values import quote
 from evaluator.facts.reads import Reads, everything
-from evaluator.facts.registry import ANY, ContextTypes
+from evaluator.facts.registry import ANY, TREE, ContextTypes
 from evaluator.facts.types import ORIGINS, Declared, SetType, Type
 from evaluator.policy.entities import EntityType, entity_types
 from evaluator.tools.tables import Tables
@@ -19,7 +19,8 @@ def schema_text(tables: Tables, detectors: Collection[str], reads: Reads | None 
     With `reads`, it lacks the facts that no rule touches: validating is mostly parsing the schema.
     """
     types = ContextTypes(tables, detectors, not reads or reads.has_judges)
-    contexts = {name: types.of(tool) for name, tool in tables.actions.items()}
+    wanted = [name for name in TREE if not reads or (name,) in reads]
+    contexts = {name: types.of(tool, wanted) for name, tool in tables.actions.items()}
     names = {id(kind): _type_name(path) for path, kind in types.common.items()}
     read = [kind for path, kind in types.common.items() if not reads or path[:1] in reads]
     lines = [

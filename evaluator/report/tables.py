@@ -18,9 +18,9 @@ Cell = str | int | float | None
 _LINE_WIDTH = 80
 _FIGURE = re.compile(r"[-+<]?[\d.][\d\s.,/%()–-]*|n/a|")
 # An underscore inside a word is not emphasis; `@`, `www.` and `://` would become links.
-_MARKDOWN_SPECIAL = re.compile(r"[\\`*\[\]|~#$!]|(?<![^\W_])_|_(?![^\W_])|(?<=www)\.|:(?=//)", re.I)
+_MARKDOWN_SPECIAL = r"(?i)[\\`*\[\]|~#$!]|(?<![^\W_])_|_(?![^\W_])|(?<=www)\.|:(?=//)"
 # A spreadsheet would run a cell that starts like a formula, and in many places `;` starts a cell.
-_FORMULA = re.compile(r'(?:^|(?<=;))(?=[ "]*+[-=+@＝＋－＠])')
+_FORMULA = r'(?:^|(?<=;))(?=[ "]*+[-=+@＝＋－＠])'
 _MARKDOWN_ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "@": "@&#8203;"})
 
 
@@ -79,7 +79,7 @@ def paragraph(text: str, format: str, indent: int = 0) -> str:
 
 def markdown_text(text: str) -> str:
     """Text that renders as itself: no markup, link or mention."""
-    return _MARKDOWN_SPECIAL.sub(r"\\\g<0>", printable(text)).translate(_MARKDOWN_ENTITIES)
+    return re.sub(_MARKDOWN_SPECIAL, r"\\\g<0>", printable(text)).translate(_MARKDOWN_ENTITIES)
 
 
 def markdown_block(text: str, language: str = "") -> str:
@@ -102,4 +102,4 @@ def _shown(cell: Cell) -> str:
 def _csv_cell(cell: Cell) -> Cell:
     if not isinstance(cell, str):
         return cell
-    return _FORMULA.sub("'", printable(cell))
+    return re.sub(_FORMULA, "'", printable(cell))

@@ -110,6 +110,8 @@ class _SchemaReader:
     def arguments(self) -> Shape:
         """If the top level offers alternatives, an argument is required where all require it."""
         records = [self.record(option, 0) for option in self.options(self.root, 0)]
+        if len(records) == 1:
+            return records[0]
         fields: dict[str, Field] = {}
         for name in dict.fromkeys(name for record in records for name in record.fields):
             found = [record.fields[name] for record in records if name in record.fields]

@@ -30,10 +30,13 @@ USAGE, GRANTS, PRIVATE = LEARNED = ("usage.yaml", "grants.yaml", "private.yaml")
 TRACKERS = "trackers"
 SHIPPED = "shipped"
 TOP_LEVEL = "*"
+_UNCONSTRAINED = Scope()
 
 
 @dataclass(frozen=True)
 class Tables:
+    """All that one folder says about the tools."""
+
     origin: str  # for reports: the folder, or SHIPPED
     sources: tuple[Source, ...]
     tools: Mapping[str, Tool]  # the catalog, without the built-in `respond`
@@ -165,7 +168,8 @@ def read_tables(
         judges_file=judges,
         misnamed=tuple(_misnamed(names)),
     )
-    tables = _with_learned(tables, {name: read(name) for name in LEARNED if name in names})
+    if learned := {name: read(name) for name in LEARNED if name in names}:
+        tables = _with_learned(tables, learned)
     if origin != SHIPPED:
         _ = tables.judges  # so that a fault in it shows at once
     return tables
@@ -184,7 +188,7 @@ def _misnamed(names: Collection[str]) -> Iterator[tuple[str, str]]:
     for name in sorted(names):
         stem, _, ending = name.lower().partition(".")
         for right in (PATTERNS, PRINCIPAL, JUDGES, *LEARNED):
-            is_near = stem.rstrip("s") == Path(right).stem.rstrip("s")
+            is_near = stem.rstrip("s") == right.partition(".")[0].rstrip("s")
             if is_near and ending in ("yaml", "yml", "json") and name != right:
                 yield name, right
 
@@ -240,7 +244,7 @@ def _named_tools(rule: Rule, actions: Collection[str], groups: Collection[str]) 
             "a table rule cannot have a condition", rule.place(rule.conditions[0]), hint
         )
     for scope in (rule.principal, rule.resource):
-        if scope != Scope():
+        if scope != _UNCONSTRAINED:
             raise InputError("a table rule constrains only the action", rule.place(scope), hint)
     if rule.action.op is None:
         return [tool for tool in actions if tool != RESPOND]

@@ -197,8 +197,8 @@ class Trace:
             if opened.step in calls and _agree(opened.call.args, event.args):
                 return opened
         # Of equal calls the earliest ends first, or an old result could pass for a new one.
-        for opened in self._fitting(event):
-            if opened.call.args == event.args:
+        for opened in calls.values():
+            if opened.call.args == event.args and (event.id is None or opened.call.id is None):
                 return opened
         fitting = list(self._fitting(event))
         are_equal = all(each.call.args == fitting[0].call.args for each in fitting)
@@ -218,7 +218,8 @@ class Trace:
     def observe(self, output: Output, opened: OpenCall | None = None) -> None:
         step, position = self._close(opened) if opened else None, len(self.events)
         is_named = opened and output.id is not None and output.id == opened.call.id
-        if opened and output.step is None and not is_named and any(self._fitting(output)):
+        has_others = opened and output.step is None and self._open.get(output.tool)
+        if has_others and not is_named and any(self._fitting(output)):
             self._ambiguous.setdefault(output.tool, []).append((self.steps, output))
         if opened and opened.call.host_asks and not output.failed:
             # The host does not tell of a yes, but a refused call would not have ended well.

@@ -60,7 +60,7 @@ def test_a_copy_that_cannot_be_trusted_is_not_used(host, validations, tmp_path, 
     elif fault == "writable by others":
         folder.chmod(0o777)
     else:
-        monkeypatch.setattr(cache, "_code_stamp", lambda: 0)
+        monkeypatch.setattr(cache, "_code_stamp", lambda _: 0)
     assert host.check(*LIST) == "allow"
     assert validations
 
