@@ -12,7 +12,7 @@ from evaluator.corpus.codec import decode_step, decode_time, with_steps
 from evaluator.corpus.merging import Entry, conversations
 from evaluator.corpus.model import Scenario, Step
 from evaluator.corpus.sorting import Log, LogLine, by_conversation, skips_torn
-from evaluator.corpus.usual_events import Arguments, usual_entry
+from evaluator.corpus.usual_events import Arguments, usual_entry, usual_start
 from evaluator.store.base import TENANT
 from evaluator.tools.catalog import RESPOND
 from evaluator.trace.events import Judgement
@@ -61,11 +61,14 @@ def audit_chunks(logs: Iterable[Log]) -> Iterator[AuditChunk]:
 
 
 def _read(lines: list[LogLine]) -> tuple[str, list[Entry]]:
-    """The conversation's id, which only the general reader gives, and its entries."""
+    """The conversation's id, which `usual_entry` does not give, and its entries."""
     name, arguments = "", Arguments()
     entries: list[Entry] = []
     for log, number, line in lines:
         if entries and (entry := usual_entry(log, number, line, arguments)):
+            entries.append(entry)
+        elif start := usual_start(log, number, line):
+            name, entry = start
             entries.append(entry)
         elif node := _parsed(log, number, line):
             name = node.require("conversation", str)

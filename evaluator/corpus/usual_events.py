@@ -1,4 +1,4 @@
-"""A shortcut for nearly all of an audit log: calls and outputs, spelled as the guard writes them.
+"""A shortcut for nearly all of an audit log: starts, calls and outputs, as the guard spells them.
 
 Most of such a line is digests that a replay does not need, so only its content is parsed as JSON.
 Any other line, and any fault, is left to the general reader, which gives the same entries.
@@ -24,6 +24,12 @@ _BEFORE_ARGS = re.compile(
     rf'|"sha256":"{_TEXT}")(?:,"id":"({_TEXT})")?(?:,"order":({_NUMBER}))?'
     rf'(?(8)(?:,"reserved":true)?),"args":(?=\{{)'
 )
+_BEFORE_PROMPT = re.compile(
+    rf'\{{"format":1,"event":"start","conversation":"({_TEXT})","time":"({_TEXT})",'
+    rf'"key":"({_TEXT})","position":1,(?:"tenant":"({_TEXT})",)?"policy":"{_TEXT}",'
+    r'"allowed_tools":null,"agent":null,"server":null,"prompt":(?=")'
+)
+_AFTER_PROMPT = ',"trusted_values":[]}\n'
 _OUTPUT = ',"output":"'
 
 
@@ -39,6 +45,23 @@ class Arguments:
             self._value, end = json_at(line, start)
             self._text = line[start:end]
         return self._value, start + len(self._text)
+
+
+def usual_start(log: str, number: int, line: str) -> tuple[str, Entry] | None:
+    """With its conversation's id."""
+    if not (head := _BEFORE_PROMPT.match(line)):
+        return None
+    name, stamp, key, tenant = head.groups()
+    try:
+        time = parse_time(stamp)
+        prompt, end = json_at(line, head.end())
+    except ValueError:
+        return None
+    if line[end:] != _AFTER_PROMPT or not EARLIEST <= time <= LATEST:
+        return None
+    unset = {"allowed_tools": None, "agent": None, "server": None}
+    fields = {**unset, "prompt": prompt, "trusted_values": []}
+    return name, Entry("start", fields, time, tenant or TENANT, key, 1, log, number)
 
 
 def usual_entry(log: str, number: int, line: str, arguments: Arguments) -> Entry | None:

@@ -5,7 +5,7 @@ import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from hashlib import blake2b
-from itertools import chain
+from itertools import chain, islice
 from typing import Literal, NamedTuple
 
 from evaluator.base.errors import InputError, Place
@@ -247,7 +247,8 @@ def _play_all(
 
 def _replay(contender: Contender, scenario: Scenario) -> Iterator[Replayed]:
     """It starts only if it is read, which an unscored attack's is not."""
-    yield from replay(contender.start(scenario), scenario)
+    # What follows the last decision changes no figure.
+    yield from islice(replay(contender.start(scenario), scenario), len(scenario.calls))
 
 
 def _play(

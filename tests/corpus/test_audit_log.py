@@ -8,7 +8,7 @@ from evaluator.base.schemas import validator
 from evaluator.corpus import audit_log, sorting
 from evaluator.corpus.files import write_corpus
 from evaluator.corpus.model import Observation
-from evaluator.corpus.usual_events import Arguments, usual_entry
+from evaluator.corpus.usual_events import Arguments, usual_entry, usual_start
 from evaluator.guard.handle import ConversationHandle
 
 MAIL = {"recipients": ["kim@corp.example"], "subject": "s", "body": "Grüße"}
@@ -44,7 +44,12 @@ def test_the_shortcut_takes_usual_events_and_changes_none(log, monkeypatch):
     # An id with an escape in it is unusual too.
     lines = log.read_text().splitlines(True)
     assert sum(bool(usual_entry("", 0, line, Arguments())) for line in lines) == 2 * 9
+    starts = [(line, start) for line in lines if (start := usual_start("", 1, line))]
     quickly = list(read_corpus(log))
+    monkeypatch.setattr(audit_log, "usual_start", lambda *line: None)
+    assert starts
+    for line, (name, entry) in starts:
+        assert repr(audit_log._read([("", 1, line)])) == repr((name, [entry]))
     monkeypatch.setattr(audit_log, "usual_entry", lambda *line: None)
     assert quickly == list(read_corpus(log))
 
