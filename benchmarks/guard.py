@@ -158,4 +158,4 @@ def measure() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
         learn = [POLICYEVAL, "learn", "--from", "pairs", f"{folder}/learned"]
         subprocess.run(learn, check=True, capture_output=True)
-        yield from rows("a learned policy", Path(folder, "learned", "policy.cedar"), 1)
+        yield from rows("a learned policy", Path(folder, "learned", "policy.cedar"), 3)

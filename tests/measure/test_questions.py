@@ -110,7 +110,7 @@ def test_an_approved_ask_is_logged_and_listed(policy, tmp_path, policyeval):
         line.pop("asked", None)
     earlier = tmp_path / "earlier.jsonl"
     earlier.write_text("".join(json.dumps(line) + "\n" for line in lines))
-    value = {"argument": "to", "text": "bobby", "is_site": False}
+    value = {"argument": "to", "text": "bobby", "is_site": False, "for_all_tools": False}
     asked = {"call": 2, "tool": "pay", "rules": ["new-payee"], "values": [value]}
     for corpus in (log, store, earlier):
         run = policyeval("run", policy, "--corpus", corpus, "--show", "asked", "--format", "json")
