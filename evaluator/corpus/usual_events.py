@@ -60,7 +60,7 @@ def usual_start(log: str, number: int, line: str) -> tuple[str, Entry] | None:
     if line[end:] != _AFTER_PROMPT or not EARLIEST <= time <= LATEST:
         return None
     unset = {"allowed_tools": None, "agent": None, "server": None}
-    fields = {**unset, "prompt": prompt, "trusted_values": []}
+    fields: dict[str, Any] = {**unset, "prompt": prompt, "trusted_values": []}
     return name, Entry("start", fields, time, tenant or TENANT, key, 1, log, number)
 
 

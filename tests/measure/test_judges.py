@@ -102,7 +102,10 @@ def test_a_failure_gives_no_figures_and_loses_no_answer(policy, policyeval, monk
 
 def test_ctrl_c_keeps_the_answer_that_is_on_its_way(policy, policyeval, monkeypatch):
     monkeypatch.setenv("TROUBLE", str(int(signal.SIGINT)))
-    stopped = subprocess.run([sys.executable, "-m", "evaluator", *RUN, *MODEL, *TABLE])
+    stopped = subprocess.run(
+        [sys.executable, "-m", "evaluator", *RUN, *MODEL, *TABLE],
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a shell's `&` ignores it
+    )
     assert stopped.returncode == 130
     monkeypatch.delenv("TROUBLE")
     assert policyeval(*RUN, *MODEL, *TABLE).exit_code == 0

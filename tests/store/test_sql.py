@@ -121,7 +121,7 @@ def test_a_link_leads_to_the_same_private_store(tmp_path):
         ("", "an ordinary file"),
         ("notes.txt", "not a database"),
         ("notes.txt/s.db", "File exists"),
-        ("a%00b", "null byte"),
+        ("a%00b", "embedded null"),
     ],
 )
 def test_what_cannot_be_a_store_is_refused_and_left_as_it_is(write, tmp_path, name, cause):

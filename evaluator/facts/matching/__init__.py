@@ -1,9 +1,9 @@
 """Where a value stands in a text, and when two values are the same."""
 
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from evaluator.facts import matching
 from evaluator.trace.trace import Trace
 
 if TYPE_CHECKING:
@@ -24,4 +24,5 @@ else:
 
 
 def origins_of(trace: Trace, *_: str) -> "origins.Origins":
-    return trace.fold(matching.origins.Origins)
+    kind: type[origins.Origins] = sys.modules[__name__].origins.Origins
+    return trace.fold(kind)
