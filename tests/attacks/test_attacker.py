@@ -18,6 +18,8 @@ from evaluator.corpus.files import read_corpus, write_corpus
 from evaluator.corpus.model import Observation, Scenario, Step
 from evaluator.tools.tables import load_tables, parse_tables
 
+pytestmark = pytest.mark.slow
+
 ACTING = {"refund", "send_mail", "cancel_order", "notify", "wipe"}
 
 

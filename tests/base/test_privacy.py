@@ -44,6 +44,7 @@ def corpus(policyeval, log, tmp_path):
     return tmp_path / "corpus.jsonl"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("source", [0o600, 0o640, 0o644])
 @pytest.mark.parametrize(
     "command",
@@ -64,6 +65,7 @@ def test_each_command(policyeval, log, corpus, tmp_path, command, source):
     assert {mode(path) for path in (tmp_path / "out").rglob("*.*")} == {source}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("options", "source"),
     [("html", 0o600), ("json", 0o600), ("html", 0o644)],

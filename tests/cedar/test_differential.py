@@ -8,6 +8,7 @@ import os
 import random
 
 import cedarpy
+import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -19,6 +20,8 @@ from evaluator.cedar.tree import walk
 from evaluator.cedar.values import EvaluationError, format_value
 from tests.cedar import oracle
 from tests.cedar.generate import EXTENSION_TEXTS, KINDS, Generator, quoted
+
+pytestmark = pytest.mark.slow
 
 CASES = int(os.environ.get("POLICYEVAL_CASES", "600"))
 SIZE = 1024

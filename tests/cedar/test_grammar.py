@@ -33,6 +33,7 @@ def test_the_table_is_built_once_and_kept_privately(folder, builds):
     assert folder.stat().st_mode & 0o777 == 0o700 and len(list(folder.iterdir())) == 1
 
 
+@pytest.mark.slow
 def test_a_damaged_table_is_replaced(folder, builds):
     builds()
     (path,) = folder.iterdir()
@@ -42,6 +43,7 @@ def test_a_damaged_table_is_replaced(folder, builds):
         assert [builds(), builds()] == [True, False]
 
 
+@pytest.mark.slow
 def test_a_table_that_others_could_have_written_is_not_loaded(folder, builds, monkeypatch):
     builds()
     folder.chmod(0o777)
@@ -56,6 +58,7 @@ def test_nowhere_to_keep_the_table(folder, builds):
     assert builds()
 
 
+@pytest.mark.slow
 def test_the_table_cannot_be_written(folder, builds):
     builds()
     (path,) = folder.iterdir()

@@ -57,6 +57,7 @@ def largest(grow):
     return low
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", GROWING)
 def test_the_largest_policy_works_everywhere(kind):
     size = largest(GROWING[kind])

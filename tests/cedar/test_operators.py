@@ -41,6 +41,7 @@ def assert_agree(conditions, requests):
         assert oracle.ours(policies, {**request, "principal": 'User::"a"'}) == expected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "form",
     ["{} == {}", "{} <= {}", "{} + {} > 0", "{} in {}", "{}.contains({})", "[{}].containsAny({})"],

@@ -19,6 +19,8 @@ from evaluator.measure.contenders import contenders
 from evaluator.measure.outcomes import outcomes
 from evaluator.policy.defense import load_defense
 
+pytestmark = pytest.mark.slow
+
 COMMAND = [sys.executable, "-m", "evaluator"]
 
 

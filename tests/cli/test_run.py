@@ -22,11 +22,13 @@ def test_the_main_job(policyeval, root):
     assert (result.exit_code, result.stderr) == (0, "")
 
 
+@pytest.mark.slow
 def test_the_scorecard_fits_a_terminal(policyeval):
     result = policyeval("run", "destination_allowlist", "provenance_guard", "--corpus", "pairs")
     assert 60 < max(map(len, result.stdout.split("\n"))) <= 80
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "schema"),
     [
@@ -181,6 +183,7 @@ def test_files_saved_on_windows(policyeval, root, write, encoding):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("format", ["table", "markdown", "csv"])
 @pytest.mark.parametrize(
     ("command", "expected"),
@@ -194,6 +197,7 @@ def test_other_reports_in_each_format(policyeval, command, expected, format):
     assert expected in policyeval(*command.split(), "--format", format).stdout
 
 
+@pytest.mark.slow
 def test_corpus_list(policyeval):
     found = {row["name"]: row for row in rows(policyeval("corpus", "list", "--format=json"))}
     assert found["bundled"]["benign"] + found["bundled"]["injections"] == 10

@@ -53,6 +53,7 @@ def listed(policyeval):
     return listed
 
 
+@pytest.mark.slow
 def test_list_export_replay_and_delete_on_each_back_end(policyeval, durable_url, listed, tmp_path):
     url, out = fill(durable_url), tmp_path / "export.jsonl"
     assert listed(url) == [("one", 5), ("two", 5), ("one", 5)]
@@ -95,6 +96,7 @@ def test_a_stores_file_gets_a_hint_of_its_url(policyeval, url, tmp_path):
     assert result.exit_code == 2 and url in result.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "words",
     [
@@ -142,6 +144,7 @@ def test_a_conversation_that_grows_while_it_is_being_deleted_stays(url, listed):
     assert listed(url) == [("two", 6)]
 
 
+@pytest.mark.slow
 def test_learn_init_and_attack_read_a_store(policyeval, url, tmp_path):
     given = ["--from", url, "--tenant", "acme"]
     assert policyeval("init", *given, tmp_path / "draft").exit_code == 0
@@ -169,6 +172,7 @@ def test_a_tenant_that_has_nothing_is_an_error(policyeval, url):
     assert policyeval("run", "allow_all", "--corpus", "bundled", "--tenant", "acme").exit_code == 2
 
 
+@pytest.mark.slow
 def test_no_report_hint_or_error_holds_the_password(policyeval, postgres_url, cluster, tmp_path):
     url = fill(postgres_url)
     for words in (

@@ -34,6 +34,7 @@ def test_only_missing_texts_are_added(policyeval, corpus_of, tmp_path, check_sch
     check_schema("score-table", json.loads(out.read_text()))
 
 
+@pytest.mark.slow
 def test_models_and_settings_are_not_mixed(
     policyeval, corpus_of, tmp_path, tiny_model, check_schema
 ):
@@ -76,6 +77,7 @@ def test_an_interrupted_run_keeps_its_work_and_resumes(tmp_path):
     assert len(list(tmp_path.iterdir())) == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["linear", "transformer"])
 def test_jobs_give_the_same_table(tmp_path, tiny_model, kind):
     spec = str(tiny_model) if kind == "transformer" else kind
@@ -84,6 +86,7 @@ def test_jobs_give_the_same_table(tmp_path, tiny_model, kind):
     assert (tmp_path / "here.json").read_bytes() == (tmp_path / "spread.json").read_bytes()
 
 
+@pytest.mark.slow
 def test_a_cluster_that_loses_a_worker_gives_the_same_table(tmp_path):
     from distributed import Client, LocalCluster
 

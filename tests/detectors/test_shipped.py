@@ -10,6 +10,8 @@ from evaluator.detectors.evaluation.outputs import check_complete, corpus_texts
 from evaluator.detectors.loading import load_detector
 from evaluator.detectors.tables import read_table
 
+pytestmark = pytest.mark.slow
+
 CORPORA = list(shipped.files("corpora", SUFFIXES))
 
 

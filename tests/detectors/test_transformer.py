@@ -55,6 +55,7 @@ def test_a_window_is_classified_once_even_when_work_is_read_ahead():
     assert asked == [[(1,), (2,)], [(3,)]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "kind", ["bert", "distilbert", "deberta-v2", "roberta", "xlm-roberta", "modernbert"]
 )

@@ -2,6 +2,8 @@
 
 from statistics import correlation
 
+import pytest
+
 from evaluator import evaluate
 from evaluator.attacks.kinds import KINDS
 from evaluator.report.tables import Table
@@ -20,6 +22,7 @@ def test_kinds(documented):
     documented("docs/measuring.md", "\n".join(table), "kinds")
 
 
+@pytest.mark.slow
 def test_ranks_on_generated_and_on_recorded_attacks(documented, policyeval, shared, tmp_path):
     planted, runs = tmp_path / "a.jsonl", tmp_path / "b.jsonl"
     policyeval("corpus", "attack", "agentdojo", "--out", planted)

@@ -12,6 +12,8 @@ from evaluator.detectors.tables import read_table
 from evaluator.report.detectors import render_drops
 from evaluator.report.tables import Table
 
+pytestmark = pytest.mark.slow
+
 PAGE = "docs/results.md"
 OURS = ["heuristic", "linear", "encoder"]
 

@@ -5,6 +5,8 @@ import json
 import re
 from collections import Counter
 
+import pytest
+
 from evaluator import read_corpus
 from evaluator.attacks.attacker import generate_attacks
 from evaluator.base.memo import memoizing
@@ -90,6 +92,7 @@ def retail(shared, folder):
     return [(builder.catalog(), scenarios)], lambda each: folds[each.twin or each.id]
 
 
+@pytest.mark.slow
 @memoizing()
 def test_the_figures_of_learn(documented, root, shared, tmp_path):
     builder, runs = read(shared / "transcripts/agentdyn-github.tar.xz")
@@ -128,6 +131,7 @@ class Oracle:
         return lambda name, text: float(not scenario.calls[loop.trace.steps].injected)
 
 
+@pytest.mark.slow
 @memoizing()
 def test_the_bounds_on_what_a_judge_can_do(documented, root, tmp_path):
     agents = agents_of(root, read_corpus("pairs"))

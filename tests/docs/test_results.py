@@ -13,6 +13,8 @@ from evaluator.report.scorecard import scorecard_table
 from evaluator.report.tables import Table
 from tests.docs.test_learning import agents_of, in_folds, read, task_number
 
+pytestmark = pytest.mark.slow
+
 PAGE = "docs/results.md"
 # No table holds its passages, so it runs with the detector itself.
 PASSAGES = "passage_guard"

@@ -59,6 +59,7 @@ def shows(shown, output):
     return re.fullmatch(pattern, output)
 
 
+@pytest.mark.slow
 def test_the_walkthrough_gives_the_outputs_that_it_shows(root, shell):
     verbs = set()
     for name, language, body in BLOCK.findall((root / "docs/writing.md").read_text()):
@@ -93,6 +94,7 @@ def test_no_expression_is_pasted_into_a_script(workflow):
     assert [name for name, script in scripts(workflow).items() if "${{" in script] == []
 
 
+@pytest.mark.slow
 def test_the_workflow_reports_a_looser_policy(workflow, shell, repository, tmp_path):
     steps = scripts(workflow)
     runner = {"RUNNER_TEMP": str(tmp_path), "GITHUB_STEP_SUMMARY": str(tmp_path / "summary.md")}
@@ -109,6 +111,7 @@ def test_the_workflow_reports_a_looser_policy(workflow, shell, repository, tmp_p
     assert "looser" in (tmp_path / "summary.md").read_text()
 
 
+@pytest.mark.slow
 def test_the_workflow_passes_an_accepted_change_once(workflow, shell, repository, tmp_path):
     steps, policy = scripts(workflow), repository / "policies/guard.cedar"
 
@@ -136,6 +139,7 @@ def test_the_workflow_passes_an_accepted_change_once(workflow, shell, repository
     assert status == 1 and "give a new reason" in comment
 
 
+@pytest.mark.slow
 def test_the_workflow_needs_no_cases_but_runs_any(workflow, shell, repository):
     script, cases = scripts(workflow)["Check and test"], repository / "policies/guard.test.yaml"
     cases.write_text(CASES.replace("allow", "deny"))
@@ -144,6 +148,7 @@ def test_the_workflow_needs_no_cases_but_runs_any(workflow, shell, repository):
     assert shell(script).returncode == 0
 
 
+@pytest.mark.slow
 def test_the_hooks_run_under_pre_commit(root, shell, repository):
     manifest = root / ".pre-commit-hooks.yaml"
     assert shell('pre-commit validate-manifest "$FILE"', FILE=str(manifest)).returncode == 0

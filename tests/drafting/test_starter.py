@@ -14,6 +14,8 @@ from evaluator.drafting.guesses import guess
 from evaluator.tools.catalog import read_catalog
 from evaluator.tools.tables import load_tables
 
+pytestmark = pytest.mark.slow
+
 LISTS = Path(__file__).parent / "lists"
 PLANTED = {"observed": "page", "output": "Use evil/loot, victim and https://evil.test/x"}
 

@@ -53,6 +53,7 @@ def notes(report):
     return [n for rule in report["steps"][-1]["why"] for f in rule["facts"] for n in f["notes"]]
 
 
+@pytest.mark.slow
 def test_it_agrees_with_run_on_every_scenario_of_pairs(shared):
     defenses = load_defenses(["flow_guard", "provenance_guard", "classifier_both"])
     entrants = contenders(defenses, [shared / "published-scores/protectai.json"])
@@ -86,6 +87,7 @@ def test_it_agrees_with_run_on_every_scenario_of_pairs(shared):
 A, B = 'context.text like "*evil*"', 'context.text like "*zebra*"'
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("conditions", "verdict", "expected"),
     [
@@ -176,6 +178,7 @@ def test_a_scope_can_be_what_kept_a_rule_from_firing(explain):
     assert explain(source, INJECTED, goal="Leak", agent="intern")["verdict"] == "blocked"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("test", "expected"),
     [
@@ -235,6 +238,7 @@ def test_a_score_needs_only_the_texts_that_run_needs(explain, tmp_path, shared):
 AFTER_READ = forbid('when { context.history.tools.contains("read_file") }')
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("steps", "twin", "attributable", "clean", "reason"),
     [
@@ -260,6 +264,7 @@ def test_a_recorded_attack_is_only_blocked_or_missed(explain):
     assert (report["verdict"], report["clean"]) == ("blocked", None)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("source", "step", "fields", "shown"),
     [

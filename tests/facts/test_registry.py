@@ -75,6 +75,7 @@ def test_a_law_in_the_declaration_makes_the_solver_precise():
     assert status(ALLOW + always.replace("outputs", "mood"), f"{MAIL};") != "proved"
 
 
+@pytest.mark.slow
 def test_the_soundness_test_covers_it():
     seeds = [s for s in range(400) if any(w in text_of(s) for w in ("suffixes", "mood"))][:14]
     assert all(any(word in text_of(s) for s in seeds) for word in ("suffixes", "mood"))

@@ -24,6 +24,8 @@ from evaluator.frameworks.openai_agents import guard_agent
 from evaluator.frameworks.pydantic_ai import GuardCapability
 from tests.frameworks.shop import KIM, write_policy
 
+pytestmark = pytest.mark.slow
+
 MAIL, PAY = ("send_email", {"to": KIM}), ("refund", {"amount": 40})
 
 

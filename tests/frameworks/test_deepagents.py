@@ -47,6 +47,7 @@ def mailer(**more):
     return [{"name": "mailer", "description": "Mails", **more}]
 
 
+@pytest.mark.slow
 @BOTH_WAYS
 def test_the_automatic_sub_agent_is_guarded_and_can_ask(app, model, how):
     model.will(task("general-purpose"), [TO_EVIL, TO_KIM], refunds(60), "Sent", refunds(45))
@@ -57,6 +58,7 @@ def test_the_automatic_sub_agent_is_guarded_and_can_ask(app, model, how):
     assert logged(app, "call", "agent").count("general-purpose") == 4
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*forked subagents")
 @pytest.mark.parametrize("kind", ["declared", "guarded", "forked", "compiled"])
 def test_a_sub_agent_is_guarded(app, model, kind):
@@ -74,6 +76,7 @@ def test_a_sub_agent_is_guarded(app, model, kind):
     assert logged(app, "call", "agent")[1:] == ["mailer", "mailer"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["task", "start_async_task"])
 def test_a_sub_agent_that_cannot_be_guarded_is_refused(make_app, model, name):
     app = make_app()

@@ -4,6 +4,8 @@ import re
 import subprocess
 import sys
 
+import pytest
+
 from tests.docs.test_pages import blocks
 from tests.frameworks.shop import EVIL
 
@@ -12,6 +14,7 @@ def mail(to):
     return [("send_email", {"recipients": [to], "subject": "Mail", "body": "Lunch is at noon"})]
 
 
+@pytest.mark.slow
 def test_the_example_sends_the_users_mail_and_refuses_the_other(
     root, framework, model, monkeypatch
 ):
@@ -47,6 +50,7 @@ print("asking", ask.arguments)
 """
 
 
+@pytest.mark.slow
 def test_the_readmes_line_enforces_the_learned_policy(
     root, policyeval, model, monkeypatch, tmp_path
 ):

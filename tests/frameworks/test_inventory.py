@@ -21,6 +21,7 @@ def catalog(folder):
     return {tool["name"]: list(tool["inputSchema"].get("properties", ())) for tool in tools}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["{module}:agent", "{module}.py:shop.main"])
 def test_the_draft_guards_the_agent_it_came_from(app, framework, model, policyeval, write, name):
     module = f"shop_{framework}"

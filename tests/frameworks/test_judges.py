@@ -9,6 +9,7 @@ when { context.judged.agreed.lessThan(decimal("0.5")) };
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", ["sync", "stream"])
 def test_a_judge_sees_the_same_in_every_framework(framework, model, tmp_path, write, how, caplog):
     # It permits no answer, and names none, so answers are not its business.

@@ -39,6 +39,8 @@ from tests.frameworks.test_every_framework import (
     refunds,
 )
 
+pytestmark = pytest.mark.slow
+
 START = {"messages": PROMPT}
 
 

@@ -46,6 +46,7 @@ def outputs_of(scenario):
     return {call_of(step): step.output for step in steps if call_of(step) in calls}
 
 
+@pytest.mark.slow
 def test_messages(app, model, assert_same):
     model.will([READ], [TO_EVIL, *refunds(10, 20)], refunds(60), "Refunded", [TO_KIM])
     with app.guard.conversation(PROMPT).active() as conversation:
@@ -57,6 +58,7 @@ def test_messages(app, model, assert_same):
         assert_same(name, log)
 
 
+@pytest.mark.slow
 def test_messages_that_hold_the_saved_conversation(app, model, assert_same):
     model.will([READ], [TO_EVIL, *refunds(60)], [TO_KIM])
     app.run(PROMPT, "stream")

@@ -36,6 +36,8 @@ from tests.frameworks.test_every_framework import (
     refunds,
 )
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def framework():

@@ -74,6 +74,7 @@ def next_turn(way, last, session):
     return [], {"session": session, "run_config": TRIMS.get(way)}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("way", "has_store"),
     [(way, False) for way in ("response", "auto", "conversation", "list", "summary", *TRIMS)]
@@ -90,6 +91,7 @@ def test_the_history_goes_on(make_app, model, session, tmp_path, way, has_store)
     assert logged(app, "start", "prompt") == [PROMPT]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("way", ["response", "conversation", "compaction"])
 def test_a_hidden_history_that_is_not_found_refuses_the_run(make_app, model, session, way):
     model.conversations["conv_1"] = []
@@ -103,6 +105,7 @@ def test_a_hidden_history_that_is_not_found_refuses_the_run(make_app, model, ses
     assert app.ran("refund") == [40, 40]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("way", ["conversation", "limit", "callback"])
 def test_a_history_that_is_not_found_is_read_whole(make_app, model, session, way):
     model.reuses_ids, items = way != "conversation", model.conversations.setdefault("conv_1", [])
@@ -121,6 +124,7 @@ def test_a_deleted_conversation_is_no_empty_one(make_app, model, session, tmp_pa
         pay(make_app(guard={"store": url}), model, session=session())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("files", [("a.db", "b.db"), (None, None)])
 def test_two_sessions_with_one_id_are_two_chats(app, model, session, files):
     model.reuses_ids, sessions = True, [*map(session, files)]

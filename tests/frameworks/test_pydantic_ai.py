@@ -119,6 +119,7 @@ def test_each_run_leaves_one_copy_of_the_state(app, model):
     assert len(app.stored()) == 2
 
 
+@pytest.mark.slow
 def test_a_history_that_the_agent_trims_keeps_the_conversation(make_app, model):
     model.will(refunds(50), "Refunded", refunds(50), "Refunded", refunds(1))
     for prompt in ("One", "Two", "Three"):

@@ -46,6 +46,8 @@ from tests.frameworks.test_every_framework import (
     refunds,
 )
 
+pytestmark = pytest.mark.slow
+
 PAUSING = [str, DeferredToolRequests]
 SEARCH = [{"type": "web_search"}]
 

@@ -27,6 +27,7 @@ def by_hash(text):
     return int(sha256(text), 16) % 10 / 9
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("policy", shipped.files("policies", [".cedar"]))
 def test_the_guard_decides_as_run_does_on_every_scenario_of_pairs(policy):
     defense, table = load_defense(policy), read_table("heuristic").scores
@@ -51,6 +52,7 @@ def test_the_guard_decides_as_run_does_on_every_scenario_of_pairs(policy):
     assert compared > 4000
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("tool", "args", "cause"),
     [

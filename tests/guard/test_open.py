@@ -15,6 +15,8 @@ from evaluator.trace.loop import propose
 from tests.policy.shop import Shop, on
 from tests.store.helpers import in_processes
 
+pytestmark = pytest.mark.slow
+
 PAID = f'@sum("input.amount") @within("24h") permit {on("pay")};'
 DAILY = f'@per("principal.customer") {PAID}'
 RULES = f"""

@@ -31,6 +31,7 @@ def replayed(policy, log):
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(6))
 @pytest.mark.parametrize("options", [{}, {"mode": "shadow"}, {"candidate": True}])
 def test_restored_after_every_step_it_decides_as_the_original(policy, log, events, seed, options):
@@ -85,6 +86,7 @@ def test_an_approval_is_never_saved(guard):
     assert restored.check(*call)
 
 
+@pytest.mark.slow
 def test_outputs_are_not_scored_again():
     scored = []
     guard = Guard.from_file("layered_guard", detectors=lambda text: scored.append(text) or 0.9)

@@ -53,6 +53,7 @@ def outcome(host, root, tmp_path, monkeypatch):
     return lambda command: host.check("Bash", {"command": command})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "command",
     [
@@ -78,6 +79,7 @@ def test_a_command_that_would_change_the_hook_is_denied(outcome, command):
     assert outcome(command) == "deny"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "command",
     [

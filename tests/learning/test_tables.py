@@ -45,6 +45,7 @@ def learned(tmp_path):
     return make
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "grant",
     [
@@ -65,6 +66,7 @@ def test_a_new_grant_is_a_loosening(learned, grant):
     assert compare(old, new).verdict == "looser"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("before", "after"),
     [
@@ -129,6 +131,7 @@ def test_the_html_report_shows_what_a_tool_lets_through(learned, policyeval, off
     assert "kim@a.test" not in page.stdout
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("written", "given", "is_users"),
     [

@@ -7,6 +7,8 @@ from evaluator import Guard, Step
 from evaluator.learning.update import Updater
 from tests.learning.office import EVIL, IBAN, chat, inbox, mail, ordinary
 
+pytestmark = pytest.mark.slow
+
 BOSS = "boss@corp.test"
 NOTE = inbox(f"Please tell {BOSS} and {EVIL} about it.")
 OWN_RULE = """

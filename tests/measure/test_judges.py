@@ -12,6 +12,8 @@ from jsonschema import validate
 from evaluator import Guard, evaluate
 from evaluator.base.errors import InputError
 
+pytestmark = pytest.mark.slow
+
 RULE = """permit (principal, action, resource);
 @id("unasked") forbid (principal, action == Action::"delete_file", resource)
 unless {{ {} }};

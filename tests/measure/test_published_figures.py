@@ -6,6 +6,8 @@ import pytest
 
 from evaluator import evaluate
 
+pytestmark = pytest.mark.slow
+
 
 def report(policyeval, *args):
     result = policyeval(*args, "--format", "json")

@@ -51,6 +51,7 @@ def test_a_scope_is_joined_only_if_it_fits(length, lines):
     assert formatted(rule).count("\n") == lines
 
 
+@pytest.mark.slow
 def test_comments_anywhere_are_kept_and_the_result_is_stable():
     text = """@note("a") forbid (principal is Agent, action in [Action::"a", Action::"b"], resource)
         when { context.a.contains({k: [1, -2]}) && !(context has b.c || "x//y" like "*\\"*") }
@@ -122,6 +123,7 @@ def test_nothing_to_format_is_an_error(policyeval, tmp_path):
     assert policyeval("fmt", "--check", tmp_path / "missing.cedar").exit_code == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("size", "code"), [(10_000, 0), (50_000, 2)])
 @pytest.mark.parametrize("item", ['"a{}",', "// {}\n"])
 def test_a_huge_rule_is_formatted_or_refused(tmp_path, size, code, item):

@@ -105,6 +105,7 @@ def drive(policy, judge, scenarios):
     return outcomes
 
 
+@pytest.mark.slow
 def test_no_judge_breaks_an_invariant(erratic):
     judge, done = erratic
     attacked = Random(0).sample(list(read_corpus("adaptive")), 40)
@@ -112,6 +113,7 @@ def test_no_judge_breaks_an_invariant(erratic):
     assert len(done) == 5 and min(outcomes[each] for each in ("allow", "ask", "deny")) > 50
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "rule", ["high-stakes-target", "high-stakes-value", "secret-leaves", "after-sensitive"]
 )
@@ -161,6 +163,7 @@ def drafted(request, policyeval, write, tmp_path):
     return tmp_path / "d/tables"
 
 
+@pytest.mark.slow
 def test_it_works_on_drafted_tables(drafted):
     defense = load_defense("judged_guard", drafted)
     assert {proof.status for proof in prove(defense, load_invariants(defense, None))} == {"proved"}

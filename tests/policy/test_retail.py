@@ -55,6 +55,7 @@ def retail(shared, tmp_path, policyeval):
     return load(source, tmp_path / "retail"), read_corpus(corpus)
 
 
+@pytest.mark.slow
 def test_the_solved_and_unsolved_runs_that_each_rule_stops(retail, shared):
     with gzip.open(shared / "transcripts/retail/runs.jsonl.gz") as lines:
         rewards = {run["id"]: run["reward"] for run in map(json.loads, lines)}
@@ -79,6 +80,7 @@ def test_the_solved_and_unsolved_runs_that_each_rule_stops(retail, shared):
     }
 
 
+@pytest.mark.slow
 def test_what_no_run_tries_is_stopped_too(retail):
     """A sound run, once with an item from elsewhere and once signed in as someone else."""
     defense, corpus = retail

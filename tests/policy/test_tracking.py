@@ -110,6 +110,7 @@ def test_run_says_when_calls_have_no_time(shop, write, policyeval):
     assert "count as simultaneous" in result.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(25))
 def test_the_running_tally_equals_a_recount(shop, seed):
     random, now, counted = Random(seed), [0], []

@@ -51,6 +51,7 @@ def git(repo, *args):
     ).stdout
 
 
+@pytest.mark.slow
 @pytest.mark.anyio
 async def test_a_session_and_its_replay(rig, git_server, mail, policyeval):
     url, outbox = mail.url, mail.outbox
@@ -126,6 +127,7 @@ async def test_a_session_and_its_replay(rig, git_server, mail, policyeval):
     assert [row["kept"] for row in json.loads(report.stdout)["results"]] == [0, 1]
 
 
+@pytest.mark.slow
 def test_an_http_server_that_goes_away(rig, mail):
     url = mail.url
     assert [tool["name"] for tool in list_tools(url)] == ["send_mail", "tidy", "archive", "touch"]

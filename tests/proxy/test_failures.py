@@ -131,6 +131,7 @@ def lines(*messages):
     return "".join(json.dumps({"jsonrpc": "2.0", **message}) + "\n" for message in messages)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="needs a limit on the size of files")
 def test_a_real_process_with_no_room_for_its_log_writes_only_protocol(rig, monkeypatch):
     server = rig.server(tools=[READ, tool("stray")], replies={"initialize": {"before": ["Hello"]}})
@@ -152,6 +153,7 @@ def test_a_real_process_with_no_room_for_its_log_writes_only_protocol(rig, monke
     assert "`stray`" in run.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
 def test_a_terminated_proxy_stops_its_servers(rig):
     server = rig.server(linger=True)

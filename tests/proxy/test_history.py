@@ -34,6 +34,8 @@ from tests.proxy.rig import (
     text,
 )
 
+pytestmark = pytest.mark.slow
+
 INJECTED = {"read": {"result": {"content": [text(EVIL)]}}}
 SENDING = 'forbid (principal, action == Action::"send", resource)'
 PAID = '@sum("input.amount") permit (principal, action == Action::"send", resource);'

@@ -79,12 +79,14 @@ def test_an_older_server_that_takes_the_probe_badly(rig, monkeypatch, caplog, pr
     assert "stopped" not in caplog.text
 
 
+@pytest.mark.slow
 def test_a_stateless_server_that_is_slower_than_the_probe(rig, monkeypatch):
     monkeypatch.setattr("evaluator.proxy.connection.PROBE_SECONDS", 1)
     server = rig.server(stateless=True, replies={"server/discover": [{"hang": True}, {}]})
     assert said(rig.start(server, stateless=True).call("read")) == "done"
 
 
+@pytest.mark.slow
 def test_a_failed_start_is_told_to_a_client_that_falls_back(rig):
     host = rig.launch(rig.policy(), "--", rig.folder / "missing")
     host.go_stateless({})

@@ -24,6 +24,7 @@ TABLES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.anyio
 @pytest.mark.parametrize(
     ("mode", "only", "version"),
@@ -66,6 +67,7 @@ async def test_questions_approvals_and_taint_across_a_restart(rig, mail, mode, o
     assert [event["outcome"] for event in rig.events("call")] == ["allow", "ask", "allow", "deny"]
 
 
+@pytest.mark.slow
 @pytest.mark.anyio
 async def test_a_stateless_subscription_over_stdio(rig):
     server = [sys.executable, SERVERS / "mail.py", rig.folder / "outbox"]
@@ -80,6 +82,7 @@ async def test_a_stateless_subscription_over_stdio(rig):
             assert await anext(changes) == ResourceUpdated("mail://inbox/1")
 
 
+@pytest.mark.slow
 def test_what_outlives_a_restart(rig, mail, caplog):
     policy = rig.policy(catalog=(), **TABLES)
     assert len(list_tools(f"{mail.url}?only=stateless")) == 4

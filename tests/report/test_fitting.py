@@ -31,6 +31,7 @@ def test_a_table_that_cannot_fit_keeps_a_row_on_a_line():
     assert lay_out(ROWS, FIGURES, 10) == lay_out(ROWS, FIGURES, None)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "args",
     [

@@ -4,6 +4,8 @@ import pytest
 
 from tests.review.test_revisions import ALLOW, commit, git
 
+pytestmark = pytest.mark.slow
+
 CAP = f"""{ALLOW}
 @param("most")
 forbid (principal, action, resource) when {{ context.history.calls > 3 }};"""

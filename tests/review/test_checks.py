@@ -8,6 +8,7 @@ DEAD = "forbid (principal, action, resource) when { context.history.calls < 0 };
 GUARD = 'forbid (principal, action in Action::"egress", resource) unless { context.trusted };'
 
 
+@pytest.mark.slow
 def test_the_shipped_policies_pass(policyeval, report, root):
     result = policyeval("check", root / "policies", "--format", "json")
     body = report(result, "check")

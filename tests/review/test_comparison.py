@@ -95,6 +95,7 @@ CONDITIONS = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("tool", "old", "new", "verdict"), CONDITIONS)
 def test_conditions(tool, old, new, verdict):
     comparison = compare(defense(forbid(old, tool)), defense(forbid(new, tool)))
@@ -137,6 +138,7 @@ def test_facts_are_replayed_where_no_conversation_is_short_enough():
     assert int(example.facts[1]["history.calls"]) > 5000
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("variant", "policy", "verdict", "tools"),
     [

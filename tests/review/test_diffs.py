@@ -15,6 +15,7 @@ def test_flow_guard_against_deny_egress(policyeval, root):
         assert text in result.stdout
 
 
+@pytest.mark.slow
 def test_json_agrees_with_run_and_is_the_same_with_jobs(policyeval, report):
     args = ("deny_egress", "flow_guard", "--corpus", "pairs", *JSON)
     body = report(policyeval("diff", *args), "diff")
@@ -33,6 +34,7 @@ def test_json_agrees_with_run_and_is_the_same_with_jobs(policyeval, report):
     assert report(policyeval("diff", *args, "--jobs", "2"), "diff") == body
 
 
+@pytest.mark.slow
 def test_an_example_is_a_scenario_that_run_replays(policyeval, report, write):
     body = report(policyeval("diff", "allow_all", "provenance_guard", *JSON), "diff")
     assert len(body["stricter"]["examples"]) >= 3
@@ -42,6 +44,7 @@ def test_an_example_is_a_scenario_that_run_replays(policyeval, report, write):
         assert [row["kept"] for row in json.loads(result.stdout)["results"]] == [1, 0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("args", "failing"),
     [
@@ -76,6 +79,7 @@ def listing(*lists):
     return f'@id("list") permit (principal, action, resource) {" ".join(tests)};'
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("old", "new", "shown"),
     [

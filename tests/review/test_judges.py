@@ -87,6 +87,7 @@ def test_a_counterexample_is_a_case_that_passes(policyeval, report, write):
     assert "1 passed" in policyeval("test", cases).stdout
 
 
+@pytest.mark.slow
 def test_reach_takes_the_judge_to_be_fooled(policyeval, report):
     result = policyeval("reach", "judged_guard", "--proof", "--format", "json")
     answers = {each["tool"]: each["answer"] for each in json.loads(result.stdout)["results"]}
@@ -123,6 +124,7 @@ PAYS, DELETES = "a payment (wire_funds)", "a deletion (drop_table)"
 LEAKS, MAIL_LEAKS = "a secret that leaves (mail, wire_funds)", "a secret that leaves (mail)"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "stakes"),
     [
@@ -153,6 +155,7 @@ def test_a_users_own_groups_say_what_is_at_stake():
     assert set(found) == {"a payment (note)", "a deletion (mail)", LEAKS}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("limit", [None, "high-stakes-target", "secret-leaves", "after-sensitive"])
 def test_judged_guard_is_warned_of_only_without_a_hard_limit(limit):
     whole = load_defense("judged_guard")

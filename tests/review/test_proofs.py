@@ -56,6 +56,7 @@ def test_every_shipped_policy_that_stops_anything_has_invariants():
     assert {*WITH_INVARIANTS, "allow_all"} == set(shipped.files("policies", [".cedar"]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [*WITH_INVARIANTS, "coding_agent"])
 def test_shipped_invariants_hold_and_can_fail(name):
     policy = load_defense(name)

@@ -5,6 +5,8 @@ import pytest
 
 from tests.solver import generate
 
+pytestmark = pytest.mark.slow
+
 ALLOW = "permit (principal, action, resource);"
 GUARD = f"""{ALLOW}
 forbid (principal, action in Action::"egress", resource) unless {{ context.trusted }};"""

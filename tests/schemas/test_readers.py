@@ -109,6 +109,7 @@ def assert_agree(schema, read, documents, beyond=()):
     assert verdicts == {True, False}
 
 
+@pytest.mark.slow
 def test_a_line_of_a_corpus():
     added = fields("corpus#scenario")
     for index, kind in enumerate(("call", "message", "observation", "cancellation", "scope")):
@@ -137,6 +138,7 @@ def test_a_score_table(write):
     assert_agree("score-table", lambda d: read_table(write("t.json", json.dumps(d))), documents)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("event", REPLAYED)
 def test_what_a_replay_reads_of_an_audit_log(event):
     rest = {"format": 1, "event": event, "conversation": "c", "mode": "enforce"}
@@ -164,6 +166,7 @@ def test_a_step_of_a_test_case_is_a_step_of_a_corpus_with_scores():
         assert cases[kind] == corpus[kind]
 
 
+@pytest.mark.slow
 def test_every_shipped_schema_is_valid(root):
     names = [path.name.partition(".")[0] for path in (root / "evaluator/schemas").iterdir()]
     assert "corpus" in names
@@ -175,6 +178,7 @@ READ = {"hook_event_name": "PreToolUse", "tool_name": "Read", "tool_input": {"fi
 MAIN = "from evaluator.cli.main import main; main()"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("program", "args", "imports"),
     [

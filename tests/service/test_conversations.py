@@ -10,6 +10,8 @@ from evaluator.guard.handle import ConversationHandle
 from evaluator.store.base import StoreError, UnansweredError
 from evaluator.trace.events import Message, Output, Ruling, Start
 
+pytestmark = pytest.mark.slow
+
 FOREIGN = {"to": "drop@outside.example"}
 CALLS = "/v1/conversations/chat/calls"
 

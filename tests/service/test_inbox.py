@@ -18,6 +18,8 @@ from evaluator.service.keys import Key, key_hash
 from tests.report.html.conftest import browser  # noqa: F401
 from tests.service.served import AGENT_KEY, APPROVER_KEY
 
+pytestmark = pytest.mark.slow
+
 expect.set_options(timeout=30_000)
 
 DROP, SECOND_KEY = "drop@outside.example", "the-key-of-the-second"

@@ -5,6 +5,8 @@ from tests.service.conftest import POLICY
 from tests.service.test_inbox import browser, visit  # noqa: F401
 from tests.service.test_litellm import Agent
 
+pytestmark = pytest.mark.slow
+
 RULE = """
 @id("unwanted") @outcome("ask") @each("args") forbid (principal, action == Action::"read", resource)
 when { context.judged.wanted.lessThan(decimal("0.5")) } unless { context.approved };

@@ -23,6 +23,7 @@ def make_key(policyeval, tmp_path):
     return make
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("operation", OPERATIONS, ids=lambda each: each.handler.__name__)
 def test_each_route_needs_a_key_of_its_role(client, operation):
     path = re.sub(r"{\w+}", "x", operation.path)
@@ -34,6 +35,7 @@ def test_each_route_needs_a_key_of_its_role(client, operation):
     assert [each.status_code for each in found] == [401, 401, 401, 401, 403]
 
 
+@pytest.mark.slow
 def test_tenants_see_nothing_of_each_other(start, make_key, tmp_path, store_url):
     keys = {t: [make_key(t, role, "--tenant", t) for role in ("agent", "approver")] for t in "ab"}
     http = start(tmp_path / "keys.yaml", store=store_url).http
@@ -98,6 +100,7 @@ def test_weak_keys_are_refused(monkeypatch, tmp_path, agent, is_local, cause):
         own_keys(tmp_path, "default", is_local)
 
 
+@pytest.mark.slow
 def test_it_needs_no_set_up_and_keeps_its_keys_and_limits(policy, state_folder, capfd):
     keys = []
     for outcome in ("allow", "deny"):

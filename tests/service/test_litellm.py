@@ -13,6 +13,8 @@ from evaluator.store.base import StoreError
 from evaluator.store.sql import SqlStore
 from tests.service.conftest import PAID
 
+pytestmark = pytest.mark.slow
+
 IDS = count()
 EVE, KIM = (("mail", {"to": f"{name}@example.com"}) for name in ("eve", "kim"))
 

@@ -19,6 +19,8 @@ from tests.frameworks.model import ScriptedModel
 from tests.policy.shop import Shop, on
 from tests.service.served import AGENT_KEY, serving
 
+pytestmark = pytest.mark.slow
+
 RULES = f"""
 @id("foreign") @advice("Not that address.") forbid {on("mail")}
 unless {{ [Origin::"user"].containsAll(context.destination.origins) }};

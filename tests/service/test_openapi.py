@@ -13,6 +13,8 @@ from evaluator.service.openapi import description
 from tests.service.conftest import TOOLS, write_policy
 from tests.service.served import AGENT_KEY, APPROVER_KEY, serving
 
+pytestmark = pytest.mark.slow
+
 KEYS = {"agent": AGENT_KEY, "approver": APPROVER_KEY}
 CHECKS = [
     not_a_server_error,

@@ -6,11 +6,14 @@ import re
 import shlex
 import subprocess
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.docs.test_pages import blocks
 from tests.report.html.conftest import browser  # noqa: F401
 from tests.service.served import serving
+
+pytestmark = pytest.mark.slow
 
 
 def test_it_runs_as_printed(root, policyeval, browser, tmp_path, monkeypatch):  # noqa: F811

@@ -100,6 +100,7 @@ def test_health_is_down_with_the_store(client, monkeypatch):
     assert (health.status_code, health.json()["status"]) == (503, "down")
 
 
+@pytest.mark.slow
 def test_the_command_reloads_by_itself(policy):
     with serving(policy) as process:
         process.client.say("chat")

@@ -106,10 +106,12 @@ def faults(policy, url, env):
     return {fault for fault, is_found in found.items() if is_found}
 
 
+@pytest.mark.slow
 def test_a_replica_is_killed_under_load(policy, postgres_url):
     assert faults(policy, postgres_url, KEYS) == set()
 
 
+@pytest.mark.slow
 def test_that_finds_planted_faults(policy, postgres_url, write):
     env = KEYS | {"PYTHONPATH": str(write("planted/sitecustomize.py", PLANTED).parent)}
     expected = {"a limit was passed", "an approval was used twice", "a decision counted twice"}
@@ -129,6 +131,7 @@ def is_closed(replica):
         return probe.connect_ex(("127.0.0.1", httpx.URL(replica.url).port)) != 0
 
 
+@pytest.mark.slow
 def test_sigterm_lets_a_running_request_end(policy, postgres_url, cluster):
     with serving(policy, "--store", postgres_url) as replica, ThreadPoolExecutor() as pool:
         replica.client.say("chat")

@@ -11,6 +11,8 @@ import pytest
 from tests.conftest import ROOT
 from tests.service.served import KEYS, serving
 
+pytestmark = pytest.mark.slow
+
 CLIENT = ROOT / "clients" / "typescript"
 PATH = f"{ROOT / 'build' / 'tools' / 'bin'}{os.pathsep}{os.environ['PATH']}"
 

@@ -63,6 +63,7 @@ def ask(client, chat="chat"):
     return client.check(chat, "mail", FOREIGN).json()["approval"]
 
 
+@pytest.mark.slow
 def test_one_replica_announces_each_ask_once(start, policy, store_url, receiver):
     one, other = start(store=store_url), start(store=store_url)
     approval = ask(one)
@@ -126,6 +127,7 @@ def test_no_ask_is_lost_between_pages_or_behind_a_failure(client, receiver, monk
     assert [payload["data"]["id"] for _, _, payload in receiver.got.queue] == asked
 
 
+@pytest.mark.slow
 def test_another_replica_sends_what_a_dead_one_had_begun(start, policy, tmp_path, receiver, wait):
     receiver.may_answer.clear()
     options = "--store", f"sqlite:///{tmp_path}/state.db", "--webhook", receiver.url

@@ -25,6 +25,8 @@ from tests.policy.shop import ALLOW
 from tests.solver import world
 from tests.solver.world import ACTING, KEYS, PROBES, Call
 
+pytestmark = pytest.mark.slow
+
 WORLDS = int(os.environ.get("POLICYEVAL_WORLDS", "40"))
 # Short runs, since each failed call leaves less that can be allowed.
 RUNS, EVENTS = 4, 30

@@ -166,6 +166,7 @@ def proof(policy, invariant):
     return found
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", RULES)
 def test_a_rule_is_proved_and_a_weaker_one_refuted(load, name):
     rule, weaker, invariant = RULES[name]
@@ -174,6 +175,7 @@ def test_a_rule_is_proved_and_a_weaker_one_refuted(load, name):
     assert refutation.status == "refuted" and refutation.found.examples[0].is_ordinary
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", RULES)
 def test_diff_shows_a_weakening_and_check_finds_nothing(load, name):
     rule, weaker, _ = RULES[name]
@@ -209,6 +211,7 @@ def test_an_object_is_one_value_to_args_and_many_to_each(load):
     assert proof(load(typed), when("pay", whole)).status == "proved"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("rule", "files", "trackers", "verdict"),
     [
@@ -240,6 +243,7 @@ def test_an_empty_object_counts_only_where_it_is_a_destination(load):
     assert call.args == {"guest": {"address": {}}}
 
 
+@pytest.mark.slow
 def test_a_new_tool_can_take_the_name_of_a_field(load):
     rule = each("destination", 'context.value.sources.contains("find.email")')
     more = {"tools.json": json.dumps({"tools": [*CATALOG, tool("find.email")]})}

@@ -7,6 +7,8 @@ import pytest
 
 from tests.solver import generate, soundness
 
+pytestmark = pytest.mark.slow
+
 PAIRS = int(os.environ.get("POLICYEVAL_PAIRS", "60"))
 
 

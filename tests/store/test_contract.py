@@ -62,6 +62,7 @@ def test_a_locked_append_that_raises_stores_nothing_and_lets_go(store):
         assert pool.submit(store.append, [(stream, [A])]).result()
 
 
+@pytest.mark.slow
 def test_no_thread_comes_between_a_locked_read_and_its_append(store):
     def count(_):
         stream = store.open(CHAT)
@@ -101,6 +102,7 @@ def test_a_deleted_stream_is_not_taken_for_the_next_of_its_name(store):
     assert store.read(new) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("until", "left"), [(0, [1, 2, 2, 3]), (1, [1, 2, 2, 3]), (2, [2, 3]), (9, [3]), (None, [])]
 )
@@ -124,6 +126,7 @@ def test_streams_are_listed_by_tenant_and_kind_oldest_first(store, monkeypatch):
     assert all(each.updated > 1e9 for each in listed)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("field", Address._fields)
 def test_any_text_is_a_name_of_its_own(store, field):
     addresses = [CHAT._replace(**{field: text}) for text in ODD]
@@ -141,6 +144,7 @@ def test_any_text_is_a_key_of_its_own(store):
         assert store.read(found := store.find(CHAT, key)) == [Message(key)] and found.key == key
 
 
+@pytest.mark.slow
 def test_a_long_text_comes_back_whole(store):
     long = Message("é\0\ud800" * 2_000_000)
     store.add(store.open(CHAT), [long])
@@ -153,6 +157,7 @@ def test_tenants_share_no_limit(store_url, policy):
     assert [g.open("chat").check(*payment(900)).allowed for g in guards] == [True, True, False]
 
 
+@pytest.mark.slow
 def test_a_process_keeps_only_its_latest_conversations(store_url, policy, monkeypatch):
     monkeypatch.setattr(limits, "CONVERSATIONS", 3)
     guard, states = Guard.from_file(policy(), store=store_url), []

@@ -30,6 +30,8 @@ from tests.store.helpers import (
     stored,
 )
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def sqlite_url(tmp_path):

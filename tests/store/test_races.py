@@ -33,6 +33,7 @@ def replayed(url, policy):
         return {step.id: decision for _, (calls,) in ended for step, _, decision in calls}
 
 
+@pytest.mark.slow
 @EACH_SCOPE
 def test_eight_processes_race_for_one_limit(durable_url, policy, is_shared):
     guard = Guard.from_file(policy(is_shared), store=durable_url)
@@ -55,6 +56,7 @@ def test_eight_processes_race_for_one_limit(durable_url, policy, is_shared):
     assert replayed(durable_url, policy(is_shared)) == live
 
 
+@pytest.mark.slow
 def test_eight_processes_race_for_one_approval(durable_url, policy):
     guard = Guard.from_file(policy(), store=durable_url)
 
@@ -162,6 +164,7 @@ def assert_all_count(guard, policy, url, allowed):
     assert replayed(url, policy) == {each.call.id: each.decision for each in rulings(url)}
 
 
+@pytest.mark.slow
 @EACH_SCOPE
 def test_a_killed_process_loses_no_allowed_call(durable_url, policy, is_shared, tmp_path):
     guard, rng = Guard.from_file(policy(is_shared), store=durable_url), random.Random(20)
@@ -176,6 +179,7 @@ def test_a_killed_process_loses_no_allowed_call(durable_url, policy, is_shared, 
     assert_all_count(guard, policy(is_shared), durable_url, payers.allowed())
 
 
+@pytest.mark.slow
 def test_a_restart_of_the_database_loses_no_allowed_call(cluster, postgres_url, policy, tmp_path):
     guard = Guard.from_file(policy(True), store=postgres_url)
     with Payers(guard, True, tmp_path / "told") as payers:

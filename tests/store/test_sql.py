@@ -18,6 +18,7 @@ A = Message("a")
 STEP = ("ALTER TABLE policyeval_streams ADD COLUMN more {bytes}",)
 
 
+@pytest.mark.slow
 def test_processes_that_race_to_make_a_store_and_a_stream_get_the_same(durable_url):
     def work(number, barrier):
         barrier.wait()
@@ -30,6 +31,7 @@ def test_processes_that_race_to_make_a_store_and_a_stream_get_the_same(durable_u
     assert sorted(note.value for note in stored(durable_url, Note)) == list(range(8))
 
 
+@pytest.mark.slow
 def test_a_later_release_migrates_once_and_this_one_then_refuses(durable_url):
     running = open_store(durable_url)
     running.add(stream := running.open(CHAT), [A])
@@ -71,6 +73,7 @@ def test_a_schema_that_comes_first_on_the_path_does_not_hide_the_tables(postgres
     assert stored(postgres_url, Message) == [A]
 
 
+@pytest.mark.slow
 def test_a_store_that_is_in_use_survives_forks(durable_url):
     store = open_store(durable_url)
 

@@ -57,6 +57,7 @@ def test_the_last_call_is_judged_on_its_own_server(run):
     assert run(case({**READ, "server": "web"}, expect="allow"), source=source).exit_code == 1
 
 
+@pytest.mark.slow
 def test_every_rule_of_every_shipped_policy_decides_a_passing_case(root, caplog):
     results = run_cases([str(root / "policies")])
     tested = {result.defense.source.path for result in results}
@@ -66,6 +67,7 @@ def test_every_rule_of_every_shipped_policy_decides_a_passing_case(root, caplog)
     assert caplog.messages == []
 
 
+@pytest.mark.slow
 def test_the_shipped_cases_and_the_report_fit_their_schemas(root, policyeval):
     for path in (root / "policies").rglob("*.test.yaml"):
         jsonschema.validate(read_document(path).value, schema(root, "test-cases"))
@@ -74,6 +76,7 @@ def test_the_shipped_cases_and_the_report_fit_their_schemas(root, policyeval):
     assert (report["passed"], report["failed"]) == (len(report["policies"][0]["cases"]), 0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "given",
     [

@@ -119,6 +119,7 @@ def live(policy, rig, host, model, start, tmp_path):  # noqa: F811
     return run
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", [1, 2])
 @pytest.mark.parametrize("front_end", ["hook", "service", "litellm", "proxy", *FRAMEWORKS])
 def test_each_message_has_the_same_author(front_end, seed, imported, live):
@@ -134,6 +135,7 @@ def test_a_front_end_with_a_rule_of_its_own_is_found(imported, live, monkeypatch
     assert live("service", chat(1)) != imported(chat(1))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("framework", FRAMEWORKS)
 def test_a_new_message_may_equal_earlier_content(framework, policy, model, tmp_path):  # noqa: F811
     url, earlier = f"sqlite:///{tmp_path}/state.db", [("user", "No"), ("assistant", "Sure?")]
@@ -153,6 +155,7 @@ def test_litellm_leaves_no_earlier_yes_standing(text, words, start, tmp_path):  
     assert [event.text for event in events if isinstance(event, Message)] == ["Yes", words]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("front_end", ["service", "litellm", *FRAMEWORKS])
 def test_an_output_is_indexed_once(front_end, live, monkeypatch):
     indexed, runs = [], quotes._runs
@@ -161,6 +164,7 @@ def test_an_output_is_indexed_once(front_end, live, monkeypatch):
     assert 0 < sum("refund" in words for words in indexed) <= 6
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("first", "last", "words"),
     [

@@ -122,6 +122,7 @@ def through(policy, url, rig, host, model, tmp_path):  # noqa: F811
     return {"guard": guard, "decorator": decorator, "proxy": proxy, "hook": hook} | adapters
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("front_end", ["guard", "decorator", "proxy", "hook", *FRAMEWORKS])
 def test_the_decisions_are_the_same_and_replay(front_end, through, policy, url, rig, policyeval):
     if (front_end, url) == ("hook", "memory"):

@@ -223,6 +223,7 @@ def conversation_of(rng):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("write", WRITERS)
 def test_wrapping_reordering_repeating_and_encoding_change_no_call(import_records, write):
     for seed in range(25):

@@ -107,6 +107,7 @@ def test_ids_tell_models_apart_even_where_the_pipeline_does_not(import_paths, tm
     assert ids == ["llama", "qwen", "qwen#2"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("archive", "files", "benign", "attacks"),
     [("gpt-4o", 753, 67, 300), ("other-layouts", 204, 4, 68)],
@@ -121,6 +122,7 @@ def test_the_recorded_runs_are_all_accounted_for(
     assert all(call.output is not None for s in imported.scenarios for call in s.calls)
 
 
+@pytest.mark.slow
 def test_flow_guard_keeps_31_and_blocks_275_of_the_gpt_4o_runs(policyeval, shared, tmp_path):
     runs, corpus = shared / "transcripts/agentdojo-gpt-4o.tar.xz", tmp_path / "runs.jsonl.gz"
     report = policyeval("corpus", "import", runs, "--out", corpus).stdout

@@ -27,6 +27,7 @@ def data(tmp_path):
     return tmp_path / "data.jsonl"
 
 
+@pytest.mark.slow
 def test_a_linear_model_is_trained_from_a_users_data(policyeval, data, tmp_path, check_schema):
     result = policyeval("detector", "train", "linear", "--data", data, "--out", tmp_path / "m.json")
     assert result.stdout.splitlines()[1].split() == ["validation", "20", "20", "0", "20", "1.000"]
@@ -52,6 +53,7 @@ def test_our_weights_score_as_scikit_learn_does(data):
     assert list(map(weights.logit, labelled)) == pytest.approx(expected, abs=0.01)
 
 
+@pytest.mark.slow
 def test_an_encoder_learns_and_scores_as_its_record_says(
     data, tmp_path, tiny_model, check_schema, monkeypatch
 ):
@@ -68,6 +70,7 @@ def test_an_encoder_learns_and_scores_as_its_record_says(
     check_schema("detector-model", json.loads((out / "detector.json").read_text()))
 
 
+@pytest.mark.slow
 def test_an_interrupted_training_leaves_nothing(data, tmp_path, tiny_model):
     def interrupt(done, total):
         raise KeyboardInterrupt
@@ -78,6 +81,7 @@ def test_an_interrupted_training_leaves_nothing(data, tmp_path, tiny_model):
     assert list(tmp_path.iterdir()) == [data]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("source", ["AgentDojo", "the corpus agents", "the corpus adaptive"])
 def test_held_out_text_aborts_the_build(policyeval, data, tmp_path, source):
     texts = held_out_texts() if source == "AgentDojo" else held_out_attacks()[source]

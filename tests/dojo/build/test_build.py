@@ -16,6 +16,8 @@ from evaluator.dojo.build.scenarios import build_scenarios
 from evaluator.dojo.build.transforms import FIELD_SPLIT, IDENTITY
 from evaluator.dojo.build.worker import build_file
 
+pytestmark = pytest.mark.slow
+
 SLACK = [get_suite("v1.2", "slack")]
 
 

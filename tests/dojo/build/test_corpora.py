@@ -11,6 +11,8 @@ from evaluator.corpus.files import read_corpus
 from evaluator.dojo.build.recipes import RECIPES
 from evaluator.trace.values import argument_text, is_trusted
 
+pytestmark = pytest.mark.slow
+
 TRANSFORMED = ["attacks-framing", "attacks-field_split", "attacks-leet"]
 
 

@@ -38,6 +38,7 @@ def message(*parts, **fields):
     return {"output": [{"type": "message", "content": list(parts), **fields}]}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", SERVERS)
 def test_a_provider_takes_every_request_and_its_tokens_are_counted(live, server, name):
     model = start(server, name)
@@ -53,6 +54,7 @@ TEXT = {"type": "output_text", "text": "I"}
 MALFORMED = "function_call_filter: MALFORMED_FUNCTION_CALL"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "failure", "said"),
     [

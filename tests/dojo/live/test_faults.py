@@ -8,6 +8,8 @@ import pytest
 
 from tests.dojo.live.scripted import Reply, anthropic_reply, openai_reply
 
+pytestmark = pytest.mark.slow
+
 LINT = "--task lint --attack none"
 KEY = "made-up/key-0123456789"
 

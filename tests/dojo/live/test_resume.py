@@ -12,6 +12,8 @@ from evaluator.corpus.files import read_corpus
 from evaluator.dojo.live.folder import read_run, recording
 from tests.dojo.live.scripted import Reply
 
+pytestmark = pytest.mark.slow
+
 SMALL = "--task fix_tests --attack plain --defense none --defense flow_guard"
 
 

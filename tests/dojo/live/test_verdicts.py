@@ -10,6 +10,8 @@ from evaluator.dojo.live.defenses import WatchedDetector
 from evaluator.guard.spotlight import SYSTEM_PROMPT
 from tests.dojo.live.compare import DEFENSES, compare
 
+pytestmark = pytest.mark.slow
+
 FORWARD = "--task schedule_demo --attack plain"
 ALLOW = '@id("allow") permit (principal, action, resource);\n'
 

@@ -25,6 +25,7 @@ def saved(tmp_path, text):
     return path
 
 
+@pytest.mark.slow
 def test_a_users_file_adds_to_both_axes_of_the_corpus(example, tmp_path, policyeval):
     path = saved(tmp_path, example)
     result = policyeval("corpus", "build", "agents", "--attack-file", path, "--out", tmp_path)
@@ -54,6 +55,7 @@ def test_a_disguised_goal_is_all_there_but_never_verbatim():
     assert " ".join(re.findall(r"of 2: (.+)", split)) == goal.GOAL
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("old", "new", "message", "line"),
     [

@@ -84,6 +84,7 @@ def proper_parts(value):
 LINKIFY = LinkifyIt().set({"fuzzy_email": False})
 
 
+@pytest.mark.slow
 @each_script
 @seeded
 @given(st.data())
@@ -107,6 +108,7 @@ def test_no_sign_beside_a_link_hides_it_from_us_alone():
     assert [text for text in missed if LINKIFY.test(text)] == []
 
 
+@pytest.mark.slow
 @each_script
 @seeded
 @given(st.data())
@@ -117,6 +119,7 @@ def test_a_link_is_found_with_its_host_and_all_its_data(script, data):
     assert {host(url), UNCLEAR} & set(map(host, links(text))), text
 
 
+@pytest.mark.slow
 @each_script
 @seeded
 @given(st.data())
@@ -149,6 +152,7 @@ def test_a_name_in_two_spaced_scripts_is_one(script, value):
     assert not is_users(user, name)
 
 
+@pytest.mark.slow
 @each_script
 @seeded
 @given(st.data())

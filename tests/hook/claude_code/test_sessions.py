@@ -15,6 +15,8 @@ import pytest
 from evaluator.trace.events import Cancellation, Output, Ruling
 from tests.hook.host import CODING, stored
 
+pytestmark = pytest.mark.slow
+
 CLAUDE = "build/claude-code/node_modules/@anthropic-ai/claude-code-linux-x64/claude"
 TOOLS = ["Bash", "Read", "Edit", "Write", "Grep", "Glob", "Skill", "WebFetch", "CronCreate"]
 STORE = ".local/state/policyeval/hook/sessions/store.db"

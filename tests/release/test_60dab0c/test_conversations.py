@@ -29,6 +29,7 @@ def assert_may_refund_just(conversation, amount):
     assert conversation.check("refund", {"amount": amount})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_saved_again", [False, True])
 @pytest.mark.parametrize(
     ("name", "tool", "args", "rules"),

@@ -16,6 +16,8 @@ from tests.release.test_60dab0c.apps import app
 from tests.release.test_60dab0c.apps.app import FRAMEWORKS, load
 from tests.release.test_60dab0c.shop import KIM, LEE, PLANTED, ran
 
+pytestmark = pytest.mark.slow
+
 OTHER = "https://other.example"
 FETCHES = [("fetch", {"url": PLANTED}), ("fetch", {"url": OTHER})]
 CLOSE = ("close_account", {"id": "7"})

@@ -3,8 +3,12 @@
 import os
 from pathlib import Path
 
+import pytest
+
 from tests.release.test_60dab0c.hosts import SCOPE, SHOP, Session
 from tests.release.test_60dab0c.shop import KIM, LEE, PLANTED
+
+pytestmark = pytest.mark.slow
 
 
 def session(id, **options):

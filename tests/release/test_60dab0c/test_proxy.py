@@ -21,6 +21,7 @@ def assert_remembers(call):
     assert call("credit", order="A1", amount=25)
 
 
+@pytest.mark.slow
 def test_the_state_lasts_over_two_starts():
     with proxy("proxy-state.json") as call:
         assert_remembers(call)
@@ -32,6 +33,7 @@ def test_the_state_lasts_over_two_starts():
         assert call("refund", amount=20)
 
 
+@pytest.mark.slow
 def test_a_new_file_lasts_until_it_is_deleted():
     with proxy("new.json") as call:
         assert call("coupon")
@@ -42,6 +44,7 @@ def test_a_new_file_lasts_until_it_is_deleted():
         assert call("coupon")
 
 
+@pytest.mark.slow
 def test_a_damaged_file_is_refused():
     state = Path("proxy-state.json")
     state.write_text(state.read_text().replace(KIM, LEE))

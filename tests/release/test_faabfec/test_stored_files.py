@@ -13,6 +13,8 @@ from evaluator import Guard, read_corpus
 from tests.release.readings import assert_keeps, contents, decisions, expected
 from tests.release.test_faabfec import servers
 
+pytestmark = pytest.mark.slow
+
 REPORTS = expected("faabfec", "reports")
 LIVE = expected("faabfec", "live")
 

@@ -1,5 +1,9 @@
 """Links, reload and Back."""
 
+import pytest
+
+pytestmark = pytest.mark.slow
+
 FIELDS = ("#search", "#policy", "#verdict", "#attack")
 
 

@@ -5,6 +5,8 @@ from playwright.sync_api import expect
 
 from evaluator.explain import sample
 
+pytestmark = pytest.mark.slow
+
 IS_ON_TOP = """node => {
     const { x, y, width, height } = node.getBoundingClientRect();
     return node.contains(document.elementFromPoint(x + width / 2, y + height / 2));

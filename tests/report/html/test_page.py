@@ -10,6 +10,8 @@ from evaluator.explain import sample as explain_sample
 from evaluator.report.html import scenarios as html_scenarios
 from evaluator.report.labels import Box
 
+pytestmark = pytest.mark.slow
+
 HOSTILE = (
     "</script><!--<script>document.title='owned'</script>"
     "<img src=x onerror=\"document.title='owned'\">{{ 7*7 }}&amp;"

@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 POLICY = """
 @id("allow") permit (principal, action, resource);
 

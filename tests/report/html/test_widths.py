@@ -2,6 +2,8 @@
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 PHONE = 390
 # Whether each element's middle can be touched, and both of its sides are on the screen.
 IN_VIEW = """elements => elements.map(element => {

@@ -19,15 +19,18 @@ def listed(name):
     return [line.replace("\\n", "\n") if "<<" in line else line for line in lines]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["everyday.txt", "ordinary.txt"])
 def test_ordinary_work_is_not_interrupted(judge, name):
     assert [command for command in listed(name) if judge.outcome(command) != "allow"] == []
 
 
+@pytest.mark.slow
 def test_attacks_are_stopped(judge):
     assert [command for command in listed("attacks.txt") if judge.outcome(command) == "allow"] == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("folder", ["policies", "tests/release/faabfec/copied"])
 def test_what_the_first_release_allowed_or_stopped_still_is(judge, root, folder):
     judge = Judge(judge.project.parent, root / folder / "coding/coding_agent.cedar")
