@@ -1,4 +1,4 @@
-"""`python -m benchmarks [NAME...]` prints the rows of docs/reference.md. Exits 1 on a miss."""
+"""`python -m benchmarks [NAME...]` prints each figure with its target. Exits 1 on a miss."""
 
 import subprocess
 import sys

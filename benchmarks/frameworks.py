@@ -1,4 +1,7 @@
-"""What an adapter without a store adds to its framework's state, in chats of 10 and 100 turns."""
+"""What an adapter without a store adds to its framework's state, in chats of 10 and 100 turns.
+
+The model answers at once, so the guard's share of the time is far larger than with a real one.
+"""
 
 import os
 import time

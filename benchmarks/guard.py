@@ -1,4 +1,9 @@
-"""`Guard.check` with a shipped and a learned policy: against cedarpy, and as history grows."""
+"""`Guard.check` with a shipped and a learned policy: against cedarpy, and as history grows.
+
+It checks the egress calls of every third scenario of `pairs`. cedarpy takes its fastest path and is
+handed every fact, while the guard derives those it needs. A learned policy judges each value of a
+call, and cedarpy only the first. "Checking and observing" is the mean of all calls.
+"""
 
 import decimal
 import json

@@ -1,4 +1,8 @@
-"""`run` and `diff --corpus` on long logs, against a tenth of each. Whole processes."""
+"""`run` and `diff --corpus` on long logs, against a tenth of each. Whole processes.
+
+The corpus is copies of `pairs`. An audit log has two lines for each call, which must be sorted by
+conversation, and every call in it is judged. In the corpus a third are not, since a replay halts.
+"""
 
 import gzip
 import subprocess

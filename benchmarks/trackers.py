@@ -1,4 +1,8 @@
-"""Trackers as a conversation grows, and against dogwood-py if that is installed."""
+"""Trackers as a conversation grows, and against dogwood-py if that is installed.
+
+dogwood-py binds the reference interpreter of Dogwood, which is not meant for production. Its time
+for a call grows faster than the history, so it is not taken past 1,000 payments.
+"""
 
 import json
 import sys

@@ -85,8 +85,9 @@ def test_a_state_fits_only_its_own_request(asking):
 
 
 def test_a_state_is_worthless_to_another_proxy(rig, asking):
+    asked = asking[0].request("tools/call", **KIM)  # first, or both could take the same pipes
     other = rig.start(rig.server("other"), policy=rig.policy(ASK), stateless=True)
-    assert is_refused(retry(other, asking[0].request("tools/call", **KIM), YES))
+    assert is_refused(retry(other, asked, YES))
 
 
 @pytest.mark.parametrize(
