@@ -11,14 +11,7 @@ from evaluator.cli.options import guard as guard_options
 @click.command()
 @options.policy()
 @click.option("--host", metavar="HOST", default="127.0.0.1", show_default=True, help="Listen here.")
-@click.option(
-    "--port",
-    metavar="N",
-    type=click.IntRange(0, 65535),
-    default=8470,
-    show_default=True,
-    help="0 picks a free one.",
-)
+@options.port(8470)
 @click.option(
     "--keys",
     "keys_file",

@@ -7,7 +7,7 @@ from dataclasses import replace
 from evaluator.guard.guard import Guard
 from evaluator.guard.handle import ConversationHandle, settings_of
 from evaluator.guard.questions import Question
-from evaluator.store.base import DENIED, WAITING, Flagged
+from evaluator.store.base import DENIED, WAITING, Flagged, Stream
 from evaluator.trace.events import Approval, Event, Ruling
 
 
@@ -43,9 +43,8 @@ class Inbox:
 
     def find(self, id: str) -> tuple[Flagged, Question] | None:
         """The ruling that opened this question, and the question as it stands."""
-        stream = self._store.find_question(self._tenant, id)
-        handle = stream and ConversationHandle.find(self._guard, stream.address.name, stream.key)
-        if stream and handle and (question := handle.question(id)):
+        if located := self._locate(id):
+            stream, handle, question = located
             for position, event in enumerate(handle.events):
                 if isinstance(event, Ruling) and event.question == id:
                     return Flagged(stream, position, event), question
@@ -53,10 +52,9 @@ class Inbox:
 
     def answer(self, id: str, is_approved: bool, by: str) -> Question | None:
         """None if there is no such question. Raises ClosedError unless this is its first answer."""
-        found = self._store.find_question(self._tenant, id)
-        handle = found and ConversationHandle.find(self._guard, found.address.name, found.key)
-        if not handle or not (question := handle.question(id)):
+        if not (located := self._locate(id)):
             return None
+        _, handle, question = located
 
         def build(now: float) -> Sequence[Event]:
             if question.status != "waiting":
@@ -66,3 +64,10 @@ class Inbox:
 
         handle._state.transact(build)
         return question
+
+    def _locate(self, id: str) -> tuple[Stream, ConversationHandle, Question] | None:
+        stream = self._store.find_question(self._tenant, id)
+        handle = stream and ConversationHandle.find(self._guard, stream.address.name, stream.key)
+        if stream and handle and (question := handle.question(id)):
+            return stream, handle, question
+        return None

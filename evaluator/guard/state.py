@@ -86,7 +86,7 @@ class ConversationState:
         try:
             self.run(self._store_waiting)
         except StoreError as error:
-            _log.warning(printable(cause_of(error)))
+            _log.warning(printable(_cause(error)))
             return False
         return True
 
@@ -94,7 +94,7 @@ class ConversationState:
         try:
             self.run(self._cancel, id)
         except StoreError as error:
-            _log.warning(printable(cause_of(error)))
+            _log.warning(printable(_cause(error)))
 
     def withdraw(self, call: Proposal) -> None:
         """It was allowed, and its caller is not told so. Without an id, it goes on counting."""
@@ -193,7 +193,7 @@ class ConversationState:
             decision, shadow = as_told(ruling), ruling.candidate
             is_overruled = is_refused  # the policy may allow it by now
         except Exception as error:
-            decision, is_overruled = failure(cause_of(error)), True
+            decision, is_overruled = failure(_cause(error)), True
             _log.warning(printable(decision.errors[0]))
         if decision.outcome not in unrecorded:
             told = decision if refusal is None else refusal
@@ -389,7 +389,7 @@ def _at(now: float, event: Event) -> Event:
     return event._replace(time=now)
 
 
-def cause_of(error: Exception) -> str:
+def _cause(error: Exception) -> str:
     if isinstance(error, StoreError):
         return error.message + (f" ({error.hint})" if error.hint else "")
     if isinstance(error, OSError):

@@ -2,18 +2,12 @@
 
 import click
 
+from evaluator.cli import options
 from evaluator.cli.options import detector as detector_options
 
 
 @click.command("serve")
-@click.option(
-    "--port",
-    metavar="N",
-    type=click.IntRange(0, 65535),
-    default=8471,
-    show_default=True,
-    help="0 picks a free one.",
-)
+@options.port(8471)
 @detector_options.model
 def command(
     model: str,

@@ -58,6 +58,17 @@ def policy(name: str = "policy", **settings: Any) -> Callable[[F], F]:
     return click.argument(name, shell_complete=shipped_names("policies", ".cedar"), **settings)
 
 
+def port(default: int) -> Callable[[F], F]:
+    return click.option(
+        "--port",
+        metavar="N",
+        type=click.IntRange(0, 65535),
+        default=default,
+        show_default=True,
+        help="0 picks a free one.",
+    )
+
+
 def seconds(context: click.Context, parameter: click.Parameter, given: str | None) -> float | None:
     """A callback for a length of time."""
     from evaluator.cedar.extensions import parse_duration
