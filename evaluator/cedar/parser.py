@@ -2,14 +2,10 @@
 
 from typing import Any
 
-from lark import Token, UnexpectedCharacters, UnexpectedToken
-
 from evaluator.base.errors import InputError, Place, Source
 from evaluator.base.limits import MEGABYTE
 from evaluator.base.text import shorten
 from evaluator.cedar import limits
-from evaluator.cedar.builder import TOO_DEEP, TOO_LARGE, extent
-from evaluator.cedar.grammar import load_parser
 from evaluator.cedar.nodes import Constant, Rule
 from evaluator.cedar.strings import SyntaxFault
 from evaluator.cedar.tree import walk
@@ -45,6 +41,12 @@ def _check_text(source: Source) -> None:
 
 def _parse(text: str) -> list[dict[str, Any]]:
     """Tokens are fed one by one, so that a limit stops the parser as soon as it is passed."""
+    # lark is slow to import, and the hook, which keeps its loaded policy, parses nothing.
+    from lark import Token, UnexpectedCharacters, UnexpectedToken
+
+    from evaluator.cedar.builder import TOO_DEEP, extent
+    from evaluator.cedar.grammar import load_parser
+
     parser: Any = load_parser().parse_interactive(text)
     state = parser.parser_state
     previous: Token | None = None
@@ -89,6 +91,8 @@ def _named(drafts: list[dict[str, Any]], source: Source) -> tuple[Rule, ...]:
 
 def _check_range(rules: tuple[Rule, ...]) -> None:
     """2**63 is a valid literal only with a minus sign, which has become part of it by now."""
+    from evaluator.cedar.builder import TOO_LARGE
+
     for rule in rules:
         for condition in rule.conditions:
             for node in walk(condition.body):

@@ -3,8 +3,6 @@
 import re
 from collections.abc import Iterator, Sequence
 
-import cedarpy
-
 from evaluator.base.errors import InputError, Place
 from evaluator.cedar import nodes
 from evaluator.cedar.nodes import Rule
@@ -45,6 +43,8 @@ def validate(rules: Sequence[Rule], tables: Tables, schema: str) -> None:
 
 def _errors(text: str, schema: str) -> list[tuple[int | None, str]]:
     """Each error with its rule's position, in a fixed order."""
+    import cedarpy  # slow, and the hook, which keeps its loaded policy, validates nothing
+
     errors = []
     for error in cedarpy.validate_policies(text, schema).errors:
         number = error.policy_id.removeprefix("policy")

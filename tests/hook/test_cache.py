@@ -30,6 +30,15 @@ def test_a_later_event_validates_nothing(host, validations):
     assert (host.check(*LIST), validations) == ("allow", [])
 
 
+@pytest.mark.slow
+def test_a_later_event_imports_neither_parser_nor_validator(host, validations):
+    event = host.event("PreToolUse", tool_name=LIST[0], tool_input=LIST[1])
+    process = host.start(env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
+    imported = set(process.communicate(event)[1].split())
+    assert process.returncode == 0
+    assert imported & {"sqlite3", "lark", "cedarpy"} == {"sqlite3"}
+
+
 @pytest.mark.parametrize(
     ("name", "outcome"),
     [
