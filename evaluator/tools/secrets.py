@@ -54,13 +54,25 @@ _SEPARATORS = (
     r">",  # XML
     rf"(?:{_QUOTE}|\*\*)?\]?[ \t]*(?::[ \t]*\w+ =|:=|=>|:\*\* |[:=])[ \t]*(?:\[\s*)?",
 )
+_GAP = r"(?:\s|\\[nrt])+"
+_NETRC = (
+    rf"(?:machine{_GAP}\S+|default{_GAP}login{_GAP}\S+)"
+    rf"(?:{_GAP}(?:login|account|port){_GAP}\S+)*{_GAP}password{_GAP}"
+)
 # A name and what leads from it to its value, as in code, a setting, a header or an option.
 _ANNOUNCEMENT = (
     rf"(?i){_NAME}(?:{'|'.join(_SEPARATORS)})"
     rf"(?:(?:{_QUOTE})?(?:basic|bearer|token|bot|apikey) +)?|--[a-z-]*{_NAME} +|bearer +"
     r"| (?:-u|--user) +[\w.@-]+:"  # as curl takes a login
+    f"|{_NETRC}"
 )
-_SECRETS_NAME = re.compile(f"(?i){_NAME}$")
+# A header or an option of curl's, with all its cookies. Only those that keep a login are secrets.
+_COOKIES = (
+    rf"(?i)(?:cookies?(?:{_QUOTE})?\]?[ \t]*[:=]|--cookie | -b )[ \t[]*(?:{_QUOTE})?"
+    r"""(?:=\\*"[^"\n]*"|[^\n"'])+"""
+)
+_SESSION_COOKIE = re.compile(r"(?i)(?:sess|sid|auth|token|jwt|login|logged|remember)[\w.-]{0,60}=")
+_SECRETS_NAME = re.compile(f"(?i)(?:{_NAME}|cookies?)$")
 _IS_CHOSEN = re.compile(f"(?i){_PASSWORD}|secret")  # by a person, so it may be made of words
 _MAY_BE_SHORT = re.compile(f"(?i){_PASSWORD}|basic +$")
 # Tokens that mark a place in a list, and keys that open nothing.
@@ -98,7 +110,7 @@ def find_secrets(text: str) -> Iterator[tuple[int, int]]:
     """Where each starts, and how far it was read. The words that announce it are left out."""
     # One byte for each character, so that the positions hold.
     data = text.encode("ascii", "replace")
-    anything, shapes, in_url, announcement = _searches()
+    anything, shapes, in_url, announcement, cookies = _searches()
     if not anything.search(data):
         return
     for match in shapes.finditer(data):
@@ -108,9 +120,11 @@ def find_secrets(text: str) -> Iterator[tuple[int, int]]:
     for match in in_url.finditer(data):
         if not _is_placeholder(text[match.start(1) : match.end(1)][:_LONGEST]):
             yield match.span(1)
+    names = [match.span() for match in announcement.finditer(data)]
+    for header in cookies.finditer(data):
+        names += (name.span() for name in _SESSION_COOKIE.finditer(text, *header.span()))
     reached = 0
-    for match in announcement.finditer(data):
-        start, end = match.span()
+    for start, end in sorted(names):
         if end >= reached and (span := _announced(text, start, end)):
             reached = span[1]  # a name inside a secret announces nothing new
             yield span
@@ -126,11 +140,7 @@ def has_secret(text: str, name: str = "") -> bool:
     """`name` is the key under which the text stands in an object."""
     if any(find_secrets(text)):
         return True
-    return is_secrets_name(name) and any(find_secrets(with_name(name, text[:_LONGEST])))
-
-
-def is_secrets_name(name: str) -> bool:
-    return _ends_in_name(name[-_SHORTEST_KEY * 2 :])
+    return _ends_in_name(name[-_SHORTEST_KEY * 2 :]) and any(find_secrets(with_name(name, text)))
 
 
 @lru_cache(maxsize=1024)
@@ -142,7 +152,7 @@ def _ends_in_name(ending: str) -> bool:
 def _searches() -> list[Any]:
     import re2
 
-    parts = (_SHAPES, _IN_URL, _ANNOUNCEMENT)
+    parts = (_SHAPES, _IN_URL, _ANNOUNCEMENT, _COOKIES)
     return [re2.compile(each.encode()) for each in ("|".join(f"(?:{p})" for p in parts), *parts)]
 
 
