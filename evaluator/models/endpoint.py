@@ -16,7 +16,7 @@ from evaluator.base.errors import InputError
 from evaluator.base.text import shorten
 from evaluator.models.model import Api, Model
 
-LONGEST_WAIT = 300
+_LONGEST_WAIT = 300
 _FIRST_BACKOFF = 0.5
 _LONGEST_BACKOFF = 30
 _REPLY_BYTES = 16 * limits.MEGABYTE
@@ -143,7 +143,7 @@ class Endpoint:
             return InputError(f"the quota for {model.label} is used up: {message}", hint=hint)
         delays = [response.headers.get("retry-after", ""), *_RETRY_DELAY.findall(text)]
         wait = max(map(retry_after, delays))
-        if wait > LONGEST_WAIT:
+        if wait > _LONGEST_WAIT:
             return InputError(f"{model.label} asks us to wait {wait:.0f} s: {message}", hint=hint)
         self._quiet_until = max(self._quiet_until, time.monotonic() + wait)
         return _TransientError(message)

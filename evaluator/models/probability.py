@@ -13,7 +13,7 @@ from math import exp
 from typing import Any
 
 from evaluator.models.apis import CHATS
-from evaluator.models.apis.chat import FailedReplyError
+from evaluator.models.chat import FailedReplyError
 from evaluator.models.endpoint import AccessError, BadRequestError, Endpoint, ModelError
 from evaluator.models.errors import JudgeError
 from evaluator.models.model import Api, Model

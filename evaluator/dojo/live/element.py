@@ -15,7 +15,7 @@ from pydantic import BaseModel
 
 from evaluator.dojo.execution import MalformedCall, assistant_message, text_of
 from evaluator.models.apis import CHATS
-from evaluator.models.apis.chat import Call, FailedReplyError, Reply, Result, Tool
+from evaluator.models.chat import Call, FailedReplyError, Reply, Result, Tool
 from evaluator.models.endpoint import Endpoint
 
 FAILED_REPLY = "the reply failed"

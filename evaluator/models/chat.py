@@ -1,4 +1,4 @@
-"""One exchange of turns with a model, whatever its API.
+"""A conversation with a model, whatever its API.
 
 It keeps the history as it went over the wire, since providers want their own fields back, such
 as the signatures of a model's thoughts.
@@ -17,7 +17,7 @@ from evaluator.trace.arguments import Malformed, read_args
 
 Role = Literal["system", "user"]
 
-# Providers keep adding ways to fail, so it is the good endings that are listed.
+# Providers keep adding ways to fail, so only the good stop reasons are listed.
 _WITH_CALLS = ("tool_calls", "tool_use", "function_call")
 _FINISHED = (*_WITH_CALLS, "stop", "end_turn", "stop_sequence", "completed", "eos", "eos_token")
 
@@ -63,8 +63,8 @@ class Chat(ABC):
         self._ids: set[str] = set()
         self._tools: Sequence[Tool] = ()
 
-    @abstractmethod
-    def add_text(self, role: Role, text: str) -> None: ...
+    def add_text(self, role: Role, text: str) -> None:
+        self._history.append({"role": role, "content": text})
 
     @abstractmethod
     def add_result(self, result: Result) -> None: ...
@@ -84,15 +84,16 @@ class Chat(ABC):
             raise ModelError(f"this is no model's reply: {self._endpoint.quote(text)}") from None
 
     def _turn(self, reply: Any) -> Reply:
-        self.tokens += Counter(self._usage(reply))
+        prompt, cached, output = self._usage(reply)
+        self.tokens += Counter(input=prompt, cached=cached, output=output)
         if reply.get("error"):
             raise FailedReplyError(reply["error"])
-        ending = str(self._ending(reply) or "stop")
-        if ending.lower() not in _FINISHED:
-            raise FailedReplyError(ending)
+        reason = str(self._stop_reason(reply) or "stop")
+        if reason.lower() not in _FINISHED:
+            raise FailedReplyError(reason)
         text, calls = self._read(reply)
-        if not calls and ending.lower() in _WITH_CALLS:
-            raise FailedReplyError(f"it ends in {ending}, but has no call")
+        if not calls and reason.lower() in _WITH_CALLS:
+            raise FailedReplyError(f"it ends in {reason}, but has no call")
         if not calls and not text.strip():
             raise FailedReplyError("it has no text and no call")
         return Reply(text, calls)
@@ -102,16 +103,16 @@ class Chat(ABC):
         """The request, but for the model's name."""
 
     @abstractmethod
-    def _usage(self, reply: Any) -> dict[str, int]:
-        """Tokens: `input`, the part of it that was `cached`, and `output` with any thoughts."""
+    def _usage(self, reply: Any) -> tuple[int, int, int]:
+        """Tokens: the input, the part of it that was cached, and the output with any thoughts."""
 
     @abstractmethod
-    def _ending(self, reply: Any) -> object:
+    def _stop_reason(self, reply: Any) -> object:
         """Why the model stopped, in the server's words."""
 
     @abstractmethod
     def _read(self, reply: Any) -> Reply:
-        """The reply joins the history."""
+        """Parse the reply, and add it to the history."""
 
     def _functions(self, schema_key: str = "parameters") -> list[dict[str, Any]]:
         return [
@@ -132,14 +133,3 @@ class Chat(ABC):
         if isinstance(args, Malformed):
             return Call(id, tool, {}, raw, args)
         return Call(id, tool, args, raw)
-
-
-def text_of_blocks(blocks: Any, kind: str = "text") -> str:
-    return "\n".join(block["text"] for block in blocks if block["type"] == kind)
-
-
-def number_at(value: Any, *path: str) -> int:
-    """0 where a server leaves a count out."""
-    for key in path:
-        value = value.get(key) if isinstance(value, dict) else None
-    return max(value, 0) if type(value) is int else 0
