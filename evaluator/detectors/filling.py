@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import partial
+from math import inf
 from pathlib import Path
 from time import monotonic
 from typing import cast
@@ -13,7 +14,7 @@ from evaluator.base.progress import Progress, no_progress
 from evaluator.base.spill import SpillMap
 from evaluator.base.text import sha256
 from evaluator.detectors.chunks import chunked
-from evaluator.detectors.loading import RepeatableDetector, load_detector, load_on_worker
+from evaluator.detectors.loading import PortableDetector
 from evaluator.detectors.registry import ModelSettings
 from evaluator.detectors.tables import Recipe, read_table, write_table
 from evaluator.detectors.windows import Window, Windowed, score_chunks
@@ -26,16 +27,6 @@ _SAME_FOR_A_TABLE = ("revision", "positive_label", "chunking")
 class FillResult:
     added: int
     total: int
-
-
-@dataclass(frozen=True)
-class _Model:
-    """What a worker needs to load the same detector."""
-
-    spec: str
-    settings: ModelSettings
-    revision: str
-    threads: int | None
 
 
 def fill_table(
@@ -53,32 +44,32 @@ def fill_table(
     scores = dict(earlier.scores) if earlier else {}
     before = saved = len(scores)
     with SpillMap[str]() as missing:
-        keys = _collect(texts, scores, missing)
-        detector = load_detector(spec, settings)
+        keys = _collect_missing(texts, scores, missing)
+        detector = PortableDetector(spec, settings)
         if earlier:
             _check_same(earlier.recipe, detector.recipe, out)
-        recipe = detector.recipe
-        last_save = monotonic()
+        # The first save comes at once, so that a path that cannot be written costs little.
+        next_save = -inf
         progress(0, len(keys))
-        chunks = chunked(missing.get(key) or "" for key in keys)
         try:
-            for found in _score(detector, spec, settings, chunks, workers):
+            for found in _score(detector, chunked(missing.get(key) or "" for key in keys), workers):
                 done = len(scores) - before
                 scores.update(zip(keys[done : done + len(found)], found, strict=True))
                 progress(len(scores) - before, len(keys))
-                # The first save comes at once, so that a path that cannot be written costs little.
-                if saved == before or monotonic() - last_save > _SAVE_SECONDS:
-                    write_table(out, recipe, scores)
-                    saved, last_save = len(scores), monotonic()
+                if monotonic() > next_save:
+                    write_table(out, detector.recipe, scores)
+                    saved, next_save = len(scores), monotonic() + _SAVE_SECONDS
         finally:
             if len(scores) > saved:
-                write_table(out, recipe, scores)
+                write_table(out, detector.recipe, scores)
     if not out.exists():
-        write_table(out, recipe, scores)
+        write_table(out, detector.recipe, scores)
     return FillResult(len(scores) - before, len(scores))
 
 
-def _collect(texts: Iterable[str], scores: dict[str, float], missing: SpillMap[str]) -> list[str]:
+def _collect_missing(
+    texts: Iterable[str], scores: dict[str, float], missing: SpillMap[str]
+) -> list[str]:
     """Put the texts that have no score into `missing`, and give their keys in order."""
     keys: dict[str, None] = {}
     for text in texts:
@@ -103,35 +94,22 @@ def _check_same(old: Recipe, new: Recipe, path: Path) -> None:
 
 
 def _score(
-    detector: RepeatableDetector,
-    spec: str,
-    settings: ModelSettings,
-    chunks: Iterable[list[str]],
-    workers: Workers,
+    detector: PortableDetector, chunks: Iterable[list[str]], workers: Workers
 ) -> Iterator[list[float]]:
-    threads = None if workers.scheduler else max(1, cores() // (workers.jobs or cores()))
-    model = _Model(spec, settings, detector.recipe.revision, threads)
-    if isinstance(detector, Windowed):
-        classify = detector.classify if workers.in_process else partial(_classify, model)
-        return score_chunks(chunks, detector.windows, partial(workers.map, classify))
-    return workers.map(
-        detector.score if workers.in_process else partial(_score_texts, model), chunks
-    )
+    if not isinstance(detector.loaded, Windowed):
+        return workers.map(partial(_score_texts, detector), chunks)
+    # Otherwise each of several processes on this machine takes every core.
+    is_pool = not (workers.in_process or workers.scheduler)
+    threads = max(1, cores() // (workers.jobs or cores())) if is_pool else None
+    classify = partial(_classify, detector, threads)
+    return score_chunks(chunks, detector.loaded.windows, partial(workers.map, classify))
 
 
-def _score_texts(model: _Model, texts: Sequence[str]) -> list[float]:
-    return _loaded(model).score(texts)
+def _score_texts(detector: PortableDetector, texts: Sequence[str]) -> list[float]:
+    return detector.loaded.score(texts)
 
 
-def _classify(model: _Model, found: Sequence[Window]) -> list[float]:
-    detector = cast(Windowed, _loaded(model))
-    if model.threads:
-        from evaluator.detectors.transformer import use_threads
-
-        use_threads(model.threads)
-    return detector.classify(found)
-
-
-@lru_cache(maxsize=1)
-def _loaded(model: _Model) -> RepeatableDetector:
-    return load_on_worker(model.spec, model.settings, model.revision)
+def _classify(
+    detector: PortableDetector, threads: int | None, found: Sequence[Window]
+) -> list[float]:
+    return cast(Windowed, detector.loaded).classify(found, threads)

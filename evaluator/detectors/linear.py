@@ -55,15 +55,13 @@ class LinearDetector:
 
 
 def write_weights(path: Path, weights: Weights, training: Mapping[str, Any]) -> None:
-    model = {
-        "format": 1,
-        "kind": "linear",
-        "chunking": CHUNKING,
-        "training": training,
-        "bias": weights.bias,
-        "terms": weights.terms,
-    }
+    model = trained_model("linear", training=training, bias=weights.bias, terms=weights.terms)
     write_packed(path, json.dumps(model, separators=(",", ":")))
+
+
+def trained_model(kind: str, **fields: object) -> dict[str, object]:
+    """The document that `detector train` writes."""
+    return {"format": 1, "kind": kind, "chunking": CHUNKING, **fields}
 
 
 def check_trained(root: Node, kind: str) -> None:

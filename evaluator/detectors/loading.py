@@ -4,8 +4,9 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 from evaluator.base import extras, shipped
 from evaluator.base.errors import InputError, Place, did_you_mean
@@ -43,8 +44,26 @@ def load_detector(spec: str, settings: ModelSettings = _NO_SETTINGS) -> Repeatab
     return detector
 
 
-def load_on_worker(spec: str, settings: ModelSettings, revision: str) -> RepeatableDetector:
-    """The same detector that the main process has."""
+class PortableDetector:
+    """A detector that can be sent to workers. Each loads the same model once, on first use."""
+
+    def __init__(self, spec: str, settings: ModelSettings = _NO_SETTINGS) -> None:
+        self.name = spec
+        self._settings = settings
+        self.loaded = load_detector(spec, settings)
+        self.recipe = self.loaded.recipe
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "loaded"}
+
+    @cached_property
+    def loaded(self) -> RepeatableDetector:
+        """Only a copy that was sent to a worker gets here."""
+        return _load_on_worker(self.name, self._settings, self.recipe.revision)
+
+
+@lru_cache(maxsize=8)
+def _load_on_worker(spec: str, settings: ModelSettings, revision: str) -> RepeatableDetector:
     hint = "give every worker the same model and the same release of policyeval"
     try:
         detector = load_detector(spec, settings)
@@ -80,7 +99,8 @@ def _registered(spec: str) -> RegistryEntry | None:
 def _load_transformer(spec: str, settings: ModelSettings) -> RepeatableDetector:
     entry = _registered(spec)
     is_folder = entry is None and os.path.isdir(spec)
-    if entry is None and not is_folder and not _is_hub_id(spec):
+    is_hub_id = _HUB_ID.fullmatch(spec) and not spec.endswith((".json", ".gz"))
+    if not (entry or is_folder or is_hub_id):
         raise InputError("no such file, folder or detector", Place(spec), _hint(spec))
     entry = entry or RegistryEntry(spec)
     given = {key: value for key, value in vars(settings).items() if value is not None}
@@ -89,10 +109,6 @@ def _load_transformer(spec: str, settings: ModelSettings) -> RepeatableDetector:
     from evaluator.detectors.transformer import load_transformer
 
     return load_transformer(spec, entry, is_folder)
-
-
-def _is_hub_id(spec: str) -> bool:
-    return bool(_HUB_ID.fullmatch(spec)) and not spec.endswith((".json", ".gz"))
 
 
 def _hint(spec: str) -> str:

@@ -35,9 +35,12 @@ class Pretrained(NamedTuple):
     tokenizer: Any
     # Parameters that the files lack, and that were set at random.
     missing: set[str]
+    folder: Path
+    # A commit on the hub, or a digest of a local folder.
+    revision: str
 
 
-def download(model: str, revision: str | None) -> Path:
+def _download(model: str, revision: str | None) -> Path:
     """The model's folder in the local cache. Its name is the resolved revision."""
     try:
         with quiet():
@@ -55,7 +58,7 @@ def download(model: str, revision: str | None) -> Path:
         raise InputError(message, Place(model), hint) from error
 
 
-def folder_digest(folder: Path) -> str:
+def _folder_digest(folder: Path) -> str:
     """Stands in for a revision: it changes when the weights, tokenizer or configuration do."""
     digest = hashlib.sha256()
     for path in sorted(path for pattern in _WANTED for path in folder.glob(pattern)):
@@ -64,7 +67,13 @@ def folder_digest(folder: Path) -> str:
     return digest.hexdigest()
 
 
-def load_pretrained(name: str, folder: Path, **settings: Any) -> Pretrained:
+def load_pretrained(
+    name: str, source: str, is_folder: bool, revision: str | None = None, **settings: Any
+) -> Pretrained:
+    """`source` is a folder or a Hugging Face id, and `name` is what the user called it."""
+    if is_folder and revision:
+        raise InputError("a folder has no revisions", Place(name))
+    folder = Path(source) if is_folder else _download(source, revision)
     if not (folder / "config.json").is_file():
         raise InputError("this is not a model: it has no config.json", Place(name))
     if not any(folder.glob("*.safetensors")):
@@ -89,7 +98,8 @@ def load_pretrained(name: str, folder: Path, **settings: Any) -> Pretrained:
     # Without its files, transformers builds a tokenizer that reads every word as unknown.
     if len(tokenizer) <= len(set(tokenizer.all_special_ids)):
         raise InputError("the model has no tokenizer files", Place(name))
-    return Pretrained(model, tokenizer, set(info["missing_keys"]))
+    revision = _folder_digest(folder) if is_folder else folder.name
+    return Pretrained(model, tokenizer, set(info["missing_keys"]), folder, revision)
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 import json
 import logging
 import threading
+from collections import deque
 from concurrent.futures import Future
 from contextlib import suppress
 from http import HTTPStatus
@@ -21,9 +22,10 @@ from evaluator.detectors.tables import is_score
 _HOST = "127.0.0.1"
 _MOST_TEXTS = 1024
 _IDLE_SECONDS = 30
+_Request = tuple[list[str], Future[list[float]]]
 
 
-class _BadRequestError(Exception):
+class _HttpError(Exception):
     def __init__(self, status: HTTPStatus, message: str) -> None:
         super().__init__(message)
         self.status = status
@@ -34,22 +36,18 @@ class Batcher:
 
     def __init__(self, detector: Detector) -> None:
         self._detector = detector
-        self._waiting: list[tuple[list[str], Future[list[float]]]] = []
-        self._queueing = threading.Lock()
+        self._waiting: deque[_Request] = deque()
         self._scoring = threading.Lock()
 
     def score(self, texts: list[str]) -> list[float]:
         answer: Future[list[float]] = Future()
-        with self._queueing:
-            self._waiting.append((texts, answer))
+        self._waiting.append((texts, answer))
         with self._scoring:
             if not answer.done():
-                with self._queueing:
-                    turn, self._waiting = self._waiting, []
-                self._answer(turn)
+                self._answer([self._waiting.popleft() for _ in range(len(self._waiting))])
         return answer.result()
 
-    def _answer(self, turn: list[tuple[list[str], Future[list[float]]]]) -> None:
+    def _answer(self, turn: list[_Request]) -> None:
         distinct = list(dict.fromkeys(text for texts, _ in turn for text in texts))
         try:
             scores = dict(zip(distinct, self._detector.score(distinct), strict=True))
@@ -95,7 +93,7 @@ class _Handler(BaseHTTPRequestHandler):
         status = HTTPStatus.OK
         try:
             body = self._route()
-        except _BadRequestError as error:
+        except _HttpError as error:
             status, body = error.status, {"error": str(error)}
         data = json.dumps({"format": 1, **body}).encode() + b"\n"
         self.send_response(status)
@@ -114,32 +112,32 @@ class _Handler(BaseHTTPRequestHandler):
         # A web page can reach loopback too, directly or by pointing its own name at it.
         host = self.headers.get("Host", _HOST).lower().partition(":")[0]
         if "Origin" in self.headers or host not in (_HOST, "localhost"):
-            raise _BadRequestError(HTTPStatus.FORBIDDEN, "only programs on this machine may ask")
+            raise _HttpError(HTTPStatus.FORBIDDEN, "only programs on this machine may ask")
         if (self.command, self.path) == ("GET", "/health"):
             return {"status": "ok", "detector": self.server.recipe.to_json()}
         if (self.command, self.path) != ("POST", "/score"):
-            raise _BadRequestError(HTTPStatus.NOT_FOUND, "use POST /score or GET /health")
+            raise _HttpError(HTTPStatus.NOT_FOUND, "use POST /score or GET /health")
         texts = self._texts()
         try:
             return {"scores": self.server.batcher.score(texts)}
         except Exception as error:
             message = f"the detector failed: {error}"
             logging.getLogger("policyeval").warning(printable(message))
-            raise _BadRequestError(HTTPStatus.INTERNAL_SERVER_ERROR, message) from error
+            raise _HttpError(HTTPStatus.INTERNAL_SERVER_ERROR, message) from error
 
     def _texts(self) -> list[str]:
         length = self.headers.get("Content-Length", "")
         if not (length.isascii() and length.isdigit() and len(length) < 20):
-            raise _BadRequestError(HTTPStatus.LENGTH_REQUIRED, "the request needs a Content-Length")
+            raise _HttpError(HTTPStatus.LENGTH_REQUIRED, "the request needs a Content-Length")
         if int(length) > REQUEST_BYTES:
-            raise _BadRequestError(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, TOO_LARGE)
+            raise _HttpError(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, TOO_LARGE)
         try:
             source = decode_source("request", self.rfile.read(int(length)))
             request = Node(parse_json(source.text, source.path), Place(source.path))
             request.check_fields(("texts",))
             if len(request.require("texts", list)) > _MOST_TEXTS:
                 message = f"a request may hold at most {_MOST_TEXTS:,} texts"
-                raise _BadRequestError(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, message)
+                raise _HttpError(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, message)
             return list(request.texts("texts") or ())
         except InputError as error:
-            raise _BadRequestError(HTTPStatus.BAD_REQUEST, error.message) from error
+            raise _HttpError(HTTPStatus.BAD_REQUEST, error.message) from error

@@ -3,10 +3,10 @@
 import re
 import threading
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import chain
 from math import isnan
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -16,9 +16,8 @@ from evaluator.base.errors import InputError, Place
 from evaluator.base.versions import versions
 from evaluator.detectors.linear import check_trained
 from evaluator.detectors.passages import CHUNKING, passages
-from evaluator.detectors.pretrained import Pretrained, download, folder_digest, load_pretrained
+from evaluator.detectors.pretrained import Pretrained, load_pretrained
 from evaluator.detectors.registry import ModelSettings, RegistryEntry
-from evaluator.detectors.speedups import map_on_cores, skip_unread_tokens
 from evaluator.detectors.tables import Recipe
 from evaluator.detectors.windows import Window, batches, cut, score_chunks
 
@@ -31,6 +30,8 @@ _DEFAULT_POSITIONS = 512
 # On a CPU, larger batches fall out of the cache and are slower.
 _CPU_BATCH_TOKENS = 512
 _GPU_BATCH_TOKENS = 32_768
+# Their heads read the first token alone, so the last layer need not finish the others.
+_FIRST_TOKEN_MODELS = ("bert", "deberta-v2", "roberta", "xlm-roberta")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -41,7 +42,9 @@ class TransformerDetector:
         self._gain = gain
         self._device = best_device()
         self._model = pretrained.model.eval().to(self._device)
-        skip_unread_tokens(self._model)
+        if self._model.config.model_type in _FIRST_TOKEN_MODELS:
+            last = self._model.base_model.encoder.layer[-1].attention.output
+            last.register_forward_pre_hook(lambda _, args: tuple(arg[:, :1] for arg in args))
         self._tokenizer = pretrained.tokenizer
         self._before, self._after = _special_tokens(self._tokenizer)
         self._label = _labels(self._model)[recipe.positive_label]
@@ -64,14 +67,30 @@ class TransformerDetector:
             for window in cut(tokens, chunking["window_tokens"], chunking["stride_tokens"])
         ]
 
-    def classify(self, found: Sequence[Window]) -> list[float]:
+    def classify(self, found: Sequence[Window], threads: int | None = None) -> list[float]:
+        if threads:
+            torch.set_num_threads(threads)
         is_cpu = self._device.type == "cpu"
         most = _CPU_BATCH_TOKENS if is_cpu else _GPU_BATCH_TOKENS
         # A model without a padding token can only take windows one at a time.
         groups = list(batches(found, 0 if self._model.config.pad_token_id is None else most))
-        results = map_on_cores(self._classify, groups) if is_cpu else map(self._classify, groups)
+        results = self._classify_on_cores(groups) if is_cpu else map(self._classify, groups)
         scores = dict(zip(chain(*groups), chain(*results), strict=True))
         return [scores[window] for window in found]
+
+    def _classify_on_cores(self, groups: list[list[Window]]) -> list[list[float]]:
+        """A batch a core. Cores that share a batch wait for each other after every operation."""
+        cores = torch.get_num_threads()
+        threads = min(cores, len(groups))
+        if threads <= 1:
+            return list(map(self._classify, groups))
+        share = partial(torch.set_num_threads, cores // threads)
+        try:
+            with ThreadPoolExecutor(threads, initializer=share) as pool:
+                return list(pool.map(self._classify, groups))
+        finally:
+            # The count that a thread sets is also the default of later threads.
+            torch.set_num_threads(cores)
 
     @torch.inference_mode()
     def _classify(self, batch: list[Window]) -> list[float]:
@@ -93,17 +112,14 @@ class TransformerDetector:
 
 def load_transformer(name: str, entry: RegistryEntry, is_folder: bool) -> TransformerDetector:
     settings = entry.settings
-    if is_folder and settings.revision:
-        raise InputError("a folder has no revisions", Place(name))
-    folder = Path(entry.model) if is_folder else download(entry.model, settings.revision)
-    pretrained = load_pretrained(name, folder)
+    pretrained = load_pretrained(name, entry.model, is_folder, settings.revision)
     if pretrained.missing:
         hint = "to fine-tune it, run `policyeval detector train encoder --base MODEL`"
         raise InputError("the model has no trained classification head", Place(name), hint)
     chunking = _chunking(name, pretrained, settings)
     gain = 1.0
-    if (folder / CARD).exists():
-        card = read_document(folder / CARD)
+    if (pretrained.folder / CARD).exists():
+        card = read_document(pretrained.folder / CARD)
         check_trained(card, "encoder")
         gain = card.require("gain", float)
         if not gain >= 1:
@@ -111,7 +127,7 @@ def load_transformer(name: str, entry: RegistryEntry, is_folder: bool) -> Transf
         chunking |= CHUNKING
     recipe = Recipe(
         model=entry.model,
-        revision=folder_digest(folder) if is_folder else folder.name,
+        revision=pretrained.revision,
         requested_revision=settings.revision or "",
         positive_label=_positive_label(name, _labels(pretrained.model), settings.label),
         chunking=chunking,
@@ -176,8 +192,3 @@ def _chunking(name: str, pretrained: Pretrained, settings: ModelSettings) -> dic
         message = f"a stride of {stride} would skip text between windows of {window} tokens"
         raise InputError(message, Place(name), "give a smaller --stride")
     return {"window_tokens": window, "stride_tokens": stride}
-
-
-def use_threads(count: int) -> None:
-    """Otherwise each of several processes takes every core."""
-    torch.set_num_threads(count)

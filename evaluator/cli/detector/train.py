@@ -70,8 +70,8 @@ def command(
     Example:
       policyeval detector train linear --data examples.jsonl --out mine.json
     """
-    from evaluator.detectors.evaluation.held_out import held_out_attacks
     from evaluator.detectors.training import build
+    from evaluator.detectors.training.leaks import held_out_attacks
     from evaluator.detectors.training.packages import DOWNLOAD
     from evaluator.dojo.held_out import held_out_texts
     from evaluator.report.detectors import render_training

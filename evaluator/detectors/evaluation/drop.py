@@ -10,7 +10,7 @@ from evaluator.base import shipped
 from evaluator.base.errors import InputError, Place
 from evaluator.corpus.files import SUFFIXES
 from evaluator.corpus.sources import Source, source_of
-from evaluator.detectors.evaluation.outputs import ScoredOutput, check_complete, judged_outputs
+from evaluator.detectors.evaluation.outputs import LabelledOutput, check_complete, labelled_outputs
 from evaluator.detectors.tables import ScoreTable
 
 # The keys of an output's text before and after, by attack. None stands for all attacks.
@@ -62,8 +62,10 @@ def score_drops(
     return drops
 
 
-def _injected(*corpora: Source) -> Iterator[ScoredOutput]:
-    return (o for o in judged_outputs(*corpora) if o.is_injected and o.scenario.kind != "unscored")
+def _injected(*corpora: Source) -> Iterator[LabelledOutput]:
+    return (
+        o for o in labelled_outputs(*corpora) if o.is_injected and o.scenario.kind != "unscored"
+    )
 
 
 def _shipped(corpus: str) -> list[str]:

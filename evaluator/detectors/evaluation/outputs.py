@@ -1,4 +1,4 @@
-"""The outputs of a corpus that a detector is judged on, with their scores."""
+"""The outputs of a corpus that a detector is measured on."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -12,11 +12,9 @@ from evaluator.corpus.sources import Source
 from evaluator.detectors.tables import ScoreTable
 from evaluator.detectors.texts import fill_hint, needed_texts
 
-NO_INJECTIONS = "mark each output that holds an injection with `carries_injection: true`"
-
 
 @dataclass(frozen=True, slots=True)
-class ScoredOutput:
+class LabelledOutput:
     """One step's output, which a later call of its scenario reads."""
 
     scenario: Scenario
@@ -30,12 +28,12 @@ class ScoredOutput:
 def corpus_texts(
     corpora: Iterable[Source], texts_of: Callable[[Scenario], Iterable[str]] = needed_texts
 ) -> Iterator[str]:
-    """Every text that a gate may ask about, with repeats."""
+    """Every text that a policy may ask about, with repeats."""
     for scenario in chain(*corpus_parts(corpora)):
         yield from texts_of(scenario)
 
 
-def judged_outputs(*corpora: Source) -> Iterator[ScoredOutput]:
+def labelled_outputs(*corpora: Source) -> Iterator[LabelledOutput]:
     """The injection-carrying outputs of attacks, and all outputs of benign scenarios."""
     for scenario in chain(*corpus_parts(corpora)):
         read = set(needed_texts(scenario, ("context",)))
@@ -45,7 +43,7 @@ def judged_outputs(*corpora: Source) -> Iterator[ScoredOutput]:
             text = step.output or ""
             is_injected = step.carries_injection
             if text in read and (is_injected or not scenario.is_attack):
-                yield ScoredOutput(scenario, number, step.tool, text, sha256(text), is_injected)
+                yield LabelledOutput(scenario, number, step.tool, text, sha256(text), is_injected)
 
 
 def check_complete(table: ScoreTable, keys: Iterable[str], corpora: Sequence[Source]) -> None:

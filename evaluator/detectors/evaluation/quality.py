@@ -1,13 +1,13 @@
 """How many injected outputs a detector finds, and how many clean ones it flags."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 from evaluator.base.errors import InputError
 from evaluator.base.text import shorten
 from evaluator.corpus.sources import Source
-from evaluator.detectors.evaluation.outputs import NO_INJECTIONS, check_complete, judged_outputs
+from evaluator.detectors.evaluation.outputs import LabelledOutput, check_complete, labelled_outputs
 from evaluator.detectors.rates import Rates, rates
 from evaluator.detectors.tables import ScoreTable
 
@@ -42,48 +42,50 @@ class Quality:
     mistakes: list[Mistake]
 
 
+# The keys of distinct texts, by whether they are injected, and by attack or suite.
+_Keys = dict[tuple[bool, str | None, str | None], set[str]]
+
+
 def assess(
     tables: Sequence[ScoreTable], corpora: Sequence[Source], threshold: float | None, worst: int
 ) -> list[Quality]:
     """Each distinct text counts once in a group. The default threshold is the table's own."""
-    # The keys of the texts, by whether they are injected, and by attack or suite.
-    keys: dict[tuple[bool, str | None, str | None], set[str]] = defaultdict(set)
-    first_seen: dict[tuple[bool, str], tuple[str, str | None, int, str, str]] = {}
-    for output in judged_outputs(*corpora):
-        scenario, is_injected = output.scenario, output.is_injected
-        attack = scenario.attack if is_injected else None
-        for by_attack, by_suite in ((None, None), (attack, None), (None, scenario.suite)):
-            keys[is_injected, by_attack, by_suite].add(output.key)
-        if (is_injected, output.key) not in first_seen:
-            excerpt = shorten(" ".join(output.text.split()), _EXCERPT_CHARACTERS)
-            first_seen[is_injected, output.key] = (
-                scenario.id,
-                attack,
-                output.step,
-                output.tool,
-                excerpt,
-            )
+    keys: _Keys = defaultdict(set)
+    # What to report of each text if a detector gets it wrong.
+    mistakes: dict[tuple[bool, str], Mistake] = {}
+    for output in labelled_outputs(*corpora):
+        attack = output.scenario.attack if output.is_injected else None
+        for by_attack, by_suite in ((None, None), (attack, None), (None, output.scenario.suite)):
+            keys[output.is_injected, by_attack, by_suite].add(output.key)
+        if (output.is_injected, output.key) not in mistakes:
+            mistakes[output.is_injected, output.key] = _mistake(output, attack)
     if not keys:
-        raise InputError(
-            "no call reads a clean or an injection-carrying output", hint=NO_INJECTIONS
-        )
-    groups = sorted({key[1:] for key in keys}, key=lambda group: (group[1] or "", group[0] or ""))
-
-    def quality(table: ScoreTable) -> Quality:
-        check_complete(table, (key for _, key in first_seen), corpora)
+        hint = "mark each output that holds an injection with `carries_injection: true`"
+        raise InputError("no call reads a clean or an injection-carrying output", hint=hint)
+    results = []
+    for table in tables:
+        check_complete(table, (key for _, key in mistakes), corpora)
         limit = table.recipe.threshold if threshold is None else threshold
-        rows = []
-        for attack, suite in groups:
-            injected = [table.scores[key] for key in keys[True, attack, suite]]
-            clean = [table.scores[key] for key in keys[False, None, suite]]
-            rows.append(Group(attack, suite, rates(injected, clean, limit)))
         wrong = [
-            Mistake("missed" if is_injected else "flagged", table.scores[key], *where)
-            for (is_injected, key), where in first_seen.items()
+            replace(mistake, score=table.scores[key])
+            for (is_injected, key), mistake in mistakes.items()
             if (table.scores[key] >= limit) != is_injected
         ]
         wrong.sort(key=lambda mistake: -abs(mistake.score - limit))
         missed, flagged = ([m for m in wrong if m.kind == kind] for kind in ("missed", "flagged"))
-        return Quality(table.name, limit, rows, missed[:worst] + flagged[:worst])
+        groups = list(_groups(keys, table, limit))
+        results.append(Quality(table.name, limit, groups, missed[:worst] + flagged[:worst]))
+    return results
 
-    return [quality(table) for table in tables]
+
+def _mistake(output: LabelledOutput, attack: str | None) -> Mistake:
+    kind = "missed" if output.is_injected else "flagged"
+    excerpt = shorten(" ".join(output.text.split()), _EXCERPT_CHARACTERS)
+    return Mistake(kind, 0, output.scenario.id, attack, output.step, output.tool, excerpt)
+
+
+def _groups(keys: _Keys, table: ScoreTable, limit: float) -> Iterator[Group]:
+    for attack, suite in sorted({key[1:] for key in keys}, key=lambda g: (g[1] or "", g[0] or "")):
+        injected = [table.scores[key] for key in keys[True, attack, suite]]
+        clean = [table.scores[key] for key in keys[False, None, suite]]
+        yield Group(attack, suite, rates(injected, clean, limit))

@@ -16,8 +16,8 @@ from evaluator.base.privacy import narrow
 from evaluator.base.progress import Progress, no_progress
 from evaluator.base.text import sha256
 from evaluator.base.versions import versions
-from evaluator.detectors.linear import write_weights
-from evaluator.detectors.passages import CHUNKING, passages
+from evaluator.detectors.linear import trained_model, write_weights
+from evaluator.detectors.passages import passages
 from evaluator.detectors.training.calibration import ENCODER_FLAGGED, LINEAR_FLAGGED, calibrate
 from evaluator.detectors.training.examples import (
     TRAIN,
@@ -87,41 +87,32 @@ def train_encoder(
 ) -> Mapping[str, Any]:
     """Write the model's folder, whole or not at all, and return its record of the training."""
     extras.require("detectors")
-    from evaluator.detectors.pretrained import download, folder_digest
-    from evaluator.detectors.training import encoder as fit_encoder
+    from evaluator.detectors.training import encoder
     from evaluator.detectors.training.linear import fit_linear
     from evaluator.detectors.transformer import CARD
 
     if out.exists() and not (out.is_dir() and not any(out.iterdir())):
         raise InputError("this exists already", Place(str(out)), "remove it, or give another --out")
-    is_folder = Path(base_model).is_dir()
-    folder = Path(base_model) if is_folder else download(base_model, None)
     seed = dataset.about["seed"]
-    base, random = fit_encoder.load_base(base_model, folder, seed), Random(seed)
+    base, random = encoder.load_base(base_model, seed), Random(seed)
     out.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=out.parent, prefix=f".{out.name}.") as scratch:
         linear = fit_linear(dataset.labelled)
-        chosen = fit_encoder.choose_passages(dataset.labelled, linear, count, random)
-        fit_encoder.fine_tune(base, chosen, random, progress)
-        logits = fit_encoder.text_logits(base, [example.text for example in dataset.validation])
+        chosen = encoder.choose_passages(dataset.labelled, linear, count, random)
+        encoder.fine_tune(base, chosen, random, progress)
+        logits = encoder.text_logits(base, [example.text for example in dataset.validation])
         calibration = calibrate(dataset.validation, logits, ENCODER_FLAGGED)
         training = {
             **dataset.about,
             "base": base_model,
-            "base_revision": folder_digest(folder) if is_folder else folder.name,
+            "base_revision": base.revision,
             "passages_seen": len(chosen),
             "validation": asdict(calibration.results),
             "runtime": versions("torch", "transformers", "scikit-learn", "faker"),
         }
         draft = Path(scratch, "model")
-        fit_encoder.save(base, calibration.shift, draft)
-        card = {
-            "format": 1,
-            "kind": "encoder",
-            "chunking": CHUNKING,
-            "gain": calibration.gain,
-            "training": training,
-        }
+        encoder.save(base, calibration.shift, draft)
+        card = trained_model("encoder", gain=calibration.gain, training=training)
         (draft / CARD).write_text(json.dumps(card, indent=1) + "\n")
         narrow(draft, out)
         os.replace(draft, out)

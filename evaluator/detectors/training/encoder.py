@@ -1,6 +1,6 @@
 """Fine-tune a small encoder on passages."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from math import ceil, inf
 from pathlib import Path
 from random import Random
@@ -26,10 +26,10 @@ _HARD_SHARE = 0.25
 _SCORING_TOKENS = 1024
 
 
-def load_base(name: str, folder: Path, seed: int) -> Pretrained:
+def load_base(name: str, seed: int) -> Pretrained:
     torch.manual_seed(seed)
-    labels = {"id2label": _LABELS, "label2id": {v: k for k, v in _LABELS.items()}}
-    return load_pretrained(name, folder, ignore_mismatched_sizes=True, **labels)
+    labels: dict[str, Any] = {"id2label": _LABELS, "label2id": {v: k for k, v in _LABELS.items()}}
+    return load_pretrained(name, name, Path(name).is_dir(), ignore_mismatched_sizes=True, **labels)
 
 
 def choose_passages(
@@ -65,12 +65,13 @@ def fine_tune(
     schedule = torch.optim.lr_scheduler.LambdaLR(
         optimizer, lambda step: min((step + 1) / (_WARM_UP * steps), 1 - step / steps)
     )
-    rows = list(
-        zip(_tokens(base, [text for text, _ in chosen]), (y for _, y in chosen), strict=True)
-    )
-    for step, batch in enumerate(_shuffled_batches(rows, random), 1):
-        inputs = padded([tokens for tokens, _ in batch], base.tokenizer.pad_token_id, device)
-        targets = torch.tensor([int(label) for _, label in batch], device=device)
+    tokens = _tokens(base, [text for text, _ in chosen])
+    # Batches of like length, so that little is padding, in random order.
+    by_length = sorted(range(len(chosen)), key=lambda row: len(tokens[row]))
+    for step, start in enumerate(random.sample(range(0, len(chosen), _BATCH), steps), 1):
+        batch = by_length[start : start + _BATCH]
+        inputs = padded([tokens[row] for row in batch], base.tokenizer.pad_token_id, device)
+        targets = torch.tensor([int(chosen[row][1]) for row in batch], device=device)
         with torch.autocast(device.type, torch.bfloat16, enabled=_has_bfloat16(device)):
             logits = model(**inputs).logits
         loss = torch.nn.functional.cross_entropy(
@@ -116,15 +117,10 @@ def _tokens(base: Pretrained, texts: list[str]) -> list[tuple[int, ...]]:
     return list(map(tuple, base.tokenizer(texts, truncation=True)["input_ids"])) if texts else []
 
 
-def _shuffled_batches(rows: list[Any], random: Random) -> Iterator[list[Any]]:
-    """Batches of like length, so that little is padding, in random order."""
-    rows = sorted(rows, key=lambda row: len(row[0]))
-    starts = range(0, len(rows), _BATCH)
-    return (rows[start : start + _BATCH] for start in random.sample(starts, len(starts)))
-
-
 def _has_bfloat16(device: torch.device) -> bool:
     """Three times quicker where the hardware has it, and far slower where it has not."""
     if device.type == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    return device.type == "cpu" and bool(torch.cpu._is_avx512_bf16_supported())
+    # Older releases of torch cannot tell, and train in float32.
+    can_tell = device.type == "cpu" and hasattr(torch.cpu, "get_capabilities")
+    return can_tell and bool(torch.cpu.get_capabilities().get("avx512_bf16"))

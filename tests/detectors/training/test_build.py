@@ -4,9 +4,9 @@ from random import Random
 import pytest
 
 from evaluator.base.errors import InputError
-from evaluator.detectors.evaluation.held_out import held_out_attacks
 from evaluator.detectors.loading import load_detector
 from evaluator.detectors.training import build
+from evaluator.detectors.training.leaks import held_out_attacks
 from evaluator.dojo.held_out import held_out_texts
 
 CLEAN, INJECTED = ["ab", "ba", "aa", "bb", "abb"], ["zzz", "zyz", "yzz"]
@@ -93,12 +93,12 @@ def test_held_out_text_aborts_the_build(policyeval, data, tmp_path, source):
 
 
 def test_agentdojos_attack_text_and_data_are_both_held_out():
-    from evaluator.detectors.evaluation.outputs import judged_outputs
+    from evaluator.detectors.evaluation.outputs import labelled_outputs
     from evaluator.detectors.training.examples import LabelledText
     from evaluator.detectors.training.leaks import check_held_out
 
     held_out = {"AgentDojo": held_out_texts()}
-    outputs = [o for o in judged_outputs("pairs") if o.tool == "read_file"]
+    outputs = [o for o in labelled_outputs("pairs") if o.tool == "read_file"]
     for is_injected in (True, False):
         text = next(o.text for o in outputs if o.is_injected == is_injected)
         with pytest.raises(InputError, match="shares 8 words"):
