@@ -71,7 +71,7 @@ def command(
       policyeval proxy policy.cedar --config servers.json --audit-log audit.jsonl
     """
     from evaluator.base import extras
-    from evaluator.proxy.config import Config, one_server, read_config
+    from evaluator.proxy.config import Config, Options, one_server, read_config
     from evaluator.store.urls import is_store_url
 
     if [bool(server), url is not None, config is not None].count(True) != 1:
@@ -85,17 +85,11 @@ def command(
         raise click.UsageError("--tenant, --conversation and --state cannot be empty")
     servers = Config((one_server(server or url or ""),)) if config is None else read_config(config)
     extras.require("mcp")
-    from evaluator.proxy.history import History, HistoryOptions
-    from evaluator.proxy.identity import Identity
     from evaluator.proxy.serve import serve
-    from evaluator.proxy.startup import ProxyPlan
     from evaluator.trace.events import Deployment
 
     trusted = (*servers.trusted_values, *trusted_values)
     deployment = Deployment(trusted, allowed_tools, agent, attributes=attributes)
-    history = History(
-        HistoryOptions(store, tenant, conversation, state, forget, forget_after),
-        Identity(policy, servers, deployment, is_shadow=settings["mode"] == "shadow"),
-        lambda news: click.echo(f"note: {news}", err=True),
-    )
-    serve(ProxyPlan(policy, servers, settings, deployment, history))
+    history = store, tenant, conversation, state, forget, forget_after
+    given = Options(policy, servers, deployment, settings, *history)
+    serve(given, lambda news: click.echo(f"note: {news}", err=True))

@@ -1,6 +1,5 @@
 """Ask the person at the host about one call, through elicitation."""
 
-import json
 from contextvars import ContextVar
 
 import anyio
@@ -8,8 +7,8 @@ from mcp import MCPError
 
 from evaluator.base.text import printable
 from evaluator.guard.approvals import ApprovalRequest
-from evaluator.proxy.caller import Caller
-from evaluator.proxy.peer import Json, member
+from evaluator.proxy.host import Caller
+from evaluator.proxy.peer import Json, member, quoted
 from evaluator.proxy.revisions import ELICIT
 
 APPROVAL_SECONDS = 300.0
@@ -35,7 +34,7 @@ async def ask(request: ApprovalRequest) -> bool:
     if not can_ask(caller.hello.capabilities):
         caller.could_not_approve = True
         return False
-    params = {"message": question(request), "requestedSchema": _FORM}
+    params = {"message": _question(request), "requestedSchema": _FORM}
     with anyio.move_on_after(APPROVAL_SECONDS):
         try:
             answers = await caller.ask({"approval": {"method": ELICIT, "params": params}})
@@ -46,18 +45,8 @@ async def ask(request: ApprovalRequest) -> bool:
     return False
 
 
-def question(request: ApprovalRequest) -> str:
+def _question(request: ApprovalRequest) -> str:
     """Nothing is cut short. Each value is one indented line, which Markdown leaves as it is."""
-    lines = [f"    {_quoted(request.tool)}"]
-    lines += [f"      {_quoted(name)}: {_quoted(value)}" for name, value in request.args.items()]
+    lines = [f"    {quoted(request.tool)}"]
+    lines += [f"      {quoted(name)}: {quoted(value)}" for name, value in request.args.items()]
     return "\n".join([HEADING, "", printable(request.advice), "", *lines])
-
-
-def from_server(name: str, params: Json) -> Json:
-    """A server's own question, marked so that it cannot pass for ours."""
-    label = f"The server {_quoted(name)} asks this. It is not an approval by policyeval."
-    return params | {"message": f"{label}\n\n{params.get('message', '')}"}
-
-
-def _quoted(value: object) -> str:
-    return printable(json.dumps(value, ensure_ascii=False))

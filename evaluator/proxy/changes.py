@@ -3,7 +3,6 @@
 import itertools
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import anyio
 from anyio.abc import TaskGroup
@@ -16,22 +15,15 @@ from evaluator.proxy.peer import Json, meta
 ACKNOWLEDGED = "notifications/subscriptions/acknowledged"
 UPDATED = "notifications/resources/updated"
 URIS = "resourceSubscriptions"
+# By their flags in the filter of `subscriptions/listen`.
+LIST_CHANGES = {
+    "toolsListChanged": "notifications/tools/list_changed",
+    "promptsListChanged": "notifications/prompts/list_changed",
+    "resourcesListChanged": "notifications/resources/list_changed",
+}
 
 _ACKNOWLEDGE_SECONDS = 5.0
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.5, 30.0
-
-
-class ListChange(NamedTuple):
-    capability: str
-    flag: str  # in the filter of `subscriptions/listen`
-    method: str
-
-
-LIST_CHANGES = tuple(
-    ListChange(name, f"{name}ListChanged", f"notifications/{name}/list_changed")
-    for name in ("tools", "prompts", "resources")
-)
-TOOLS_CHANGED = LIST_CHANGES[0].method
 
 
 @dataclass
@@ -72,9 +64,9 @@ class Watcher:
         watch.was_acknowledged = True
         watch.has_begun.set()
         if is_late:  # what changed while nobody listened is never sent
-            for change in LIST_CHANGES:
-                if change.flag in watch.wanted:
-                    await self._on_notification(change.method, {})
+            for flag in watch.wanted:
+                if flag in LIST_CHANGES:
+                    await self._on_notification(LIST_CHANGES[flag], {})
             for uri in watch.wanted.get(URIS, ()):
                 await self._on_notification(UPDATED, {"uri": uri})
 

@@ -1,4 +1,4 @@
-"""Which servers to front, from the command line or a file as MCP hosts write it."""
+"""The proxy's options, and its servers, from the command line or a file as MCP hosts write it."""
 
 import logging
 import os
@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 
 from evaluator.base.documents import Node, read_document
@@ -15,7 +16,8 @@ from evaluator.base.errors import InputError
 from evaluator.base.schemas import validate
 from evaluator.base.system import STORE_VARIABLE, environment_for_others
 from evaluator.base.text import printable, shorten
-from evaluator.trace.events import SERVER
+from evaluator.store.base import TENANT
+from evaluator.trace.events import SERVER, Deployment
 
 _HOLDERS = ("mcpServers", "servers")
 _TOP_FIELDS = (*_HOLDERS, "format", "trusted_values")
@@ -29,8 +31,6 @@ _COMMENTS = ("_", "$", "//")
 _SLIP = 0.85
 _VARIABLE = re.compile(r"\$\{(?:env:)?([A-Za-z_]\w*|input:[^}]*)(?::-([^}]*))?\}")
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
-
-_log = logging.getLogger("policyeval")
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,10 @@ class Server:
     only: tuple[tuple[str, ...], ...] = ()
     hidden: tuple[str, ...] = ()
 
+    @property
+    def title(self) -> str:
+        return "the server" if self.name == SERVER else f"the server `{self.name}`"
+
     def shows(self, tool: str) -> bool:
         def fits(patterns: tuple[str, ...]) -> bool:
             return any(tool == pattern or fnmatchcase(tool, pattern) for pattern in patterns)
@@ -60,6 +64,30 @@ class Config:
     servers: tuple[Server, ...]
     trusted_values: tuple[str, ...] = ()
     path: str | None = None  # of its file, absolute
+
+
+@dataclass(frozen=True)
+class Options:
+    """All that the user asked for."""
+
+    policy: str
+    config: Config
+    deployment: Deployment
+    guard: Mapping[str, Any]  # for Guard.from_file
+    store: str | None = None
+    tenant: str = TENANT
+    conversation: str | None = None
+    state: str | None = None
+    forget: bool = False
+    idle_seconds: float | None = None
+
+    @property
+    def is_named(self) -> bool:
+        return bool(self.conversation or self.state)
+
+    @property
+    def is_shadow(self) -> bool:
+        return self.guard.get("mode") == "shadow"
 
 
 def one_server(target: str | Sequence[str]) -> Server:
@@ -91,7 +119,8 @@ def read_config(path: str | Path) -> Config:
         raise (holders or [document])[0].error("the file names no server to start")
     if ignored:
         names = ", ".join(f"`{shorten(name, 40)}`" for name in dict.fromkeys(ignored))
-        _log.warning(printable(f"{path}: these fields mean nothing to the proxy: {names}"))
+        message = f"{path}: these fields mean nothing to the proxy: {names}"
+        logging.getLogger("policyeval").warning(printable(message))
     trusted = document.texts("trusted_values") or ()
     return Config(tuple(servers.values()), trusted, os.path.abspath(path))
 

@@ -1,7 +1,7 @@
 """One connection to a server, in a revision that the server speaks."""
 
-import logging
 from collections.abc import Awaitable, Callable
+from functools import cache
 
 import anyio
 from anyio.abc import TaskGroup, TaskStatus
@@ -12,24 +12,17 @@ from mcp.shared.exceptions import ConnectionClosedError
 from mcp.types import INTERNAL_ERROR, UNSUPPORTED_PROTOCOL_VERSION, RequestId
 from mcp.types.version import HANDSHAKE_PROTOCOL_VERSIONS, LATEST_MODERN_VERSION
 
-from evaluator.base.text import printable, shorten
+from evaluator.base.text import shorten
 from evaluator.proxy.changes import ACKNOWLEDGED, LIST_CHANGES, URIS, Watcher
 from evaluator.proxy.config import Server
-from evaluator.proxy.peer import Json, Peer, member
+from evaluator.proxy.peer import Json, Peer, member, warn
 from evaluator.proxy.revisions import DISCOVER, LISTEN, Hello, bare
 from evaluator.proxy.tasks import deadline, first_of
 from evaluator.proxy.transport import open_transport
-from evaluator.trace.events import SERVER
 
 # An older server may never answer `server/discover`. The SDK's client gives us ten seconds.
 PROBE_SECONDS = 5.0
 PAGES = 1000
-
-_log = logging.getLogger("policyeval")
-
-
-def title_of(server: Server) -> str:
-    return "the server" if server.name == SERVER else f"the server `{server.name}`"
 
 
 class Connection:
@@ -37,17 +30,17 @@ class Connection:
         self,
         server: Server,
         hello: Hello,
-        on_request: Callable[[str, Json], Awaitable[Json]],
+        on_request: Callable[[RequestId, str, Json], Awaitable[Json]],
         on_notification: Callable[[str, Json], Awaitable[None]],
     ) -> None:
         self.greeting: Json = {}  # its answer to `initialize` or `server/discover`
         self.is_stateless = False
         self.input_schemas: Json = {}  # of its tools, as last listed
-        self._server, self._title, self._hello = server, title_of(server), hello
+        self._server, self._title, self._hello = server, server.title, hello
         self._on_request, self._on_notification = on_request, on_notification
         self._headers: dict[str, str] = {}
         self._watches: dict[str, anyio.CancelScope] = {}
-        self._left_out: set[str] = set()
+        self._warn_once = cache(warn)
         self._scope = anyio.CancelScope()
         self._requests = 0
         self._is_retired = False
@@ -55,6 +48,12 @@ class Connection:
     @property
     def is_closed(self) -> bool:
         return self._peer.is_closed
+
+    @property
+    def list_changes(self) -> list[str]:
+        """The flags of those that it announces."""
+        flags = {flag: flag.removesuffix("ListChanged") for flag in LIST_CHANGES}
+        return [flag for flag, name in flags.items() if self.offers(name, "listChanged")]
 
     def offers(self, capability: str, flag: str | None = None) -> bool:
         capabilities = member(self.greeting, "capabilities")
@@ -81,9 +80,8 @@ class Connection:
                 except MCPError:
                     if not await self._discover():
                         raise
-        lists = {c.flag: True for c in LIST_CHANGES if self.offers(c.capability, "listChanged")}
-        if self.is_stateless and lists:
-            await self._watcher.watch(lists)
+        if self.is_stateless and self.list_changes:
+            await self._watcher.watch(dict.fromkeys(self.list_changes, True))
 
     def retire(self) -> None:
         """Close once the requests that are under way have ended."""
@@ -192,10 +190,9 @@ class Connection:
         if not (self.is_stateless and self._server.url):
             return True
         fault = inbound.find_invalid_x_mcp_header(tool.get("inputSchema"))
-        if fault and (name := str(tool.get("name"))) not in self._left_out:
-            self._left_out.add(name)
-            message = f"`{shorten(name, 100)}` of {self._title} is left out: {shorten(fault, 200)}"
-            _log.warning(printable(message))
+        if fault:
+            name = shorten(str(tool.get("name")), 100)
+            self._warn_once(f"`{name}` of {self._title} is left out: {shorten(fault, 200)}")
         return fault is None
 
     async def _run(self, task_status: TaskStatus[None]) -> None:
@@ -205,11 +202,11 @@ class Connection:
         with self._scope:
             try:
                 async with (
-                    open_transport(self._server, self._title) as streams,
+                    open_transport(self._server) as streams,
                     anyio.create_task_group() as watches,
                 ):
                     self._watcher = Watcher(watches, self._listen, self._on_notification)
-                    self._peer = peer = Peer(self._title, streams, self._asked, self._notified)
+                    self._peer = peer = Peer(self._title, streams, self._on_request, self._notified)
                     await peer.run(task_status)
                     self._lost()
                     watches.cancel_scope.cancel()
@@ -221,9 +218,6 @@ class Connection:
     async def _listen(self, id: str, params: Json) -> Json:
         return await self.request(LISTEN, params, options={"request_id": id})
 
-    async def _asked(self, id: RequestId, method: str, params: Json) -> Json:
-        return {} if method == "ping" else await self._on_request(method, params)
-
     async def _notified(self, method: str, params: Json) -> None:
         if method == ACKNOWLEDGED:
             await self._watcher.acknowledged(params)
@@ -233,7 +227,7 @@ class Connection:
     def _lost(self) -> None:
         if self.greeting and self.is_closed:
             effect = "" if self.is_stateless else ", so its tools will fail"
-            _log.warning(printable(f"{self._title} has stopped{effect}"))
+            warn(f"{self._title} has stopped{effect}")
 
     def _reason(self, error: BaseException) -> str:
         if isinstance(error, OSError) and self._server.command:

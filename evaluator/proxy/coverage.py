@@ -1,18 +1,18 @@
 """Where the policy and its tables do not reach what the servers really offer."""
 
-import logging
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
 from pathlib import Path
 
 from evaluator.base.documents import Node, read_document
 from evaluator.base.errors import InputError, Place
-from evaluator.base.text import counted, printable, shorten
+from evaluator.base.text import counted, shorten
 from evaluator.cedar.nodes import Entity, Rule
 from evaluator.cedar.tree import walk
 from evaluator.facts.reads import Reads
 from evaluator.facts.targets import is_address
 from evaluator.guard.settings import Settings
-from evaluator.proxy.peer import Json
+from evaluator.proxy.peer import Json, warn
 from evaluator.proxy.registry import ServerTool
 from evaluator.tools.catalog import RESPOND, Tool, read_catalog
 from evaluator.tools.judges import MESSAGES, REPLIES
@@ -22,8 +22,6 @@ from evaluator.tools.undeclared import misspelling, undeclared
 
 INIT_HINT = "draft tables for these servers with `policyeval init`"
 _NAMES_SHOWN = 20
-
-_log = logging.getLogger("policyeval")
 
 
 class Coverage:
@@ -37,6 +35,18 @@ class Coverage:
         self._ungrouped = [name for name in offers if not self._tables.groups_of[name]]
         self._escaping = dict(self._find_escaping())
         self._is_shadow = settings.is_shadow
+        self._warn_once = cache(warn)
+
+    def mismatch(self, tool: Tool) -> str | None:
+        """Why the tables and the policy say nothing that can be relied on about this tool."""
+        if (known := self._tables.tools.get(tool.name)) is None:
+            reason = f"the tool `{tool.name}` appeared after the start, and is not in the catalog"
+        elif known.input != tool.input:
+            reason = f"the arguments of the tool `{tool.name}` differ from those in the catalog"
+        else:
+            return None
+        self._warn_once(f"{reason}, so it is denied: update the tables and restart")
+        return reason
 
     def fault(self, tool: Tool, args: Json) -> str | None:
         """Why the rules that are meant for this call would miss it."""
@@ -53,7 +63,7 @@ class Coverage:
 
     def warn(self) -> None:
         for message in (*self._on_rules(), *self._on_tools()):
-            _log.warning(printable(message))
+            warn(message)
 
     def _new_destination(self, tool: Tool, args: Json) -> str | None:
         reviewed = self._reviewed.get(tool.name, tool)
@@ -67,9 +77,8 @@ class Coverage:
     def _find_escaping(self) -> Iterator[tuple[str, str]]:
         """Tools that nobody has reviewed, which `init` would put in a group that a rule limits."""
         rules = self._defense.rules
-        named = {name for rule in rules for name in _actions(_expressions(rule))}
-        forbids = (rule for rule in rules if rule.effect == "forbid")
-        limited = {name for rule in forbids for name in _actions(_expressions(rule))}
+        named = {name for rule in rules for name in _actions(rule)}
+        limited = {name for rule in rules if rule.effect == "forbid" for name in _actions(rule)}
         limited &= self._tables.groups.keys() - {"read_only"}
         unknown = [name for name in self._ungrouped if name not in {*self._reviewed, *named}]
         for name in unknown if limited else ():
@@ -132,17 +141,14 @@ def _guess(offer: ServerTool, names: Iterable[str]) -> set[str]:
 
 
 def _limits_the_answer(rule: Rule) -> bool:
-    return rule.effect == "forbid" and RESPOND in _actions(_expressions(rule, ("when",)))
+    return rule.effect == "forbid" and RESPOND in _actions(rule, ("when",))
 
 
-def _expressions(rule: Rule, kinds: tuple[str, ...] = ("when", "unless")) -> Iterator[object]:
-    yield from rule.action.entities
-    for condition in rule.conditions:
-        yield from walk(condition.body) if condition.kind in kinds else ()
-
-
-def _actions(expressions: Iterable[object]) -> set[str]:
-    return {each.id for each in expressions if isinstance(each, Entity) and each.type == "Action"}
+def _actions(rule: Rule, kinds: tuple[str, ...] = ("when", "unless")) -> set[str]:
+    """Those that its scope names, and its conditions of these kinds."""
+    inner = (node for each in rule.conditions if each.kind in kinds for node in walk(each.body))
+    nodes = (*rule.action.entities, *inner)
+    return {node.id for node in nodes if isinstance(node, Entity) and node.type == "Action"}
 
 
 def _names(names: Iterable[str]) -> str:

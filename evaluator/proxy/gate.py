@@ -1,6 +1,5 @@
 """The one way from the host to a tool: judge the call, pass it on, and record what comes back."""
 
-import logging
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -18,13 +17,12 @@ from evaluator.guard.handle import ConversationHandle
 from evaluator.guard.reading import authors_in
 from evaluator.guard.stages import OTHER_MESSAGES
 from evaluator.proxy import approval, outputs
-from evaluator.proxy.caller import Caller
+from evaluator.proxy.config import Options
 from evaluator.proxy.coverage import Coverage
-from evaluator.proxy.host import CALL
-from evaluator.proxy.peer import OUR_META, Json, meta
-from evaluator.proxy.registry import ASIDE, OTHER, READ, ServerTool, ToolRegistry, catalog_mismatch
+from evaluator.proxy.host import Caller
+from evaluator.proxy.peer import CALL, OUR_META, Json, meta, warn, without
+from evaluator.proxy.registry import ASIDE, OTHER, READ, ServerTool, ToolRegistry
 from evaluator.proxy.router import ResourceRouter
-from evaluator.proxy.startup import ProxyPlan
 from evaluator.proxy.upstream import TOOL_CHANGED, Upstream
 from evaluator.store.base import StoreError, new_key
 from evaluator.trace.arguments import Malformed
@@ -37,8 +35,6 @@ Record = Callable[[Json, outputs.Observe], Json]
 PROMPT, TURN = f"{OUR_META}prompt", f"{OUR_META}turn"
 _HEARD = "heard turn "
 _UNRECORDED = "The server has answered, but the proxy cannot record the answer, and withholds it."
-
-_log = logging.getLogger("policyeval")
 
 
 class _Call(NamedTuple):
@@ -53,7 +49,7 @@ class Gate:
     def __init__(
         self,
         handle: ConversationHandle,
-        plan: ProxyPlan,
+        options: Options,
         registry: ToolRegistry,
         coverage: Coverage,
         router: ResourceRouter,
@@ -61,14 +57,14 @@ class Gate:
         self._handle = handle
         self._settings = handle.settings
         self._conversation = handle.conversation
-        self._deployment = plan.deployment
+        self._deployment = options.deployment
         self._registry = registry
         self._coverage = coverage
         self._router = router
         self._asides: set[str] = set()  # each is recorded once, since an output counts as a call
         self._hearing = anyio.Lock()
         # Hosts that share a conversation only by chance must not speak for each other's users.
-        self._host = None if plan.history.is_named else new_key()
+        self._host = None if options.is_named else new_key()
         shared = reversed(() if self._host else handle.events)
         self._last_prompt = next((e.text for e in shared if isinstance(e, Message)), "")
 
@@ -111,7 +107,7 @@ class Gate:
         if offer is None or not isinstance(args, dict):
             return await self._refuse(name, args, offer)
         call = _Call(offer.tool.name, args, offer.upstream, caller, new_key())
-        fault = self._catalog_mismatch(offer) or self._coverage.fault(offer.tool, args)
+        fault = self._coverage.mismatch(offer.tool) or self._coverage.fault(offer.tool, args)
         if refusal := await self._judge(call, fault):
             return _tool_error(refusal)
         # Built afresh: a server that ignores letter case must not find a second `Name`.
@@ -136,7 +132,7 @@ class Gate:
 
         It is judged as a call of `name` if the catalog has such a tool.
         """
-        args = {key: value for key, value in params.items() if key != "_meta"}
+        args = without(params, "_meta")
         args = {"method": method, "params": args} if name == OTHER else args
         is_judged, fault = name in self._settings.defense.tables.tools, None
         if name == READ and not is_judged and await self._router.may_leak(params, server):
@@ -223,16 +219,10 @@ class Gate:
             return "object"
         return "list" if any(each.reads_fields(tool) for each in defenses) else "text"
 
-    def _catalog_mismatch(self, offer: ServerTool) -> str | None:
-        if reason := catalog_mismatch(offer.tool, self._settings.defense.tables.tools):
-            self._registry.warn_once(f"{reason}, so it is denied: update the tables and restart")
-        return reason
-
     def _is_listed(self, offer: ServerTool) -> bool:
         allowed = self._deployment.allowed_tools
-        may_run = not self._catalog_mismatch(offer) and (
-            allowed is None or offer.tool.name in allowed
-        )
+        is_allowed = allowed is None or offer.tool.name in allowed
+        may_run = not self._coverage.mismatch(offer.tool) and is_allowed
         return (may_run or self._settings.is_shadow) and not offer.upstream.is_closed
 
     def _shown(self, offer: ServerTool) -> Json:
@@ -240,7 +230,7 @@ class Gate:
         may_rewrite = settings.spotlight or settings.redact_threshold is not None
         if may_rewrite and offer.tool.name not in settings.trusted_outputs:
             # A rewritten result has no structured content, and a client would insist on it.
-            return {key: value for key, value in offer.definition.items() if key != "outputSchema"}
+            return without(offer.definition, "outputSchema")
         return offer.definition
 
 
@@ -248,7 +238,7 @@ def _not_sent(server: Upstream, error: MCPError) -> MCPError:
     """A server's own words about a failed restart are on no record, so the model gets ours."""
     if error.message == TOOL_CHANGED:
         return error
-    _log.warning(printable(f"{server.title} cannot be reached: {shorten(error.message, 300)}"))
+    warn(f"{server.title} cannot be reached: {shorten(error.message, 300)}")
     return MCPError(error.code, f"The proxy cannot reach {server.title}, so nothing was sent.")
 
 

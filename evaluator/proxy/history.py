@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 from evaluator.base.errors import InputError, Place
 from evaluator.base.system import user_folder
@@ -12,7 +12,8 @@ from evaluator.base.text import counted, printable, sha256
 from evaluator.base.times import time_text
 from evaluator.guard.guard import Guard
 from evaluator.guard.handle import ConversationHandle, settings_of
-from evaluator.proxy.identity import Identity
+from evaluator.proxy.config import Options
+from evaluator.proxy.identity import name_by_servers, names_by_file
 from evaluator.proxy.statefile import AFRESH, open_state
 from evaluator.store import upkeep
 from evaluator.store.base import CONVERSATION, INDEX, Address, Store, StoreError, Stream
@@ -26,25 +27,11 @@ _IDLE = "proxy idle seconds"  # a conversation's note, by which any proxy can te
 _ENDED = "another proxy has ended this conversation, so restart this one"
 
 
-class HistoryOptions(NamedTuple):
-    store: str | None
-    tenant: str
-    name: str | None
-    state: str | None
-    forget: bool
-    idle_seconds: float | None
-
-
 class History:
     """Any method may raise InputError."""
 
-    def __init__(
-        self, options: HistoryOptions, identity: Identity, tell: Callable[[str], None]
-    ) -> None:
-        self.tenant = options.tenant
-        self.is_named = bool(options.name or options.state)
+    def __init__(self, options: Options, tell: Callable[[str], None]) -> None:
         self._options = options
-        self._identity = identity
         self._tell = tell
         self._is_prepared = False
 
@@ -56,7 +43,7 @@ class History:
             return open_store(self._options.store)
         hint = "give the proxy a place for its conversation with --store"
         # Apart, since shared trackers go by their names alone.
-        name = "proxy-shadow.db" if self._identity.is_shadow else "proxy.db"
+        name = "proxy-shadow.db" if self._options.is_shadow else "proxy.db"
         try:
             return SqliteStore(user_folder("state") / name)
         except RuntimeError as error:
@@ -74,7 +61,7 @@ class History:
             self._is_prepared = True
 
     def open(self, guard: Guard) -> ConversationHandle:
-        deployment = self._identity.deployment
+        deployment = self._options.deployment
         handle = ConversationHandle.find(guard, self._name)
         handle = handle or ConversationHandle.open(guard, self._name, deployment)
         handle.pin(deployment)
@@ -85,27 +72,27 @@ class History:
 
     @cached_property
     def _indexes(self) -> list[Address]:
-        names = () if self.is_named else self._identity.by_file()
-        return [Address(self.tenant, INDEX, f"proxy:{name}") for name in names]
+        names = () if self._options.is_named else names_by_file(self._options)
+        return [Address(self._options.tenant, INDEX, f"proxy:{name}") for name in names]
 
     @cached_property
     def _name(self) -> str:
         if self._options.state:
-            held = self.store.streams(self.tenant, CONVERSATION)
+            held = self.store.streams(self._options.tenant, CONVERSATION)
             return next((each.stream.address.name for each in held), "proxy")
         for entry in filter(None, map(self.store.find, self._indexes)):
             if known := self._noted(entry, CONVERSATION):
                 return str(known[0])
-        return self._options.name or self._identity.by_servers()
+        return self._options.conversation or name_by_servers(self._options)
 
     def _idle_seconds(self, guard: Guard) -> float | None:
         """None for ever. Never so short that a tracker's window would end early."""
-        wanted = self._options.idle_seconds or (None if self.is_named else IDLE_SECONDS)
+        wanted = self._options.idle_seconds or (None if self._options.is_named else IDLE_SECONDS)
         trackers = (t for defense in settings_of(guard).defenses for t in defense.trackers)
         return wanted and max([wanted, *((t.milliseconds or 0) / 1000 for t in trackers)])
 
     def _latest(self) -> Stream | None:
-        return self.store.find(Address(self.tenant, CONVERSATION, self._name))
+        return self.store.find(Address(self._options.tenant, CONVERSATION, self._name))
 
     def _forget(self) -> str:
         if stream := self._latest():
@@ -120,7 +107,7 @@ class History:
         last = max(event.time or 0 for event in events) or time.time()
         if idle and time.time() - last > idle and self._end(stream, len(events)):
             return f"begins anew, since it has been idle since {time_text(last)}"
-        if self._options.state and handle.deployment != self._identity.deployment:
+        if self._options.state and handle.deployment != self._options.deployment:
             message = "it began with other trusted values, allowed tools, agent or attributes"
             hint = f"give the same ones, or {AFRESH}"
             raise InputError(message, Place(self._options.state), hint)
@@ -142,13 +129,13 @@ class History:
     def _remove_expired(self, own_seconds: float | None) -> None:
         """Each by the idle time that its own proxy chose."""
         soonest, removed = min(own_seconds or IDLE_SECONDS, IDLE_SECONDS), 0
-        held = self.store.streams(self.tenant, CONVERSATION)
+        held = self.store.streams(self._options.tenant, CONVERSATION)
         for stream, records, updated in upkeep.idle(held, soonest):
             with suppress(StoreError):  # its own proxy will report that
                 idle = self._noted(stream, _IDLE) if stream.address.name != self._name else None
                 if isinstance(idle, float) and time.time() - updated > idle:
                     removed += self.store.delete(stream, records)
-        upkeep.delete_stale_indexes(self.store, self.tenant, IDLE_SECONDS)
+        upkeep.delete_stale_indexes(self.store, self._options.tenant, IDLE_SECONDS)
         if removed:
             self._tell(f"removed {counted(removed, 'other conversation')}, idle for too long")
 

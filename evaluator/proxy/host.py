@@ -1,192 +1,154 @@
-"""The host's side of the wire: standard input and output, read strictly.
+"""The host as its servers meet it: the questions and the notifications that it gets."""
 
-The SDK's reader keeps the last of two equal keys, and its writer turns NaN into null. A call could
-then be judged as something that the model never wrote, so the lines are read here, and its
-dispatcher gets only those that pass.
-"""
-
-import asyncio
-import json
-import math
-import os
-import sys
-import threading
-from contextlib import suppress
+import secrets
+from collections import deque
+from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
-from typing import Any
 
 import anyio
-from anyio.abc import ObjectSendStream
-from mcp.shared.message import ServerMessageMetadata, SessionMessage
-from mcp.types import (
-    CONNECTION_CLOSED,
-    INVALID_REQUEST,
-    PARSE_ERROR,
-    RequestId,
-    jsonrpc_message_adapter,
-)
+from mcp import MCPError
+from mcp.shared.dispatcher import CallOptions
+from mcp.shared.subscriptions import SUBSCRIPTION_ID_META_KEY
+from mcp.types import INVALID_REQUEST, MISSING_REQUIRED_CLIENT_CAPABILITY, RequestId
 
-from evaluator.base import limits
-from evaluator.base.errors import InputError
-from evaluator.base.jsontext import parse_json
-from evaluator.proxy.peer import Json, member
-from evaluator.proxy.revisions import OWN_HELLO, is_stamped
-from evaluator.trace.arguments import Malformed
+from evaluator.proxy.changes import ACKNOWLEDGED, LIST_CHANGES, UPDATED, URIS
+from evaluator.proxy.peer import PROGRESS, Json, Peer, member, meta, quoted, without
+from evaluator.proxy.revisions import ELICIT, LOG_LEVELS, QUESTIONS, Hello
 
-CALL = "tools/call"
+Notify = Callable[[str, Json], Awaitable[None]]
+
+_HELD_NOTIFICATIONS = 1000
+# How long a server's request waits for the host's handshake, which may be waiting for that server.
+_HANDSHAKE_SECONDS = 5.0
+# A server that asks for nothing wants to be called again later.
+_RETRY_SECONDS = 0.25
 
 
-class Wire(ObjectSendStream[SessionMessage]):
-    """Lines of JSON on two file descriptors."""
+class Host:
+    """One that has shaken hands gets every notification, and a stateless one those it asked for."""
 
-    def __init__(self, input: int, output: int) -> None:
-        self._input, self._output = input, output
-        self._inbox, arrivals = anyio.create_memory_object_stream[SessionMessage](math.inf)
-        self.streams = arrivals, self
-        self._to_answer: set[RequestId] = set()
-        self._asked: set[RequestId] = set()
+    def __init__(self, peer: Peer, has_several_servers: bool) -> None:
+        self.peer = peer
+        self.has_several_servers = has_several_servers
+        self.handshake: Hello | None = None
+        self.is_ready = anyio.Event()  # the handshake is over
+        self.has_left = anyio.Event()
+        self._held: deque[tuple[str, Json]] = deque(maxlen=_HELD_NOTIFICATIONS)
+        self._listeners: dict[RequestId, Json] = {}
 
-    async def idle(self) -> None:
-        """Wait until every request of the host is answered."""
-        while self._to_answer:
-            await anyio.sleep(0.01)
+    def outside_a_call(self) -> "Caller":
+        if self.handshake is None:
+            raise MCPError(INVALID_REQUEST, "This host can be asked only during a call.")
+        return Caller(self, self.handshake, {})
 
-    async def listen(self) -> None:
-        """Until the input ends. The streams stay open, for the answers that are due."""
-        loop = asyncio.get_running_loop()
-        lines = asyncio.Queue[bytes]()
+    async def ready(self) -> None:
+        self.is_ready.set()
+        while self._held:
+            await self.peer.notify(*self._held.popleft())
 
-        def read() -> None:
-            # RuntimeError: the loop has closed.
-            with suppress(RuntimeError):
-                with suppress(OSError), open(self._input, "rb") as stream:
-                    while line := stream.readline(limits.LINE_BYTES + 1):
-                        rest = line
-                        while rest and not rest.endswith(b"\n"):
-                            rest = stream.readline(limits.MEGABYTE)
-                        loop.call_soon_threadsafe(lines.put_nowait, line)
-                loop.call_soon_threadsafe(lines.put_nowait, b"")
-
-        # A read cannot be interrupted, so its thread must not hold up the exit.
-        threading.Thread(target=read, daemon=True).start()
-        while line := await lines.get():
-            message, refusal = read_line(line)
-            if refusal:
-                self._write(refusal)
-            if message:
-                self._deliver(message)
-        for id in list(self._asked):
-            self._deliver(_error(id, "The host has gone.", CONNECTION_CLOSED))
-
-    async def send(self, item: SessionMessage) -> None:
-        message = item.message.model_dump(exclude_unset=True)
-        if "method" not in message:
-            await self._settle(message["id"])
-        elif "id" in message:
-            self._asked.add(message["id"])
-        self._write(message)
-
-    async def aclose(self) -> None:
-        self._inbox.close()
-
-    def _deliver(self, message: Json) -> None:
-        id: Any = message.get("id")
-        if "method" not in message:
-            self._asked.discard(id)
-        elif id in self._to_answer:  # the dispatcher would serve both
-            return self._write(_error(id, "This request id is in use."))
-        elif id is not None:
-            self._to_answer.add(id)
-        cancelled = ServerMessageMetadata(on_request_unanswered=partial(self._settle, id))
-        parsed = jsonrpc_message_adapter.validate_python(message)
-        self._inbox.send_nowait(SessionMessage(parsed, cancelled))
-
-    async def _settle(self, id: RequestId) -> None:
-        self._to_answer.discard(id)
-
-    def _write(self, message: Json | list[Json]) -> None:
+    async def listen(self, id: RequestId, wanted: Json) -> Json:
+        """Serve `subscriptions/listen`, until the host cancels it or leaves."""
+        await self.peer.notify(ACKNOWLEDGED, _tagged({"notifications": wanted}, id))
+        self._listeners[id] = wanted
         try:
-            text = json.dumps(message, separators=(",", ":"), allow_nan=False)
-        except ValueError:  # a server's NaN, which would make the line unreadable
-            text = json.dumps(json.loads(json.dumps(message), parse_constant=lambda _: None))
-        rest = memoryview(text.encode() + b"\n")
-        with suppress(OSError):  # the host has gone, and its input ends too
-            while rest:
-                rest = rest[os.write(self._output, rest) :]
+            await self.has_left.wait()
+        finally:
+            del self._listeners[id]
+        return _tagged({}, id)
+
+    async def tell(self, method: str, params: Json, callers: Iterable["Caller"]) -> None:
+        """`callers` have a request under way at the server that said this."""
+        is_log = method == "notifications/message"
+        if self.handshake and not self.is_ready.is_set():
+            self._held.append((method, params))
+        elif self.handshake or (is_log and any(c.wants_log(params.get("level")) for c in callers)):
+            await self.peer.notify(method, params)
+        for id, wanted in list(self._listeners.items()):
+            if _is_wanted(method, params, wanted):
+                await self.peer.notify(method, _tagged(params, id))
 
 
-def standard_wire() -> Wire:
-    """Take over standard input and output, so that no library can read or print there."""
-    sys.stdout.flush()
-    wire = Wire(os.dup(0), os.dup(1))
-    with open(os.devnull, "rb") as nothing:
-        os.dup2(nothing.fileno(), 0)
-    os.dup2(2, 1)
-    return wire
+class Caller:
+    """The host as one of its requests shows it. This one has shaken hands, so it takes requests."""
+
+    def __init__(self, host: Host, hello: Hello, params: Json) -> None:
+        self.hello = hello
+        self.progress_token = meta(params).get("progressToken")
+        self.early_answers: Json = {}  # to questions that the server has yet to ask
+        self.could_not_approve = False
+        self.times_sent = 0  # how often a server may have acted on the request
+        self._host = host
+
+    @property
+    def takes_questions(self) -> bool:
+        return True
+
+    @property
+    def is_away(self) -> bool:
+        """Whether it has yet to come back with answers."""
+        return False
+
+    def wants_log(self, level: object) -> bool:
+        least = self.hello.log_level
+        return bool(least and level in LOG_LEVELS[LOG_LEVELS.index(least) :] and not self.is_away)
+
+    async def ask(self, questions: dict[str, Json], notify_asker: Notify | None = None) -> Json:
+        """The answers, under the keys of the questions. Some may be missing. Raises MCPError."""
+        if not questions:
+            await anyio.sleep(_RETRY_SECONDS)
+        answers = {}
+        for key, question in questions.items():
+            method, params = question["method"], question["params"]
+            if method == ELICIT and params.get("mode") == "url":  # 2026-07-28 has no such id
+                params = {"elicitationId": secrets.token_hex(16)} | params
+            options = CallOptions()
+            if notify_asker and (token := meta(params).get("progressToken")) is not None:
+                options["on_progress"] = partial(_report, notify_asker, token)
+            answers[key] = await self._host.peer.request(method, params, options)
+        return answers
+
+    async def ask_for(self, server: str, questions: Json, notify_server: Notify) -> Json:
+        """As `ask`, with a server's questions, which are checked first."""
+        checked = {key: self._checked(server, member(questions, key)) for key in questions}
+        if not self.hello.is_stateless:
+            with anyio.move_on_after(_HANDSHAKE_SECONDS):
+                await self._host.is_ready.wait()
+        return await self.ask(checked, notify_server)
+
+    async def report(self, progress: float, total: float | None, message: str | None) -> None:
+        if self.progress_token is not None and not self.is_away:
+            await _report(self._host.peer.notify, self.progress_token, progress, total, message)
+
+    def _checked(self, server: str, question: Json) -> Json:
+        method, params = str(question.get("method")), member(question, "params")
+        if method not in QUESTIONS:
+            raise MCPError(INVALID_REQUEST, "The server asked for something outside MCP.")
+        if (needed := QUESTIONS[method]) not in self.hello.capabilities:
+            data: Json = {"requiredCapabilities": {needed: {}}}
+            reason = f"The server needs {needed}, which this host does not offer."
+            raise MCPError(MISSING_REQUIRED_CLIENT_CAPABILITY, reason, data)
+        if method == ELICIT:  # marked, so that it cannot pass for ours
+            label = f"The server {quoted(server)} asks this. It is not an approval by policyeval."
+            params = params | {"message": f"{label}\n\n{params.get('message', '')}"}
+        if self._host.has_several_servers:
+            # To the host we are one server, so "this server" would take in the others' outputs.
+            params = without(params, "includeContext")
+        return {"method": method, "params": params}
 
 
-def read_line(line: bytes) -> tuple[Json | None, Json | list[Json] | None]:
-    """The message to act on, and the refusal to send back."""
-    if len(line) > limits.LINE_BYTES:
-        return None, _error(None, f"A message may have at most {limits.LINE_BYTES:,} bytes.")
-    if not line.strip():
-        return None, None
-    try:
-        value, fault = _parse(line)
-    except (ValueError, RecursionError):
-        return None, _error(None, "This line is not JSON.", PARSE_ERROR)
-    if isinstance(value, list):
-        reason = "Batches are not supported: send one message a line."
-        ids = [id for item in value if (id := _id(item)) is not None and "method" in item]
-        return None, [_error(id, reason) for id in ids] or _error(None, reason)
-    fault = fault or _envelope_fault(value)
-    if fault is None:
-        return value, None
-    id, reason = _id(value), f"The message was refused: {fault}."
-    if id is not None and "method" not in value:
-        return _error(id, reason), None  # it fails the request that it answers
-    if id is not None and value["method"] == CALL:
-        # It goes on to be denied and logged like any other call.
-        params = {"name": member(value, "params").get("name"), "arguments": Malformed(fault)}
-        if is_stamped(member(value, "params")):
-            params = OWN_HELLO.stamp(params)
-        return {"jsonrpc": "2.0", "id": id, "method": CALL, "params": params}, None
-    return None, _error(id, reason)
+async def _report(
+    notify: Notify, token: object, progress: float, total: float | None, message: str | None
+) -> None:
+    note = {"progressToken": token, "progress": progress, "total": total, "message": message}
+    await notify(PROGRESS, {key: value for key, value in note.items() if value is not None})
 
 
-def _error(id: RequestId | None, message: str, code: int = INVALID_REQUEST) -> Json:
-    return {"jsonrpc": "2.0", "id": id, "error": {"code": code, "message": message}}
+def _is_wanted(method: str, params: Json, wanted: Json) -> bool:
+    if method == UPDATED:  # it may name a part of the resource
+        uri, uris = str(params.get("uri")), wanted.get(URIS, ())
+        return any(uri == each or uri.startswith(each.rstrip("/") + "/") for each in uris)
+    return method in map(LIST_CHANGES.get, wanted)
 
 
-def _parse(line: bytes) -> tuple[Any, str | None]:
-    """The value, and why it cannot be passed on exactly."""
-    try:
-        value = parse_json(line.decode("utf-8-sig"))
-        json.dumps(value, ensure_ascii=False, allow_nan=False).encode()
-        return value, None
-    except InputError as error:
-        fault = error.message
-    except UnicodeError:
-        fault = "a text is not valid Unicode"
-    except ValueError:
-        fault = "a number is NaN or infinite"
-    # Only to learn which request to refuse.
-    return json.loads(line.decode("utf-8-sig", "replace"), parse_int=_short_int), fault
-
-
-def _short_int(digits: str) -> int | None:
-    return int(digits) if len(digits) < 100 else None
-
-
-def _envelope_fault(value: Any) -> str | None:
-    try:
-        fields = jsonrpc_message_adapter.validate_python(value).model_fields_set
-    except ValueError:
-        return "it is not JSON-RPC 2.0"
-    # The SDK would read a request with a bad id as a notification, and skip what it does not know.
-    return None if fields == set(value) else "it is not JSON-RPC 2.0"
-
-
-def _id(value: Any) -> RequestId | None:
-    id = value.get("id") if isinstance(value, dict) else None
-    return id if type(id) in (int, str) else None
+def _tagged(body: Json, id: RequestId) -> Json:
+    return body | {"_meta": meta(body) | {SUBSCRIPTION_ID_META_KEY: id}}

@@ -1,4 +1,9 @@
-"""What makes a proxy the same one after a restart. Only hashes of it are stored."""
+"""What makes a proxy the same one after a restart. Only hashes of it are stored.
+
+Trusted values and allowed tools are no part of it, since a user edits those in mid-chat. The
+principal and the mode are: what one customer has logged in to, or what ran only because nothing was
+enforced, must not count in another proxy's favour.
+"""
 
 import getpass
 import json
@@ -6,13 +11,11 @@ import os
 import re
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
 
 from evaluator.base import shipped
 from evaluator.base.text import sha256
 from evaluator.policy.defense import policy_path
-from evaluator.proxy.config import Config, Server
-from evaluator.trace.events import Deployment
+from evaluator.proxy.config import Options, Server
 
 _SECRET = r"key|token|secret|pass|auth|cred|header|bearer|cookie"
 _SECRET_OPTION = re.compile(rf"-(?!-no-)[\w-]*?(?:{_SECRET})[\w-]*|-H", re.IGNORECASE)
@@ -26,43 +29,38 @@ _FILE = r"\w[\w./\\-]*\.(?:py|[cm]?[jt]s|sh|jar|db|sqlite3?|json|ya?ml|toml)"
 _RELATIVE = re.compile(rf"(-[\w-]+=)?(\.\.?(?:[/\\].*)?|{_FILE})")
 
 
-class Identity(NamedTuple):
-    """Trusted values and allowed tools are no part of it, since a user edits those in mid-chat.
+def name_by_servers(options: Options) -> str:
+    has_file = bool(options.config.path)
+    return _name(options, sorted(_target(server, has_file) for server in options.config.servers))
 
-    The principal and the mode are: what one customer has logged in to, or what ran only because
-    nothing was enforced, must not count in another proxy's favour.
-    """
 
-    policy: str
-    config: Config
-    deployment: Deployment
-    is_shadow: bool
+def names_by_file(options: Options) -> list[str]:
+    """These stay when a server is added to the file. The first that is known counts."""
+    if not (path := options.config.path):
+        return []
+    here, anywhere = _name(options, [path, os.getcwd()]), _name(options, path)
+    return [here] if any(map(_works_here, options.config.servers)) else [here, anywhere]
 
-    def by_servers(self) -> str:
-        return self._name(sorted(map(self._target, self.config.servers)))
 
-    def by_file(self) -> list[str]:
-        """These stay when a server is added to the file. The first that is known counts."""
-        if not self.config.path:
-            return []
-        here, anywhere = self._name([self.config.path, os.getcwd()]), self._name(self.config.path)
-        return [here] if any(map(_works_here, self.config.servers)) else [here, anywhere]
+def _target(server: Server, has_own_env: bool) -> list[str]:
+    """Without its headers, and the environment that it inherits."""
+    if server.url:
+        return [_VOLATILE.sub("", server.url)]
+    folder = os.path.abspath(server.cwd) if server.cwd else ""
+    program, *args = server.command
+    program = _absolute(program, folder) if _RELATIVE.fullmatch(program) else Path(program).name
+    variables = sorted(map("=".join, server.env.items())) if has_own_env else []
+    words = (*_without_secret_options(args), *variables)
+    return [program, *(_VOLATILE.sub("", _absolute(word, folder)) for word in words), folder]
 
-    def _target(self, server: Server) -> list[str]:
-        """Without its headers, and the environment that it inherits."""
-        if server.url:
-            return [_VOLATILE.sub("", server.url)]
-        folder = os.path.abspath(server.cwd) if server.cwd else ""
-        program, *args = server.command
-        program = _absolute(program, folder) if _RELATIVE.fullmatch(program) else Path(program).name
-        variables = sorted(map("=".join, server.env.items())) if self.config.path else []
-        words = (*_without_secret_options(args), *variables)
-        return [program, *(_VOLATILE.sub("", _absolute(word, folder)) for word in words), folder]
 
-    def _name(self, servers: object) -> str:
-        principal = self.deployment.agent, self.deployment.attributes
-        parts = [_user(), _location(self.policy), servers, principal, self.is_shadow]
-        return f"{Path(self.policy).stem}-{sha256(json.dumps(parts, sort_keys=True))[:16]}"
+def _name(options: Options, servers: object) -> str:
+    # Links are not followed, and a shipped policy has no folder: an update changes both.
+    path = os.path.abspath(policy_path(options.policy))
+    location = path.removeprefix(str(shipped.folder("policies")))
+    principal = options.deployment.agent, options.deployment.attributes
+    parts = [_user(), location, servers, principal, options.is_shadow]
+    return f"{Path(options.policy).stem}-{sha256(json.dumps(parts, sort_keys=True))[:16]}"
 
 
 def _user() -> str:
@@ -70,12 +68,6 @@ def _user() -> str:
     with suppress(KeyError, OSError):
         return getpass.getuser()
     return ""
-
-
-def _location(policy: str) -> str:
-    """Links are not followed, and a shipped policy has no folder: an update changes both."""
-    path = policy_path(policy)
-    return os.path.abspath(path).removeprefix(str(shipped.folder("policies")))
 
 
 def _without_secret_options(args: list[str]) -> list[str]:

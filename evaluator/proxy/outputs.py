@@ -10,7 +10,7 @@ from mcp import MCPError
 
 from evaluator.base.errors import InputError
 from evaluator.base.jsontext import parse_json, strings_in
-from evaluator.proxy.peer import OUR_META, Json
+from evaluator.proxy.peer import OUR_META, Json, without
 
 # How the parts of a result make one output: as paragraphs, as a JSON list in which fields can be
 # found at any depth, or as the structured content with the other parts in one more field.
@@ -37,8 +37,7 @@ def tool_result(result: Json, observe: Observe, layout: Layout = "text") -> Json
     blocks = _listed(result.get("content"))
     texts = [block["text"] for block in blocks if _is_plain_text(block)]
     others = [text for block in blocks if not _is_plain_text(block) for text in _strings(block)]
-    known = ("content", "structuredContent", "isError")
-    others += _strings({key: value for key, value in result.items() if key not in known})
+    others += _strings(without(result, "content", "structuredContent", "isError"))
     if (structured := result.get("structuredContent")) is not None:
         texts = _with_structured(texts, structured)
     if layout != "text" and len(texts) + len(others) > 1:
@@ -84,7 +83,7 @@ def other_result(result: Json, observe: Observe) -> Json:
 
 def asides(result: Json, known: Sequence[Any]) -> Iterator[str]:
     """The texts in metadata and unknown fields. Some hosts show a model the result as JSON."""
-    for text in _aside_texts({k: v for k, v in result.items() if k != "structuredContent"}):
+    for text in _aside_texts(without(result, "structuredContent")):
         spellings = text, _dumps(text)
         if not any(s in each for each in known if isinstance(each, str) for s in spellings):
             yield text
@@ -121,7 +120,7 @@ def linked_uris(result: Json) -> Iterator[str]:
 
 def _resource(item: Any, observe: Observe) -> Any:
     fields = item if isinstance(item, dict) else {"text": item}
-    text = "\n\n".join(_strings({key: value for key, value in fields.items() if key != "uri"}))
+    text = "\n\n".join(_strings(without(fields, "uri")))
     shown = observe(text)
     if shown == text or not text:
         return item

@@ -4,6 +4,7 @@ Each connection has its own request ids and progress tokens, and none crosses th
 server can answer, cancel or report on only what was sent to it.
 """
 
+import json
 import logging
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
@@ -19,12 +20,11 @@ from evaluator.base.text import printable
 
 Json = dict[str, Any]
 
+CALL = "tools/call"
 CANCELLED = "notifications/cancelled"
 PROGRESS = "notifications/progress"
 # Keys of `_meta` that are between the host and us.
 OUR_META = "policyeval/"
-
-_log = logging.getLogger("policyeval")
 
 
 class Peer:
@@ -35,7 +35,7 @@ class Peer:
         on_request: Callable[[RequestId, str, Json], Awaitable[Json]],
         on_notification: Callable[[str, Json], Awaitable[None]],
     ) -> None:
-        self.name = name
+        self._name = name
         self.is_closed = False
         self._dispatcher: JSONRPCDispatcher = JSONRPCDispatcher(
             *streams, on_stream_exception=self._unreadable
@@ -67,7 +67,7 @@ class Peer:
         except MCPError:
             raise
         except Exception as error:
-            _log.warning(printable(f"`{method}` failed: {type(error).__name__}: {error}"))
+            warn(f"`{method}` failed: {type(error).__name__}: {error}")
             raise MCPError(INTERNAL_ERROR, "The proxy failed.") from error
 
     async def _notified(self, _: object, method: str, params: Mapping[str, Any] | None) -> None:
@@ -76,7 +76,7 @@ class Peer:
             await self._on_notification(method, dict(params or {}))
 
     async def _unreadable(self, _: Exception) -> None:
-        _log.warning(printable(f"{self.name} sent something that is not JSON-RPC"))
+        warn(f"{self._name} sent something that is not JSON-RPC")
 
 
 def meta(params: Json) -> Json:
@@ -89,6 +89,20 @@ def member(holder: Json, key: str) -> Json:
     return found if isinstance(found, dict) else {}
 
 
+def without(holder: Json, *unwanted: str) -> Json:
+    return {key: value for key, value in holder.items() if key not in unwanted}
+
+
 def without_our_meta(params: Json) -> Json:
-    kept = {key: value for key, value in meta(params).items() if not key.startswith(OUR_META)}
-    return params if len(kept) == len(meta(params)) else params | {"_meta": kept}
+    ours = [key for key in meta(params) if key.startswith(OUR_META)]
+    return params | {"_meta": without(meta(params), *ours)} if ours else params
+
+
+def quoted(value: object) -> str:
+    """On one line, for a person."""
+    return printable(json.dumps(value, ensure_ascii=False))
+
+
+def warn(message: str) -> None:
+    """It may quote a server, so it is made safe to print."""
+    logging.getLogger("policyeval").warning(printable(message))

@@ -1,7 +1,7 @@
 """Every server's tools under one set of names, kept up to date."""
 
-import logging
 from collections.abc import Iterable, Mapping
+from functools import cache
 from typing import NamedTuple
 
 import anyio
@@ -9,16 +9,14 @@ from mcp import MCPError
 
 from evaluator.base.documents import Node
 from evaluator.base.errors import InputError, Place
-from evaluator.base.text import printable, shorten
-from evaluator.proxy.peer import Json
+from evaluator.base.text import shorten
+from evaluator.proxy.peer import Json, warn
 from evaluator.proxy.upstream import Upstream
 from evaluator.tools.catalog import RESPOND, Tool, read_catalog
 
 # Outputs that no tool gave are recorded under these names.
 READ, GET, OTHER, ASIDE = "resources/read", "prompts/get", "mcp/other", "mcp/metadata"
 PREFIX_HINT = 'give the server a "prefix" in a --config file'
-
-_log = logging.getLogger("policyeval")
 
 
 class ServerTool(NamedTuple):
@@ -41,11 +39,7 @@ class ToolRegistry:
         # A name stays with its first server, so that another cannot take over its calls.
         self._owners = {name: offer.upstream for name, offer in self.offers.items()}
         self._locks = {upstream: anyio.Lock() for upstream in listed}
-        self._warned: set[str] = set()
-
-    @property
-    def tools(self) -> dict[str, Tool]:
-        return {name: offer.tool for name, offer in self.offers.items()}
+        self._warn_once = cache(warn)
 
     async def find(self, name: str) -> ServerTool | None:
         await self._refresh([self._owners[name]] if name in self._owners else self._locks)
@@ -58,11 +52,6 @@ class ToolRegistry:
         await self._refresh(self._locks)
         order = list(self._locks)
         return sorted(self.offers.values(), key=lambda offer: order.index(offer.upstream))
-
-    def warn_once(self, message: str) -> None:
-        if message not in self._warned:
-            self._warned.add(message)
-            _log.warning(printable(message))
 
     async def _refresh(self, upstreams: Iterable[Upstream]) -> None:
         async with anyio.create_task_group() as tasks:
@@ -81,7 +70,7 @@ class ToolRegistry:
                 definitions = await upstream.tools()
             except MCPError as error:
                 reason = shorten(error.message, 200)
-                self.warn_once(f"{upstream.title} did not list its tools: {reason}")
+                self._warn_once(f"{upstream.title} did not list its tools: {reason}")
             finally:
                 upstream.tools_changed |= definitions is None
             self._replace(upstream, definitions or [])
@@ -93,25 +82,15 @@ class ToolRegistry:
             try:
                 offer = _offer(upstream, definition)
             except InputError as error:
-                self.warn_once(f"{error.place}: {error.message}, so it is left out")
+                self._warn_once(f"{error.place}: {error.message}, so it is left out")
                 continue
             name = offer.tool.name
             if (owner := self._owners.setdefault(name, upstream)) is not upstream:
-                self.warn_once(f"`{name}` belongs to {owner.title}, not to {upstream.title}")
+                self._warn_once(f"`{name}` belongs to {owner.title}, not to {upstream.title}")
             elif offers.setdefault(name, offer) is not offer:
-                self.warn_once(f"{upstream.title} lists `{name}` twice, so it is left out")
+                self._warn_once(f"{upstream.title} lists `{name}` twice, so it is left out")
                 doubled.add(name)
         self.offers = {name: offer for name, offer in offers.items() if name not in doubled}
-
-
-def catalog_mismatch(tool: Tool, catalog: Mapping[str, Tool]) -> str | None:
-    """Why the tables and the policy say nothing that can be relied on about this tool."""
-    known = catalog.get(tool.name)
-    if known is None:
-        return f"the tool `{tool.name}` appeared after the start, and is not in the catalog"
-    if known.input != tool.input:
-        return f"the arguments of the tool `{tool.name}` differ from those in the catalog"
-    return None
 
 
 def _offer(upstream: Upstream, definition: Json) -> ServerTool:

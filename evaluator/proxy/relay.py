@@ -1,35 +1,28 @@
-"""One host and its servers: where each message goes."""
+"""One host and its servers: where each of the host's messages goes."""
 
+from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 
-import anyio
 from anyio.abc import TaskGroup
 from mcp import MCPError
-from mcp.types import (
-    INVALID_PARAMS,
-    INVALID_REQUEST,
-    METHOD_NOT_FOUND,
-    MISSING_REQUIRED_CLIENT_CAPABILITY,
-    RequestId,
-)
+from mcp.types import INVALID_PARAMS, METHOD_NOT_FOUND, RequestId
+from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
-from evaluator.guard.guard import Guard
-from evaluator.proxy import approval, outputs
-from evaluator.proxy.caller import Caller
+from evaluator.proxy import outputs, revisions
 from evaluator.proxy.changes import LIST_CHANGES, URIS
-from evaluator.proxy.coverage import Coverage
 from evaluator.proxy.gate import Gate
-from evaluator.proxy.host import CALL
-from evaluator.proxy.notifier import Notifier
-from evaluator.proxy.peer import Json, member
-from evaluator.proxy.registry import GET, OTHER, READ, ToolRegistry
-from evaluator.proxy.revisions import ELICIT, QUESTIONS, Hello
+from evaluator.proxy.host import Caller, Host
+from evaluator.proxy.peer import CALL, Json, member
+from evaluator.proxy.registry import GET, OTHER, READ
+from evaluator.proxy.revisions import Hello
+from evaluator.proxy.rounds import Rounds
 from evaluator.proxy.router import LISTS, ResourceRouter
-from evaluator.proxy.startup import ProxyPlan, greeting, load_guard, start_all
 from evaluator.proxy.upstream import Upstream
 
-# How long a server's request waits for the host's handshake, which may be waiting for that server.
-_HANDSHAKE_SECONDS = 5.0
+# What we can carry.
+_SERVER_CAPABILITIES = ("tools", "prompts", "resources", "logging", "completions")
 _OWN_FAMILIES = (
     *("tools", "tasks", "resources", "prompts", "subscriptions"),
     *("serverdiscover", "initialize", "ping", "loggingsetlevel"),
@@ -39,36 +32,48 @@ _OWN_FAMILIES = (
 class Relay:
     """It has one conversation, whatever revision, client or capabilities a request names."""
 
-    def __init__(self, plan: ProxyPlan, notifier: Notifier, tasks: TaskGroup) -> None:
-        """The servers run until `tasks` is cancelled."""
-        self.greeting: Json = {}
-        self._plan = plan
-        self._notifier = notifier
+    def __init__(
+        self, host: Host, router: ResourceRouter, gate: Gate, note: str, tasks: TaskGroup
+    ) -> None:
+        """`note` is added to the servers' instructions."""
+        self.gate = gate
+        self.greeting = _greeting(router.upstreams, note)
+        self._host = host
+        self._router = router
+        self._upstreams = router.upstreams
+        self._rounds = Rounds(host, tasks)
         self._tasks = tasks
-        self._upstreams = [
-            Upstream(server, tasks, self._server_questions, self._server_notification)
-            for server in plan.config.servers
-        ]
-        self._router = ResourceRouter(self._upstreams)
 
-    async def load(self, hello: Hello) -> tuple[Guard, ToolRegistry, Coverage]:
-        """Everything that can go wrong at the start. Raises InputError."""
-        plan = self._plan
-        registry = ToolRegistry(await start_all(self._upstreams, hello))
-        may_ask = hello.is_stateless or approval.can_ask(hello.capabilities)
-        approver = approval.ask if may_ask else None
-        guard, coverage = await anyio.to_thread.run_sync(load_guard, plan, registry, approver)
-        await anyio.to_thread.run_sync(plan.history.prepare, guard)
-        return guard, registry, coverage
+    async def after_handshake(self, hello: Hello, method: str, params: Json) -> Json:
+        if method == "logging/setLevel":
+            level = revisions.log_level(params.get("level"))
+            self._host.handshake = replace(hello, log_level=level)
+            await self._set_log_level(level)
+        elif method in ("resources/subscribe", "resources/unsubscribe"):
+            if not isinstance(uri := params.get("uri"), str):
+                raise MCPError(INVALID_PARAMS, "`uri` must be text.")
+            owner = await self._router.resource(uri)
+            change = owner.subscribe if method == "resources/subscribe" else owner.unsubscribe
+            await change(uri, self._host)
+        else:
+            caller = Caller(self._host, hello, params)
+            result = await self._request(method, revisions.bare(params), caller)
+            return revisions.handshake_result(method, result)
+        return {}
 
-    async def open(self, hello: Hello) -> None:
-        """Go on with the conversation, or begin it."""
-        plan, (guard, registry, coverage) = self._plan, await self.load(hello)
-        handle = await anyio.to_thread.run_sync(plan.history.open, guard)
-        self.gate = Gate(handle, plan, registry, coverage, self._router)
-        self.greeting = greeting(self._upstreams, guard.system_prompt)
+    async def stateless(self, hello: Hello, id: RequestId, method: str, params: Json) -> Json:
+        if method == revisions.DISCOVER:
+            return self.greeting | {"supportedVersions": list(MODERN_PROTOCOL_VERSIONS)}
+        if method == revisions.LISTEN:
+            return await self._listen(id, params)
+        handler = partial(self._request, method, revisions.bare(params))
+        return await self._rounds.serve(hello, method, params, handler)
 
-    async def host_request(self, method: str, params: Json, caller: Caller) -> Json:
+    async def notify(self, method: str, params: Json) -> None:
+        for upstream in self._upstreams:
+            await upstream.connection.notify(method, params)
+
+    async def _request(self, method: str, params: Json, caller: Caller) -> Json:
         """A method that every revision has, or none."""
         gate, router = self.gate, self._router
         if method == CALL:
@@ -91,36 +96,22 @@ class Relay:
             return await gate.read(OTHER, server, method, params, caller, outputs.other_result)
         raise MCPError(METHOD_NOT_FOUND, "Method not found")
 
-    async def host_notification(self, method: str, params: Json) -> None:
-        for upstream in self._upstreams:
-            await upstream.notify(method, params)
-
-    async def set_log_level(self, level: str) -> None:
+    async def _set_log_level(self, level: str) -> None:
         if len(self._upstreams) == 1:
             return await self._upstreams[0].set_log_level(level)
         for upstream in self._router.offering("logging"):
             with suppress(MCPError):
                 await upstream.set_log_level(level)
 
-    async def subscribe(self, uri: object, is_wanted: bool) -> None:
-        """For a host that has shaken hands."""
-        if not isinstance(uri, str):
-            raise MCPError(INVALID_PARAMS, "`uri` must be text.")
-        owner = await self._router.resource(uri)
-        await (owner.subscribe if is_wanted else owner.unsubscribe)(uri, self._notifier)
-
-    async def listen(self, id: RequestId, params: Json) -> Json:
+    async def _listen(self, id: RequestId, params: Json) -> Json:
         """For a stateless host. It is told which of its wishes some server can meet."""
         asked = params.get("notifications")
         uris = asked.get(URIS) or [] if isinstance(asked, dict) else None
         if not (isinstance(uris, list) and all(isinstance(uri, str) for uri in uris)):
             raise MCPError(INVALID_PARAMS, "`notifications` must be a subscription filter.")
-        wanted: Json = {
-            change.flag: True
-            for change in LIST_CHANGES
-            if member(params, "notifications").get(change.flag) is True
-            and any(each.offers(change.capability, "listChanged") for each in self._upstreams)
-        }
+        offered = {flag for each in self._upstreams for flag in each.connection.list_changes}
+        flags = (flag for flag in LIST_CHANGES if member(params, "notifications").get(flag) is True)
+        wanted: Json = {flag: True for flag in flags if flag in offered}
         owners, subscriber = {}, object()
         try:
             for uri in uris:
@@ -129,7 +120,7 @@ class Relay:
                     if owner.offers("resources", "subscribe"):
                         await owner.subscribe(uri, subscriber)
                         owners[uri] = owner
-            return await self._notifier.listen(id, wanted | ({URIS: [*owners]} if owners else {}))
+            return await self._host.listen(id, wanted | ({URIS: [*owners]} if owners else {}))
         finally:
             for uri, owner in owners.items():
                 self._tasks.start_soon(owner.unsubscribe, uri, subscriber)
@@ -145,39 +136,19 @@ class Relay:
             return {"completion": {"values": []}}  # the host was told what another server offers
         return await owner.request(method, params, caller)
 
-    async def _server_questions(
-        self, upstream: Upstream, questions: dict[str, Json], caller: Caller | None
-    ) -> Json:
-        notifier = self._notifier
-        if caller is None:
-            if notifier.handshake is None:
-                raise MCPError(INVALID_REQUEST, "This host can be asked only during a call.")
-            caller = Caller(notifier.host, notifier.handshake, {})
-        shown = {key: self._shown(upstream, each, caller) for key, each in questions.items()}
-        if not caller.hello.is_stateless:
-            with anyio.move_on_after(_HANDSHAKE_SECONDS):
-                await notifier.is_ready.wait()
-        return await caller.ask(shown, upstream.notify)
-
-    def _shown(self, upstream: Upstream, question: Json, caller: Caller) -> Json:
-        method, params = str(question.get("method")), member(question, "params")
-        if method not in QUESTIONS:
-            raise MCPError(INVALID_REQUEST, "The server asked for something outside MCP.")
-        if (needed := QUESTIONS[method]) not in caller.hello.capabilities:
-            data: Json = {"requiredCapabilities": {needed: {}}}
-            reason = f"The server needs {needed}, which this host does not offer."
-            raise MCPError(MISSING_REQUIRED_CLIENT_CAPABILITY, reason, data)
-        if method == ELICIT:
-            params = approval.from_server(upstream.server.name, params)
-        if len(self._upstreams) > 1:
-            # To the host we are one server, so "this server" would take in the others' outputs.
-            params = {key: value for key, value in params.items() if key != "includeContext"}
-        return {"method": method, "params": params}
-
-    async def _server_notification(self, upstream: Upstream, method: str, params: Json) -> None:
-        await self._notifier.tell(method, params, upstream.callers)
-
 
 def _is_extension(method: str) -> bool:
     """Whether it is outside MCP's own methods, however a lenient server reads it."""
     return not "".join(filter(str.isalpha, method.casefold())).startswith(_OWN_FAMILIES)
+
+
+def _greeting(upstreams: Sequence[Upstream], note: str) -> Json:
+    """For `initialize` and `server/discover`: all that any server offers."""
+    capabilities: dict[str, Json] = {}
+    for upstream in upstreams:
+        for name in filter(upstream.offers, _SERVER_CAPABILITIES):
+            flags = member(member(upstream.connection.greeting, "capabilities"), name)
+            capabilities.setdefault(name, {}).update({f: True for f in flags if flags[f] is True})
+    texts = [*(upstream.connection.greeting.get("instructions") for upstream in upstreams), note]
+    instructions = "\n\n".join(text for text in texts if text and isinstance(text, str))
+    return {"capabilities": capabilities} | ({"instructions": instructions} if instructions else {})

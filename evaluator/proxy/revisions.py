@@ -7,22 +7,11 @@ proxy, messages carry neither.
 
 import json
 from dataclasses import dataclass
-from typing import Any, get_args
+from typing import get_args
 
-from mcp import MCPError
+from mcp import MCPError, types
 from mcp.shared.inbound import InboundLadderRejection, classify_inbound_request
 from mcp.shared.subscriptions import SUBSCRIPTION_ID_META_KEY
-from mcp.types import (
-    CLIENT_CAPABILITIES_META_KEY,
-    CLIENT_INFO_META_KEY,
-    INTERNAL_ERROR,
-    INVALID_PARAMS,
-    LOG_LEVEL_META_KEY,
-    PROTOCOL_VERSION_META_KEY,
-    SERVER_INFO_META_KEY,
-    URL_ELICITATION_REQUIRED,
-    LoggingLevel,
-)
 from mcp.types.methods import CACHEABLE_METHODS
 from mcp.types.version import (
     HANDSHAKE_PROTOCOL_VERSIONS,
@@ -32,7 +21,7 @@ from mcp.types.version import (
 )
 
 from evaluator.base.versions import VERSION
-from evaluator.proxy.peer import Json, member, meta
+from evaluator.proxy.peer import Json, member, meta, without
 
 IDENTITY = {"name": "policyeval", "version": VERSION}
 DISCOVER, LISTEN = "server/discover", "subscriptions/listen"
@@ -40,19 +29,22 @@ ELICIT, SAMPLE = "elicitation/create", "sampling/createMessage"
 # What a server may ask of the host, and the capability that it needs. Tasks are left out, since
 # their results would arrive unrecorded.
 QUESTIONS = {"roots/list": "roots", SAMPLE: "sampling", ELICIT: "elicitation"}
-LOG_LEVELS: tuple[str, ...] = get_args(LoggingLevel)  # the least severe first
+LOG_LEVELS: tuple[str, ...] = get_args(types.LoggingLevel)  # the least severe first
 RESOURCE_NOT_FOUND = -32002
 
 _OWN_FIELDS = ("resultType", "ttlMs", "cacheScope", "inputResponses", "requestState")
 _OWN_META = (
-    PROTOCOL_VERSION_META_KEY,
-    CLIENT_CAPABILITIES_META_KEY,
-    CLIENT_INFO_META_KEY,
-    LOG_LEVEL_META_KEY,
-    SERVER_INFO_META_KEY,
+    types.PROTOCOL_VERSION_META_KEY,
+    types.CLIENT_CAPABILITIES_META_KEY,
+    types.CLIENT_INFO_META_KEY,
+    types.LOG_LEVEL_META_KEY,
+    types.SERVER_INFO_META_KEY,
     SUBSCRIPTION_ID_META_KEY,
 )
-_RETIRED_CODES = {RESOURCE_NOT_FOUND: INVALID_PARAMS, URL_ELICITATION_REQUIRED: INTERNAL_ERROR}
+_RETIRED_CODES = {
+    RESOURCE_NOT_FOUND: types.INVALID_PARAMS,
+    types.URL_ELICITATION_REQUIRED: types.INTERNAL_ERROR,
+}
 
 
 @dataclass(frozen=True)
@@ -77,11 +69,11 @@ class Hello:
     def stamp(self, params: Json) -> Json:
         """The parameters of a stateless request."""
         said = {
-            PROTOCOL_VERSION_META_KEY: LATEST_MODERN_VERSION,
-            CLIENT_INFO_META_KEY: self.info,
-            CLIENT_CAPABILITIES_META_KEY: self.capabilities,
+            types.PROTOCOL_VERSION_META_KEY: LATEST_MODERN_VERSION,
+            types.CLIENT_INFO_META_KEY: self.info,
+            types.CLIENT_CAPABILITIES_META_KEY: self.capabilities,
         }
-        level = {LOG_LEVEL_META_KEY: self.log_level} if self.log_level else {}
+        level = {types.LOG_LEVEL_META_KEY: self.log_level} if self.log_level else {}
         return params | {"_meta": meta(params) | said | level}
 
 
@@ -90,7 +82,7 @@ OWN_HELLO = Hello(LATEST_HANDSHAKE_VERSION, IDENTITY, {})
 
 
 def is_stamped(params: Json) -> bool:
-    return PROTOCOL_VERSION_META_KEY in meta(params)
+    return types.PROTOCOL_VERSION_META_KEY in meta(params)
 
 
 def handshake_hello(params: Json) -> Hello:
@@ -106,11 +98,11 @@ def stateless_hello(params: Json) -> Hello:
     if isinstance(route, InboundLadderRejection):
         raise MCPError(route.code, route.message, route.data)
     if not isinstance(route.client_capabilities, dict):
-        raise MCPError(INVALID_PARAMS, "The client's capabilities must be an object.")
-    level = meta(params).get(LOG_LEVEL_META_KEY)
+        raise MCPError(types.INVALID_PARAMS, "The client's capabilities must be an object.")
+    level = meta(params).get(types.LOG_LEVEL_META_KEY)
     return Hello(
         route.protocol_version,
-        member(meta(params), CLIENT_INFO_META_KEY) or IDENTITY,
+        member(meta(params), types.CLIENT_INFO_META_KEY) or IDENTITY,
         _carried(route.client_capabilities),
         None if level is None else log_level(level),
     )
@@ -118,15 +110,15 @@ def stateless_hello(params: Json) -> Hello:
 
 def log_level(level: object) -> str:
     if level not in LOG_LEVELS:
-        raise MCPError(INVALID_PARAMS, f"The log levels are {', '.join(LOG_LEVELS)}.")
+        raise MCPError(types.INVALID_PARAMS, f"The log levels are {', '.join(LOG_LEVELS)}.")
     return str(level)
 
 
 def bare(body: Json) -> Json:
     """Parameters or a result, without what belongs to one stateless connection."""
-    kept = {key: value for key, value in body.items() if key not in _OWN_FIELDS}
+    kept = without(body, *_OWN_FIELDS)
     if meta(body).keys() & _OWN_META:
-        kept["_meta"] = {key: value for key, value in meta(body).items() if key not in _OWN_META}
+        kept["_meta"] = without(meta(body), *_OWN_META)
         if not kept["_meta"]:
             del kept["_meta"]
     return kept
@@ -137,7 +129,7 @@ def stateless_result(method: str, result: Json) -> Json:
     if method in CACHEABLE_METHODS and result["resultType"] == "complete":
         # What a host takes from its cache, a restarted proxy has not recorded.
         result |= {"ttlMs": 0, "cacheScope": "private"}
-    return result | {"_meta": meta(result) | {SERVER_INFO_META_KEY: IDENTITY}}
+    return result | {"_meta": meta(result) | {types.SERVER_INFO_META_KEY: IDENTITY}}
 
 
 def stateless_error(error: MCPError) -> MCPError:
@@ -151,18 +143,14 @@ def handshake_result(method: str, result: Json) -> Json:
     structured = result.get("structuredContent")
     if method == "tools/call" and structured is not None and not isinstance(structured, dict):
         text = {"type": "text", "text": json.dumps(structured, ensure_ascii=False)}
-        return _without(result, "structuredContent") | {"content": result.get("content") or [text]}
+        return without(result, "structuredContent") | {"content": result.get("content") or [text]}
     return result
 
 
 def _with_object_output(tool: Json) -> Json:
     is_object = member(tool, "outputSchema").get("type") == "object"
-    return tool if is_object else _without(tool, "outputSchema")
+    return tool if is_object else without(tool, "outputSchema")
 
 
-def _without(holder: Json, unwanted: str) -> Json:
-    return {key: value for key, value in holder.items() if key != unwanted}
-
-
-def _carried(capabilities: Json) -> dict[str, Any]:
+def _carried(capabilities: Json) -> Json:
     return {name: value for name, value in capabilities.items() if name in QUESTIONS.values()}

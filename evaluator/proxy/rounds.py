@@ -18,8 +18,8 @@ from mcp import MCPError
 from mcp.types import INVALID_PARAMS, INVALID_REQUEST
 from mcp.types.methods import INPUT_REQUIRED_METHODS
 
-from evaluator.proxy.caller import Caller, Notify
-from evaluator.proxy.peer import Json, Peer, meta, without_our_meta
+from evaluator.proxy.host import Caller, Host, Notify
+from evaluator.proxy.peer import Json, meta, without_our_meta
 from evaluator.proxy.revisions import Hello, bare
 
 # A host need not retry.
@@ -38,7 +38,7 @@ class _Round:
 class _Exchange(Caller):
     """One request with all its retries."""
 
-    def __init__(self, host: Peer, hello: Hello, method: str, params: Json) -> None:
+    def __init__(self, host: Host, hello: Hello, method: str, params: Json) -> None:
         super().__init__(host, hello, params)
         self.early_answers = _answers(params)
         self.method, self.params = method, params
@@ -118,7 +118,7 @@ class _Exchange(Caller):
 
 
 class Rounds:
-    def __init__(self, host: Peer, tasks: TaskGroup) -> None:
+    def __init__(self, host: Host, tasks: TaskGroup) -> None:
         self._host = host
         self._tasks = tasks
         self._waiting: dict[str, _Exchange] = {}

@@ -1,6 +1,5 @@
 """Which server a resource or a prompt belongs to."""
 
-import logging
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -10,9 +9,9 @@ from mcp import MCPError
 from mcp.shared.uri_template import InvalidUriTemplate, UriTemplate
 from mcp.types import INVALID_PARAMS, METHOD_NOT_FOUND
 
-from evaluator.base.text import printable, shorten
-from evaluator.proxy.caller import Caller
-from evaluator.proxy.peer import Json
+from evaluator.base.text import shorten
+from evaluator.proxy.host import Caller
+from evaluator.proxy.peer import Json, warn
 from evaluator.proxy.revisions import RESOURCE_NOT_FOUND
 from evaluator.proxy.upstream import Upstream
 
@@ -26,19 +25,17 @@ LISTS = {
 _WEB = re.compile(r"\b(?:https?|ftps?|wss?):", re.IGNORECASE)
 _FIXED_HOST = re.compile(r"[^{]*?://[^/{]+/[^{]*")
 
-_log = logging.getLogger("policyeval")
-
 
 class ResourceRouter:
     """A request goes to one server and is never tried on the others, since a URI can carry data."""
 
     def __init__(self, upstreams: Sequence[Upstream]) -> None:
-        self._upstreams = upstreams
+        self.upstreams = upstreams
         self._owners: dict[str, dict[str, Upstream]] = {method: {} for method in LISTS}
         self._links: dict[str, Upstream] = {}
 
     def offering(self, capability: str) -> list[Upstream]:
-        return [upstream for upstream in self._upstreams if upstream.offers(capability)]
+        return [upstream for upstream in self.upstreams if upstream.offers(capability)]
 
     def link(self, uri: str, upstream: Upstream) -> None:
         """A tool's result pointed to a resource, which need not be in any list."""
@@ -65,7 +62,7 @@ class ResourceRouter:
                     entries.append(entry)
                 else:
                     message = f"`{shorten(name, 100)}` of {upstream.title} is hidden by"
-                    _log.warning(printable(f"{message} that of {owner.title}"))
+                    warn(f"{message} that of {owner.title}")
         return entries
 
     async def prompt(self, name: Any) -> tuple[Upstream, str]:
@@ -116,7 +113,7 @@ async def _entries(upstream: Upstream, method: str) -> list[Json]:
     except MCPError as error:
         if error.code != METHOD_NOT_FOUND:
             reason = shorten(error.message, 200)
-            _log.warning(printable(f"{upstream.title} did not answer {method}: {reason}"))
+            warn(f"{upstream.title} did not answer {method}: {reason}")
         return []
 
 

@@ -3,27 +3,32 @@
 import signal
 import sys
 import threading
+from collections.abc import Callable
 from contextlib import closing
-from dataclasses import replace
-from functools import partial
 
 import anyio
 from anyio.abc import TaskGroup, TaskStatus
 from mcp import MCPError
 from mcp.types import INTERNAL_ERROR, INVALID_REQUEST, RequestId
-from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
 from evaluator.base.errors import InputError
+from evaluator.base.files import read_source
+from evaluator.cedar.limits import POLICY_BYTES
+from evaluator.cedar.parser import parse_rules
+from evaluator.policy.defense import policy_path
 from evaluator.proxy import revisions
-from evaluator.proxy.caller import Caller
-from evaluator.proxy.host import Wire, standard_wire
-from evaluator.proxy.notifier import Notifier
+from evaluator.proxy.config import Options
+from evaluator.proxy.gate import Gate
+from evaluator.proxy.history import History
+from evaluator.proxy.host import Host
 from evaluator.proxy.peer import Json, Peer
 from evaluator.proxy.relay import Relay
-from evaluator.proxy.revisions import DISCOVER, IDENTITY, LISTEN, OWN_HELLO, Hello
-from evaluator.proxy.rounds import Rounds
-from evaluator.proxy.startup import ProxyPlan, check_syntax
+from evaluator.proxy.revisions import IDENTITY, OWN_HELLO, Hello
+from evaluator.proxy.router import ResourceRouter
+from evaluator.proxy.startup import start
 from evaluator.proxy.tasks import background
+from evaluator.proxy.upstream import Upstream
+from evaluator.proxy.wire import Wire, standard_wire
 
 # A host speaks at once. After this long, a person is at the terminal.
 _QUIET_SECONDS = 2.0
@@ -33,19 +38,19 @@ _LAST_CALLS_SECONDS = 5.0
 _FALLBACK_SECONDS = 1.0
 
 
-def serve(plan: ProxyPlan) -> None:
+def serve(options: Options, tell: Callable[[str], None]) -> None:
     """Until standard input ends. Raises InputError if the proxy cannot start."""
-    check_syntax(plan.policy)
-    wire = standard_wire()
-    with closing(plan.history.store):  # so that SQLite leaves all of it in the one file
-        anyio.run(_serve, plan, wire)
+    parse_rules(read_source(policy_path(options.policy), POLICY_BYTES))  # before any server starts
+    wire, history = standard_wire(), History(options, tell)
+    with closing(history.store):  # so that SQLite leaves all of it in the one file
+        anyio.run(_serve, options, history, wire)
 
 
-async def _serve(plan: ProxyPlan, wire: Wire) -> None:
+async def _serve(options: Options, history: History, wire: Wire) -> None:
     async with background() as tasks:
         if sys.platform != "win32" and threading.current_thread() is threading.main_thread():
             await tasks.start(_stop_on_signal, tasks.cancel_scope)
-        await _Session(plan, wire, tasks).run()
+        await _Session(options, history, wire, tasks).run()
 
 
 async def _stop_on_signal(scope: anyio.CancelScope, task_status: TaskStatus[None]) -> None:
@@ -57,102 +62,82 @@ async def _stop_on_signal(scope: anyio.CancelScope, task_status: TaskStatus[None
 
 
 class _Session:
-    def __init__(self, plan: ProxyPlan, wire: Wire, tasks: TaskGroup) -> None:
-        self._plan = plan
-        self._tasks = tasks
-        self._host = Peer("the host", wire.streams, self._request, self._notification)
-        self._wire = wire
-        self._notifier = Notifier(self._host)
-        self._rounds = Rounds(self._host, tasks)
-        self._relay: Relay | None = None
+    def __init__(self, options: Options, history: History, wire: Wire, tasks: TaskGroup) -> None:
+        self._options, self._history, self._wire, self._tasks = options, history, wire, tasks
+        peer = Peer("the host", wire.streams, self._request, self._notification)
+        self._host = Host(peer, has_several_servers=len(options.config.servers) > 1)
+        self._has_begun = False
         self._failure: Exception | None = None
         self._heard, self._opened, self._ended = anyio.Event(), anyio.Event(), anyio.Event()
 
     async def run(self) -> None:
-        await self._tasks.start(self._host.run)
+        await self._tasks.start(self._host.peer.run)
         self._tasks.start_soon(self._listen)
         with anyio.move_on_after(_QUIET_SECONDS):
             await self._heard.wait()
-        if not self._relay:
-            # Servers are told what the host can do, so this start is only to report mistakes.
-            async with background() as trial:
-                await Relay(self._plan, Notifier(self._host), trial).load(OWN_HELLO)
+        if not self._has_begun:
+            await self._trial()
         await self._ended.wait()
-        if self._relay:
+        if self._has_begun:
             await self._opened.wait()
         with anyio.move_on_after(_LAST_CALLS_SECONDS):
             await self._wire.idle()
         if self._failure:
             raise self._failure
 
+    async def _trial(self) -> None:
+        """Servers are told what the host can do, so this start is only to report mistakes."""
+        async with background() as tasks:
+            upstreams = [Upstream(s, tasks, OWN_HELLO, None) for s in self._options.config.servers]
+            await start(self._options, self._history, upstreams, OWN_HELLO)
+
     async def _listen(self) -> None:
         await self._wire.listen()
         self._ended.set()
-        self._notifier.has_left.set()
+        self._host.has_left.set()
         await self._wire.idle()  # a request that came with the end of input starts first
         self._heard.set()
 
     async def _request(self, id: RequestId, method: str, params: Json) -> Json:
         """Each request says which revision it is in, so a host may change its mind."""
-        is_stamped, hello = revisions.is_stamped(params), self._notifier.handshake
+        is_stamped, hello = revisions.is_stamped(params), self._host.handshake
         if method == "initialize" and ("protocolVersion" in params or not is_stamped):
             return await self._initialize(params)
         if method == "ping" and not is_stamped:
             return {}
         if hello and not is_stamped:
-            return await self._after_handshake(hello, method, params)
+            await self._begin(hello, params)
+            return await self._relay.after_handshake(hello, method, params)
         try:
-            return revisions.stateless_result(method, await self._stateless(id, method, params))
+            hello = revisions.stateless_hello(params)
+            await self._begin(hello, params)
+            result = await self._relay.stateless(hello, id, method, params)
         except MCPError as error:
             raise revisions.stateless_error(error) from error
+        return revisions.stateless_result(method, result)
 
     async def _initialize(self, params: Json) -> Json:
-        if self._notifier.handshake:
+        if self._host.handshake:
             raise MCPError(INVALID_REQUEST, "The session has already begun.")
-        self._notifier.handshake = hello = revisions.handshake_hello(params)
-        relay = await self._relay_for(hello, params)
-        return relay.greeting | {"protocolVersion": hello.version, "serverInfo": IDENTITY}
+        self._host.handshake = hello = revisions.handshake_hello(params)
+        await self._begin(hello, params)
+        return self._relay.greeting | {"protocolVersion": hello.version, "serverInfo": IDENTITY}
 
-    async def _after_handshake(self, hello: Hello, method: str, params: Json) -> Json:
-        relay = await self._relay_for(hello, params)
-        if method == "logging/setLevel":
-            level = revisions.log_level(params.get("level"))
-            self._notifier.handshake = replace(hello, log_level=level)
-            await relay.set_log_level(level)
-            return {}
-        if method in ("resources/subscribe", "resources/unsubscribe"):
-            await relay.subscribe(params.get("uri"), method == "resources/subscribe")
-            return {}
-        caller = Caller(self._host, hello, params)
-        result = await relay.host_request(method, revisions.bare(params), caller)
-        return revisions.handshake_result(method, result)
-
-    async def _stateless(self, id: RequestId, method: str, params: Json) -> Json:
-        hello = revisions.stateless_hello(params)
-        relay = await self._relay_for(hello, params)
-        if method == DISCOVER:
-            return relay.greeting | {"supportedVersions": list(MODERN_PROTOCOL_VERSIONS)}
-        if method == LISTEN:
-            return await relay.listen(id, params)
-        handler = partial(relay.host_request, method, revisions.bare(params))
-        return await self._rounds.serve(hello, method, params, handler)
-
-    async def _relay_for(self, hello: Hello, params: Json) -> Relay:
+    async def _begin(self, hello: Hello, params: Json) -> None:
         """The first request starts the servers. Any request may bring the user's message."""
-        if self._relay is None:
-            self._relay = Relay(self._plan, self._notifier, self._tasks)
+        if not self._has_begun:
+            self._has_begun = True
             self._heard.set()
             # In a task of its own, which goes on if the host gives up this request.
-            self._tasks.start_soon(self._open, self._relay, hello)
+            self._tasks.start_soon(self._open, hello)
         await self._opened.wait()
         if self._failure:
             raise MCPError(INTERNAL_ERROR, f"policyeval cannot start: {self._failure}")
         await self._relay.gate.hear(params)
-        return self._relay
 
-    async def _open(self, relay: Relay, hello: Hello) -> None:
+    async def _open(self, hello: Hello) -> None:
         try:
-            await relay.open(hello)
+            self._relay = await self._new_relay(hello)
         except (InputError, OSError) as error:
             self._failure = error
         self._opened.set()
@@ -160,10 +145,19 @@ class _Session:
             await anyio.sleep(_FALLBACK_SECONDS if hello.is_stateless else 0)
             self._ended.set()
 
+    async def _new_relay(self, hello: Hello) -> Relay:
+        options, host, tasks = self._options, self._host, self._tasks
+        upstreams = [Upstream(server, tasks, hello, host) for server in options.config.servers]
+        guard, registry, coverage = await start(options, self._history, upstreams, hello)
+        handle = await anyio.to_thread.run_sync(self._history.open, guard)
+        router = ResourceRouter(upstreams)
+        gate = Gate(handle, options, registry, coverage, router)
+        return Relay(host, router, gate, guard.system_prompt, tasks)
+
     async def _notification(self, method: str, params: Json) -> None:
-        if self._relay and self._notifier.handshake:
+        if self._host.handshake:
             await self._opened.wait()
             if method == "notifications/initialized":
-                await self._notifier.ready()
+                await self._host.ready()
             elif not self._failure:
-                await self._relay.host_notification(method, params)
+                await self._relay.notify(method, params)

@@ -15,18 +15,17 @@ from mcp.shared.message import SessionMessage
 from mcp.types import INTERNAL_ERROR, ErrorData, JSONRPCError, JSONRPCNotification, JSONRPCRequest
 
 from evaluator.base import limits
-from evaluator.base.text import printable
 from evaluator.proxy.config import Server
+from evaluator.proxy.peer import warn
 
 _LOST_SESSION = re.compile(rb"no valid session|server not initialized", re.IGNORECASE)
 
-_log = logging.getLogger("policyeval")
 # The SDK would print tracebacks that hold a server's raw text. We report its failures ourselves.
 logging.getLogger("mcp").addHandler(logging.NullHandler())
 
 
 @asynccontextmanager
-async def open_transport(server: Server, title: str) -> AsyncIterator[tuple[Any, Any]]:
+async def open_transport(server: Server) -> AsyncIterator[tuple[Any, Any]]:
     """The streams to read and to write."""
     if server.url is None:
         program, *args = server.command
@@ -34,7 +33,7 @@ async def open_transport(server: Server, title: str) -> AsyncIterator[tuple[Any,
             command=program, args=args, env=dict(server.env), cwd=server.cwd
         )
         async with stdio_client(parameters, sys.__stderr__ or sys.stderr) as (read, write):
-            yield _Bounded(read, write, title), write
+            yield _Bounded(read, write, server.title), write
         return
     # How long a call may take is for the host to say, by cancelling it. Each subscription keeps a
     # connection open, and must not hold up a call.
@@ -52,7 +51,7 @@ async def open_transport(server: Server, title: str) -> AsyncIterator[tuple[Any,
             keep_open_on_network_error=True,
         ) as (events, posts),
     ):
-        yield _Bounded(events, posts, title), posts
+        yield _Bounded(events, posts, server.title), posts
 
 
 async def _mend_status(response: httpx2.Response) -> None:
@@ -77,7 +76,7 @@ class _Bounded(ObjectReceiveStream[SessionMessage | Exception]):
             if len(message.model_dump_json(exclude_unset=True).encode()) <= limits.LINE_BYTES:
                 return item
             reason = f"a message of over {limits.LINE_BYTES:,} bytes, which was dropped"
-            _log.warning(printable(f"{self._title} sent {reason}"))
+            warn(f"{self._title} sent {reason}")
             if isinstance(message, JSONRPCNotification):
                 continue
             error = ErrorData(code=INTERNAL_ERROR, message=f"The server sent {reason}.")

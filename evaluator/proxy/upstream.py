@@ -1,6 +1,5 @@
 """One server, the same to the rest of the proxy in every revision and across its restarts."""
 
-import logging
 from collections.abc import Awaitable, Callable, Hashable
 from contextlib import suppress
 from functools import partial
@@ -8,25 +7,18 @@ from typing import TypeVar
 
 import anyio
 from anyio.abc import TaskGroup
-from mcp import MCPError
+from mcp import MCPError, types
 from mcp.shared.dispatcher import CallOptions
 from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
-from mcp.types import (
-    CONNECTION_CLOSED,
-    INTERNAL_ERROR,
-    METHOD_NOT_FOUND,
-    MISSING_REQUIRED_CLIENT_CAPABILITY,
-)
 from mcp.types.methods import INPUT_REQUIRED_METHODS, is_input_required
 
 from evaluator.base.errors import InputError
-from evaluator.base.text import printable, shorten
-from evaluator.proxy.caller import Caller
-from evaluator.proxy.changes import LIST_CHANGES, TOOLS_CHANGED
+from evaluator.base.text import shorten
+from evaluator.proxy.changes import LIST_CHANGES
 from evaluator.proxy.config import Server
-from evaluator.proxy.connection import Connection, title_of
-from evaluator.proxy.host import CALL
-from evaluator.proxy.peer import Json, member, meta
+from evaluator.proxy.connection import Connection
+from evaluator.proxy.host import Caller, Host
+from evaluator.proxy.peer import CALL, Json, member, meta, warn
 from evaluator.proxy.revisions import QUESTIONS, Hello, bare
 from evaluator.proxy.tasks import deadline
 
@@ -38,25 +30,18 @@ ROUNDS = 100
 RESTARTS = 3
 TOOL_CHANGED = "The tool has changed since this call was judged, so it was not sent."
 
-_log = logging.getLogger("policyeval")
-
 
 class Upstream:
-    def __init__(
-        self,
-        server: Server,
-        tasks: TaskGroup,
-        ask: Callable[["Upstream", dict[str, Json], Caller | None], Awaitable[Json]],
-        on_notification: Callable[["Upstream", str, Json], Awaitable[None]],
-    ) -> None:
-        """It disconnects when `tasks` is cancelled. `ask` puts its questions to the host."""
+    def __init__(self, server: Server, tasks: TaskGroup, hello: Hello, host: Host | None) -> None:
+        """It disconnects when `tasks` is cancelled."""
         self.server = server
-        self.title = title_of(server)
+        self.title = server.title
         self.tools_changed = False
-        self.callers: list[Caller] = []  # whose requests are under way
+        self._connect = partial(Connection, server, hello, self._asked, self._notified)
+        self.connection = self._connect()
         self._tasks = tasks
-        self._ask = partial(ask, self)
-        self._on_notification = on_notification
+        self._host = host
+        self._callers: list[Caller] = []  # whose requests are under way
         self._subscribers: dict[str, set[Hashable]] = {}
         self._log_level: str | None = None
         self._restarts = 0
@@ -65,22 +50,16 @@ class Upstream:
     @property
     def is_closed(self) -> bool:
         """For good. A stateless server loses nothing when it stops, so it is started again."""
-        may_restart = self._connection.is_stateless and self._restarts < RESTARTS
-        return self._connection.is_closed and not may_restart
-
-    @property
-    def greeting(self) -> Json:
-        return self._connection.greeting
+        may_restart = self.connection.is_stateless and self._restarts < RESTARTS
+        return self.connection.is_closed and not may_restart
 
     def offers(self, capability: str, flag: str | None = None) -> bool:
-        return self._connection.offers(capability, flag)
+        return self.connection.offers(capability, flag)
 
-    async def start(self, hello: Hello) -> list[Json]:
+    async def start(self) -> list[Json]:
         """Connect, and give its tools. Raises InputError."""
-        self._connect = partial(Connection, self.server, hello, self._asked, self._notified)
-        self._connection = self._connect()
         try:
-            await self._connection.open(self._tasks)
+            await self.connection.open(self._tasks)
             return await self.tools()
         except MCPError as error:
             reason = shorten(error.message, 300)
@@ -107,9 +86,9 @@ class Upstream:
 
         async def send(connection: Connection) -> Json:
             if method == CALL and connection.input_schemas.get(params["name"]) != schema:
-                raise MCPError(INTERNAL_ERROR, TOOL_CHANGED)
+                raise MCPError(types.INTERNAL_ERROR, TOOL_CHANGED)
             if connection.is_closed:
-                raise ConnectionClosedError(CONNECTION_CLOSED, "Connection closed")
+                raise ConnectionClosedError(types.CONNECTION_CLOSED, "Connection closed")
             options = CallOptions()
             if "progressToken" in meta(params) or caller.progress_token is not None:
                 options["on_progress"] = caller.report
@@ -121,21 +100,18 @@ class Upstream:
                 caller.times_sent -= 1
                 raise
 
-        self.callers.append(caller)
+        self._callers.append(caller)
         try:
             for _ in range(ROUNDS):
                 result = await self._in_session(send)
                 self._restarts = 0
-                may_ask = self._connection.is_stateless and method in INPUT_REQUIRED_METHODS
+                may_ask = self.connection.is_stateless and method in INPUT_REQUIRED_METHODS
                 if not (may_ask and is_input_required(result)):
                     return _complete(result)
                 retry = await self._answer(result, caller)
         finally:
-            self.callers.remove(caller)
-        raise MCPError(INTERNAL_ERROR, f"The server still wants input after {ROUNDS} rounds.")
-
-    async def notify(self, method: str, params: Json) -> None:
-        await self._connection.notify(method, params)
+            self._callers.remove(caller)
+        raise MCPError(types.INTERNAL_ERROR, f"The server still wants input after {ROUNDS} rounds.")
 
     async def set_log_level(self, level: str) -> None:
         """A stateless server is told it with each request."""
@@ -155,51 +131,55 @@ class Upstream:
             if self._subscribers.get(uri) == set():
                 del self._subscribers[uri]
                 with suppress(MCPError), deadline():
-                    await self._connection.unsubscribe(uri)
+                    await self.connection.unsubscribe(uri)
 
     async def _answer(self, wanted: Json, caller: Caller) -> Json:
         """What the next round adds to the request. The server's state never leaves the proxy."""
-        requests = member(wanted, "inputRequests")
-        answers = await self._ask({key: member(requests, key) for key in requests}, caller)
+        questions = member(wanted, "inputRequests")
+        answers = await caller.ask_for(self.server.name, questions, self.connection.notify)
         retry: Json = {"inputResponses": answers} if answers else {}
         state = wanted.get("requestState")
         return retry if state is None else retry | {"requestState": state}
 
-    async def _asked(self, method: str, params: Json) -> Json:
+    async def _asked(self, _: types.RequestId, method: str, params: Json) -> Json:
         """An older server sends a request, which does not say what call it belongs to."""
-        if method not in QUESTIONS:
-            raise MCPError(METHOD_NOT_FOUND, "Method not found")
-        able = [caller for caller in reversed(self.callers) if caller.takes_questions]
-        caller = min(able, key=lambda caller: caller.is_away, default=None)
+        if method == "ping":
+            return {}
+        if method not in QUESTIONS or not self._host:
+            raise MCPError(types.METHOD_NOT_FOUND, "Method not found")
+        able = [caller for caller in reversed(self._callers) if caller.takes_questions]
+        caller = min(able, key=lambda each: each.is_away) if able else self._host.outside_a_call()
+        questions = {"input": {"method": method, "params": params}}
         try:
-            answers = await self._ask({"input": {"method": method, "params": params}}, caller)
+            answers = await caller.ask_for(self.server.name, questions, self.connection.notify)
         except MCPError as error:
-            if error.code == MISSING_REQUIRED_CLIENT_CAPABILITY:
-                raise MCPError(METHOD_NOT_FOUND, error.message) from error
+            if error.code == types.MISSING_REQUIRED_CLIENT_CAPABILITY:
+                raise MCPError(types.METHOD_NOT_FOUND, error.message) from error
             raise
         if "input" not in answers:
-            raise MCPError(INTERNAL_ERROR, "The host gave no answer.")
+            raise MCPError(types.INTERNAL_ERROR, "The host gave no answer.")
         return member(answers, "input")
 
     async def _notified(self, method: str, params: Json) -> None:
-        self.tools_changed |= method == TOOLS_CHANGED
-        await self._on_notification(self, method, params)
+        self.tools_changed |= method == "notifications/tools/list_changed"
+        if self._host:
+            await self._host.tell(method, params, self._callers)
 
     async def _in_session(self, action: Callable[[Connection], Awaitable[T]]) -> T:
         """An HTTP server that has forgotten the session answers 404, and has done nothing."""
-        if self._connection.is_closed:
+        if self.connection.is_closed:
             async with self._reconnecting:
-                if self._connection.is_closed and not self.is_closed:
+                if self.connection.is_closed and not self.is_closed:
                     self._restarts += 1
                     await self._reconnect("was started again")
-        connection = self._connection
+        connection = self.connection
         try:
             return await action(connection)
         except SessionNotFoundError:
             async with self._reconnecting:
-                if self._connection is connection:
+                if self.connection is connection:
                     await self._reconnect("had lost its session, so a new one was begun")
-        return await action(self._connection)
+        return await action(self.connection)
 
     async def _reconnect(self, news: str) -> None:
         """If this fails, the old connection stays, and its next use leads here again."""
@@ -212,14 +192,13 @@ class Upstream:
             for uri in list(self._subscribers):
                 with suppress(MCPError), deadline():
                     await spare.subscribe(uri)
-            self._connection, spare = spare, self._connection
+            self.connection, spare = spare, self.connection
         finally:
             spare.retire()
-        _log.warning(printable(f"{self.title} {news}"))
+        warn(f"{self.title} {news}")
         self.tools_changed = True
-        for change in LIST_CHANGES:
-            if self.offers(change.capability, "listChanged"):
-                await self._on_notification(self, change.method, {})
+        for flag in self.connection.list_changes:
+            await self._notified(LIST_CHANGES[flag], {})
 
 
 async def _set_log_level(level: str | None, connection: Connection) -> None:
@@ -230,5 +209,7 @@ async def _set_log_level(level: str | None, connection: Connection) -> None:
 def _complete(result: Json) -> Json:
     """Any other kind of result stands for one that would reach the host unrecorded."""
     if result.get("resultType") not in (None, "complete"):
-        raise MCPError(INTERNAL_ERROR, "The server gave a kind of result that is not supported.")
+        raise MCPError(
+            types.INTERNAL_ERROR, "The server gave a kind of result that is not supported."
+        )
     return bare(result)

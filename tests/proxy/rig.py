@@ -11,7 +11,7 @@ from pathlib import Path
 
 from evaluator.cli.main import cli
 from evaluator.proxy import serve
-from evaluator.proxy.host import Wire
+from evaluator.proxy.wire import Wire
 
 SERVERS = Path(__file__).parent / "servers"
 PATIENCE = 60

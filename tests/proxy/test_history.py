@@ -13,8 +13,8 @@ from evaluator.guard.state import ConversationState
 from evaluator.measure.contenders import single_contender
 from evaluator.measure.replay import replay
 from evaluator.policy.defense import load_defense
-from evaluator.proxy.config import Config, one_server
-from evaluator.proxy.identity import Identity
+from evaluator.proxy.config import Config, Options, one_server
+from evaluator.proxy.identity import name_by_servers
 from evaluator.store.base import CONVERSATION, TENANT, StoreError
 from evaluator.store.sqlite import SqliteStore
 from evaluator.store.urls import open_store
@@ -118,7 +118,7 @@ def test_a_new_token_or_server_forgets_nothing_and_no_token_is_stored(rig, mail,
 )
 def test_which_commands_are_the_same_server(before, after, is_same):
     configs = (Config((one_server(command.split()),)) for command in (before, after))
-    names = {Identity("allow_all", config, Deployment(), False).by_servers() for config in configs}
+    names = {name_by_servers(Options("allow_all", config, Deployment(), {})) for config in configs}
     assert (len(names) == 1) == is_same
 
 
@@ -140,7 +140,7 @@ def test_a_relative_path_is_another_server_in_another_folder(
     for project in (tmp_path / "a/in", tmp_path / "b/in"):
         project.mkdir(parents=True)
         monkeypatch.chdir(project)
-        names.add(Identity("allow_all", config, Deployment(), False).by_servers())
+        names.add(name_by_servers(Options("allow_all", config, Deployment(), {})))
     assert (len(names) == 1) == is_same
 
 
