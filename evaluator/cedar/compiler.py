@@ -13,7 +13,7 @@ from evaluator.cedar.answer import Answer
 from evaluator.cedar.entities import Entities
 from evaluator.cedar.expressions import Translator
 from evaluator.cedar.nodes import Rule
-from evaluator.cedar.tree import context_uses
+from evaluator.cedar.tree import Path, context_uses
 from evaluator.cedar.values import EntityUid, Record, Value
 
 Decide: TypeAlias = Callable[[EntityUid, Entities, EntityUid, EntityUid, Record], Answer]
@@ -42,9 +42,11 @@ class Program:
     Two are equal when they hold the very same rules, which is far quicker than comparing trees.
     """
 
-    def __init__(self, rules: tuple[Rule, ...]) -> None:
+    def __init__(self, rules: tuple[Rule, ...], present: frozenset[Path] = frozenset()) -> None:
+        """`present` are paths through records that every context has. They are read directly."""
         self.rules = rules
-        self._key = tuple(map(id, rules))
+        self._present = present
+        self._key = present, *map(id, rules)
         self._hash = hash(self._key)
 
     def __hash__(self) -> int:
@@ -76,8 +78,9 @@ class Program:
 
     def _translate(self) -> tuple[ast.stmt, Translator]:
         translator = Translator()
+        translator.present = self._present
         parameters = ("action", "entities", "principal", "resource", "context")
-        uses = Counter(path for _, _, path in context_uses(self.rules))
+        uses = Counter(path for _, _, path in context_uses(self.rules) if path not in self._present)
         common = (path for path, count in uses.items() if count >= _MANY_USES)
         translator.remembered = {path: f"read_{number}" for number, path in enumerate(common)}
         body = decision(self.rules, translator)
@@ -87,36 +90,33 @@ class Program:
 
 
 class Specialised:
-    """The rules for one action. Call `decide(principal, resource, context)` for an Answer.
+    """The rules for one action.
 
     The context may be a dict that computes its entries in `__missing__`. Unless a rule uses it
     whole, it is touched only as `context[name]` and `name in context`, and only when reached.
     """
 
-    def __init__(self, program: Program, action: EntityUid, entities: Entities) -> None:
+    def __init__(self, program: Program, action: EntityUid) -> None:
         self.rules = program.rules
+        self.python = program.python  # the generated code, for reading
         self._program = program
         self._action = action
-        self._entities = entities
 
     @cached_property
-    def decide(self) -> Callable[[EntityUid, EntityUid, Record], Answer]:
-        return partial(self._program.decide, self._action, self._entities)
-
-    @cached_property
-    def decide_among(self) -> Callable[[Entities, EntityUid, EntityUid, Record], Answer]:
-        """With other entities, among which the action has the same groups."""
+    def decide(self) -> Callable[[Entities, EntityUid, EntityUid, Record], Answer]:
+        """Of entities in which the action has its groups, a principal, a resource and a context."""
         return partial(self._program.decide, self._action)
 
-    def python(self) -> str:
-        """The generated code, for reading."""
-        return self._program.python()
 
-
-def specialise(rules: Iterable[Rule], action: EntityUid, entities: Entities) -> Specialised:
+def specialise(
+    rules: Iterable[Rule],
+    action: EntityUid,
+    entities: Entities,
+    present: frozenset[Path] = frozenset(),
+) -> Specialised:
     """Actions that meet the same rules share their code. Templates take no part."""
-    program = _shared(Program(applicable(rules, action, entities._ancestors_of(action))))
-    return Specialised(program, action, entities)
+    program = _shared(Program(applicable(rules, action, entities._ancestors_of(action)), present))
+    return Specialised(program, action)
 
 
 @lru_cache(maxsize=256)

@@ -5,7 +5,8 @@ once. Policy text only ever becomes constants: no name in the generated code com
 """
 
 import ast
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
+from functools import reduce
 from typing import Any, NamedTuple
 
 from evaluator.cedar import nodes, runtime
@@ -51,6 +52,7 @@ class Translator:
         self.paths: set[tuple[str, ...]] = set()
         # For a path that is looked up only once: the local that holds it, and None until then.
         self.remembered: dict[tuple[str, ...], str] = {}
+        self.present: Set[tuple[str, ...]] = frozenset()  # paths that every context has
         self.can_fail = False
         self._temporaries = 0
 
@@ -144,6 +146,9 @@ class Translator:
             self.paths.add(path)
             return self.known[path]
         self.variables.add("context")
+        if path in self.present:
+            self.can_fail = True  # a lazy context can
+            return Code(reduce(py.item, path, py.name("context")))
         args = py.name("context"), py.constant(path), py.name("entities")
         found = self._fallible("lookup", *args)
         if local := self.remembered.get(path):

@@ -8,7 +8,7 @@ from typing import Any, cast
 from evaluator.cedar.tree import Path
 from evaluator.cedar.values import EvaluationError, Record
 from evaluator.facts.reads import Reads
-from evaluator.facts.registry import ANY, FAMILIES, SCOPED, TREE, Branch, Fact
+from evaluator.facts.registry import ANY, FAMILIES, SCOPED, TREE, Branch, Fact, facts_under
 from evaluator.trace.events import Proposal
 from evaluator.trace.trace import Trace
 
@@ -18,6 +18,8 @@ _MODULES = """input args trusted text message targets matches scores
 for _module in _MODULES.split():
     import_module(f"evaluator.facts.{_module}")
 
+# The facts that every call has, whatever its tool and the tables.
+PRESENT = frozenset(each.path for each in facts_under(TREE) if ANY not in each.path)
 # Records whose attributes are slow to compute, and fail either all alike or not at all.
 _IN_PARTS = (("destination",), ("links",), ("usage",))
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
-from itertools import chain, filterfalse, islice
+from itertools import chain, filterfalse
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from evaluator.base import limits
@@ -24,14 +24,13 @@ from evaluator.tools.paths import Leaf
 from evaluator.tools.tables import Tables
 from evaluator.tools.trackers import Tracker, rules_with_paths
 from evaluator.tools.undeclared import misspelling
-from evaluator.tools.usage import URL
 from evaluator.trace.decision import Cover, Decision, Outcome, allowed_by, failure
 from evaluator.trace.events import Deployment, Judgement, Probes, Proposal
 from evaluator.trace.loop import CallEvent, Move, Share, each_way
 from evaluator.trace.trace import OpenCall, Trace
 
 if TYPE_CHECKING:
-    from evaluator.policy.covering import Covering
+    from evaluator.policy.covering import CoverFinder
     from evaluator.policy.tracking import Tracking
 
 _APPROVED = ("approved",)
@@ -48,7 +47,7 @@ class _Action(NamedTuple):
     uneven: frozenset[str]
     lists: tuple[str, ...]  # the arguments that the catalog says are lists
     probes: Probes
-    covering: "Covering | None"
+    cover_finder: "CoverFinder | None"
 
     def context(self, trace: Trace, call: Proposal) -> Record:
         facts = Facts(self.builders, call, trace)
@@ -130,7 +129,7 @@ class PolicyDecider:
         values = CallValues(trace, call, action.value) if action.program.repeated else _no_values
         (principal, resource), entities = trace.parties(call), self.entities(trace, call)
         decision = self.evaluate(call.tool, context, principal, resource, entities, values)
-        if action.covering and (call.approved or decision.outcome == "ask"):
+        if action.cover_finder and (call.approved or decision.outcome == "ask"):
             call.shared[self] = values  # for `covers`, which comes next
         return decision
 
@@ -140,30 +139,23 @@ class PolicyDecider:
     def covers(self, trace: Trace, call: Proposal) -> tuple[Cover, ...]:
         """For either answer of a judge, who is not asked again once a person has approved."""
         action = self._action(call.tool)
-        if call.covers_nothing or (covering := action.covering) is None:
+        if call.covers_nothing or (finder := action.cover_finder) is None:
             return ()
         values = call.shared.pop(self, None)
         if not (isinstance(values, CallValues) and values.trace is trace):
             values = CallValues(trace, call, action.value)
 
         def collect(way: Proposal) -> list[Cover]:
-            covers = covering.covers(values, action.context(trace, way), self.entities(trace, way))
-            return list(islice(covers, limits.COVERS))
+            return finder.covers(values, action.context(trace, way), self.entities(trace, way))
 
-        found: dict[Cover, None] = {}
+        found: list[Cover] = []
         for answer in (0.0, 1.0) if action.probes.values else (0.0,):
             own = call.copy()
             own.uneven, own.shared = action.uneven, call.shared
             own.judged = dict.fromkeys(self.judges, Judgement(answer))
             with suppress(EvaluationError):
-                found |= {cover: None for _, covers in each_way(own, collect) for cover in covers}
-        return tuple(self._widened(call.tool, cover) for cover in islice(found, limits.COVERS))
-
-    def _widened(self, tool: str, cover: Cover) -> Cover:
-        """A site counts beyond this tool only if the question says so."""
-        usage = self.tables.usage.get(tool)
-        is_url = bool(usage and cover.is_site and usage.kind_of(cover.argument) == URL)
-        return cover._replace(for_all_tools=is_url and ("usage", "to_named_site") in self.reads)
+                found += [cover for _, covers in each_way(own, collect) for cover in covers]
+        return tuple(dict.fromkeys(found))[: limits.COVERS]
 
     def shared_trackers(self, tool: str) -> tuple[Tracker, ...]:
         """Those with `@per` that a call of this tool can read or move."""
@@ -310,7 +302,7 @@ class PolicyDecider:
                 self._uneven(program.rules, reads),
                 _list_arguments(known),
                 self._probes(program.rules),
-                self._covering(name, program.rules, reads),
+                self._cover_finder(name, program.rules, reads),
             )
         return self._actions[name]
 
@@ -321,12 +313,12 @@ class PolicyDecider:
 
         return probes_of(rules, self.judges, self.ask_rules)
 
-    def _covering(self, tool: str, rules: Sequence[Rule], reads: Reads) -> "Covering | None":
+    def _cover_finder(self, tool: str, rules: Sequence[Rule], reads: Reads) -> "CoverFinder | None":
         if ("value", "approved") not in reads:
             return None
-        from evaluator.policy.covering import Covering
+        from evaluator.policy.covering import CoverFinder
 
-        return Covering.of(rules, EntityUid("Action", tool), self.tables.entities)
+        return CoverFinder(rules, tool, self.tables, self.reads)
 
     def _uneven(self, rules: Sequence[Rule], reads: Reads) -> frozenset[str]:
         is_needed = self.trackers or ("history",) in reads or ("message", "calls") in reads

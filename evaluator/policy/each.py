@@ -9,6 +9,7 @@ from evaluator.cedar.compiler import Specialised, specialise
 from evaluator.cedar.entities import Entities
 from evaluator.cedar.nodes import Rule
 from evaluator.cedar.values import EntityUid, EvaluationError, Record
+from evaluator.facts.context import PRESENT
 from evaluator.facts.value import each_value
 from evaluator.policy.entities import tools_of
 from evaluator.tools.annotations import listed_names
@@ -81,13 +82,15 @@ class EachProgram(NamedTuple):
 
     @classmethod
     def of(cls, rules: Sequence[Rule], action: EntityUid, entities: Entities) -> "EachProgram":
-        whole = specialise(rules, action, entities)
+        whole = specialise(rules, action, entities, PRESENT)
         grouped: dict[Selectors, list[Rule]] = {(): []}
         for rule in whole.rules:
             grouped.setdefault(selectors(rule), []).append(rule)
         if len(grouped) == 1:
             return cls(whole.rules, whole, {})
-        programs = {names: specialise(own, action, entities) for names, own in grouped.items()}
+        programs = {
+            names: specialise(own, action, entities, PRESENT) for names, own in grouped.items()
+        }
         return cls(whole.rules, programs.pop(()), programs)
 
     def decide(
@@ -98,7 +101,7 @@ class EachProgram(NamedTuple):
         context: Record,
         each: Each,
     ) -> Answer:
-        answer = self.once.decide_among(entities, principal, resource, context)
+        answer = self.once.decide(entities, principal, resource, context)
         if not self.repeated:
             return answer
         fired = set(() if answer.allowed else answer.rules)
@@ -106,7 +109,7 @@ class EachProgram(NamedTuple):
         for names, program in self.repeated.items():
             try:
                 for context["value"] in each(names):
-                    found = program.decide_among(entities, principal, resource, context)
+                    found = program.decide(entities, principal, resource, context)
                     if found.rules:
                         fired.update(found.rules)
                     if found.errors:

@@ -274,7 +274,7 @@ def _holding(
     if not program.rules:
         return ()
     principal, resource = trace.parties(call)
-    answer = program.decide_among(entities, principal, resource, context)
+    answer = program.decide(entities, principal, resource, context)
     if not answer.errors:
         return answer.rules
     for error in answer.errors:

@@ -1,5 +1,6 @@
 """What a defense says about one call."""
 
+import re
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Literal, NamedTuple
@@ -8,7 +9,7 @@ from evaluator.base.text import printable
 
 Outcome = Literal["allow", "deny", "ask"]
 LENIENCE = {"deny": 0, "ask": 1, "allow": 2}
-_ESCAPES = {ord(sign): f"\\x{ord(sign):02x}" for sign in '`"<>\\'}
+_MARKUP = re.compile(r'[`"<>\\]')
 
 
 class Cover(NamedTuple):
@@ -28,7 +29,8 @@ class Cover(NamedTuple):
 
 def _code(text: str) -> str:
     """An attacker may have written it, so it can neither leave its quotes nor become markup."""
-    return f'`"{printable(text.translate(_ESCAPES))}"`'
+    escaped = _MARKUP.sub(lambda sign: f"\\x{ord(sign[0]):02x}", text)
+    return f'`"{printable(escaped)}"`'
 
 
 @dataclass(frozen=True, slots=True)

@@ -48,27 +48,32 @@ def test_actions_share_code_and_still_know_their_name():
     rules = parse(rule_when('action == Action::"one"'))
     one, two = for_action("one", rules), for_action("two", rules)
     assert one.decide.func is two.decide.func
-    assert one.decide(AGENT, SERVER, {}).allowed and not two.decide(AGENT, SERVER, {}).allowed
+    assert (
+        one.decide(ENTITIES, AGENT, SERVER, {}).allowed
+        and not two.decide(ENTITIES, AGENT, SERVER, {}).allowed
+    )
 
 
 def test_a_lazy_context_computes_only_what_is_reached():
     rules = parse(rule_when("context has a && (context.b.c || context.d) && context has b.c"))
     context = Lazy(a=1, b={"c": True}, d=True)
-    assert for_action("send", rules).decide(AGENT, SERVER, context).allowed
+    assert for_action("send", rules).decide(ENTITIES, AGENT, SERVER, context).allowed
     assert context.computed == ["b"]
 
 
 def test_a_fact_that_cannot_be_given_is_its_rules_error():
-    answer = for_action("send").decide(AGENT, SERVER, Lazy(a=EvaluationError("too precise")))
+    answer = for_action("send").decide(
+        ENTITIES, AGENT, SERVER, Lazy(a=EvaluationError("too precise"))
+    )
     assert answer == (True, ("all",), (("group", "too precise"),))
-    answer = for_action("send").decide(AGENT, SERVER, Lazy())
+    answer = for_action("send").decide(ENTITIES, AGENT, SERVER, Lazy())
     assert answer.errors == (("group", "`context` has no attribute `a`"),)
 
 
 @pytest.mark.parametrize("error", [KeyError("other"), TypeError("bug"), OSError("down")])
 def test_other_exceptions_pass_through(error):
     with pytest.raises(type(error)):
-        for_action("send").decide(AGENT, SERVER, Lazy(a=error))
+        for_action("send").decide(ENTITIES, AGENT, SERVER, Lazy(a=error))
 
 
 def test_the_generated_code_can_be_read():
@@ -83,7 +88,7 @@ def test_policy_text_stays_data():
     text = quote(hostile)
     condition = f"context[{text}] == {text} && [T::{text}] != [{{{text}: 1}}]"
     specialised = for_action("a", parse(f"@id({text}) {rule_when(condition)}"))
-    assert specialised.decide(AGENT, SERVER, {hostile: hostile}) == (True, (hostile,), ())
+    assert specialised.decide(ENTITIES, AGENT, SERVER, {hostile: hostile}) == (True, (hostile,), ())
     assert [type(node) for node in ast.parse(specialised.python()).body] == [ast.FunctionDef]
 
 

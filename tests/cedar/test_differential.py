@@ -55,7 +55,7 @@ def test_decisions_agree(data):
         read_request_uid(first, name) for name in ("principal", "action", "resource")
     )
     specialised = specialise(oracle.parse(text), action, entities)
-    answer = specialised.decide(principal, resource, read_context(first))
+    answer = specialised.decide(entities, principal, resource, read_context(first))
     assert oracle.summary(answer) == expected, (text, first, entities_json)
     assert answer == policies.authorize(first, entities), "the messages differ"
 
