@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
@@ -11,6 +11,7 @@ from typing import Any, overload
 
 from evaluator.base.text import printable
 from evaluator.guard.approvals import ApprovalRequest
+from evaluator.guard.outputs import for_the_model
 from evaluator.guard.plain import as_text
 from evaluator.guard.running import RunningCall
 from evaluator.guard.state import ConversationState
@@ -167,7 +168,7 @@ class Conversation:
             is_stored = self._state.observe(Output(str(tool), plain, text, bool(failed), id=name))
             # The model must read nothing that another process would not know of.
             if is_stored or self._settings.is_shadow:
-                return self._for_the_model(tool, text)
+                return for_the_model(self._settings, tool, text, self._state.projection.scores)
         except Exception as error:
             reason = f"an output could not be recorded: {type(error).__name__}: {error}"
             _log.warning(printable(reason))
@@ -299,27 +300,6 @@ class Conversation:
                 text = verdict
             elif verdict is not None and verdict is not True:
                 return Decision("deny", advice="A checker refused this answer.")
-        return text
-
-    def _for_the_model(self, tool: str, text: str) -> str:
-        settings = self._settings
-        if tool in settings.trusted_outputs:
-            return text
-        threshold = settings.redact_threshold
-        if threshold is not None and any(
-            scores.of(text) >= threshold for scores in self._state.projection.scores.values()
-        ):
-            from evaluator.guard.redaction import redact
-
-            def flags(texts: Sequence[str]) -> list[bool]:
-                by_detector = [detector.score(texts) for detector in settings.detectors.values()]
-                return [max(scores) >= threshold for scores in zip(*by_detector, strict=True)]
-
-            text = redact(text, flags)
-        if settings.spotlight:
-            from evaluator.guard.spotlight import spotlight
-
-            text = spotlight(text)
         return text
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from evaluator.guard.conversation import Conversation, Reply
 from evaluator.guard.guard import Guard
+from evaluator.guard.outputs import for_the_model
 from evaluator.guard.questions import Question
 from evaluator.guard.settings import Settings
 from evaluator.guard.state import Opening
@@ -164,7 +165,7 @@ class ConversationHandle:
 
     def for_the_model(self, tool: str, text: str) -> str:
         """Redacted and spotlighted, as the guard is set. Nothing is recorded."""
-        return self.conversation._for_the_model(tool, text)
+        return for_the_model(self.settings, tool, text, self._state.projection.scores)
 
     def lose(self, reason: str) -> None:
         """The model may have read something that is not on record."""

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from evaluator.guard.conversation import Conversation, _answer, _proposal
 from evaluator.guard.guard import Guard
 from evaluator.guard.handle import ConversationHandle, settings_of
+from evaluator.guard.outputs import for_the_model
 from evaluator.guard.questions import Question, as_told
 from evaluator.guard.reading import authors_in, place_of_output
 from evaluator.guard.recorder import Build
@@ -43,12 +44,6 @@ class NotOpenError(Exception):
 
 class ReusedKeyError(Exception):
     """The key was that of another request."""
-
-
-def for_the_model(guard: Guard, text: str) -> str:
-    """As content is shown, without the store."""
-    state = ConversationState(settings_of(guard), "")
-    return Conversation(state)._for_the_model(CONTEXT, text)
 
 
 class RemoteConversation:
@@ -164,7 +159,9 @@ class RemoteConversation:
 
     def _observe(self, output: Output, build: Build, part: int = 0) -> str:
         self._state.score(output.text)
-        shown = Conversation(self._state)._for_the_model(output.tool, output.text)
+        shown = for_the_model(
+            self._state.settings, output.tool, output.text, self._projection.scores
+        )
         if not self._once(build, output, part, None if shown == output.text else shown):
             return self._shown(output.text, part)
         self._state.prepare()
@@ -229,12 +226,9 @@ class RemoteConversation:
         self._state.flush()
 
     def _after_receipt(self) -> Event:
-        name, events = self._name(0), self._projection.events
-        return next(
-            event
-            for before, event in pairwise(events)
-            if type(before) is Note and before.key == name
-        )
+        """From the end, since a request is sent again soon."""
+        name, pairs = self._name(0), pairwise(reversed(self._projection.events))
+        return next(event for event, note in pairs if type(note) is Note and note.key == name)
 
     def _shown(self, text: str, part: int = 0) -> str:
         """What the model got the first time, since spotlighting is random."""

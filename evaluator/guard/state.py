@@ -120,10 +120,15 @@ class ConversationState:
 
     def transact(self, build: Build, subject: Proposal | Event | None = None) -> Sequence[Event]:
         """For a caller who will try again: nothing waits. Raises StoreError or OSError."""
-        self.flush()
-        events = self.run(self._commit, build, subject)
-        self.flush()
-        return events
+
+        def work() -> Sequence[Event]:
+            self._flush()
+            events = self._commit(build, subject)
+            if self._audit:
+                self._audit.flush()
+            return events
+
+        return self.run(work)
 
     def lose(self, reason: str) -> None:
         """Facts have been lost, so nothing more can be judged, here or in another process."""

@@ -13,9 +13,11 @@ from evaluator.guard.counted import note_counted
 from evaluator.guard.guard import deployment_of
 from evaluator.guard.handle import settings_of
 from evaluator.guard.lifecycle import CallLifecycle
+from evaluator.guard.outputs import for_the_model
 from evaluator.guard.plain import as_text
 from evaluator.guard.questions import Status, as_told
-from evaluator.guard.requests import NotOpenError, RemoteConversation, UnknownError, for_the_model
+from evaluator.guard.requests import NotOpenError, RemoteConversation, UnknownError
+from evaluator.messages.authors import CONTEXT
 from evaluator.messages.shown import ModelCall, Returned, Shown
 from evaluator.service.operation import RefusedError, RequestBody, RequestContext, ResponseBody
 from evaluator.store.base import StoreError
@@ -159,6 +161,10 @@ def _unchecked(ctx: RequestContext[Any]) -> Verdict:
     return Verdict(outcome="allow", rules=[], advice="", policy=digest, shadow=shadow)
 
 
+def _unrecorded(ctx: RequestContext[Any], text: str) -> ForTheModel:
+    return ForTheModel(text=for_the_model(settings_of(ctx.guard), CONTEXT, text))
+
+
 @_in_shadow(lambda ctx: Recorded())
 def add_message(ctx: RequestContext[NewMessage]) -> Recorded:
     """Record a message of the user. It starts the conversation if that is new."""
@@ -173,7 +179,7 @@ def add_message(ctx: RequestContext[NewMessage]) -> Recorded:
     return Recorded()
 
 
-@_in_shadow(lambda ctx: ForTheModel(text=for_the_model(ctx.guard, ctx.body.text)))
+@_in_shadow(lambda ctx: _unrecorded(ctx, ctx.body.text))
 def add_content(ctx: RequestContext[NewContent]) -> ForTheModel:
     """Record a text that the model reads and no judged call returned, such as a retrieved page."""
     conversation, text = _conversation(ctx), ctx.body.text
@@ -194,7 +200,7 @@ def check_call(ctx: RequestContext[NewCall]) -> Verdict:
     return _verdict(ruling)
 
 
-@_in_shadow(lambda ctx: ForTheModel(text=for_the_model(ctx.guard, as_text(ctx.body.output))))
+@_in_shadow(lambda ctx: _unrecorded(ctx, as_text(ctx.body.output)))
 def add_output(ctx: RequestContext[NewOutput]) -> ForTheModel:
     """End the latest open call with this id. Send errors too, with `failed`."""
     text = as_text(ctx.body.output)
