@@ -85,6 +85,8 @@ def _content(rule: Rule) -> tuple[Any, ...]:
 
 
 def table_changes(old: Tables, new: Tables) -> list[TableChange]:
+    if old is new:
+        return []
     shared = old.tools.keys() & new.tools.keys()
     arguments = [
         {name: list(argument_texts(t.tools[name].input)) for name in shared} for t in (old, new)

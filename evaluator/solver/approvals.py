@@ -41,7 +41,7 @@ def _lifted(ruling: Ruling, rule: Rule) -> SomeValues:
 
     def objects(is_approved: bool) -> Term:
         value = SymbolicRecord({**ruling.value().entries, "approved": Entry(lift(is_approved))})
-        request = ruling.request(FALSE).with_fact(VALUE, value)
+        request = ruling.request.with_fact("approved", lift(False)).with_fact(VALUE, value)
         return conjunction(map(request.truth, tests(rule))).true
 
     values = selected(ruling.call, ruling.index, selectors(rule))

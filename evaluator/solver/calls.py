@@ -13,18 +13,19 @@ from evaluator.solver.answers import answer, question_of
 from evaluator.solver.free import FreeFacts
 from evaluator.solver.symbols import (
     Entry,
-    LazyEntries,
     Members,
     Scalar,
     Set,
     Symbol,
     SymbolicRecord,
+    lazy_record,
     lift,
     record,
 )
 from evaluator.solver.terms import FALSE, Term, all_of, any_of, variable
 from evaluator.solver.unknowns import (
     ALL_TEXT,
+    APPROVED,
     IS_COMPLETE,
     MESSAGE,
     MESSAGE_CALLS,
@@ -162,7 +163,7 @@ class UnknownCall:
         return FreeFacts(self.world.first_alike[side], Site(tool, tables, detectors), reads)
 
     def context(
-        self, side: int, detectors: Sequence[str], approved: Term, reads: Callable[[], Reads]
+        self, side: int, detectors: Sequence[str], reads: Callable[[], Reads]
     ) -> SymbolicRecord:
         def scores() -> Symbol:
             scopes = ("context", "args")
@@ -191,16 +192,14 @@ class UnknownCall:
             "judged": lambda: Entry(self._judged(tables)),
             "history": lambda: Entry(self.world.history(side)),
             "usage": lambda: Entry(usage(tables, self.tool, self.has_complete_history)),
-            "approved": lambda: Entry(Scalar("Bool", approved)),
+            "approved": lambda: Entry(Scalar("Bool", APPROVED)),
         }
         free_facts = self.free_facts(side, detectors, reads)
 
         def entry(name: str) -> Entry:
             return free_facts.entry((name,), facts[name]() if name in facts else None)
 
-        return SymbolicRecord(
-            LazyEntries({name: partial(entry, name) for name in TREE if name not in SCOPED})
-        )
+        return lazy_record([name for name in TREE if name not in SCOPED], entry)
 
     def fits(self, path: Path, shape: Shape, roughly: bool = False) -> Term:
         if shape.kind == "Record":
@@ -256,7 +255,7 @@ class UnknownCall:
             )
             return Entry(facts, _present((), name, shape))
 
-        return SymbolicRecord({name: entry(name) for name in self.arguments})
+        return lazy_record(self.arguments, entry)
 
     def _targets(self, side: int, holders: Sequence[Values]) -> SymbolicRecord:
         return record(

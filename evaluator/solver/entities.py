@@ -1,7 +1,7 @@
 """The principal and the trackers, with unknowns for their data. This mirrors `Defense.entities`."""
 
 from collections.abc import Callable, Iterator, Mapping
-from functools import cache, partial, reduce
+from functools import partial, reduce
 from typing import Any
 
 from evaluator.cedar import nodes
@@ -18,9 +18,9 @@ from evaluator.solver.mentions import Mentions
 from evaluator.solver.slots import LINKS
 from evaluator.solver.solver import UndecidedError
 from evaluator.solver.states import PAST, State, rules_for
-from evaluator.solver.symbols import Entry, LazyEntries, Scalar, Symbol, SymbolicRecord
+from evaluator.solver.symbols import Entry, Scalar, Symbol, SymbolicRecord, lazy_record
 from evaluator.solver.terms import FALSE, TRUE, Sort, Term, all_of, any_of, at_most, constant
-from evaluator.solver.unknowns import APPROVED, UNITS, Path
+from evaluator.solver.unknowns import UNITS, Path
 from evaluator.tools.catalog import RESPOND, Shape, Tool, type_text
 from evaluator.tools.nesting import Nested, nested
 from evaluator.tools.trackers import Counting, Tracker, rules_with_paths
@@ -67,14 +67,13 @@ class UnknownEntities:
         self._found: dict[Scalar, SymbolicEntity | None] = {}
         self._summing: set[str] = set()
 
-    def request(self, approved: Term, rules: Callable[[], list[Rule]]) -> Request:
+    def request(self, reads: Callable[[], Reads]) -> Request:
         tables, tool = self._defense.tables, self._call.tool
-        reads = cache(lambda: Reads(rules()))
         return Request(
             Scalar("Agent", unknowns.AGENT),
             Scalar("Action", constant(tool if tool in tables.actions else unknowns.OUTSIDE)),
             Scalar("Server", unknowns.SERVER),
-            self._call.context(self._side, self._defense.detectors, approved, reads),
+            self._call.context(self._side, self._defense.detectors, reads),
             tables.entities,
             self.find,
         )
@@ -143,15 +142,15 @@ class UnknownEntities:
             return Entry(SymbolicRecord(entries), at_most(1, state.count(key)), readable)
 
         is_sound = ~self._call.world.states.has_failed(state)
-        record = SymbolicRecord(LazyEntries(attributes))
+        record = lazy_record(attributes, lambda name: attributes[name]())
         return SymbolicEntity(TRUE, is_sound, record, tag if tracker.parts.key else None)
 
     def tracking(self, tracker: Tracker) -> tuple[Request, tuple[Rule, ...], bool]:
         """What its rules see of this call, those that apply, and whether they read the output."""
         tables, tool = self._defense.tables, self._call.tool
-        read = list(rules_for(rules_with_paths(tracker), tables, tool))
+        reads = Reads(rules_for(rules_with_paths(tracker), tables, tool))
         met = () if tool == RESPOND else rules_for(tracker.rules, tables, tool)
-        return self.request(APPROVED, lambda: read), met, ("output",) in Reads(read)
+        return self.request(lambda: reads), met, ("output",) in reads
 
     def _sum_after(self, tracker: Tracker) -> Entry:
         """This mirrors `Tracking._sum_after`."""

@@ -97,7 +97,7 @@ def _matters(side: Ruling, path: Path, constraints: ExampleConstraints) -> bool:
         return False  # an example states its answers apart
     if path[:1] in ((VALUE,), (PAST,)):
         return len(path) > (2 if path[0] == PAST else 1)
-    symbol: Symbol = side.request().context
+    symbol: Symbol = side.request.context
     for name in path:
         if not isinstance(symbol, SymbolicRecord) or name not in symbol.entries:
             return False

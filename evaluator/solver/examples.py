@@ -160,7 +160,7 @@ def _model_inputs(
                 yield _record(side.value(slot).entries, model)
 
     entities = LiveEntities(side.defense.tables.entities, find)
-    return DecisionInputs(_record(side.request().context.entries, model), parties, entities, each)
+    return DecisionInputs(_record(side.request.context.entries, model), parties, entities, each)
 
 
 def _from_facts(

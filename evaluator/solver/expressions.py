@@ -6,7 +6,6 @@ validator skips code that only a call which departs from the catalog can reach.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
 from itertools import product
 from math import prod
 from typing import NamedTuple, TypeAlias
@@ -20,7 +19,6 @@ from evaluator.solver.solver import UndecidedError
 from evaluator.solver.symbols import (
     SORTS,
     Entry,
-    LazyEntries,
     Scalar,
     Set,
     Symbol,
@@ -103,11 +101,11 @@ class Request(NamedTuple):
     find: Callable[[Scalar], SymbolicEntity | None] = lambda entity: None
 
     def with_fact(self, name: str, value: Symbol) -> "Request":
-        known = self.context.entries
-        entries = {own: partial(known.__getitem__, own) for own in known}
-        return self._replace(
-            context=SymbolicRecord(LazyEntries({**entries, name: lambda: Entry(value)}))
-        )
+        def entry(own: str) -> Entry:
+            return Entry(value) if own == name else self.context.entries[own]
+
+        names = dict.fromkeys([*self.context.entries, name])
+        return self._replace(context=symbols.lazy_record(names, entry))
 
     def truth(self, expr: nodes.Expr) -> Truth:
         for holds, value in self.cases(expr):

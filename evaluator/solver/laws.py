@@ -123,7 +123,7 @@ def _declared(call: UnknownCall, used: Mentions) -> Iterator[Term]:
     """The laws that came with the declarations of free facts."""
     for _, side, path, _ in (term.data for term in used.named(FREE)):
         if (found := find(path)) and (law := found[0].law):
-            context = call.context(side, (), unknowns.APPROVED, lambda: Reads(()))
+            context = call.context(side, (), lambda: Reads(()))
             unnamed = Scalar("String", constant(""))  # a law is about `context` alone
             request = Request(unnamed, unnamed, unnamed, context, call.world.sides[side].entities)
             is_readable = terms.variable("Bool", FREE, side, path, "readable")
@@ -187,9 +187,9 @@ class Views(NamedTuple):
 
 def views(call: UnknownCall, holder: Values, used: Mentions) -> Views:
     sets = [members for members in (holder.values, holder.domains) if members in used]
-    sources = [holder.has(source) for source in call.world.sources]
-    if not any(source in used for source in sources):
+    if not used.named(*holder, "source"):
         return Views(sets, [], list(map(terms.is_empty, sets)))
+    sources = [holder.has(source) for source in call.world.sources]
     return Views(sets, sources, [*map(terms.is_empty, sets), ~any_of(sources)])
 
 

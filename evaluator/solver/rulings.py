@@ -1,8 +1,8 @@
 """How defenses rule on an unknown call. This mirrors `Defense.decide` and `Defense.judge`."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cached_property
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from functools import cache, cached_property, partial
 
 from evaluator.cedar import nodes
 from evaluator.cedar.nodes import Rule
@@ -20,7 +20,7 @@ from evaluator.solver.mentions import Mentions
 from evaluator.solver.slots import VALUE, ValueSlot, selected, selected_path
 from evaluator.solver.solver import UndecidedError
 from evaluator.solver.states import rules_for
-from evaluator.solver.symbols import SymbolicRecord
+from evaluator.solver.symbols import Scalar, SymbolicRecord
 from evaluator.solver.terms import BOUND, FALSE, TRUE, Term, all_of, any_of
 from evaluator.solver.unknowns import APPROVED, OUTSIDE
 from evaluator.solver.world import World
@@ -30,28 +30,29 @@ from evaluator.trace.events import EVERY_FACT
 _ALIKE_FOR_ALL_TOOLS = {"trusted", "text", "prompt", "message", "scores", "history", "approved"}
 
 
-class _Traits(NamedTuple):
-    arguments: frozenset[str]  # that it may look for in `context.args`
-    facts: frozenset[str]
+@dataclass(frozen=True, eq=False)
+class _Test:
+    """One of a rule's conditions. Many are encoded only once, for all tools."""
+
+    expr: nodes.Expr
+    facts: frozenset[str]  # their first names, and "" for the whole context
     depends_on_tool: bool
-    reads_approved: bool
-    reads_everything: bool
 
 
-def _traits(rule: Rule) -> _Traits:
-    paths, whole = context_paths([rule]), Reads([rule]).values
-    parts = [part for condition in rule.conditions for part in walk(condition.body)]
-    arguments = {path[1] for path in paths if path[:1] == ("args",) and len(path) > 1}
-    if () in whole or ("args",) in whole:
-        arguments.update(name for part in parts for name in _names(part))
-    facts = {path[0] if path else "" for path in paths}
-    return _Traits(
-        frozenset(arguments),
-        frozenset(facts),
-        bool(facts - _ALIKE_FOR_ALL_TOOLS or selectors(rule) or any(map(_varies, parts))),
-        not facts.isdisjoint(("approved", "")),
-        () in whole,
-    )
+def _test(rule: Rule, expr: nodes.Expr) -> _Test:
+    alone = replace(rule, conditions=(nodes.RuleCondition("when", expr),))
+    facts = frozenset(path[0] if path else "" for path in context_paths([alone]))
+    return _Test(expr, facts, not facts <= _ALIKE_FOR_ALL_TOOLS or any(map(_varies, walk(expr))))
+
+
+def _arguments(rule: Rule) -> set[str]:
+    """Those that it may look for in `context.args`."""
+    reads = Reads([rule])
+    found = set(reads.named_under(("args",)))
+    if reads.is_whole(("args",)):
+        parts = (part for condition in rule.conditions for part in walk(condition.body))
+        found.update(name for part in parts for name in _names(part))
+    return found
 
 
 def _varies(expr: nodes.Expr) -> bool:
@@ -78,33 +79,32 @@ class _Side:
 
     def __init__(self, defense: Defense) -> None:
         self.defense = defense
-        self.traits = {rule.id: _traits(rule) for rule in defense.rules}
-        self.truths: dict[tuple[str, Term], Truth] = {}
-
-    def rules(self, tool: str) -> tuple[Rule, ...]:
-        return rules_for(self.defense.rules, self.defense.tables, tool)
+        self.tests = {r.id: [_test(r, expr) for expr in tests(r)] for r in defense.rules}
+        self.truths: dict[tuple[_Test, Term], Truth] = {}
+        self.rules = cache(partial(rules_for, defense.rules, defense.tables))
+        self._arguments = {rule.id: _arguments(rule) for rule in defense.rules}
+        self.reading_all = {rule.id for rule in defense.rules if Reads([rule]).is_whole(())}
+        # Those that may be more lenient once more calls have run.
+        self.rewarding_history = {r.id for r in defense.rules if self._rewards_history(r)}
 
     def named(self, tool: str) -> Iterator[str]:
         """The arguments that its rules for this tool, or its trackers', can ask about."""
         tables = self.defense.tables
+        shape = tables.actions[tool].input if tool in tables.actions else None
         for rule in self.rules(tool):
-            yield from self.traits[rule.id].arguments
-            shape = tables.actions[tool].input if tool in tables.actions else None
+            yield from self._arguments[rule.id]
             dotted = (name for name in selectors(rule) if name.startswith("args."))
             yield from (selected_path(name, shape)[0] for name in dotted)
         for tracker in self.defense.trackers:
             for rule in rules_for(rules_with_paths(tracker), tables, tool):
-                yield from _traits(rule).arguments
+                yield from _arguments(rule)
 
-    def rewards_history(self, tool: str) -> bool:
-        """One of its rules may be more lenient once more calls have run."""
-        for rule in self.rules(tool):
-            if self.traits[rule.id].facts & {"history", "past", ""}:
-                found = polarities([rule], self.defense.tables.trackers)
-                strict = RISES if rule.effect == "forbid" else FALLS
-                if EVERY_FACT in found or found.get("history", strict) != strict:
-                    return True
-        return False
+    def _rewards_history(self, rule: Rule) -> bool:
+        if all(test.facts.isdisjoint(("history", "past", "")) for test in self.tests[rule.id]):
+            return False
+        found = polarities([rule], self.defense.tables.trackers)
+        strict = RISES if rule.effect == "forbid" else FALLS
+        return EVERY_FACT in found or found.get("history", strict) != strict
 
     @cached_property
     def tags(self) -> dict[str, Mapping[str, Declared] | None]:
@@ -122,8 +122,8 @@ class Ruling:
         self.rules = side.rules(call.tool)
         self.entities = UnknownEntities(side.defense, index, call, lambda: side.tags)
         self._side = side
-        self._requests: dict[Term, Request] = {}
-        self._truths: dict[tuple[str, Term], Truth] = {}
+        self._of_rules: dict[tuple[str, Term], Truth] = {}
+        self._of_tests: dict[tuple[_Test, Term], Truth] = {}
 
     def on(self, call: UnknownCall) -> "Ruling":
         """The same defense on another call."""
@@ -132,10 +132,14 @@ class Ruling:
     def named(self, tool: str) -> Iterator[str]:
         return self._side.named(tool)
 
-    def request(self, approved: Term = APPROVED) -> Request:
-        if approved not in self._requests:
-            self._requests[approved] = self.entities.request(approved, lambda: list(self.rules))
-        return self._requests[approved]
+    @cached_property
+    def request(self) -> Request:
+        return self.entities.request(lambda: self._reads)
+
+    @cached_property
+    def value_request(self) -> Request:
+        """What a rule with `@each` sees of each value."""
+        return self.request.with_fact(VALUE, self.value())
 
     def value(self, slot: Term = BOUND) -> SymbolicRecord:
         """`context.value`"""
@@ -146,15 +150,11 @@ class Ruling:
     def _reads(self) -> Reads:
         return Reads(self.rules)
 
-    def for_any(
-        self, rule: Rule, test: Callable[[Request], Term], approved: Term = APPROVED
-    ) -> Term:
+    def for_any(self, rule: Rule, test: Callable[[Request], Term]) -> Term:
         """The test of the rule's request. With `@each`, whether it holds for any of the values."""
-        request = self.request(approved)
-        if not (names := selectors(rule)):
-            return test(request)
-        own = request.with_fact(VALUE, self.value())
-        return selected(self.call, self.index, names).any(test(own))
+        if names := selectors(rule):
+            return selected(self.call, self.index, names).any(test(self.value_request))
+        return test(self.request)
 
     def has_values(self, rule: Rule) -> Term:
         """What the rule goes through can be listed."""
@@ -167,44 +167,50 @@ class Ruling:
 
     def truth(self, rule: Rule, approved: Term = APPROVED) -> Truth:
         """Where the rule applies, and where it can be evaluated."""
-        traits = self._side.traits[rule.id]
-        approved = approved if traits.reads_approved else APPROVED
-        # A free fact fails its whole record if any rule for this tool reads it.
-        is_own = traits.depends_on_tool or any(map(self._can_fail, traits.facts))
-        known = self._truths if is_own else self._side.truths
-        if (rule.id, approved) not in known:
+        if (rule.id, approved) not in self._of_rules:
             try:
-                known[rule.id, approved] = self._truth(rule, approved)
+                self._of_rules[rule.id, approved] = self._rule_truth(rule, approved)
             except UndecidedError as error:
                 raise UndecidedError(f"the rule `{rule.id}` cannot be encoded: {error}") from None
-        return known[rule.id, approved]
+        return self._of_rules[rule.id, approved]
 
-    def _truth(self, rule: Rule, approved: Term) -> Truth:
-        def once(request: Request) -> Truth:
-            return conjunction(map(request.truth, tests(rule)))
+    def _rule_truth(self, rule: Rule, approved: Term) -> Truth:
+        names = selectors(rule)
+        request = self.value_request if names else self.request
+        each = conjunction(
+            self._test_truth(test, request, approved) for test in self._side.tests[rule.id]
+        )
+        if not names:
+            return each
+        values = selected(self.call, self.index, names)
+        return Truth(self.has_values(rule) & ~values.any(~each.ok), values.any(each.true))
 
-        if not selectors(rule):
-            return once(self.request(approved))
-        fails = self.for_any(rule, lambda request: ~once(request).ok, approved)
-        fires = self.for_any(rule, lambda request: once(request).true, approved)
-        return Truth(self.has_values(rule) & ~fails, fires)
-
-    def _can_fail(self, fact: str) -> bool:
-        return self.request().context.entries[fact].readable is not TRUE
+    def _test_truth(self, test: _Test, request: Request, approved: Term) -> Truth:
+        approved = APPROVED if test.facts.isdisjoint(("approved", "")) else approved
+        # A free fact fails its whole record if any rule for this tool reads it.
+        can_fail = (request.context.entries[fact].readable is not TRUE for fact in test.facts)
+        known = self._of_tests if test.depends_on_tool or any(can_fail) else self._side.truths
+        if (test, approved) not in known:
+            if approved is not APPROVED:
+                request = request.with_fact("approved", Scalar("Bool", approved))
+            known[test, approved] = request.truth(test.expr)
+        return known[test, approved]
 
     @cached_property
     def is_refused(self) -> Term:
         """The call is denied before any rule is evaluated."""
         if self.call.tool in self.defense.tables.groups:
             return TRUE
-        needs_all = any(self._side.traits[rule.id].reads_everything for rule in self.rules)
-        needed = self.request().context.entries.values() if needs_all else ()
+        needs_all = any(rule.id in self._side.reading_all for rule in self.rules)
+        needed = self.request.context.entries.values() if needs_all else ()
         is_readable = all_of([self.has_shares, *(entry.readable for entry in needed)])
         return self.call.is_refused(self.index) | ~is_readable
 
     @cached_property
     def has_shares(self) -> Term:
         """The principal has the attribute of each shared tracker that the call meets."""
+        if not self.defense.has_shared_trackers:
+            return TRUE  # to ask the defense would compile its rules for every tool
         return all_of(map(self.entities.has_share, self.defense.shared_trackers(self.call.tool)))
 
     @cached_property
@@ -248,5 +254,6 @@ def rulings(*defenses: Defense, is_real: bool = False) -> Iterator[tuple[Ruling,
     sides = [_Side(defense) for defense in defenses]
     for tool in [*world.tools, OUTSIDE]:
         named = {name for side in sides for name in side.named(tool)}
-        call = UnknownCall(world, tool, named, any(side.rewards_history(tool) for side in sides))
+        rewards = any(r.id in side.rewarding_history for side in sides for r in side.rules(tool))
+        call = UnknownCall(world, tool, named, rewards)
         yield tuple(Ruling(side, index, call) for index, side in enumerate(sides))

@@ -11,12 +11,12 @@ from evaluator.solver.free import FreeFacts
 from evaluator.solver.mentions import Mentions
 from evaluator.solver.symbols import (
     Entry,
-    LazyEntries,
     Members,
     Scalar,
     Set,
     Symbol,
     SymbolicRecord,
+    lazy_record,
     lift,
 )
 from evaluator.solver.terms import BOUND, STRINGS, Sort, Term, all_of, any_of, constant, equal
@@ -141,7 +141,7 @@ class ValueSlot(NamedTuple):
 
         names = TREE[VALUE]
         assert isinstance(names, dict)
-        return SymbolicRecord(LazyEntries({name: partial(entry, name) for name in names}))
+        return lazy_record(names, entry)
 
 
 class SomeValues(NamedTuple):

@@ -1,6 +1,6 @@
 """Cedar's values with unknowns in them, and how they compare."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any, NamedTuple, TypeAlias, TypeGuard
 
 from evaluator.cedar.values import Decimal, EntityUid, Extension, Value, make_set
@@ -45,21 +45,24 @@ class SymbolicRecord(NamedTuple):
     entries: Mapping[str, Entry]
 
 
-class LazyEntries(Mapping[str, Entry]):
-    def __init__(self, makers: Mapping[str, Callable[[], Entry]]) -> None:
-        self._makers = makers
+class _LazyEntries(Mapping[str, Entry]):
+    def __init__(self, names: Collection[str], make: Callable[[str], Entry]) -> None:
+        self._names = names
+        self._make = make
         self._made: dict[str, Entry] = {}
 
     def __getitem__(self, name: str) -> Entry:
+        if name not in self._names:
+            raise KeyError(name)
         if name not in self._made:
-            self._made[name] = self._makers[name]()
+            self._made[name] = self._make(name)
         return self._made[name]
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._makers)
+        return iter(self._names)
 
     def __len__(self) -> int:
-        return len(self._makers)
+        return len(self._names)
 
 
 # No fact is an ip, a datetime or a duration, so those are always constants.
@@ -82,6 +85,11 @@ def lift(value: Value) -> Symbol:
 
 def record(**values: Symbol) -> SymbolicRecord:
     return SymbolicRecord({name: Entry(value) for name, value in values.items()})
+
+
+def lazy_record(names: Collection[str], make: Callable[[str], Entry]) -> SymbolicRecord:
+    """An entry is made when it is first read."""
+    return SymbolicRecord(_LazyEntries(names, make))
 
 
 def concrete(symbol: Symbol, value_of: Valuation) -> Value:

@@ -31,7 +31,7 @@ class Term:
         return self.args[0] if self.op == "not" else _term("not", "Bool", (self,))
 
     def __and__(self, other: "Term") -> "Term":
-        return all_of((self, other))
+        return other if self is TRUE else all_of((self, other))
 
     def __or__(self, other: "Term") -> "Term":
         return any_of((self, other))
@@ -46,6 +46,7 @@ Model: TypeAlias = Mapping[Term, Any]
 _known: WeakValueDictionary[tuple[Any, ...], Term] = WeakValueDictionary()
 
 
+@lru_cache(maxsize=8192)  # or most would be freed, and made again for the next tool
 def _term(op: str, sort: Sort, args: tuple[Term, ...] = (), data: Any = None) -> Term:
     key = op, sort, args, data
     term = _known.get(key)
@@ -103,9 +104,16 @@ def conjuncts(term: Term) -> tuple[Term, ...]:
 
 
 def all_of(terms: Iterable[Term]) -> Term:
-    parts = dict.fromkeys(part for term in terms for part in conjuncts(term))
+    parts: dict[Term, None] = {}
+    for term in terms:
+        if term.op == "and":
+            parts |= dict.fromkeys(term.args)
+        elif term is not TRUE:
+            parts[term] = None
     if FALSE in parts:
         return FALSE
+    if len(parts) < 2:
+        return next(iter(parts), TRUE)
     shortened = {}
     for part in parts:
         if part.op != "not":
@@ -113,17 +121,15 @@ def all_of(terms: Iterable[Term]) -> Term:
         negated = part.args[0]
         if negated in parts:
             return FALSE
-        if negated.op == "and" and any(inner in parts for inner in negated.args):
+        if negated.op == "and" and not parts.keys().isdisjoint(negated.args):
             shortened[part] = ~all_of(inner for inner in negated.args if inner not in parts)
     if shortened:
         return all_of([shortened.get(part, part) for part in parts])
-    if len(parts) < 2:
-        return next(iter(parts), TRUE)
     return _term("and", "Bool", tuple(parts))
 
 
 def any_of(terms: Iterable[Term]) -> Term:
-    return ~all_of(~term for term in terms)
+    return ~all_of(map(operator.invert, terms))
 
 
 def choose(test: Term, then: Term, otherwise: Term) -> Term:
@@ -137,6 +143,8 @@ def choose(test: Term, then: Term, otherwise: Term) -> Term:
 def equal(left: Term, right: Term) -> Term:
     if left is right:
         return TRUE
+    if left.op == right.op == "const" and left.sort == right.sort:
+        return FALSE
     if left.sort == "Bool":
         return choose(left, right, ~right)
     left, right = (right, left) if left.op == "const" else (left, right)
