@@ -6,7 +6,7 @@ import os
 import stat
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import BinaryIO, TextIO, cast
@@ -17,6 +17,7 @@ from evaluator.base.links import check_link
 from evaluator.base.privacy import narrowed
 
 _GZIP_MAGIC = b"\x1f\x8b"
+_BLOCK = 1 << 16
 _ENCODING_HINT = "save the file as UTF-8"
 
 
@@ -73,11 +74,12 @@ def read_lines(path: str | Path) -> Iterator[tuple[int, str]]:
 
 def check_decoded(line: str, place: Place) -> None:
     """Refuse a line from `read_lines` that held bytes which are not text."""
-    if not line.isascii():
+    # In blocks, since a copy of a long line costs more in fresh memory than in work.
+    for start in () if line.isascii() else range(0, len(line), _BLOCK):
         try:
-            line.encode("utf-16")  # several times as quick as UTF-8
+            line[start : start + _BLOCK].encode("utf-16")  # several times as quick as UTF-8
         except UnicodeEncodeError as error:
-            place = place._replace(column=error.start + 1, excerpt=line.rstrip("\n"))
+            place = place._replace(column=start + error.start + 1, excerpt=line.rstrip("\n"))
             raise InputError(_not_text("utf-8"), place, _ENCODING_HINT) from error
 
 
@@ -144,15 +146,14 @@ def write_text(path: str | Path, text: str) -> None:
 def _opened(path: str | Path) -> Iterator[tuple[io.BufferedReader, io.BufferedReader | None]]:
     """The file's content and, if it was gzipped and can tell its position, the packed stream."""
     try:
-        with ExitStack() as stack:
-            raw = stack.enter_context(open(path, "rb"))
+        with open(path, "rb") as raw:
             if raw.peek(2)[:2] != _GZIP_MAGIC:
                 yield raw, None
                 return
             import gzip
 
-            unpacked = stack.enter_context(gzip.GzipFile(fileobj=raw))
-            yield cast(io.BufferedReader, unpacked), raw if raw.seekable() else None
+            with gzip.GzipFile(fileobj=raw) as unpacked:
+                yield cast(io.BufferedReader, unpacked), raw if raw.seekable() else None
     except (EOFError, zlib.error) as error:
         raise InputError(f"the gzip file is damaged: {error}", Place(str(path))) from error
     except OSError as error:
