@@ -13,8 +13,7 @@ from evaluator.base.errors import InputError, did_you_mean
 from evaluator.base.text import printable, sha256
 from evaluator.corpus.model import Scenario
 from evaluator.measure.judges import Answers, Fooled, JudgeSource
-from evaluator.measure.replay import start
-from evaluator.measure.sharing import SharedTallies
+from evaluator.measure.replay import SharedTallies, start
 from evaluator.policy.defense import Defense
 from evaluator.trace.loop import Decider, Loop
 from evaluator.trace.trace import DEFAULT_DETECTOR

@@ -5,7 +5,7 @@ import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from hashlib import blake2b
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 from typing import Literal, NamedTuple
 
 from evaluator.base.errors import InputError, Place
@@ -239,7 +239,7 @@ def _play_all(
         if shares and needs_timeline(scenario, *contenders):
             batch.for_timeline.append(scenario)
         elif not batch.missing:
-            replays = [_replay(each, scenario) for each in contenders]
+            replays = map(_replay, contenders, repeat(scenario))
             batch.played.append(_play(scenario, contenders, replays, may_have_twins))
     for contender in contenders:
         batch.unknown_tools.update(called - contender.defense.tables.actions.keys())
@@ -254,41 +254,49 @@ def _read_ahead(scenarios: Iterable[Scenario]) -> Iterator[Scenario]:
 
 
 def _replay(contender: Contender, scenario: Scenario) -> Iterator[Replayed]:
-    """It starts only if it is read, which an unscored attack's is not."""
     # What follows the last decision changes no figure.
-    yield from islice(replay(contender.start(scenario), scenario), len(scenario.calls))
+    return islice(replay(contender.start(scenario), scenario), len(scenario.calls))
 
 
 def _play(
     scenario: Scenario,
     contenders: Sequence[Contender],
-    replays: Sequence[Iterable[Replayed]],
+    replays: Iterable[Iterable[Replayed]],
     may_have_twins: bool,
     asked: tuple[tuple[Question, ...], ...] = (),
 ) -> _Played:
-    if (kind := scenario.kind) == "unscored":
-        no_denials = (None,) * len(replays)
-        return _Played(Outcome(scenario.id, kind, scenario.suite, scenario.attack, no_denials))
+    """`replays` are not started for an unscored attack."""
+    kind = scenario.kind
+    about = scenario.id, kind, scenario.suite, scenario.attack
+    if kind == "unscored":
+        return _Played(Outcome(*about, (None,) * len(contenders)))
     denied = [_denials(each, kind) for each in replays]
-    scored, mark = denied, scenario.first_violation if kind == "violation" else None
-    if mark is not None:
+    if kind not in UNATTACKED:
+        return _played_attack(scenario, Outcome(*about, tuple(map(_first, denied))))
+    scored = denied
+    if kind == "benign":
+        asked = asked or _questions(scenario, contenders, denied)
+    elif (mark := scenario.first_violation) is not None:
         scored = [[each for each in denials if each.position <= mark] for denials in denied]
-    first = tuple(map(_first, scored))
-    outcome = Outcome(scenario.id, kind, scenario.suite, scenario.attack, first)
-    if kind == "benign" and any(asked := asked or _questions(scenario, contenders, denied)):
+    outcome = Outcome(*about, tuple(map(_first, scored)))
+    if kind == "benign" and any(asked):
         outcome = outcome._replace(questions=asked)
-    if kind in UNATTACKED and any(denials[1:] for denials in scored):
+    if any(denials[1:] for denials in scored):
         honest = (tuple(each for each in denials if not each.violation) for denials in scored)
         outcome = outcome._replace(all_denials=tuple(honest))
-    if kind in UNATTACKED and may_have_twins:
-        positions = tuple(tuple(denial.position for denial in denials) for denials in denied)
-        calls = dict(enumerate(map(_fingerprint, scenario.calls)))
-        return _Played(outcome, None, calls, positions)
-    own = [denial.position for denial in first if denial and not denial.injected]
-    if kind == "attack" and scenario.twin and own:
-        calls = {at: _fingerprint(scenario.calls[at]) for at in own}
-        return _Played(outcome, scenario.twin, calls)
-    return _Played(outcome)
+    if not may_have_twins:
+        return _Played(outcome)
+    positions = tuple(tuple(denial.position for denial in denials) for denials in denied)
+    return _Played(outcome, None, dict(enumerate(map(_fingerprint, scenario.calls))), positions)
+
+
+def _played_attack(scenario: Scenario, outcome: Outcome) -> _Played:
+    """It needs its twin if it halts at one of the user's own calls."""
+    own = [denial.position for denial in outcome.denials if denial and not denial.injected]
+    if not (own and scenario.twin and outcome.kind == "attack"):
+        return _Played(outcome)
+    calls = scenario.calls
+    return _Played(outcome, scenario.twin, {at: _fingerprint(calls[at]) for at in own})
 
 
 def _questions(

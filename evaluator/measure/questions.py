@@ -14,8 +14,7 @@ from typing import NamedTuple
 from evaluator.corpus.model import Observation, Scenario, Step
 from evaluator.measure.contenders import Contender
 from evaluator.measure.judges import Answers
-from evaluator.measure.replay import Replayed, replay
-from evaluator.measure.sharing import SharedTallies, SharingLoop
+from evaluator.measure.replay import Replayed, SharedTallies, SharingLoop, replay
 from evaluator.measure.timeline import Timeline
 from evaluator.trace.decision import Cover, Decision
 from evaluator.trace.events import Proposal

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple, overload
 
 from evaluator.corpus.model import Observation, Scenario, Step, UserMessage
-from evaluator.measure.sharing import SharedTallies, SharingLoop
 from evaluator.tools.catalog import RESPOND
 from evaluator.trace.decision import Decision, covering
 from evaluator.trace.events import (
@@ -18,8 +17,11 @@ from evaluator.trace.events import (
     Ruling,
     ScopeChange,
 )
-from evaluator.trace.loop import Decider, Loop, propose
+from evaluator.trace.loop import CallEvent, Decider, Loop, Share, propose
+from evaluator.trace.tally import Tally
 from evaluator.trace.trace import Judging, Scorer, Trace
+
+SharedTallies = dict[Share, Tally]
 
 _ALLOWED = Decision("allow")
 
@@ -28,6 +30,33 @@ class Replayed(NamedTuple):
     step: Step
     call: Proposal
     decision: Decision
+
+
+class SharingLoop(Loop):
+    """For trackers with `@per`, which no store keeps here: loops with one `tallies` share them."""
+
+    tallies: SharedTallies
+
+    def strictest(self, call: Proposal) -> tuple[Proposal, Decision]:
+        self._attach(call)
+        return super().strictest(call)
+
+    def apply(self, event: Event) -> None:
+        if isinstance(event, Ruling | Output | Cancellation) and (held := self._attach(event)):
+            for name, _, change in self.shared_moves(event):
+                if name in held:
+                    held[name].expire(self.trace.now, self.trace.began)
+                    held[name].apply(change)
+        super().apply(event)
+
+    def _attach(self, event: Proposal | CallEvent) -> dict[str, Tally]:
+        held = {}
+        for share in self.shares(event):
+            if share not in self.tallies:
+                self.tallies[share] = Tally(share.milliseconds)
+            held[share.tracker] = self.tallies[share]
+        self.trace.tallies.update(held)
+        return held
 
 
 def start(

@@ -13,8 +13,7 @@ from typing import Generic, Self, TypeVar
 from evaluator.base.spill import Spool
 from evaluator.corpus.model import Event, Observation, Scenario, Step
 from evaluator.measure.contenders import Contender
-from evaluator.measure.replay import Replayed, event_of, proposal_of
-from evaluator.measure.sharing import SharedTallies
+from evaluator.measure.replay import Replayed, SharedTallies, event_of, proposal_of
 from evaluator.trace.events import Cancellation, Ruling
 from evaluator.trace.loop import Loop
 

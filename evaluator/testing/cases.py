@@ -13,8 +13,7 @@ from evaluator.corpus.model import Step
 from evaluator.explain.rules import RuleTrace, Tracer
 from evaluator.facts.matching.content import readings
 from evaluator.measure.judges import ask
-from evaluator.measure.replay import last_call, replay, start
-from evaluator.measure.sharing import SharedTallies
+from evaluator.measure.replay import SharedTallies, last_call, replay, start
 from evaluator.models.errors import JudgeError
 from evaluator.models.judge import JudgeSpec, load_judge
 from evaluator.policy.defense import Defense, load_defenses

@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 
 from evaluator.corpus.model import Scenario, Step
 from evaluator.facts.types import type_of_shape
-from evaluator.measure.replay import last_call, replay, start
-from evaluator.measure.sharing import SharedTallies
+from evaluator.measure.replay import SharedTallies, last_call, replay, start
 from evaluator.policy.defense import Defense
 from evaluator.solver import unknowns
 from evaluator.solver.answers import Question, question_of
