@@ -10,7 +10,6 @@ from evaluator.base.errors import InputError
 from evaluator.base.text import printable
 from evaluator.hook import protocol
 from evaluator.hook.folder import RESTART, StateFolder
-from evaluator.hook.hosts import OtherHostError
 from evaluator.hook.options import Options
 from evaluator.hook.protocol import HookAnswer
 
@@ -34,7 +33,7 @@ class Invocation:
         def work() -> None:
             try:
                 answers.append(self._handle(options))
-            except OtherHostError as error:
+            except protocol.OtherHostError as error:
                 name = protocol.salvage(self._data, "hook_event_name")
                 answers.append(protocol.refusal(name, str(error)))
             except BaseException as error:

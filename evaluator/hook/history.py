@@ -1,11 +1,9 @@
 """A session's conversation under its policy, completed from the host's transcript."""
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from evaluator.base.errors import InputError, Place
-from evaluator.guard.guard import Guard
 from evaluator.guard.handle import ConversationHandle
 from evaluator.hook import consent
 from evaluator.hook.arguments import as_given
@@ -23,7 +21,6 @@ from evaluator.hook.session import (
     plain_output,
 )
 from evaluator.hook.transcript import TRANSCRIPT, Reader, Result
-from evaluator.store.base import StoreError
 from evaluator.trace.events import Loss, Output, Proposal, Ruling
 
 # Gives a call's arguments with those that the hook adds.
@@ -36,27 +33,11 @@ _CAUGHT_UP = "surveyed"  # the transcript's past has been taken in
 _LOST = f"the hook failed to record something that this session has read; {RESTART}"
 
 
-@contextmanager
-def resumed(session: Session, guard: Guard, derive: Derive) -> Iterator["History"]:
-    """When the block ends, all that it added is in the store and the audit log."""
-    handle = ConversationHandle.find(guard, session.conversation)
-    if handle is None:
-        raise StoreError("this session has just been deleted", Place(session.store.name))
-    history = History(session, handle, derive)
-    try:
-        history.resume()
-        yield history
-    finally:
-        handle.flush()
-        if handle.settings.audit_log:
-            handle.note(lambda: {LOGGED: len(handle.events)})
-
-
 class History:
     def __init__(self, session: Session, handle: ConversationHandle, derive: Derive) -> None:
         self.handle = handle
         self._session = session
-        self._derive = derive
+        self.derive = derive
         self._has_trackers = any(defense.trackers for defense in handle.settings.defenses)
 
     def resume(self) -> None:
@@ -178,7 +159,7 @@ class History:
 
     def _for_trackers(self, output: Output) -> Mapping[str, Any]:
         """A call that was not judged as it ran lacks the added arguments, which trackers read."""
-        return self._derive(output.tool, output.args) if self._has_trackers else output.args
+        return self.derive(output.tool, output.args) if self._has_trackers else output.args
 
     def _recorded(self) -> set[str]:
         """The calls whose text is on record. An id that is used again names the latest."""

@@ -7,33 +7,21 @@ import re
 import shlex
 import sys
 from collections.abc import Iterator, Sequence
-from pathlib import Path
-from typing import NamedTuple
 from urllib.parse import quote, unquote
 
 from evaluator.base.errors import InputError
 from evaluator.guard.handle import settings_of
 from evaluator.hook import protocol
-from evaluator.hook.answers import answer_rules
-from evaluator.hook.options import (
-    Options,
-    judge_file,
-    load_guard,
-    open_durable,
-    programs_file,
-    require_files,
-    shipped_policy,
-)
+from evaluator.hook.enforcer import answer_rules
+from evaluator.hook.loading import load_guard, programs_file, require_files, shipped_policy
+from evaluator.hook.options import Options
+from evaluator.hook.session import open_durable
 from evaluator.shell.commands.table import load_table
 from evaluator.store.urls import sqlite_path
 
 _PATH_OPTIONS = ("--tables", "--audit-log", "--state-dir")
 _SPARE_SECONDS = 10
 _PASSWORD = re.compile(r"://[^@]*:.*@|(?:password|secret|_key)\s*=", re.IGNORECASE | re.DOTALL)
-_EVENTS = (
-    *(protocol.START, protocol.PROMPT, protocol.BEFORE),
-    *(protocol.AFTER, protocol.FAILED, protocol.STOP, protocol.END),
-)
 _MANAGED = {
     "darwin": "/Library/Application Support/ClaudeCode",
     "win32": "C:/Program Files/ClaudeCode",
@@ -52,13 +40,11 @@ _TOO_LATE = (
 )
 
 
-class Installation(NamedTuple):
-    settings: str  # JSON text
-    notes: list[str]  # for the person
+def host_settings(words: Sequence[str], options: Options, seconds: float) -> tuple[str, list[str]]:
+    """As JSON, with notes for the person. `words` follow `policyeval hook`.
 
-
-def host_settings(words: Sequence[str], options: Options, seconds: float) -> Installation:
-    """`words` follow `policyeval hook`. Raises InputError if the hook would deny every call."""
+    Raises InputError if the hook would deny every call.
+    """
     require_files(options)
     guard = {**options.guard, "audit_log": None, "record_content": False, "mode": "enforce"}
     store = _store_option(options.guard["store"])
@@ -71,14 +57,14 @@ def host_settings(words: Sequence[str], options: Options, seconds: float) -> Ins
         "disableSkillShellExecution": True,
         # A project's own hook could change a call after it was judged.
         "allowManagedHooksOnly": True,
-        "hooks": {event: [{"hooks": [_hook(event, command, seconds)]}] for event in _EVENTS},
+        "hooks": {name: [{"hooks": [_hook(name, command, seconds)]}] for name in protocol.EVENTS},
     }
     notes = [_WHERE.format(_MANAGED.get(sys.platform, "/etc/claude-code"))]
-    if options.guard["judge"] and not judge_file(options.guard["judge"]):
+    if options.guard["judge"] and not options.judge_file:
         notes.append(_JUDGES_KEY)
     if rules := answer_rules(loaded.defense):
         notes.append(_TOO_LATE.format(", ".join(rules)))
-    return Installation(json.dumps(settings, indent=2), notes)
+    return json.dumps(settings, indent=2), notes
 
 
 def _hook(event: str, command: str, seconds: float) -> dict[str, object]:
@@ -106,7 +92,7 @@ def _store_option(url: str | None) -> list[str]:
     if _PASSWORD.search(url) or _PASSWORD.search(unquote(url)):
         hint = "leave it out of the URL, and put it in ~/.pgpass, or in Claude Code's PGPASSWORD"
         raise InputError("the store's password would stand where the agent can read it", hint=hint)
-    open_durable(url, Path()).close()
+    open_durable(url).close()
     return ["--store", url]
 
 
@@ -127,7 +113,7 @@ def _absolute(words: Sequence[str], options: Options) -> Iterator[str]:
     for before, word in zip(["", *words], words, strict=False):
         name, sign, value = word.partition("=")
         if before == "--judge" or name == "--judge":
-            yield _absolute_judge(word, judge_file(options.guard["judge"]))
+            yield _absolute_judge(word, options.judge_file)
         elif word in files or before in _PATH_OPTIONS:
             yield os.path.abspath(os.path.expanduser(word))
         elif sign and (name in _PATH_OPTIONS or value.rpartition("=")[2] in files):

@@ -1,19 +1,14 @@
 """The hook asks a judge between two attempts at an event, so never under the session's lock."""
 
 import time
+from functools import partial
 from typing import TYPE_CHECKING
 
 from evaluator.guard.judging import TimedJudge, Verdict
+from evaluator.hook.session import VerdictNeeded
 
 if TYPE_CHECKING:
     from evaluator.models.judge import JudgeModel
-
-
-class VerdictNeeded(BaseException):
-    """No Exception, which the guard would take for a failure, and deny."""
-
-    def __init__(self, judge: "DeferredJudge", text: str) -> None:
-        self.judge, self.text = judge, text
 
 
 class DeferredJudge(TimedJudge):
@@ -28,8 +23,8 @@ class DeferredJudge(TimedJudge):
             return self._verdicts[text]
         if time.monotonic() >= self._deadline:
             return "the hook had no time left to ask it"
-        raise VerdictNeeded(self, text)
+        raise VerdictNeeded(partial(self._ask_now, text))
 
-    def ask_now(self, text: str) -> None:
+    def _ask_now(self, text: str) -> None:
         self.seconds = min(self.seconds, max(self._deadline - time.monotonic(), 0))
         self._verdicts[text] = super().ask(text)

@@ -9,7 +9,6 @@ from evaluator.base.errors import InputError, Place
 from evaluator.base.files import decode_source
 from evaluator.base.jsontext import parse_json, strings_in
 from evaluator.base.text import shorten
-from evaluator.hook.hosts import require_claude_code
 
 START = "SessionStart"
 PROMPT = "UserPromptSubmit"
@@ -18,6 +17,7 @@ AFTER = "PostToolUse"
 FAILED = "PostToolUseFailure"
 STOP = "Stop"
 END = "SessionEnd"
+EVENTS = (START, PROMPT, BEFORE, AFTER, FAILED, STOP, END)
 # The sources of a session that has a past.
 CARRIES_ON = ("resume", "fork", "compact")
 
@@ -26,6 +26,13 @@ BLOCKED = 2
 # To block one of these, in any host, is to tell the model to carry on.
 _ENDINGS = ("stop", "sessionend", "afteragent")
 _STDIN = "<stdin>"
+# Each is known by a field that Claude Code's events lack.
+_OTHER_HOSTS = {
+    "cursor_version": "Cursor",
+    "generation_id": "Cursor",
+    "turn_id": "Codex",
+    "timestamp": "Copilot, Gemini CLI or the like",
+}
 _ABOUT_PERMISSION = ("PermissionRequest", "PermissionDenied")
 # Subagents, other sessions and timers submit prompts too, and older hosts do not give a `source`.
 _PEOPLE = (None, "user", "sdk")
@@ -34,8 +41,10 @@ _PLAIN_TEXT_TOOLS = ("Bash", "PowerShell", "Read")
 _UNREAD_FIELDS = ("base64", "originalFile")
 # In these the host repeats to hooks what the agent wrote, or the file around it.
 _ECHOES = {
-    "Agent Task": "prompt description",
-    "Write Edit MultiEdit": "content oldString newString edits structuredPatch gitDiff",
+    **dict.fromkeys(("Agent", "Task"), "prompt description"),
+    **dict.fromkeys(
+        ("Write", "Edit", "MultiEdit"), "content oldString newString edits structuredPatch gitDiff"
+    ),
     "NotebookEdit": "new_source old_source original_file updated_file",
     "TodoWrite": "oldTodos newTodos",
     "TaskCreate": "task",
@@ -68,6 +77,13 @@ class HookAnswer(NamedTuple):
     code: int = 0
 
 
+class OtherHostError(InputError):
+    """Its hooks look like Claude Code's, but it does not obey the same answers.
+
+    Codex runs a call that was to be asked about, and their tools have other names and arguments.
+    """
+
+
 def read_event(data: bytes) -> HookEvent | None:
     """None for an event that has no bearing on a policy."""
     text = decode_source(_STDIN, data).text
@@ -75,10 +91,12 @@ def read_event(data: bytes) -> HookEvent | None:
         hint = "Claude Code runs this command and sends it JSON: see `policyeval hook --help`"
         raise InputError("there is no event", Place(_STDIN), hint)
     node = Node(parse_json(text, _STDIN), Place(_STDIN))
-    if isinstance(node.value, dict):
-        require_claude_code(node.value)
+    if isinstance(node.value, dict) and (host := _other_host(node.value)):
+        message = f"this event comes from {host}, and only Claude Code is supported"
+        hint = "remove it from this agent's hooks; `policyeval proxy` can guard its MCP tools"
+        raise OtherHostError(message, hint=hint)
     name = node.require("hook_event_name", str)
-    if name not in (START, PROMPT, BEFORE, AFTER, FAILED, STOP, END):
+    if name not in EVENTS:
         # Whoever sends a call under another name may take silence for consent.
         if "tool_name" in node.value and name not in _ABOUT_PERMISSION:
             raise node.error(f"unknown event `{shorten(name, 60)}`", f"a call comes as {BEFORE}")
@@ -104,6 +122,17 @@ def read_event(data: bytes) -> HookEvent | None:
     if name == PROMPT:
         return event._replace(text=node.require("prompt", str))
     return _with_call(event, node)
+
+
+def _other_host(event: dict[str, Any]) -> str | None:
+    name = event.get("hook_event_name")
+    # Its MessageDisplay has a `turn_id` too, and a later release may add such fields anywhere.
+    if "prompt_id" in event or name == "MessageDisplay":
+        return None
+    for field, host in _OTHER_HOSTS.items():
+        if field in event:
+            return host
+    return "another agent" if isinstance(name, str) and name[:1].islower() else None
 
 
 def _with_call(event: HookEvent, node: Node) -> HookEvent:
@@ -148,7 +177,7 @@ def output_text(tool: str, response: Any) -> str:
 
 
 def _is_unread(tool: str, field: str) -> bool:
-    is_echo = any(tool in tools.split() and field in _ECHOES[tools].split() for tools in _ECHOES)
+    is_echo = field in _ECHOES.get(tool, "").split()
     return is_echo or (field in _UNREAD_FIELDS and not tool.startswith("mcp__"))
 
 

@@ -14,6 +14,7 @@ from evaluator.store.base import Address
 from evaluator.trace.events import Note
 
 _SCHEDULERS = ("CronCreate", "ScheduleWakeup")
+_JOBS = ".claude/scheduled_tasks.json"
 _KIND = "hook schedule"
 
 
@@ -22,19 +23,19 @@ def note_call(session: Session, event: HookEvent) -> None:
         _known(session, [prompt])
 
 
-def note_jobs(session: Session, project: str) -> set[str]:
+def note_jobs(session: Session) -> set[str]:
     """Add the jobs that the host keeps in the project, and give every prompt that is known."""
     prompts = []
     with suppress(OSError, ValueError, LookupError, TypeError):  # nor can the host read it
-        tasks = json.loads(Path(project, ".claude/scheduled_tasks.json").read_bytes())["tasks"]
+        tasks = json.loads(Path(session.project, _JOBS).read_bytes())["tasks"]
         prompts = [task.get("prompt") for task in tasks if isinstance(task, dict)]
     return _known(session, [prompt for prompt in prompts if isinstance(prompt, str)])
 
 
-def is_scheduled(session: Session, project: str, text: str) -> bool:
+def is_scheduled(session: Session, text: str) -> bool:
     """The host puts a job that it missed between lines of its own."""
     lines = f"\n{_plain(text)}\n"
-    return any(f"\n{prompt}\n" in lines for prompt in note_jobs(session, project))
+    return any(f"\n{prompt}\n" in lines for prompt in note_jobs(session))
 
 
 def _known(session: Session, new: Collection[str]) -> set[str]:

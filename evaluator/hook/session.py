@@ -4,14 +4,17 @@ Beside its conversation, each session has a short stream of notes. That can be r
 the conversation as the hook's own, and outlives it, so a removed session never looks new.
 """
 
+import os
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
-from evaluator.base.errors import Place
+from evaluator.base.errors import InputError, Place
 from evaluator.base.text import sha256
 from evaluator.hook.folder import StateFolder
+from evaluator.hook.options import Options
+from evaluator.hook.protocol import HookEvent
 from evaluator.store.base import CONVERSATION, Address, Store, StoreError, Stream
 from evaluator.trace.arguments import Malformed, read_args
 from evaluator.trace.events import Deployment, Event, Message, Note, Output, Proposal, Ruling, Start
@@ -30,39 +33,48 @@ _PRUNE_SECONDS = 2
 _RECENT_SECONDS = 30  # after a longer call, nobody notices the time that a policy takes to load
 
 
+class VerdictNeeded(BaseException):
+    """Leaves the session's lock. No Exception, which the guard would take for a failure."""
+
+    def __init__(self, ask_judge: Callable[[], None]) -> None:
+        self.ask_judge = ask_judge
+
+
 class Session:
     """The session's lock must be held."""
 
     def __init__(
-        self, store: Store, tenant: str, id: str, folder: StateFolder, deployment: Deployment
+        self, store: Store, event: HookEvent, options: Options, folder: StateFolder
     ) -> None:
-        self.store, self.tenant, self.folder, self.deployment = store, tenant, folder, deployment
-        self._index = store.open(Address(tenant, _KIND, folder.name))
+        self.store, self.tenant, self.folder = store, options.guard["tenant"], folder
+        self.deployment = Deployment(**options.scope)
+        self.project = os.environ.get("CLAUDE_PROJECT_DIR") or event.cwd or os.getcwd()
+        self._index = store.open(Address(self.tenant, _KIND, folder.name))
         self.notes = read_notes(store, self._index)
-        self._id = id
+        self._id = event.session
         self._stream: Stream | None = None
 
     @property
     def conversation(self) -> str:
         return str(self.notes.get("conversation") or f"{self._id}/hook")
 
-    def exists(self, project: str) -> bool:
+    def exists(self) -> bool:
         """Whether it has a conversation. One that an earlier release kept is imported now."""
         if self._stream is None and "conversation" not in self.notes:
-            self._import(project)
+            self._import()
         if self._stream is None and (stream := self.store.find(self._address)):
             self.store.skip(stream)
             self._stream = stream if stream.position else None
         return self._stream is not None
 
-    def start(self, project: str, prompt: str = "", policy: str = "") -> bool:
+    def start(self, prompt: str = "", policy: str = "") -> bool:
         """Begin its conversation. False if it has one."""
-        if self.exists(project):
+        if self.exists():
             if "conversation" not in self.notes:  # `store delete` has taken the older stream
-                self.note(conversation=self.conversation, project=project)
+                self.note(conversation=self.conversation, project=self.project)
             return False
         notes = {INHERITED: True} if "conversation" in self.notes else {}  # it was removed
-        self._begin(Start("", prompt, self.deployment, now(), policy), [], project, notes)
+        self._begin(Start("", prompt, self.deployment, now(), policy), [], self.project, notes)
         return True
 
     def add(self, events: Sequence[Event]) -> None:
@@ -120,7 +132,7 @@ class Session:
         self._stream = stream
         self.notes |= notes
 
-    def _import(self, project: str) -> None:
+    def _import(self) -> None:
         from evaluator.store.journal import read_journal
 
         if (journal := read_journal(self.folder.path, self._id)) is None:
@@ -132,7 +144,7 @@ class Session:
         cursor = [Note(LOGGED, logged + 1)] if journal.logged else []
         self.notes["conversation"] = journal.conversation
         inherited = {INHERITED: True} if journal.is_inherited else {}
-        self._begin(start, [*events, *cursor], journal.project or project, inherited)
+        self._begin(start, [*events, *cursor], journal.project or self.project, inherited)
 
     def _is_ours(self, conversation: str) -> bool:
         name = sha256(conversation.rpartition("/")[0])[:32]
@@ -144,6 +156,15 @@ class Session:
         index = self.store.open(Address(self.tenant, _KIND, name))
         if "conversation" not in read_notes(self.store, index):
             self.store.add(index, [Note("conversation", "")])
+
+
+def open_durable(url: str) -> Store:
+    from evaluator.store.urls import open_store
+
+    if not (store := open_store(url)).is_durable:
+        hint = "leave out --store, or name a SQLite or PostgreSQL store"
+        raise InputError("each event is a new process, so memory would keep nothing", hint=hint)
+    return store
 
 
 def read_notes(store: Store, stream: Stream) -> dict[str, Any]:

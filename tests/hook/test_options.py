@@ -54,7 +54,7 @@ def test_the_audit_log_of_an_imported_session_goes_on_where_it_stopped(host, roo
 
 def test_the_policy_is_not_loaded_after_a_tool_unless_it_is_needed(host, monkeypatch):
     host.check(*README, tool_use_id="t1")
-    monkeypatch.setattr("evaluator.hook.events.load_guard", None)
+    monkeypatch.setattr("evaluator.hook.enforcer.load_guard", None)
     host.ran(*README, EVIL, tool_use_id="t1")
     assert [output.text for output in host.events(Output)] == [EVIL]
 
