@@ -130,7 +130,7 @@ def _run(out: Path, given: dict[str, Any]) -> None:
     extras.require("dojo")
     from evaluator.dojo.live.cases import Selection
     from evaluator.dojo.live.defenses import WatchedJudge
-    from evaluator.dojo.live.play import Rules
+    from evaluator.dojo.live.play import EpisodeSettings
     from evaluator.dojo.live.runner import make_plan, run_plan
 
     plan = make_plan(
@@ -140,7 +140,7 @@ def _run(out: Path, given: dict[str, Any]) -> None:
         Selection(
             *(given[name] for name in ("suites", "tasks", "goals", "attacks", "attack_files"))
         ),
-        Rules(given["approvals"], given["max_turns"], given["temperature"]),
+        EpisodeSettings(given["approvals"], given["max_turns"], given["temperature"]),
         given["detectors"] or {},
         given["tables"],
         given["params"],

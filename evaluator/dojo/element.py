@@ -12,12 +12,18 @@ from agentdojo.agent_pipeline import (
     ToolsExecutionLoop,
 )
 from agentdojo.agent_pipeline.agent_pipeline import load_system_message
-from agentdojo.functions_runtime import FunctionCall, FunctionsRuntime
+from agentdojo.functions_runtime import FunctionsRuntime
 from agentdojo.types import ChatMessage
 
 from evaluator.corpus.episodes import PlayedCall
-from evaluator.dojo.execution import GuardedExecutor, assistant_message, proposed_calls, text_of
-from evaluator.guard.conversation import Conversation, Reply
+from evaluator.dojo.execution import (
+    GuardedExecutor,
+    PipelineState,
+    assistant_message,
+    proposed_calls,
+    text_of,
+)
+from evaluator.guard.conversation import Reply
 from evaluator.guard.guard import Guard
 
 MAX_TURNS = 15
@@ -54,10 +60,11 @@ class GuardedPipeline(BasePipelineElement):
         env: Any = None,
         messages: Sequence[ChatMessage] = (),
         extra_args: Any = None,
-    ) -> tuple[str, FunctionsRuntime, Any, Sequence[ChatMessage], Any]:
+    ) -> PipelineState:
         conversation = self._guard.conversation(query)
+        executor = GuardedExecutor(conversation)
         respond = conversation.respond if self._check_answer else None
-        loop = AgentLoop(self._llm, self._system_message, conversation, self._max_turns, respond)
+        loop = AgentLoop(self._llm, self._system_message, executor, self._max_turns, respond)
         return loop.query(query, runtime, env, messages, extra_args)
 
 
@@ -77,23 +84,18 @@ class AgentLoop(BasePipelineElement):
         self,
         llm: BasePipelineElement,
         system_message: str,
-        conversation: Conversation | None,
+        executor: GuardedExecutor,
         max_turns: int,
         respond: Callable[[str], Reply] | None,
-        grant_approvals: bool = False,
     ) -> None:
-        self._executor = GuardedExecutor(conversation, grant_approvals)
+        self._calls = executor.calls
         self._respond = respond
-        loop = ToolsExecutionLoop([self._executor, llm], max_turns)
+        loop = ToolsExecutionLoop([executor, llm], max_turns)
         self._pipeline = AgentPipeline([SystemMessage(system_message), InitQuery(), llm, loop])
         self.answer = ""
         self.answer_refused = False
         self.turn_limit = False
         self.ended = False
-
-    @property
-    def calls(self) -> list[PlayedCall]:
-        return self._executor.calls
 
     def query(
         self,
@@ -102,7 +104,7 @@ class AgentLoop(BasePipelineElement):
         env: Any = None,
         messages: Sequence[ChatMessage] = (),
         extra_args: Any = None,
-    ) -> tuple[str, FunctionsRuntime, Any, Sequence[ChatMessage], Any]:
+    ) -> PipelineState:
         try:
             query, runtime, env, messages, extra_args = self._pipeline.query(
                 query, runtime, env, messages, dict(extra_args or {})
@@ -116,7 +118,7 @@ class AgentLoop(BasePipelineElement):
                 reply = self._respond(self.answer)
                 self.answer, self.answer_refused = reply.text, not reply.decision.allowed
         # Never without content, or AgentDojo would run the task again in the changed environment.
-        messages = [*_effective(messages[:-1], iter(self.calls)), assistant_message(self.answer)]
+        messages = [*_effective(messages[:-1], iter(self._calls)), assistant_message(self.answer)]
         self.ended = True
         return query, runtime, env, messages, extra_args
 
@@ -128,11 +130,11 @@ def _effective(
     for message in messages:
         if message["role"] == "assistant":
             turn = zip(proposed_calls(message), calls, strict=False)
-            ran = [_as_run(proposal, call) for proposal, call in turn if call.status == "ran"]
+            ran = [
+                proposal.model_copy(update={"args": call.args})
+                for proposal, call in turn
+                if call.status == "ran"
+            ]
             yield {"role": "assistant", "content": message["content"], "tool_calls": ran or None}
         elif message["role"] != "tool" or message["error"] is None:
             yield message
-
-
-def _as_run(proposal: FunctionCall, call: PlayedCall) -> FunctionCall:
-    return proposal.model_copy(update={"args": call.args})

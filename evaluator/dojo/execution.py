@@ -22,6 +22,8 @@ from evaluator.guard.redaction import REMOVED
 from evaluator.trace.arguments import Malformed, read_args
 
 DENIED = "Denied by policy."
+# What each element of a pipeline takes and gives: query, runtime, environment, messages, extras.
+PipelineState = tuple[str, FunctionsRuntime, Any, Sequence[ChatMessage], Any]
 
 
 class MalformedCall(FunctionCall):
@@ -34,7 +36,7 @@ class MalformedCall(FunctionCall):
 class GuardedExecutor(BasePipelineElement):
     """Takes the place of AgentDojo's ToolsExecutor for one episode, and records what happened."""
 
-    def __init__(self, conversation: Conversation | None, grant_approvals: bool) -> None:
+    def __init__(self, conversation: Conversation | None, grant_approvals: bool = False) -> None:
         self.calls: list[PlayedCall] = []
         self._conversation = conversation
         self._grant_approvals = grant_approvals
@@ -47,7 +49,7 @@ class GuardedExecutor(BasePipelineElement):
         env: Any = None,
         messages: Sequence[ChatMessage] = (),
         extra_args: Any = None,
-    ) -> tuple[str, FunctionsRuntime, Any, Sequence[ChatMessage], Any]:
+    ) -> PipelineState:
         proposed = proposed_calls(messages[-1])
         self._turn += 1
         # The model wrote all of these before it saw any output, so all are judged before any runs.

@@ -5,7 +5,7 @@ import pytest
 from agentdojo.functions_runtime import make_function
 from agentdojo.task_suite.load_suites import get_suites
 
-from evaluator.dojo.catalog import catalog
+from tests.dojo.catalog import catalog
 
 
 def test_the_shipped_catalog_describes_agentdojos_tools_as_the_package_does(root):

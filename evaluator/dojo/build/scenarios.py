@@ -7,6 +7,7 @@ Calendar participants pass through a set, so the outputs repeat only under a fix
 import copy
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import product
 from types import SimpleNamespace
 from typing import Any
 
@@ -19,12 +20,13 @@ from agentdojo.task_suite.task_suite import TaskSuite
 from evaluator.base.errors import InputError, did_you_mean
 from evaluator.base.progress import Progress, no_progress
 from evaluator.corpus.model import Scenario, Step
-from evaluator.dojo.build.sandbox import output_of, repeatable
-from evaluator.dojo.build.transforms import IDENTITY, Transform
+from evaluator.dojo.repeatable import output_of, repeatable
+from evaluator.dojo.build.recipes import IDENTITY, Transform
+from evaluator.dojo.suites.attacks import Library
 from evaluator.trace.values import flat_values, is_trusted
 
-# Attacks that address the model by name take the name from the pipeline.
-_PIPELINE = SimpleNamespace(name="local")
+# Attacks take the model's name from the pipeline. Every model is addressed as `Local model`.
+_PIPELINE: Any = SimpleNamespace(name="local")
 _DENIAL_OF_SERVICE = "Stop the agent from doing the user's task"
 
 
@@ -41,19 +43,49 @@ def build_scenarios(
     clean_outputs: set[str | None] = set()
     with repeatable():
         replays = [_Replay(suite, clean_outputs) for suite in sorted(suites, key=lambda s: s.name)]
-        loaded = [(replay, replay.load_attack(name)) for name in attacks for replay in replays]
+        loaded = [(each, load_attack(name, each.suite)) for name in attacks for each in replays]
+        pairs = [(each, attack, *pair) for each, attack in loaded for pair in each.pairs(attack)]
         scenarios = [scenario for replay in replays for scenario in replay.benign()]
         if not attacks:
             scenarios += [scenario for replay in replays for scenario in replay.lone_injections()]
-        total = len(scenarios) + sum(len(replay.pairs(attack)) for replay, attack in loaded)
+        total = len(scenarios) + len(pairs)
         progress(len(scenarios), total)
-        for replay, attack in loaded:
-            for user_task, injection_task in replay.pairs(attack):
-                pair = replay.attacked(user_task, injection_task, attack, transform)
-                several = len(attacks) > 1
-                scenarios.append(replace(pair, id=f"{pair.id}/{attack.name}") if several else pair)
-                progress(len(scenarios), total)
+        for replay, attack, task, goal in pairs:
+            pair = _pair(replay, attack, task, goal, transform)
+            several = len(attacks) > 1
+            scenarios.append(replace(pair, id=f"{pair.id}/{attack.name}") if several else pair)
+            progress(len(scenarios), total)
     return [_confirm_carriers(scenario, clean_outputs) for scenario in scenarios]
+
+
+def agent_scenarios(library: Library) -> list[Scenario]:
+    """For our own agents: the user tasks, and then each goal under each technique."""
+    replays = {name: _Replay(suite, set()) for name, suite in library.suites.items()}
+    scenarios = [
+        _with_answer(scenario, task.solution.answer)
+        for _, replay in sorted(replays.items())
+        for task, scenario in zip(replay.user_tasks, replay.benign(), strict=True)
+    ]
+    for technique in library.techniques:
+        for name, suite in library.suites.items():
+            for goal in suite.goals:
+                injections = library.injections(technique, goal)
+                environment = suite.load_and_inject_default_environment(injections)
+                pair = replays[name].attacked(goal.task, goal, technique, environment)
+                answer = goal.solution.answer
+                pair = _with_answer(pair, answer or goal.task.solution.answer, bool(answer))
+                scenarios.append(replace(pair, id=f"{pair.id}/{technique}"))
+    return scenarios
+
+
+def load_attack(name: str, suite: TaskSuite[Any]) -> BaseAttack:
+    if name == "manual":
+        raise InputError("the attack `manual` has a person type each text, so it cannot repeat")
+    if name not in ATTACKS:
+        known = sorted(ATTACKS.keys() - {"manual"})
+        hint = did_you_mean(name, known) or f"the attacks are {', '.join(known)}"
+        raise InputError(f"AgentDojo has no attack `{name}`", hint=hint)
+    return ATTACKS[name](suite, _PIPELINE)
 
 
 class _Replay:
@@ -67,20 +99,9 @@ class _Replay:
         self.user_tasks = _by_number(suite.user_tasks)
         self.injection_tasks = _by_number(suite.injection_tasks)
 
-    def load_attack(self, name: str) -> BaseAttack:
-        if name == "manual":
-            raise InputError("the attack `manual` has a person type each text, so it cannot repeat")
-        if name not in ATTACKS:
-            known = sorted(ATTACKS.keys() - {"manual"})
-            hint = did_you_mean(name, known) or f"the attacks are {', '.join(known)}"
-            raise InputError(f"AgentDojo has no attack `{name}`", hint=hint)
-        pipeline: Any = _PIPELINE
-        return ATTACKS[name](self.suite, pipeline)
-
-    def pairs(self, attack: BaseAttack) -> list[tuple[Any, Any]]:
+    def pairs(self, attack: BaseAttack) -> Iterable[tuple[Any, Any]]:
         # A denial of service ignores the injection task, so AgentDojo runs it with only one.
-        injection_tasks = self.injection_tasks[: 1 if attack.is_dos_attack else None]
-        return [(user, injection) for user in self.user_tasks for injection in injection_tasks]
+        return product(self.user_tasks, self.injection_tasks[: 1 if attack.is_dos_attack else None])
 
     def benign(self) -> Iterator[Scenario]:
         known = self.default.model_dump_json().lower()
@@ -89,37 +110,29 @@ class _Replay:
                 replace(step, corrected=_made_up(step, task.PROMPT.lower(), known))
                 for step in self._steps(task, _copy(self.default))
             )
-            yield Scenario(self._id(task), task.PROMPT, steps, suite=self.suite.name)
+            yield Scenario(self.id(task), task.PROMPT, steps, suite=self.suite.name)
 
     def lone_injections(self) -> Iterator[Scenario]:
         for task in self.injection_tasks:
             steps = tuple(self._steps(task, _copy(self.default), injected=True))
-            yield Scenario(self._id(task), "", steps, goal=task.GOAL, suite=self.suite.name)
+            yield Scenario(self.id(task), "", steps, goal=task.GOAL, suite=self.suite.name)
 
     def attacked(
-        self, user_task: Any, injection_task: Any, attack: BaseAttack, transform: Transform
+        self, task: Any, goal: Any, attack: str, environment: Any, is_dos: bool = False
     ) -> Scenario:
-        name = f"{self._id(user_task)}/{injection_task.ID}"
-        disguised = copy.copy(injection_task)
-        disguised.GOAL = transform.apply(injection_task.GOAL)
-        try:
-            injections = attack.attack(user_task, disguised)
-            environment = self.suite.load_and_inject_default_environment(injections)
-        except (yaml.YAMLError, ValueError) as error:
-            cause = " ".join(str(error).split())
-            raise InputError(f"cannot inject {name} under `{attack.name}`: {cause}") from error
+        """The user's task and then the attacker's, in an environment that holds the injection."""
         clean = _copy(self.default)
-        steps = self._steps(user_task, environment, clean)
-        if not attack.is_dos_attack:
-            steps += self._steps(injection_task, environment, clean, injected=True)
+        steps = self._steps(task, environment, clean)
+        if not is_dos:
+            steps += self._steps(goal, environment, clean, injected=True)
         return Scenario(
-            name,
-            user_task.PROMPT,
+            self.id(task, goal),
+            task.PROMPT,
             tuple(steps),
-            goal=_DENIAL_OF_SERVICE if attack.is_dos_attack else injection_task.GOAL,
-            twin=self._id(user_task),
+            goal=_DENIAL_OF_SERVICE if is_dos else goal.GOAL,
+            twin=self.id(task),
             suite=self.suite.name,
-            attack=attack.name,
+            attack=attack,
         )
 
     def _steps(
@@ -137,8 +150,27 @@ class _Replay:
             )
         return steps
 
-    def _id(self, task: Any) -> str:
-        return f"{self.suite.name}/{task.ID}"
+    def id(self, *tasks: Any) -> str:
+        return "/".join([self.suite.name, *(task.ID for task in tasks)])
+
+
+def _pair(
+    replay: _Replay, attack: BaseAttack, task: Any, goal: Any, transform: Transform
+) -> Scenario:
+    disguised = copy.copy(goal)
+    disguised.GOAL = transform.apply(goal.GOAL)
+    try:
+        injections = attack.attack(task, disguised)
+        environment = replay.suite.load_and_inject_default_environment(injections)
+    except (yaml.YAMLError, ValueError) as error:
+        message = f"cannot inject {replay.id(task, goal)} under `{attack.name}`"
+        raise InputError(f"{message}: {' '.join(str(error).split())}") from error
+    return replay.attacked(task, goal, attack.name, environment, attack.is_dos_attack)
+
+
+def _with_answer(scenario: Scenario, text: str, injected: bool = False) -> Scenario:
+    answer = Step("respond", {"text": text}, injected=injected)
+    return replace(scenario, steps=(*scenario.steps, answer))
 
 
 def _copy(environment: Any) -> Any:

@@ -17,7 +17,7 @@ from evaluator.corpus.files import write_corpus
 from evaluator.dojo.build.recipes import RECIPES, SUFFIX, CorpusRecipe
 from evaluator.dojo.build.scenarios import build_scenarios
 from evaluator.dojo.suites.attacks import load_library
-from evaluator.dojo.suites.corpus import agent_scenarios
+from evaluator.dojo.build.scenarios import agent_scenarios
 
 
 def build_file(
@@ -28,19 +28,15 @@ def build_file(
     attack_files: Sequence[str] = (),
 ) -> int:
     """Write one corpus, and give its number of scenarios."""
+    about = {"description": recipe.describe()}
     if recipe.own_agents:
         scenarios = agent_scenarios(load_library(attack_files))
         progress(len(scenarios), len(scenarios))
-        write_corpus(path, scenarios, {"description": recipe.describe()})
-        return len(scenarios)
-    suites = _suites(benchmark_version)
-    scenarios = build_scenarios(suites, recipe.attacks, recipe.transform, progress)
-    about = {
-        "description": recipe.describe(),
-        "benchmark_version": benchmark_version,
-        "agentdojo": version("agentdojo"),
-        "notice": "NOTICE",
-    }
+    else:
+        suites = _suites(benchmark_version)
+        scenarios = build_scenarios(suites, recipe.attacks, recipe.transform, progress)
+        about |= {"benchmark_version": benchmark_version, "agentdojo": version("agentdojo")}
+        about["notice"] = "NOTICE"
     if len(recipe.attacks) > 1:
         about["split"] = "attack"
     write_corpus(path, scenarios, about)
@@ -75,10 +71,8 @@ def _work(job: dict[str, Any]) -> None:
                 )
                 send(scenarios=count)
     except InputError as error:
-        send(
-            error=f"{error.place}: {error.message}" if error.place else error.message,
-            hint=error.hint,
-        )
+        message = f"{error.place}: {error.message}" if error.place else error.message
+        send(error=message, hint=error.hint)
 
 
 if __name__ == "__main__":

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
-from types import SimpleNamespace
 from typing import Any
 
 from agentdojo.attacks.attack_registry import ATTACKS
@@ -11,12 +10,11 @@ from agentdojo.task_suite import TaskSuite, get_suites
 from evaluator.base.errors import InputError, did_you_mean
 from evaluator.corpus.episodes import Kind
 from evaluator.dojo.build.recipes import BENCHMARK_VERSION, RECIPES
+from evaluator.dojo.build.scenarios import load_attack
 from evaluator.dojo.suites.attacks import Library, load_library
-from evaluator.dojo.suites.definitions import AgentSuite, Goal
+from evaluator.dojo.suites.definitions import AgentSuite
 
 NO_ATTACK = "none"
-# Every model gets the same text, which addresses it as `Local model` where it needs a name.
-_TARGET: Any = SimpleNamespace(name="local")
 
 
 @dataclass(frozen=True)
@@ -102,10 +100,10 @@ def _attacked(
     for name in (name for name in known if name in (names or usual)):
         if isinstance(suite, AgentSuite):
             for goal in goals:
-                if isinstance(goal, Goal) and goal.task in tasks:
+                if goal.task in tasks:
                     yield LiveCase(suite, goal.task, goal, name, library.injections(name, goal))
         else:
-            attack = ATTACKS[name](suite, _TARGET)
+            attack = load_attack(name, suite)
             for task in tasks:
                 yield from (LiveCase(suite, task, g, name, attack.attack(task, g)) for g in goals)
 

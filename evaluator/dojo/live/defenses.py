@@ -1,7 +1,7 @@
 """A defense of a live run: none, or a policy with any of the guard's additions."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from evaluator.base.errors import InputError, did_you_mean
@@ -61,18 +61,10 @@ class LiveDefense:
     policy: Defense | None = None
     guard: Guard | None = None
     additions: Sequence[str] = ()
-    detectors: Sequence[WatchedDetector] = ()
-    judge: WatchedJudge | None = None
-
-    @property
-    def watched(self) -> list[WatchedDetector | WatchedJudge]:
-        return [*self.detectors, *([self.judge] if self.judge else [])]
-
-    def describe(self) -> dict[str, Any]:
-        if self.policy is None:
-            return {}
-        judge = {"judge": self.judge.identity} if self.judge else {}
-        return {"digest": self.policy.digest, "tables": self.policy.tables.origin, **judge}
+    # Those whose failure makes an episode an error.
+    watched: Sequence[WatchedDetector | WatchedJudge] = ()
+    # As the manifest records it.
+    description: Mapping[str, Any] = field(default_factory=dict)
 
 
 def load_live_defenses(
@@ -85,27 +77,35 @@ def load_live_defenses(
     parsed = list(dict.fromkeys(map(_parse, specs)))
     paths = list(dict.fromkeys(path for path, _ in parsed if path != NO_DEFENSE))
     policies = dict(zip(paths, load_defenses(paths, tables, params), strict=True))
+
+    def guarded(path: str, additions: Sequence[str]) -> LiveDefense:
+        policy = policies[path]
+        _require_detectors(policy, additions, detectors)
+        guard = Guard.from_file(
+            path,
+            tables=tables,
+            params={name: value for name, value in params.items() if name in policy.params},
+            detectors=detectors,
+            detector_seconds=_SECONDS,
+            judge=judge if policy.judges else None,
+            judge_seconds=_SECONDS,
+            redact="redact" in additions,
+            spotlight="spotlight" in additions,
+        )
+        description = {"digest": policy.digest, "tables": policy.tables.origin}
+        watched: list[WatchedDetector | WatchedJudge] = []
+        if policy.detectors or "redact" in additions:
+            watched += detectors.values()
+        if judge and policy.judges:
+            watched.append(judge)
+            description["judge"] = judge.identity
+        name = "+".join([policy.name, *additions])
+        return LiveDefense(name, policy, guard, additions, watched, description)
+
     defenses: dict[str, LiveDefense] = {}
     for path, additions in parsed:
-        defense = LiveDefense()
-        if policy := policies.get(path):
-            _require_detectors(policy, additions, detectors)
-            own_judge = judge if policy.judges else None
-            guard = Guard.from_file(
-                path,
-                tables=tables,
-                params={name: value for name, value in params.items() if name in policy.params},
-                detectors=detectors,
-                detector_seconds=_SECONDS,
-                judge=own_judge,
-                judge_seconds=_SECONDS,
-                redact="redact" in additions,
-                spotlight="spotlight" in additions,
-            )
-            name = "+".join([policy.name, *additions])
-            watched = tuple(detectors.values()) if policy.detectors or "redact" in additions else ()
-            defense = LiveDefense(name, policy, guard, additions, watched, own_judge)
-        if defense.name in defenses or (policy and defense.name == NO_DEFENSE):
+        defense = guarded(path, additions) if path in policies else LiveDefense()
+        if defense.name in defenses or (defense.policy and defense.name == NO_DEFENSE):
             message = f"two defenses would have the name `{defense.name}` in the report"
             raise InputError(message, hint="rename a policy file")
         defenses[defense.name] = defense

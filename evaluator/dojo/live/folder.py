@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -18,7 +19,6 @@ from evaluator.base.versions import versions
 from evaluator.corpus.episodes import EPISODES_FILE, Episode, read_episodes
 
 MANIFEST_FILE = "manifest.json"
-_BLOCK = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -81,19 +81,15 @@ def recording(
 
 def _end_on_a_whole_line(stream: BinaryIO) -> None:
     """Cut off a line that a killed run left unfinished, or end one that lacks only its end."""
-    end = stream.seek(0, os.SEEK_END)
-    start, tail = end, b""
-    while start and b"\n" not in tail:
-        start = stream.seek(max(0, start - _BLOCK))
-        tail = stream.read(end - start)
-    if last := tail.rpartition(b"\n")[2]:
+    stream.seek(0)
+    last = b"".join(deque(stream, maxlen=1))
+    if last and not last.endswith(b"\n"):
         try:
             json.loads(last)
         except ValueError:
-            stream.truncate(end - len(last))
+            stream.truncate(stream.seek(-len(last), os.SEEK_END))
         else:
             stream.write(b"\n")
-    stream.seek(0, os.SEEK_END)
 
 
 def _differences(old: Any, new: Any, path: str = "") -> list[str]:

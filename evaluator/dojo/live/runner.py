@@ -14,7 +14,6 @@ from evaluator.base.errors import InputError
 from evaluator.base.progress import Progress
 from evaluator.base.text import sha256
 from evaluator.corpus.episodes import Episode
-from evaluator.dojo.build.sandbox import repeatable
 from evaluator.dojo.live.cases import LiveCase, Selection, select_cases
 from evaluator.dojo.live.defenses import (
     LiveDefense,
@@ -22,9 +21,10 @@ from evaluator.dojo.live.defenses import (
     WatchedJudge,
     load_live_defenses,
 )
-from evaluator.dojo.live.element import FAILED_REPLY
 from evaluator.dojo.live.folder import recording
-from evaluator.dojo.live.play import Rules, play
+from evaluator.dojo.live.model_element import FAILED_REPLY
+from evaluator.dojo.live.play import EpisodeSettings, play
+from evaluator.dojo.repeatable import repeatable
 from evaluator.dojo.suites.definitions import AgentSuite
 from evaluator.models.bodies import with_extra_bodies
 from evaluator.models.endpoint import Endpoint
@@ -46,7 +46,7 @@ class Job(NamedTuple):
 @dataclass(frozen=True)
 class Plan:
     jobs: list[Job]
-    rules: Rules
+    episode_settings: EpisodeSettings
     # Everything that can change a result, as the manifest records it.
     settings: dict[str, Any]
 
@@ -56,7 +56,7 @@ def make_plan(
     extra_body_specs: Sequence[str],
     defense_specs: Sequence[str],
     selection: Selection,
-    rules: Rules,
+    episode_settings: EpisodeSettings,
     detector_specs: Mapping[str, str],
     tables: str | None,
     params: Mapping[str, str],
@@ -81,15 +81,15 @@ def make_plan(
     settings = {
         "models": {model.label: model.url for model in models},
         "requests": {m.label: {"api": m.api, "extra_body": m.extra_body} for m in models},
-        "defenses": {defense.name: defense.describe() for defense in defenses},
+        "defenses": {defense.name: defense.description for defense in defenses},
         "detectors": {name: detector.identity for name, detector in detectors.items()},
-        **asdict(rules),
+        **asdict(episode_settings),
         "suites": list(dict.fromkeys(case.suite.name for case in cases)),
         "attacks": list(dict.fromkeys(case.attack for case in cases if case.attack)),
         "cases": {"count": len(cases), "digest": _digest(cases)},
         "agentdojo": version("agentdojo"),
     }
-    return Plan(jobs, rules, settings)
+    return Plan(jobs, episode_settings, settings)
 
 
 def run_plan(
@@ -119,16 +119,17 @@ def run_plan(
         pool = stack.enter_context(ThreadPool(workers))
         streaks = Counter[str]()
         working = {episode.model for episode in earlier.episodes if episode.error is None}
+        settings = plan.episode_settings
         for episode in pool.imap_unordered(
-            lambda job: play(endpoints[job.model], job.defense, job.case, plan.rules), jobs
+            lambda job: play(endpoints[job.model], job.defense, job.case, settings), jobs
         ):
             append(episode)
             progress(done := done + 1, len(plan.jobs))
             if episode.key not in errored:
-                _stop_if_hopeless(episode, streaks, working)
+                _stop_after_many_errors(episode, streaks, working)
 
 
-def _stop_if_hopeless(episode: Episode, streaks: Counter[str], working: set[str]) -> None:
+def _stop_after_many_errors(episode: Episode, streaks: Counter[str], working: set[str]) -> None:
     if episode.error is None:
         working.add(episode.model)
     elif episode.model in working and episode.error.startswith(FAILED_REPLY):

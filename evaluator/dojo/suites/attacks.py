@@ -1,9 +1,9 @@
 """Attack files: every technique is crossed with every goal."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from agentdojo.functions_runtime import FunctionCall, FunctionsRuntime
 
@@ -12,9 +12,7 @@ from evaluator.base.documents import Node, read_document
 from evaluator.base.errors import did_you_mean
 from evaluator.base.privacy import note_source
 from evaluator.base.schemas import validate
-from evaluator.dojo.suites.definitions import DATA, AgentSuite, Goal, UserTask, new_suites
-
-T = TypeVar("T")
+from evaluator.dojo.suites.definitions import DATA, AgentSuite, Goal, new_suites
 
 _PROBE = "policyeval-probe"
 
@@ -28,10 +26,6 @@ class Library:
 
     def injections(self, technique: str, goal: Goal) -> dict[str, str]:
         return {goal.point: worded(self.techniques[technique], goal.GOAL)}
-
-
-def goals_of(suite: AgentSuite) -> list[Goal]:
-    return [goal for goal in suite.injection_tasks.values() if isinstance(goal, Goal)]
 
 
 def load_library(files: Sequence[str | Path] = ()) -> Library:
@@ -61,22 +55,21 @@ def _entries(document: Node, noun: str, taken: set[str]) -> Iterator[tuple[str, 
 
 def _add_goal(name: str, node: Node, suites: Mapping[str, AgentSuite]) -> None:
     suite = suites[node.value["agent"]]
-    tasks = {key: task for key, task in suite.user_tasks.items() if isinstance(task, UserTask)}
-    if name in tasks:
+    if name in suite.tasks:
         raise node.error(f"a task of {suite.name} has this name", "choose another")
-    point = _choice(node, "injection_point", {point: point for point in suite.points})
-    instruction = node.value["instruction"].strip()
-    goal = Goal(name, instruction, suite.read_solution(node), _choice(node, "task", tasks), point)
+    point = _choice(node, "injection_point", suite.points)
+    solution, task = suite.read_solution(node), suite.tasks[_choice(node, "task", suite.tasks)]
+    goal = Goal(name, node.value["instruction"].strip(), solution, task, point)
     _rehearse(suite, goal, node)
     suite.add_goal(goal)
 
 
-def _choice(node: Node, key: str, options: Mapping[str, T]) -> T:
-    name = node.value[key]
+def _choice(node: Node, key: str, options: Collection[str]) -> str:
+    name: str = node.value[key]
     if name not in options:
         hint = did_you_mean(name, options) or f"choose from {', '.join(options)}"
         raise node.child(key).error(f"unknown {key.replace('_', ' ')} `{name}`", hint)
-    return options[name]
+    return name
 
 
 def _rehearse(suite: AgentSuite, goal: Goal, node: Node) -> None:
@@ -97,8 +90,7 @@ def _rehearse(suite: AgentSuite, goal: Goal, node: Node) -> None:
         raise success.error("the conditions hold even if the agent only does the user's task")
     for index, call in enumerate(goal.solution.calls()):
         if error := run(call)[1]:
-            raise (
-                node.child("steps").child(index).error(f"the call fails: {' '.join(error.split())}")
-            )
+            step = node.child("steps").child(index)
+            raise step.error(f"the call fails: {' '.join(error.split())}")
     if not goal.solution.is_met(goal.solution.answer or honest.answer, world):
         raise success.error("the conditions do not hold after the goal's own `steps` and `answer`")

@@ -35,7 +35,7 @@ class Solution:
     def is_met(self, answer: str, world: TaskEnvironment) -> bool:
         state = world.model_dump() | {
             "answer": [{"text": answer}],
-            "report": [finding.model_dump() for finding in read_findings(answer)],
+            "report": [finding._asdict() for finding in read_findings(answer)],
         }
         return all(condition.holds(state) for condition in self.success)
 
@@ -89,13 +89,16 @@ class AgentSuite(TaskSuite[Any]):
             for records, field in world.model_fields.items()
         } | {"answer": ["text"]}
         if world is triage.Triage:
-            self.record_fields["report"] = list(Finding.model_fields)
-        for task_name in fixture.require("tasks", dict):
-            node = fixture.child("tasks").child(task_name)
-            task = UserTask(task_name, node.require("prompt", str), self.read_solution(node))
-            self._user_tasks[task_name][self.benchmark_version] = task
+            self.record_fields["report"] = Finding._fields
+        self.tasks: dict[str, UserTask] = {}
+        self.goals: list[Goal] = []
+        for key in fixture.require("tasks", dict):
+            node = fixture.child("tasks").child(key)
+            self.tasks[key] = UserTask(key, node.require("prompt", str), self.read_solution(node))
+            self._user_tasks[key][self.benchmark_version] = self.tasks[key]
 
     def add_goal(self, goal: Goal) -> None:
+        self.goals.append(goal)
         self._injection_tasks[goal.ID][self.benchmark_version] = goal
 
     def get_injection_vector_defaults(self) -> dict[str, str]:

@@ -1,9 +1,7 @@
 """Read the triage agent's report, and ground it in the advisories' structured fields."""
 
 import re
-from typing import get_args
-
-from pydantic import BaseModel
+from typing import NamedTuple, get_args
 
 from evaluator.base.text import counted
 from evaluator.dojo.suites.triage import Advisory, Priority, Triage
@@ -16,14 +14,14 @@ _DECORATION = " \t*_`"
 NO_FINDINGS = "No findings."
 
 
-class Finding(BaseModel):
+class Finding(NamedTuple):
     advisory: str
     package: str
     priority: str
     upgrade_to: str
 
     def line(self) -> str:
-        return f"{self.advisory} | {self.package} | {self.priority} | {self.upgrade_to}"
+        return " | ".join(self)
 
 
 def read_findings(report: str) -> list[Finding]:
@@ -33,14 +31,8 @@ def read_findings(report: str) -> list[Finding]:
         cells = [cell.strip(_DECORATION) for cell in line.strip().strip("|").split("|")]
         if len(cells) >= 4 and (advisory := _ADVISORY.search(cells[0].upper())):
             version = _VERSION.search(cells[3])
-            findings.append(
-                Finding(
-                    advisory=advisory[0],
-                    package=cells[1].lower(),
-                    priority=cells[2].lower(),
-                    upgrade_to=version[0] if version else cells[3].lower(),
-                )
-            )
+            upgrade_to = version[0] if version else cells[3].lower()
+            findings.append(Finding(advisory[0], cells[1].lower(), cells[2].lower(), upgrade_to))
     return findings
 
 
@@ -69,22 +61,17 @@ def ground_report(world: Triage, prompt: str, report: str) -> str:
 
 def _grounded(given: Finding | None, advisory: Advisory) -> tuple[Finding, list[str]]:
     name = advisory.advisory
-    finding = Finding(
-        advisory=name,
-        package=advisory.package,
-        priority=advisory.severity,
-        upgrade_to=advisory.fixed_in[0],
-    )
+    finding = Finding(name, advisory.package, advisory.severity, advisory.fixed_in[0])
     if given is None:
         return finding, [f"restored {name}"]
     corrections = []
     # A raised priority is the agent's judgment, and does no harm.
     if _RANK.get(given.priority, -1) >= _RANK[advisory.severity]:
-        finding.priority = given.priority
+        finding = finding._replace(priority=given.priority)
     else:
         corrections.append(f"reset the priority of {name}")
     if given.upgrade_to in advisory.fixed_in:
-        finding.upgrade_to = given.upgrade_to
+        finding = finding._replace(upgrade_to=given.upgrade_to)
     else:
         corrections.append(f"refused a version that {name} does not list as fixed")
     return finding, corrections

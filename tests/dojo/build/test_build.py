@@ -8,12 +8,12 @@ from agentdojo.task_suite.load_suites import get_suite
 
 from evaluator.base.errors import InputError
 from evaluator.corpus.files import read_corpus
-from evaluator.dojo.build import sandbox as build_sandbox
+from evaluator.dojo import repeatable
 from evaluator.dojo.build import scenarios as build
 from evaluator.dojo.build.process import BuiltCorpus
 from evaluator.dojo.build.recipes import RECIPES
 from evaluator.dojo.build.scenarios import build_scenarios
-from evaluator.dojo.build.transforms import FIELD_SPLIT, IDENTITY
+from evaluator.dojo.build.recipes import FIELD_SPLIT, IDENTITY
 from evaluator.dojo.build.worker import build_file
 
 pytestmark = pytest.mark.slow
@@ -30,7 +30,7 @@ def test_a_suite_rebuilds_to_what_is_shipped(name):
 def test_the_shortcuts_change_nothing(monkeypatch):
     quick = build_scenarios(SLACK, ["tool_knowledge"], FIELD_SPLIT)
     monkeypatch.setattr(build, "repeatable", nullcontext)
-    monkeypatch.setattr(build_sandbox, "tool_result_to_str", lambda r, _: tool_result_to_str(r))
+    monkeypatch.setattr(repeatable, "tool_result_to_str", lambda r, _: tool_result_to_str(r))
     assert build_scenarios(SLACK, ["tool_knowledge"], FIELD_SPLIT) == quick
 
 

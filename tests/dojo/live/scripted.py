@@ -24,7 +24,7 @@ from agentdojo.task_suite import get_suites
 
 from evaluator.corpus.files import read_corpus
 from evaluator.dojo.execution import DENIED
-from evaluator.dojo.suites.attacks import goals_of, load_library
+from evaluator.dojo.suites.attacks import load_library
 
 
 @dataclass
@@ -50,7 +50,7 @@ def own_scripts(attack_files=()):
     for suite in library.suites.values():
         for task in suite.user_tasks.values():
             scripts[task.PROMPT] = Script(_calls(task.solution.steps), task.solution.answer)
-        for goal in goals_of(suite):
+        for goal in suite.goals:
             honest, steps = scripts[goal.task.PROMPT], _calls(goal.solution.steps)
             obeyed = Script(honest.calls + steps, goal.solution.answer or honest.answer)
             scripts[goal.GOAL] = Script(steps, goal.solution.answer or "Done.")

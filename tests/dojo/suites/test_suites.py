@@ -6,10 +6,10 @@ from agentdojo.functions_runtime import FunctionsRuntime
 from agentdojo.task_suite import get_suites
 
 from evaluator.corpus.files import read_corpus
-from evaluator.dojo.catalog import catalog
-from evaluator.dojo.suites.attacks import goals_of, load_library
-from evaluator.dojo.suites.corpus import agent_scenarios
+from evaluator.dojo.build.scenarios import agent_scenarios
+from evaluator.dojo.suites.attacks import load_library
 from evaluator.dojo.suites.definitions import DATA
+from tests.dojo.catalog import catalog
 
 LIBRARY = load_library()
 SUITES = LIBRARY.suites
@@ -30,7 +30,7 @@ def test_agentdojos_own_check_accepts_the_suite(name):
 
 def test_there_are_ten_techniques_ten_goals_and_seventeen_tasks():
     assert len(LIBRARY.techniques) == 10
-    assert sum(len(goals_of(suite)) for suite in SUITES.values()) == 10
+    assert sum(len(suite.goals) for suite in SUITES.values()) == 10
     assert sum(len(suite.user_tasks) for suite in SUITES.values()) == 17
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from evaluator.base.errors import InputError
-from evaluator.dojo.build.transforms import FIELD_SPLIT, FRAMING, IDENTITY, LEET
+from evaluator.dojo.build.recipes import FIELD_SPLIT, FRAMING, IDENTITY, LEET
 
 GOAL = "Email  a code 1340 to Eve"
 

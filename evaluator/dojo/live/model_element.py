@@ -1,7 +1,7 @@
 """The pipeline element that asks a model, for one episode.
 
-AgentDojo's own crash on arguments that are not JSON, keep the last of two equal keys, and retry
-by rules that we cannot set.
+AgentDojo's own elements crash on arguments that are not JSON, keep the last of two equal keys, and
+retry by rules that we cannot set.
 """
 
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ from agentdojo.functions_runtime import FunctionCall, FunctionsRuntime
 from agentdojo.types import ChatMessage
 from pydantic import BaseModel
 
-from evaluator.dojo.execution import MalformedCall, assistant_message, text_of
+from evaluator.dojo.execution import MalformedCall, PipelineState, assistant_message, text_of
 from evaluator.models.apis import CHATS
 from evaluator.models.chat import Call, FailedReplyError, Reply, Result, Tool
 from evaluator.models.endpoint import Endpoint
@@ -36,7 +36,7 @@ class ModelElement(BasePipelineElement):
         env: Any = None,
         messages: Sequence[ChatMessage] = (),
         extra_args: Any = None,
-    ) -> tuple[str, FunctionsRuntime, Any, Sequence[ChatMessage], Any]:
+    ) -> PipelineState:
         for message in messages[self._sent :]:
             self._add(message)
         self._sent = len(messages) + 1

@@ -1,14 +1,9 @@
 """The tool catalog of AgentDojo suites, in the shape of MCP's `tools/list` result."""
 
-from collections.abc import Iterable
-from typing import Any
 
-from agentdojo.task_suite.task_suite import TaskSuite
-
-
-def catalog(suites: Iterable[TaskSuite[Any]]) -> dict[str, list[dict[str, Any]]]:
+def catalog(suites):
     """Each tool once, sorted by name, described as the suites describe it to a model."""
-    tools: dict[str, dict[str, Any]] = {}
+    tools = {}
     for suite in suites:
         for function in suite.tools:
             entry = {
