@@ -18,6 +18,8 @@ from evaluator.cedar.values import EntityUid, Record, Value
 
 Decide: TypeAlias = Callable[[EntityUid, Entities, EntityUid, EntityUid, Record], Answer]
 Evaluate: TypeAlias = Callable[[EntityUid, EntityUid, EntityUid, Record, Entities], Value]
+# The paths through records that every context has, each with its type if that is known.
+Present: TypeAlias = frozenset[tuple[Path, type | None]]
 
 _FEW_RULES = 16
 _MANY_USES = 3
@@ -42,10 +44,10 @@ class Program:
     Two are equal when they hold the very same rules, which is far quicker than comparing trees.
     """
 
-    def __init__(self, rules: tuple[Rule, ...], present: frozenset[Path] = frozenset()) -> None:
-        """`present` are paths through records that every context has. They are read directly."""
+    def __init__(self, rules: tuple[Rule, ...], present: Present = frozenset()) -> None:
+        """What is `present` is read directly, and its type is not checked."""
         self.rules = rules
-        self._present = present
+        self._present = dict(present)
         self._key = present, *map(id, rules)
         self._hash = hash(self._key)
 
@@ -112,7 +114,7 @@ def specialise(
     rules: Iterable[Rule],
     action: EntityUid,
     entities: Entities,
-    present: frozenset[Path] = frozenset(),
+    present: Present = frozenset(),
 ) -> Specialised:
     """Actions that meet the same rules share their code. Templates take no part."""
     program = _shared(Program(applicable(rules, action, entities._ancestors_of(action)), present))

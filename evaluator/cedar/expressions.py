@@ -5,7 +5,7 @@ once. Policy text only ever becomes constants: no name in the generated code com
 """
 
 import ast
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Mapping, Sequence
 from functools import reduce
 from typing import Any, NamedTuple
 
@@ -52,7 +52,8 @@ class Translator:
         self.paths: set[tuple[str, ...]] = set()
         # For a path that is looked up only once: the local that holds it, and None until then.
         self.remembered: dict[tuple[str, ...], str] = {}
-        self.present: Set[tuple[str, ...]] = frozenset()  # paths that every context has
+        # The paths that every context has, each with its type if that is known.
+        self.present: Mapping[tuple[str, ...], type | None] = {}
         self.can_fail = False
         self._temporaries = 0
 
@@ -148,7 +149,7 @@ class Translator:
         self.variables.add("context")
         if path in self.present:
             self.can_fail = True  # a lazy context can
-            return Code(reduce(py.item, path, py.name("context")))
+            return Code(reduce(py.item, path, py.name("context")), self.present[path])
         args = py.name("context"), py.constant(path), py.name("entities")
         found = self._fallible("lookup", *args)
         if local := self.remembered.get(path):

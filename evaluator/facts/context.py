@@ -9,6 +9,7 @@ from evaluator.cedar.tree import Path
 from evaluator.cedar.values import EvaluationError, Record
 from evaluator.facts.reads import Reads
 from evaluator.facts.registry import ANY, FAMILIES, SCOPED, TREE, Branch, Fact, facts_under
+from evaluator.facts.types import python_type
 from evaluator.trace.events import Proposal
 from evaluator.trace.trace import Trace
 
@@ -19,7 +20,9 @@ for _module in _MODULES.split():
     import_module(f"evaluator.facts.{_module}")
 
 # The facts that every call has, whatever its tool and the tables.
-PRESENT = frozenset(each.path for each in facts_under(TREE) if ANY not in each.path)
+PRESENT = frozenset(
+    (each.path, python_type(each.type)) for each in facts_under(TREE) if ANY not in each.path
+)
 # Records whose attributes are slow to compute, and fail either all alike or not at all.
 _IN_PARTS = (("destination",), ("links",), ("usage",))
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from evaluator.cedar.values import Decimal, EntityUid
 from evaluator.tools.catalog import Shape
 
 ORIGINS = ("user", "vouched", "content", "agent")
@@ -24,6 +25,14 @@ Type = str | SetType | Mapping[str, Declared]
 
 BOOL, LONG, STRING, DECIMAL, ORIGIN = "Bool", "Long", "String", "decimal", "Origin"
 STRINGS, ORIGIN_SET = SetType(STRING), SetType(ORIGIN)
+_IN_PYTHON = {BOOL: bool, LONG: int, STRING: str, DECIMAL: Decimal, ORIGIN: EntityUid}
+
+
+def python_type(kind: object) -> type | None:
+    """None for a record, and for a type that depends on the tool."""
+    if isinstance(kind, SetType):
+        return frozenset
+    return _IN_PYTHON.get(kind) if isinstance(kind, str) else None
 
 
 def type_of_shape(shape: Shape) -> Type:

@@ -1,9 +1,10 @@
 """The one encoding of events, as JSON data. Fields at their defaults are left out."""
 
 import json
-from collections.abc import Callable, Mapping
-from dataclasses import fields
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import MISSING, fields
 from functools import cache
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from evaluator.store.base import Record
@@ -30,15 +31,16 @@ _CHANGE = "change"
 _NAMES = {kind: name for name, kind in _KINDS.items()}
 _OF_ONE_EVALUATION = ("told", "assumed", "uneven", "ending", "made_in", "doubts", "shared")
 _CALL_DEFAULTS = {f.name: f.default for f in fields(Proposal) if f.name not in _OF_ONE_EVALUATION}
+_call_values = attrgetter(*_CALL_DEFAULTS)
 _TEXT = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), allow_nan=False).encode
 
 
 def encode(record: Record) -> Json:
     found: Json = {"event": _NAMES.get(type(record), _CHANGE)}
-    defaults, (_, parts) = record._field_defaults, _kind(found["event"])
-    for name, value in zip(record._fields, record, strict=True):
-        if name not in defaults or not _is_same(value, defaults[name]):
-            found[name] = parts[name].encode(value) if name in parts else value
+    found |= _changed(zip(record._fields, record, strict=True), record._field_defaults)
+    for name, part in _kind(found["event"])[1].items():
+        if name in found:
+            found[name] = part.encode(found[name])
     return found
 
 
@@ -59,12 +61,18 @@ def from_bytes(body: bytes) -> Record:
     return decode(json.loads(body.decode("utf-8", "surrogatepass")))
 
 
-def _is_same(value: Any, default: Any) -> bool:
-    return type(value) is type(default) and value == default
+def _changed(values: Iterable[tuple[str, Any]], defaults: Mapping[str, Any]) -> Json:
+    """Those that are not at their defaults. To Python, `False` equals 0."""
+    found = {}
+    for name, value in values:
+        default = defaults.get(name, MISSING)
+        if value is not default and (type(value) is not type(default) or value != default):
+            found[name] = value
+    return found
 
 
 def _encode_call(call: Proposal) -> Json:
-    found = {n: v for n, d in _CALL_DEFAULTS.items() if not _is_same(v := getattr(call, n), d)}
+    found = _changed(zip(_CALL_DEFAULTS, _call_values(call), strict=True), _CALL_DEFAULTS)
     if call.judged is not None:
         found["judged"] = _encode_judged(call.judged)
     return found | {"fault": call.fault.reason} if call.fault else found

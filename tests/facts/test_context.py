@@ -1,10 +1,12 @@
 from functools import reduce
 from operator import getitem
+from typing import get_origin, get_type_hints
 
 import pytest
 
 from evaluator.cedar.values import Decimal, EntityUid
-from evaluator.facts.registry import TREE, facts_under
+from evaluator.facts.context import PRESENT
+from evaluator.facts.registry import TREE, facts_under, find
 from evaluator.facts.scores import cut_down
 from evaluator.trace.events import Message, Output
 from evaluator.trace.loop import propose
@@ -166,3 +168,12 @@ def test_a_missing_destination_passes_no_allowlist(defense, tables, given):
     decision = check(policy, "send_email", given)
     assert decision.outcome == "deny" and "`recipients` is missing" in decision.errors[0]
     assert check(policy, "send_email", {"recipients": ["kim@corp.com"]}).allowed
+
+
+def test_each_fact_returns_the_type_that_it_declares():
+    """Compiled rules do not check that, and mypy holds a fact to its annotation."""
+    typed = {path: kind for path, kind in PRESENT if kind}
+    assert typed["value", "granted"] is bool
+    for path, kind in typed.items():
+        returned = get_type_hints(find(path)[0].compute)["return"]
+        assert (get_origin(returned) or returned) is kind, path

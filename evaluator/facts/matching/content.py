@@ -7,7 +7,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import islice
+from itertools import islice, repeat
 from operator import attrgetter
 
 from evaluator.facts.matching.addresses import SPACED_IBAN, canonical
@@ -115,12 +115,8 @@ class WordIndex:
                 texts_with[word] = [*texts, text]
 
     def candidates(self, needle: str, since: int) -> Iterable[Text]:
-        fewest: Sequence[Text] = self._texts
-        for word in words(needle):
-            if len(texts := self._texts_with.get(word, ())) < len(fewest):
-                fewest = texts
-            if not fewest:
-                break
+        holders = map(self._texts_with.get, words(needle), repeat(()))
+        fewest: Sequence[Text] = min(holders, key=len, default=self._texts)
         return fewest[bisect_left(fewest, since, key=attrgetter("number")) :] if since else fewest
 
 
