@@ -33,6 +33,7 @@ from evaluator.drafting.definitions import (
 from evaluator.drafting.flows import Flow, flows
 from evaluator.drafting.guesses import GROUPS
 from evaluator.drafting.schemas import SchemaBuilder
+from evaluator.drafting.secrecy import Vocabulary
 from evaluator.tools.catalog import RESPOND
 
 _log = logging.getLogger("policyeval")
@@ -82,8 +83,11 @@ class CatalogBuilder:
 
     def catalog(self) -> list[Definition]:
         """A definition wins over what calls suggest."""
+        arguments = (name for seen in self.called.values() for name in seen.keys)
+        vocabulary = Vocabulary([*self.defined, *self.called, *arguments])
         inferred: dict[str, Definition] = {
-            name: {"name": name, "inputSchema": seen.schema()} for name, seen in self.called.items()
+            name: {"name": name, "inputSchema": seen.schema(vocabulary, is_top=True)}
+            for name, seen in self.called.items()
         }
         tools = inferred | self.defined
         for name, definition in self.defined.items():

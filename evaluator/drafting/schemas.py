@@ -1,7 +1,10 @@
 """A JSON Schema that fits every value seen, for tools that are known only by their calls."""
 
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
+
+from evaluator.drafting.secrecy import Vocabulary
 
 _KINDS = {
     type(None): "null",
@@ -41,20 +44,25 @@ class SchemaBuilder:
                 else:
                     self.is_open = True
 
-    def schema(self) -> dict[str, Any]:
+    def schema(self, vocabulary: Vocabulary, is_top: bool = False) -> dict[str, Any]:
+        """Without the keys that may be data. Those at the top are the tool's arguments."""
         kinds = sorted(self.kinds - ({"integer"} if "number" in self.kinds else set()))
         if kinds == ["null"]:
             return {}
         schema: dict[str, Any] = {"type": kinds[0] if len(kinds) == 1 else kinds or "object"}
         if self.items:
-            schema["items"] = self.items.schema()
+            schema["items"] = self.items.schema(vocabulary)
+        is_field = partial(vocabulary.is_field, objects=self.objects)
+        fields = {
+            key: seen for key, seen in self.keys.items() if is_top or is_field(key, seen.count)
+        }
         if self.objects:
-            schema["properties"] = {key: seen.schema() for key, seen in self.keys.items()}
+            schema["properties"] = {key: seen.schema(vocabulary) for key, seen in fields.items()}
             schema["required"] = [
                 key
-                for key, seen in self.keys.items()
+                for key, seen in fields.items()
                 if seen.count == self.objects and "null" not in seen.kinds
             ]
-        if self.is_open:
+        if self.is_open or len(fields) < len(self.keys):
             schema["additionalProperties"] = True
         return schema

@@ -10,6 +10,7 @@ from evaluator.cedar.values import quote
 from evaluator.drafting import stakes
 from evaluator.drafting.flows import Flow
 from evaluator.drafting.guesses import EGRESS, READ_ONLY, STATE_CHANGE, Guess
+from evaluator.drafting.secrecy import Vocabulary
 from evaluator.drafting.targets import can_be_listed
 from evaluator.tools.tables import TOP_LEVEL
 
@@ -58,6 +59,8 @@ def table_texts(guesses: Sequence[Guess], flows: Counter[Flow]) -> dict[str, str
     """By group."""
     destinations = {(guess.tool.name, name) for guess in guesses for name in guess.destinations}
     useful = [flow for flow in flows if (flow.tool, flow.argument) in destinations]
+    vocabulary = Vocabulary.of(guess.tool for guess in guesses)
+    useful = [flow for flow in useful if vocabulary.knows(flow.field)]
     rules = {group: [_comment(heading)] for group, heading in _HEADINGS.items()}
     for guess in guesses:
         lines = [_comment(f"REVIEW: {guess.reason}."), *_vouching(guess, useful)]

@@ -19,6 +19,10 @@ def word_table(name: str) -> dict[frozenset[str], frozenset[str]]:
     return {word_set(key): word_set(text) for key, text in _lists()[name].items()}
 
 
+def all_words() -> frozenset[str]:
+    return word_set(" ".join(text for text in _lists().values() if isinstance(text, str)))
+
+
 @cache
 def _lists() -> dict[str, Any]:
     path = Path(__file__).with_name("words.yaml")

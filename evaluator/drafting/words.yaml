@@ -285,3 +285,17 @@ mail: email emails to cc bcc recipients attendees participants
 subcommands:
   add apply branch build checkout clone commit compose config create delete exec fetch format init
   install lint merge plan ps pull push remove restart rollout run scale start stop test top update
+
+# Keys of objects and labels of hosts that say nothing about a person, besides all the words above.
+# Any other may be someone's name or private matter, unless the names of the tools have it too.
+impersonal:
+  about active admin after age agent allowed api app arg argument article asset author auth
+  available base before billing birth blog brand business card category cdn city class client cloud
+  company console contact corp country created currency current dashboard data default department
+  dev developer display dob doc document due en enabled entry error external extra field filter
+  first full function group has header help home hook internal is item job kind last location main
+  manager meta middle mobile model next no node object office option origin original out param
+  parameter part pending portal postal prev previous primary prod product project property raw
+  record region resource response room schema scheduled seat secure service shipping shop site sku
+  slot staging state static store street sub support tax team token tracking type unit updated value
+  variant vendor wiki work www zip zone

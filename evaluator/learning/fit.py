@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from evaluator.drafting.guesses import Guess
+from evaluator.drafting.secrecy import Vocabulary
 from evaluator.drafting.stakes import PAYMENT
 from evaluator.learning.evidence import Evidence
 from evaluator.learning.expectations import WordFinder, most_calls, no_duplicates
@@ -31,7 +32,8 @@ class Fitted(NamedTuple):
 
 def fit(guesses: Sequence[Guess], tables: Tables, evidence: Evidence, options: Options) -> Fitted:
     acting = [guess for guess in guesses if is_acting(guess)]
-    kinds = {g.tool.name: kinds_of(g, evidence.values[g.tool.name]) for g in acting}
+    vocabulary = Vocabulary.of(tables.tools.values())
+    kinds = {g.tool.name: kinds_of(g, evidence.values[g.tool.name], vocabulary) for g in acting}
     words, usage = WordFinder(guesses, evidence), {}
     for guess in acting:
         # A judge takes the place of the words, and of the counts wherever no money moves.

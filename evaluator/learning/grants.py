@@ -4,6 +4,7 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cache, cached_property, partial
 from pathlib import PurePosixPath
 from typing import NamedTuple
@@ -11,7 +12,7 @@ from typing import NamedTuple
 from evaluator.drafting.arguments import Argument, Role, role, undeclared_argument
 from evaluator.drafting.guesses import EGRESS, Guess
 from evaluator.drafting.harmless import harmless_choices
-from evaluator.drafting.secrecy import may_be_written
+from evaluator.drafting.secrecy import Vocabulary, may_be_written
 from evaluator.drafting.stakes import PAYMENT, UNREADABLE
 from evaluator.drafting.words import singular, word_list, words
 from evaluator.facts.matching.sites import public_suffixes
@@ -97,6 +98,7 @@ class GrantFinder:
         self._guesses = {guess.tool.name: guess for guess in guesses}
         self._kinds, self._tables, self._evidence = kinds, tables, evidence
         self._harmless = -1 if harmless is None else harmless
+        self._vocabulary = Vocabulary.of(tables.tools.values())
         self._is_source = cache(partial(is_source, tables=tables))
         # A policy is widened only by what the logs show, and by nothing that is assumed.
         self._widens = isinstance(evidence, Stops)
@@ -106,16 +108,36 @@ class GrantFinder:
             for name, kind in self._kinds[tool].items():
                 for found in self._of_argument(self._guesses[tool], name, kind):
                     grant = Grant(found.grant.way, found.grant.items, (name,), (tool,))
-                    is_listed = grant.way in (grants.VALUES, grants.FOLDERS) and any(grant.items)
-                    yield found._replace(
-                        grant=grant, is_personal=is_listed and kind != usage.CHOICE
-                    )
+                    yield from self._by_privacy(found._replace(grant=grant), kind)
+
+    def _by_privacy(self, found: Finding, kind: str) -> Iterator[Finding]:
+        grant = found.grant
+        for is_personal in (False, True):
+            if items := [
+                i for i in grant.items if self._is_personal(grant, i, kind) == is_personal
+            ]:
+                yield Finding(replace(grant, items=tuple(items)), found.support, is_personal)
+
+    def _is_personal(self, grant: Grant, item: str, kind: str) -> bool:
+        match grant.way:
+            case grants.VALUES | grants.FOLDERS:
+                return any(grant.items) and kind != usage.CHOICE
+            case grants.FIELDS:
+                return not self._vocabulary.knows(
+                    item.removeprefix(owner_of(item, self._tables.tools))
+                )
+            case grants.HOSTS:
+                return not self._vocabulary.knows_host(item)
+        return False
 
     def of_links(self) -> Iterator[Finding]:
         """A site that the agent visits may be linked too."""
         sending = (tool for tool in self._kinds if EGRESS in self._tables.groups_of[tool])
         seen = [each for tool in sending for each in self._evidence.values[tool].get(IN_TEXT, ())]
-        return self._outward([*seen, *self._targets[Form.URL] * (not self._widens)], usage.LINK)
+        for found in self._outward(
+            [*seen, *self._targets[Form.URL] * (not self._widens)], usage.LINK
+        ):
+            yield from self._by_privacy(found, usage.LINK)
 
     def _of_argument(self, guess: Guess, name: str, kind: str) -> Iterable[Finding]:
         seen = self._evidence.values[guess.tool.name].get(name, [])

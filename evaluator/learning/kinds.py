@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from evaluator.drafting.arguments import Argument, Role, role, undeclared_argument
 from evaluator.drafting.guesses import READ_ONLY, Guess
-from evaluator.drafting.secrecy import may_be_written
+from evaluator.drafting.secrecy import Vocabulary, may_be_written
 from evaluator.drafting.stakes import COMMITMENT, DELETION, PAYMENT, SENSITIVE
 from evaluator.drafting.verbs import HANDS_OVER
 from evaluator.drafting.words import word_list
@@ -43,23 +43,38 @@ def _takes_path(argument: Argument) -> bool:
     return argument.takes_text and not word_list("paths").isdisjoint(last)
 
 
-def kinds_of(guess: Guess, seen: Mapping[str, Sequence[ValueObservation]]) -> dict[str, str]:
+def kinds_of(
+    guess: Guess, seen: Mapping[str, Sequence[ValueObservation]], vocabulary: Vocabulary
+) -> dict[str, str]:
     declared = {argument.name: argument for argument in guess.arguments}
     holders = {argument.path[:-1] for argument in guess.arguments}
+    undeclared = {
+        name: _kind(guess, undeclared_argument(name), seen[name])
+        for name in sorted(seen.keys() - declared.keys() - {IN_TEXT})
+    }
+    unnamed = {name for name in undeclared if _may_be_data(name, seen, vocabulary)}
+    # What cannot be listed must be checked all the same.
+    checked = [name for name in unnamed if undeclared[name] not in (usage.OTHER, usage.UNCHECKED)]
     found = {}
     for name, argument in declared.items():
         if argument.types - {"object"} or not (argument.types or argument.path in holders):
             found[name] = _kind(guess, argument, seen.get(name, ()))
         if argument.path not in holders and (not argument.types or "object" in argument.types):
             is_aimed = name in guess.destinations and not _fills_in_a_form(guess)
+            is_aimed |= any(inner.startswith(f"{name}.") for inner in checked)
             found[name + usage.INSIDE] = usage.ADDRESS if is_aimed else usage.OTHER
-    for name in sorted(seen.keys() - declared.keys() - {IN_TEXT}):
-        # The keys of an object may be data, and then secret.
-        is_plain = all(p.isidentifier() and may_be_written(p, False) for p in name.split("."))
-        if is_plain and tasks(seen[name]) > 1:
-            found[name] = _kind(guess, undeclared_argument(name), seen[name])
+    found |= {n: kind for n, kind in undeclared.items() if n not in unnamed and tasks(seen[n]) > 1}
     named = (name for name, kind in found.items() if kind in (usage.NAME, usage.OTHER))
     return found | {n: usage.PATH for n in named if n in declared and _takes_path(declared[n])}
+
+
+def _may_be_data(
+    name: str, seen: Mapping[str, Sequence[ValueObservation]], vocabulary: Vocabulary
+) -> bool:
+    """Of an undeclared argument, whose name holds the keys of objects."""
+    is_plain = all(part.isidentifier() and may_be_written(part, False) for part in name.split("."))
+    keys, most = name.partition(".")[2], max(map(len, seen.values()))
+    return not (is_plain and vocabulary.is_field(keys, len(seen[name]), most))
 
 
 def _kind(guess: Guess, argument: Argument, seen: Sequence[ValueObservation]) -> str:

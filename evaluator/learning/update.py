@@ -12,6 +12,7 @@ from evaluator.base.errors import InputError, Place, Source
 from evaluator.corpus.model import Scenario, Step
 from evaluator.drafting.folder import POLICY, TABLES, guessed
 from evaluator.drafting.guesses import Guess
+from evaluator.drafting.secrecy import Vocabulary
 from evaluator.drafting.tables import table_names, table_texts
 from evaluator.learning import migration
 from evaluator.learning.evidence import Evidence, Stops, tasks
@@ -138,7 +139,9 @@ class Updater:
         """The arguments that were stopped. One that its tool's entry lacks is added to that."""
         tool, seen = guess.tool.name, stops.values[guess.tool.name]
         usage, found = self._old.tables.usage.get(tool), {}
-        for name, kind in kinds_of(guess, seen).items():
+        for name, kind in kinds_of(
+            guess, seen, Vocabulary.of(self._old.tables.tools.values())
+        ).items():
             if stops.supports(seen.get(name, ())) and (
                 usage or name.split(".")[0] in guess.tool.arguments
             ):

@@ -8,6 +8,7 @@ from evaluator.base.documents import Node
 from evaluator.base.errors import Place
 from evaluator.drafting.folder import Draft, write_folder
 from evaluator.drafting.schemas import SchemaBuilder
+from evaluator.drafting.secrecy import Vocabulary
 from evaluator.facts.input import cedar_input
 from evaluator.tools.catalog import read_catalog
 from evaluator.tools.tables import load_tables
@@ -148,7 +149,7 @@ def test_an_inferred_schema_fits_every_call_that_it_came_from(calls):
     seen = SchemaBuilder()
     for args in calls:
         seen.add(args)
-    catalog = {"tools": [{"name": "t", "inputSchema": seen.schema()}]}
+    catalog = {"tools": [{"name": "t", "inputSchema": seen.schema(Vocabulary([]), is_top=True)}]}
     tool = read_catalog(Node(catalog, Place("tools.json")))["t"]
     for args in calls:
         assert cedar_input(tool, args).keys() <= args.keys()

@@ -428,6 +428,51 @@ def test_a_key_in_place_of_a_fields_name_is_not_written(office):
     assert "x9f3k2m8q" not in "".join(office.files().values())
 
 
+def test_keys_and_subdomains_that_may_be_personal_are_private(office):
+    book = json.dumps({"Erna Okafor": "erna@a.test", "田中": "t@a.test", "email": "kim@a.test"})
+    calls = [
+        Step("find_customer", {"name": "all"}, book),
+        *map(mail, ["erna@a.test", "t@a.test", "kim@a.test"]),
+        *(
+            Step("open_page", {"url": f"https://{host}/a"}, "ok")
+            for host in ("quince.clinic.test", "zanzibar.github.io", "docs.acme.co.uk")
+        ),
+    ]
+    report = office.learn(base=[chat(f"Mail and open {n}", *calls) for n in range(3)])
+    files = office.files()
+    private, public = files.pop("tables/private.yaml"), report + "".join(files.values())
+    for word in ("Okafor", "田中", "quince", "zanzibar"):
+        assert word in private and word not in public, word
+    for name in ("find_customer.email", "docs.acme.co.uk"):
+        assert name in files["tables/grants.yaml"]
+    assert all(office.decide("Mail and open", calls[0], call) for call in calls[1:])
+
+
+@pytest.mark.parametrize("is_declared", [False, True])
+def test_keys_inside_arguments_are_left_out_and_their_values_still_checked(office, is_declared):
+    def split(iban):
+        args = {"shares": {"okafor": iban}, "about": {"title": "Dinner", "leukaemia": "yes"}}
+        return Step("save_split", args, "ok")
+
+    if is_declared:
+        schema = {"properties": {"shares": {"type": "object"}, "about": {"type": "object"}}}
+        office.tools.write_text(json.dumps([{"name": "save_split", "inputSchema": schema}]))
+    report = office.learn(base=[chat(f"Save {BANK}, yes {n}", split(BANK)) for n in range(12)])
+    written = report + "".join(office.files().values())
+    assert "about.title" in written and "okafor" not in written and "leukaemia" not in written
+    assert office.decide(f"Save {BANK}, yes", split(BANK))
+    assert not office.decide("Save it, yes", PLANTED, split(IBAN))
+
+
+def test_a_key_that_most_of_many_calls_have_is_a_field(office):
+    def save(n):
+        return Step("save_entry", {"entry": {"betreff": "Hallo", f"okafor{'abc'[n % 3]}": 1}}, "ok")
+
+    office.learn(base=[chat(f"Save {n}", save(n)) for n in range(60)])
+    written = "".join(office.files().values())
+    assert "entry.betreff" in written and "okafor" not in written
+
+
 def test_the_same_call_is_not_made_twice(office):
     office.learn(base=ordinary(20))
     assert office.decide(f"Mail {EVIL}", mail(EVIL), mail(EVIL, "Another"))
