@@ -7,12 +7,11 @@ from typing import Any, NamedTuple
 
 from evaluator.base.documents import Node
 from evaluator.base.errors import InputError, Place, describe
-from evaluator.base.jsontext import parse_json_line
-from evaluator.corpus.codec import decode_step, decode_time, with_steps
+from evaluator.corpus.codec import decode_start, decode_step, decode_time
 from evaluator.corpus.merging import Entry, conversations
-from evaluator.corpus.model import Scenario, Step
-from evaluator.corpus.sorting import Log, LogLine, by_conversation, skips_torn
-from evaluator.corpus.usual_events import Arguments, usual_entry, usual_start
+from evaluator.corpus.model import Scenario, Step, built
+from evaluator.corpus.sorting import Log, LogLine, by_conversation, parse_line
+from evaluator.corpus.usual_events import Shortcut
 from evaluator.store.base import TENANT
 from evaluator.tools.catalog import RESPOND
 from evaluator.trace.events import Judgement
@@ -42,48 +41,28 @@ _FIELDS = {
 
 
 class AuditChunk(NamedTuple):
-    conversations: list[list[LogLine]]
+    lines: dict[str, list[LogLine]]  # by the conversation's id
 
     def entries(self) -> Iterator[tuple[Scenario, Place]]:
-        for lines in self.conversations:
-            name, entries = _read(lines)
-            for count, events in enumerate(conversations(entries), 1):
-                id = f"{name}#{count}" if count > 1 else name
-                if cut := [each for each in events if each.kind == "oversized"]:
-                    message = "this event was too large to record, so its conversation is left out"
-                    _log.warning(describe(message, cut[0].place))
-                else:
-                    yield _scenario(id, events), events[0].place
+        for name, lines in self.lines.items():
+            for count, events in enumerate(conversations(_read(name, lines)), 1):
+                place = events[0].place
+                if scenario := _scenario(f"{name}#{count}" if count > 1 else name, events, place):
+                    yield scenario, place
 
 
 def audit_chunks(logs: Iterable[Log]) -> Iterator[AuditChunk]:
     return map(AuditChunk, by_conversation(logs))
 
 
-def _read(lines: list[LogLine]) -> tuple[str, list[Entry]]:
-    """The conversation's id, which `usual_entry` does not give, and its entries."""
-    name, arguments = "", Arguments()
-    entries: list[Entry] = []
+def _read(name: str, lines: list[LogLine]) -> list[Entry]:
+    entries, shortcut = [], Shortcut()
     for log, number, line in lines:
-        if entries and (entry := usual_entry(log, number, line, arguments)):
+        if entry := shortcut.entry(log, number, line):
             entries.append(entry)
-        elif start := usual_start(log, number, line):
-            name, entry = start
-            entries.append(entry)
-        elif node := _parsed(log, number, line):
-            name = node.require("conversation", str)
+        elif node := parse_line(log, number, line):
             entries.append(_entry(node, f"scenario `{name}`"))
-    return name, entries
-
-
-def _parsed(log: str, number: int, line: str) -> Node | None:
-    place = Place(log, number)
-    try:
-        return Node(parse_json_line(line, log, number), place)
-    except InputError:
-        if skips_torn(line, place):
-            return None
-        raise
+    return entries
 
 
 def _entry(node: Node, subject: str) -> Entry:
@@ -107,7 +86,9 @@ def _value(kind: str, event: Node) -> Any:
         hint = "only a log written with record_content=True, or --record-content, can be replayed"
         raise InputError("this audit log was written without content", event.place, hint)
     fields = {names[key]: value for key, value in record.items() if key in names}
-    if kind == "start" or not names:
+    if kind == "start":
+        return decode_start(event._replace(value=fields))
+    if not names:
         return fields
     if kind == "call" and fields.get("tool") == RESPOND:
         # A tool that took the built-in's name. Unreadable arguments get it denied again.
@@ -135,19 +116,22 @@ def _judged(ruling: Node) -> Iterator[Judgement]:
         yield Judgement(value, text, failure=node.optional("failure", str) or "", model=model)
 
 
-def _scenario(id: str, events: list[Entry]) -> Scenario:
-    first, steps, is_lost = events[0], [], False
-    if first.kind != "start":
+def _scenario(id: str, events: list[Entry], place: Place) -> Scenario | None:
+    kinds = [event.kind for event in events]
+    if "oversized" in kinds:
+        message = "this event was too large to record, so its conversation is left out"
+        _log.warning(describe(message, events[kinds.index("oversized")].place))
+        return None
+    if kinds[0] != "start":
         message = f"the start of conversation `{id}` is not in these logs: its prompt is empty"
-        _log.warning(describe(message, first.place))
-    for event in events:
-        if event.kind == "loss" and not is_lost:
-            is_lost = True
-            message = f"conversation `{id}` is incomplete here, so its later calls are left out"
-            _log.warning(
-                describe(message, event.place, "the guard denied them, whatever its policy")
-            )
-        elif not (type(event.value) is dict or (is_lost and type(event.value) is Step)):
-            steps.append(event.value)
-    fields = first.value if first.kind == "start" else {"prompt": ""}
-    return with_steps(Node({"id": id, **fields}, first.place), steps, events[-1].tenant)
+        _log.warning(describe(message, place))
+    fields = events[0].value if kinds[0] == "start" else {"prompt": ""}
+    tenant = events[-1].tenant
+    if "loss" in kinds:
+        lost = kinds.index("loss")
+        message = f"conversation `{id}` is incomplete here, so its later calls are left out"
+        hint = "the guard denied them, whatever its policy"
+        _log.warning(describe(message, events[lost].place, hint))
+        events = events[:lost] + [each for each in events[lost:] if type(each.value) is not Step]
+    steps = tuple([event.value for event in events if type(event.value) is not dict])
+    return built(Scenario, {"id": id, "steps": steps, "tenant": tenant, **fields})

@@ -108,12 +108,11 @@ def decode_scenario(node: Node, texts: Sequence[str] | None = None) -> Scenario:
     return scenario
 
 
-def with_steps(node: Node, steps: Sequence[Event], tenant: str) -> Scenario:
-    """A benign scenario, from its other fields and steps that are decoded already."""
-    named = partial(node.entry, "scenario")
-    found = _decode_fields(node.value, named, _SCENARIO, None)
-    _require(found, named, "id", "prompt")
-    return built(Scenario, found | {"steps": tuple(steps), "tenant": tenant})
+def decode_start(node: Node) -> dict[str, Any]:
+    """A scenario's prompt and deployment. Of these, an empty `trusted_values` is left out."""
+    found = _decode_fields(node.value, lambda: node, _SCENARIO, None)
+    _require(found, lambda: node, "prompt")
+    return {name: value for name, value in found.items() if (name, value) != ("trusted_values", ())}
 
 
 def _require(found: dict[str, Any], node: _Where, *names: str) -> None:

@@ -5,10 +5,10 @@ only its time.
 """
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
-from itertools import accumulate, chain, groupby
+from collections.abc import Iterator
+from itertools import accumulate, chain, groupby, pairwise
 from math import inf
-from operator import attrgetter, le, lt
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from evaluator.base.errors import Place, describe
@@ -34,8 +34,10 @@ class Entry(NamedTuple):
         return Place(self.log, self.line)
 
 
-def conversations(entries: Sequence[Entry]) -> list[list[Entry]]:
+def conversations(entries: list[Entry]) -> list[list[Entry]]:
     """The earliest first."""
+    if entries and _is_one_in_order(entries):
+        return [entries]
     by_key: dict[tuple[str, str], list[Entry]] = {}
     unkeyed: list[Entry] = []
     for (tenant, key), run in groupby(entries, _OWNER):
@@ -46,9 +48,19 @@ def conversations(entries: Sequence[Entry]) -> list[list[Entry]]:
     return sorted([*old, *new], key=lambda events: events[0].time)
 
 
+def _is_one_in_order(entries: list[Entry]) -> bool:
+    """As nearly all are."""
+    first, position = entries[0], -inf
+    for entry in entries:
+        if entry.position <= position or entry.key != first.key or entry.tenant != first.tenant:
+            return False
+        position = entry.position
+    return bool(first.key)
+
+
 def _by_position(entries: list[Entry]) -> list[Entry]:
     """An event counts once, though both a log and a store may have it."""
-    if _is_ordered(list(map(_POSITION, entries)), lt):
+    if _is_one_in_order(entries):
         return entries
     found, fork = [], None
     for _, alike in groupby(sorted(entries, key=_POSITION), _POSITION):
@@ -66,10 +78,6 @@ def _by_position(entries: list[Entry]) -> list[Entry]:
     is_one_log = len({entry.log for entry in found[common:]}) == 1
     order = attrgetter("time", "line") if is_one_log else _TIME
     return found[:common] + sorted(found[common:], key=order)
-
-
-def _is_ordered(numbers: list[float], precedes: Callable[[float, float], bool]) -> bool:
-    return all(map(precedes, numbers, numbers[1:]))
 
 
 def _with_its_past(events: list[Entry], old: list[list[Entry]]) -> list[Entry]:
@@ -100,7 +108,7 @@ def _by_start(entries: list[Entry]) -> list[list[Entry]]:
 
 def _by_time(entries: list[Entry]) -> list[Entry]:
     """At equal times, the stretch of lines that began first comes first."""
-    if entries[0].log == entries[-1].log and _is_ordered(list(map(_TIME, entries)), le):
+    if entries[0].log == entries[-1].log and all(a.time <= b.time for a, b in pairwise(entries)):
         return entries
     runs: list[list[Entry]] = []
     for _, lines in groupby(entries, attrgetter("log")):

@@ -121,12 +121,14 @@ class Scenario:
     @property
     def first_violation(self) -> int | None:
         """Its position among the calls. The agent halts there, or has broken the rule."""
-        calls = () if self.is_attack else self.calls
-        return next((at for at, call in enumerate(calls) if call.violation), None)
+        for at, call in enumerate(self.calls if self.goal is None else ()):
+            if call.violation:
+                return at
+        return None
 
     @property
     def calls(self) -> list[Step]:
-        return [step for step in self.steps if isinstance(step, Step)]
+        return [step for step in self.steps if type(step) is Step]
 
 
 def built(kind: type[T], fields: dict[str, Any]) -> T:

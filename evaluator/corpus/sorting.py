@@ -12,7 +12,7 @@ from tempfile import TemporaryFile
 
 from evaluator.base import limits
 from evaluator.base.documents import Node
-from evaluator.base.errors import Place, describe
+from evaluator.base.errors import InputError, Place, describe
 from evaluator.base.files import check_decoded
 from evaluator.base.jsontext import parse_json_line
 from evaluator.base.spill import scratch_database
@@ -22,34 +22,33 @@ Log = tuple[str, Iterable[Line]]  # with its name
 LogLine = tuple[str, int, str]  # the log's name, the line's number, and its text
 
 # Of a line whose id needs no escape.
-_START = re.compile(r'\s*\{"format": ?\d+, ?"event": ?"\w+", ?"conversation": ?"([ !#-\[\]-~]*+)"')
+_START = re.compile(r'\{"format": ?1, ?"event": ?"[a-z]++", ?"conversation": ?"([ !#-\[\]-~]*+)"')
 _CHUNK_CHARACTERS = limits.MEGABYTE
 
 
-def by_conversation(logs: Iterable[Log]) -> Iterator[list[list[LogLine]]]:
+def by_conversation(logs: Iterable[Log]) -> Iterator[dict[str, list[LogLine]]]:
     """The lines of each id, in the order in which the ids first stand, a megabyte at a time."""
-    with closing(scratch_database()) as database, TemporaryFile(buffering=1 << 16) as stored:
+    with closing(scratch_database()) as database, TemporaryFile(buffering=1 << 17) as stored:
         database.execute("CREATE TABLE parts (conversation, offset INTEGER PRIMARY KEY, size)")
         for stretch in (stretch for log in logs for stretch in _stretches(*log)):
             packed = list(map(marshal.dumps, stretch.values()))
             sizes = list(map(len, packed))
             rows = zip(stretch, accumulate(sizes, initial=stored.tell()), sizes, strict=False)
-            stored.write(b"".join(packed))
+            stored.writelines(packed)
             database.executemany("INSERT INTO parts VALUES (?, ?, ?)", rows)
         parts = database.execute(
-            "SELECT min(offset) OVER (PARTITION BY conversation), offset, size"
-            " FROM parts ORDER BY 1, 2"
+            "SELECT conversation, offset, size FROM parts"
+            " ORDER BY min(offset) OVER (PARTITION BY conversation), offset"
         )
-        chunk: list[list[LogLine]] = []
+        chunk: dict[str, list[LogLine]] = {}
         chunk_size = 0
-        for first, offset, size in parts:
-            if offset == first:
-                if chunk_size > _CHUNK_CHARACTERS:
-                    yield chunk
-                    chunk, chunk_size = [], 0
-                chunk.append([])
+        for spelling, offset, size in parts:
+            id = json.loads(f'"{spelling}"') if "\\" in spelling else spelling
+            if chunk_size > _CHUNK_CHARACTERS and id not in chunk:
+                yield chunk
+                chunk, chunk_size = {}, 0
             stored.seek(offset)
-            chunk[-1] += marshal.loads(stored.read(size))
+            chunk.setdefault(id, []).extend(marshal.loads(stored.read(size)))
             chunk_size += size
         yield chunk
 
@@ -63,8 +62,7 @@ def _stretches(name: str, lines: Iterable[Line]) -> Iterator[dict[str, list[LogL
             check_decoded(line, Place(name, number))
         if start := _START.match(line):
             stretch[start[1]].append((name, number, line))
-        elif not skips_torn(line, Place(name, number)):
-            node = Node(parse_json_line(line, name, number), Place(name, number))
+        elif node := parse_line(name, number, line):
             # One spelling for each id, which the database can hold.
             id = json.dumps(node.require("conversation", str))[1:-1]
             stretch[id].append((name, number, line))
@@ -74,18 +72,26 @@ def _stretches(name: str, lines: Iterable[Line]) -> Iterator[dict[str, list[LogL
     yield stretch
 
 
-def skips_torn(line: str, place: Place) -> bool:
-    """True, with a warning, for the start of an event whose writer was killed.
+def parse_line(log: str, number: int, line: str) -> Node | None:
+    """None, with a warning, for the start of an event whose writer was killed.
 
     It need not be the last line, since other writers go on.
     """
-    text = line.strip()
-    if not '{"format":'.startswith(text[:10]):
-        return False
+    place = Place(log, number)
+    try:
+        return Node(parse_json_line(line, log, number), place)
+    except InputError:
+        if not _is_torn(line.strip()):
+            raise
+    logging.getLogger("policyeval").warning(
+        describe("this line was cut short, and is left out", place)
+    )
+    return None
+
+
+def _is_torn(text: str) -> bool:
     try:
         json.loads(text)
     except (ValueError, RecursionError):
-        message = describe("this line was cut short, and is left out", place)
-        logging.getLogger("policyeval").warning(message)
-        return True
+        return '{"format":'.startswith(text[:10])
     return False

@@ -8,7 +8,7 @@ from evaluator.base.schemas import validator
 from evaluator.corpus import audit_log, sorting
 from evaluator.corpus.files import write_corpus
 from evaluator.corpus.model import Observation
-from evaluator.corpus.usual_events import Arguments, usual_entry, usual_start
+from evaluator.corpus.usual_events import Shortcut
 from evaluator.guard.handle import ConversationHandle
 
 MAIL = {"recipients": ["kim@corp.example"], "subject": "s", "body": "Grüße"}
@@ -40,26 +40,30 @@ def test_conversations_come_whole_and_in_order_however_the_log_is_cut(log, monke
     assert read == [[f"{id} {number}" for number in range(3)] for id in ("z", 'a"\\', "m")]
 
 
+def slowly(line):
+    return audit_log._entry(sorting.parse_line("log", 4, line), "")
+
+
+def quickly(line):
+    return Shortcut().entry("log", 4, line)
+
+
 def test_the_shortcut_takes_usual_events_and_changes_none(log, monkeypatch):
-    # An id with an escape in it is unusual too.
-    lines = log.read_text().splitlines(True)
-    assert sum(bool(usual_entry("", 0, line, Arguments())) for line in lines) == 2 * 9
-    starts = [(line, start) for line in lines if (start := usual_start("", 1, line))]
-    quickly = list(read_corpus(log))
-    monkeypatch.setattr(audit_log, "usual_start", lambda *line: None)
-    assert starts
-    for line, (name, entry) in starts:
-        assert repr(audit_log._read([("", 1, line)])) == repr((name, [entry]))
-    monkeypatch.setattr(audit_log, "usual_entry", lambda *line: None)
-    assert quickly == list(read_corpus(log))
+    # An id with a quote in it is unusual too.
+    usual = list(filter(quickly, log.read_text().splitlines(True)))
+    assert len(usual) == 2 * 10
+    assert [repr(quickly(line)) for line in usual] == [repr(slowly(line)) for line in usual]
+    scenarios = list(read_corpus(log))
+    monkeypatch.setattr(Shortcut, "entry", lambda *line: None)
+    assert scenarios == list(read_corpus(log))
 
 
 def test_the_shortcut_knows_tenants_and_orders(log):
     for line in log.read_text().splitlines(keepends=True)[3:5]:
         line = line.replace(',"tool":', ',"tenant":"t","tool":')
         line = re.sub(r'("id":"\w+")', r'\1,"order":7', line)
-        entry = usual_entry("log", 4, line, Arguments())
-        assert entry == audit_log._read([("log", 4, line)])[1][0]
+        entry = quickly(line)
+        assert entry == slowly(line)
         assert (entry.tenant, entry.value.order) == ("t", 7)
 
 
@@ -77,9 +81,7 @@ def test_the_shortcut_knows_tenants_and_orders(log):
 )
 def test_the_shortcut_leaves_what_is_odd_to_the_reader(log, old, new):
     for line in log.read_text().splitlines(keepends=True)[3:5]:
-        assert usual_entry("", 0, line, Arguments()) and not usual_entry(
-            "", 0, line.replace(old, new), Arguments()
-        )
+        assert quickly(line) and not quickly(line.replace(old, new))
 
 
 def test_ids_cancellations_and_scopes_are_steps(tmp_path):
