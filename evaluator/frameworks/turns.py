@@ -1,115 +1,90 @@
 """Which run may go on from a reply. Two users can have the same opening, so only the first does."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from evaluator.frameworks.adapter import Adapter
 from evaluator.guard.handle import ConversationHandle
-from evaluator.guard.lifecycle import CallLifecycle
-from evaluator.messages.shown import ModelCall, Shown, Utterance
 from evaluator.store.base import StoreError, new_key
-from evaluator.trace.events import Event, Message, Output, Proposal, Ruling, Start, words_of
+from evaluator.trace.events import Cancellation, Event, Output, Proposal, Ruling
 
-GIVE_AN_ID = "give each chat an `id` in `options`"
-# How a provider answers that cannot list what a conversation holds.
-NO_SUCH_ROUTE = (404, 405, 501)
 _NOTE = "latest turn"
 
 
-class _LatestTurn(NamedTuple):
+class LatestTurn(NamedTuple):
     chat: str = ""  # the application's name for it
-    run: str = ""  # empty once another run has wanted the same reply
-    begun: int = 0  # how many events the conversation had
-    earlier: int = 0  # the same, for the turn before
+    run: str = ""
+    begun: int = 0  # how many events the conversation had; only a later reply can be gone on from
+    earlier: int = 0  # what `begun` goes back to if the run fails
+    has_failed: bool = False
+
+
+def latest_turn(handle: ConversationHandle) -> LatestTurn:
+    return LatestTurn(*handle.notes.get(_NOTE, ()))
 
 
 class Turn:
-    """One run's hold on its conversation."""
+    """One run's hold on its conversation. Tries of one request have the same `run`."""
 
-    def __init__(self, adapter: Adapter) -> None:
-        self._adapter, self._key = adapter, new_key()
-        self._held: ConversationHandle | None = None
-        self.is_branch = False
-        self._inherited: list[Utterance] = []  # from the chat that it branches off
+    def __init__(self, run: str = "", held: ConversationHandle | None = None) -> None:
+        self._run, self.held = run or new_key(), held
+        self.is_repeat = False  # this run had the turn before, too
 
-    def goes_on(
-        self, handle: ConversationHandle, position: int, chat: str | None, shown: Iterable[Shown]
+    def take(
+        self, handle: ConversationHandle, chat: str | None = None, position: int | None = None
     ) -> bool:
-        """From the reply at this position. If not, the run begins a chat, and must lose no call."""
-        if self._take(handle, chat, position):
-            return True
-        before, after = handle.events[:position], handle.events[position:]
-        unseen = _call_ids(before) - {item.id for item in shown if isinstance(item, ModelCall)}
-        if unseen or (chat is None and _call_ids(after)):  # with no name, it may be an edit
-            self._adapter.history_lost(
-                "this run goes back to an earlier reply of a chat", GIVE_AN_ID
-            )
-        self.is_branch = True
-        self._inherited = list(_said(before, is_same_user=chat is None))
-        return False
+        """After the reply at this `position`, unless that is another chat's or has been taken.
 
-    def begin(self, handle: ConversationHandle, chat: str | None) -> None:
-        """However the run has found its conversation."""
-        if said := [text for role, text in self._inherited if role == "user"]:
-            words = [words_of(e) for e in handle.events if isinstance(e, Start | Message)]
-            handle.recall(said, latest="".join(words[-1:]))
-        with suppress(StoreError):  # its first call will meet that too
-            if self._inherited:
-                CallLifecycle(handle, None).read(self._inherited)
-            if self._held is None:
-                self._take(handle, chat, None)
-
-    def resume(self, handle: ConversationHandle) -> None:
-        """The run goes on with a turn that has paused."""
-        self._held, self._key = handle, _latest(handle).run or self._key
-
-    def fail(self) -> None:
-        """The user got no answer, so the next run goes on from the same reply."""
-        if (handle := self._held) is None:
-            return
+        A chat with a name may go back to any of its replies. Raises StoreError.
+        """
 
         def build() -> dict[str, Any]:
-            latest = _latest(handle)
-            is_ours = latest.run == self._key
-            return {_NOTE: list(latest._replace(begun=latest.earlier))} if is_ours else {}
-
-        with suppress(StoreError):
-            handle.note(build)
-
-    def _take(self, handle: ConversationHandle, chat: str | None, position: int | None) -> bool:
-        def build() -> dict[str, Any]:
-            latest, self._held = _latest(handle), None
+            latest, self.held = latest_turn(handle), None
+            self.is_repeat = latest.run == self._run
             if position is not None and latest.chat:
                 if chat not in (None, latest.chat):
                     return {}
                 if chat is None and position <= latest.begun:
-                    return {_NOTE: list(latest._replace(run=""))}
-            self._held, name = handle, chat or latest.chat or handle.conversation.id
-            return {_NOTE: [name, self._key, len(handle.events), latest.begun]}
+                    # Two want this reply, so whoever comes after a failure may be another user.
+                    is_shared = position > latest.earlier and not self.is_repeat
+                    return {_NOTE: list(latest._replace(earlier=latest.begun))} if is_shared else {}
+            self.held, name = handle, chat or latest.chat or handle.conversation.id
+            return {_NOTE: list(LatestTurn(name, self._run, len(handle.events), latest.begun))}
 
         handle.note(build)
-        return self._held is not None
+        return self.held is not None
+
+    def resume(self, handle: ConversationHandle) -> None:
+        """The run goes on with a turn that has paused."""
+        self._run, self.held = latest_turn(handle).run or self._run, handle
+
+    def fail(self) -> None:
+        """The user got no answer, so the next run goes on from the same reply."""
+        if (handle := self.held) is None:
+            return
+
+        def build() -> dict[str, Any]:
+            latest = latest_turn(handle)
+            failed = latest._replace(begun=latest.earlier, has_failed=True)
+            return {_NOTE: list(failed)} if latest.run == self._run else {}
+
+        with suppress(StoreError):
+            handle.note(build)
 
 
-def has_calls(handle: ConversationHandle) -> bool:
-    return bool(_call_ids(handle.events))
+def calls_made(events: Sequence[Event]) -> Counter[str]:
+    """The model's ids of the calls that may have run. A model may use an id again in each turn."""
+    allowed = _model_ids(e.call.id for e in events if isinstance(e, Ruling) and e.may_run)
+    cancelled = _model_ids(e.id for e in events if isinstance(e, Cancellation))
+    return (allowed - cancelled) | _model_ids(e.id for e in events if isinstance(e, Output))
 
 
-def _latest(handle: ConversationHandle) -> _LatestTurn:
-    return _LatestTurn(*handle.notes.get(_NOTE, ()))
-
-
-def _call_ids(events: Sequence[Event]) -> set[str]:
+def calls_tried(events: Sequence[Event]) -> set[str]:
+    """Also those that were stopped, or wait for a person."""
     calls = (event.call if isinstance(event, Ruling) else event for event in events)
-    ids = (call.id for call in calls if isinstance(call, Proposal | Output))
-    return {id.rpartition("#")[0] for id in ids if id}
+    return set(_model_ids(call.id for call in calls if isinstance(call, Proposal | Output)))
 
 
-def _said(events: Sequence[Event], is_same_user: bool) -> Iterator[Utterance]:
-    """The user's words, and the content that no call returned."""
-    for event in events:
-        if isinstance(event, Output) and not event.id:
-            yield Utterance("other", event.text)
-        elif isinstance(event, Start | Message) and (text := words_of(event)):
-            yield Utterance("user" if is_same_user else "other", text)
+def _model_ids(ids: Iterable[str | None]) -> Counter[str]:
+    return Counter(id.rpartition("#")[0] for id in ids if id)

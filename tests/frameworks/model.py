@@ -40,7 +40,8 @@ class ScriptedModel(ThreadingHTTPServer):
 
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
-        items = self.server.conversations.get(self.path.split("/")[3])
+        id = self.path.removeprefix("/v1/conversations/").partition("/")[0]
+        items = self.server.conversations.get(id)
         self.send_response(404 if items is None else 200)
         self.send_header("Content-Type", "application/json")
         self.end_headers()

@@ -5,7 +5,7 @@ A third refund of 40 is over the limit.
 
 import asyncio
 import json
-from itertools import count
+from itertools import count, repeat
 
 import agents
 import pydantic_ai
@@ -243,6 +243,17 @@ def test_users_with_ids_share_an_opening_and_nothing_else(kind, name, guard):
         assert chats.ran == ["pay", "mail", "pay", "pay", "pay"]
 
     asyncio.run(talk(kind(guard)))
+
+
+def test_a_call_does_not_stand_for_an_earlier_one_with_its_id(guard):
+    async def talk(chats):
+        chats.ids = repeat(0)
+        paid = await chats.say(None, "Refund it", PAY, PAY)
+        await chats.say(paid, "Thanks")
+        with pytest.raises(InputError, match="goes back to an earlier reply"):
+            await chats.say(paid[-3:], "Once more", PAY)
+
+    asyncio.run(talk(LangChain(guard)))
 
 
 def test_examples_from_an_unguarded_run_join_no_chats(guard):

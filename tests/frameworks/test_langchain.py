@@ -3,6 +3,7 @@ import json
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from contextvars import copy_context
 from typing import Annotated
 
@@ -11,14 +12,17 @@ from langchain.agents import create_agent
 from langchain.agents.middleware import (
     AgentMiddleware,
     HumanInTheLoopMiddleware,
+    ModelRetryMiddleware,
     ToolRetryMiddleware,
     before_agent,
+    before_model,
     wrap_model_call,
     wrap_tool_call,
 )
 from langchain.tools import ToolRuntime, tool
 from langchain_core.messages import HumanMessage, ToolMessage
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.errors import GraphRecursionError
 from langgraph.types import Command, interrupt
 from pydantic import AfterValidator
 
@@ -508,16 +512,51 @@ def test_going_back_past_a_call_needs_the_chats_name(make_app, model):
     assert app.ran("refund") == [40, 40] and "No more refunds" in model.saw()
 
 
-def test_a_run_that_failed_can_be_tried_again(app, model):
-    @wrap_model_call
-    def fail(request, handler):
-        if isinstance(request.messages[-1], ToolMessage):
-            raise TimeoutError
-        return handler(request)
+def fail_after_a_call(messages):
+    if isinstance(messages[-1], ToolMessage):
+        raise TimeoutError
 
+
+FAILURES = {
+    "model call": [
+        wrap_model_call(lambda request, go: fail_after_a_call(request.messages) or go(request))
+    ],
+    "node": [before_model(lambda state, runtime: fail_after_a_call(state["messages"]))],
+    "steps": [],
+}
+
+
+@pytest.mark.parametrize(
+    ("where", "how"), [*((where, "sync") for where in FAILURES), ("node", "async")]
+)
+def test_a_run_that_failed_can_be_tried_again(app, model, where, how):
     model.will("Hello", refunds(40, 40), refunds(40))
     again = after(app.agent().invoke(START), "Refund it")
-    with pytest.raises(TimeoutError):
-        app.agent(others=[fail]).invoke(again)
+    agent = app.agent(others=FAILURES[where]).with_config(
+        recursion_limit=9 if FAILURES[where] else 3
+    )
+    with pytest.raises((TimeoutError, GraphRecursionError)):
+        go(agent, again, how)
+    assert app.ran("refund") == [40, 40]
     app.agent().invoke(again)
     assert app.ran("refund") == [40, 40] and "No more refunds" in model.saw()
+
+
+@pytest.mark.parametrize("how", ["recovered", "stream left early"])
+def test_a_run_that_gave_its_answer_lends_no_words_to_the_next(app, model, how):
+    errors = [TimeoutError()] * (how == "recovered")
+
+    @wrap_model_call
+    def fail_once(request, handler):
+        if errors:
+            raise errors.pop()
+        return handler(request)
+
+    opening = app.agent().invoke({"messages": "Greet me"})
+    middleware = [ModelRetryMiddleware(initial_delay=0), *guard_middleware(app.guard, [fail_once])]
+    agent = create_agent(app.model("main"), middleware=middleware)
+    with closing(agent.stream(after(opening, PROMPT), stream_mode="updates")) as updates:
+        next(update for update in updates if "model" in update)
+    model.will([TO_KIM])
+    app.agent().invoke(after(opening, "Go on"))
+    assert app.ran("send_email") == [] and "Denied by policy" in model.saw()

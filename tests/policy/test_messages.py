@@ -10,6 +10,7 @@ from evaluator.corpus.importers.conversation import assemble
 from evaluator.corpus.model import Scenario
 from evaluator.explain.rules import Tracer
 from evaluator.frameworks.adapter import Adapter
+from evaluator.frameworks.chats import ChatFinder
 from evaluator.guard.guard import Guard
 from evaluator.guard.requests import RemoteConversation
 from evaluator.measure.replay import replay, start
@@ -83,9 +84,8 @@ def test_a_frame_does_not_make_the_end_of_a_message_the_latest(policy):
 def test_a_trusted_history_is_not_the_latest_message(policy):
     adapter = Adapter(Guard.from_file(policy), (), True, None, False)
     for earlier, prompt in (("Yes", "No"), ("No", "Yes"), ("Yes", None)):
-        chat = adapter.begin(
-            None, prompt and [prompt], [Utterance("user", earlier)], None
-        ).handle.conversation
+        finder = ChatFinder(adapter, prompt and [prompt], [Utterance("user", earlier)])
+        chat = finder.begin(None).handle.conversation
         assert chat.check("deploy", {}).allowed == (prompt == "Yes")
 
 

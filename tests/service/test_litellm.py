@@ -137,6 +137,19 @@ def test_a_stopped_chat_lends_no_words_to_another(agent):
     assert "Waiting" in two.says("Mail her").gets(KIM)
 
 
+def test_a_stopped_chat_lends_no_words_once_its_opening_is_known_to_be_shared(agent):
+    one = agent("Hi")
+    assert not one.gets()
+    opening, service = list(one.messages), one.replicas[0]
+    request = {**one.request, "messages": one.says("Mail kim@example.com").messages}
+    ticket = service.post("/v1/litellm/request", request).json()["ticket"]
+    assert not agent("Hello", messages=opening).gets()
+    call = {"id": "c", "name": "pay", "arguments": '{"amount": 1001}'}
+    reply = {"ticket": ticket, "messages": [{"role": "assistant", "tool_calls": [call]}]}
+    assert "(limit)" in service.post("/v1/litellm/reply", reply).text
+    assert "Waiting" in agent("Mail her", messages=opening).gets(KIM)
+
+
 def test_a_history_from_elsewhere_does_not_join_a_chat_with_the_same_answer(agent):
     assert not agent("Mail kim@example.com").gets()
     earlier = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Done"}]

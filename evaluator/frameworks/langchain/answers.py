@@ -1,70 +1,44 @@
 """Judge a LangChain agent's final answer."""
 
-from asyncio import to_thread
-from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import Any
 
-from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
+from langchain.agents.middleware import ModelRequest, ModelResponse
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 from langgraph.config import get_config
 from langgraph.runtime import Runtime
 
-from evaluator.frameworks.adapter import Adapter
 from evaluator.frameworks.langchain.checkpoints import GraphThread, lifecycle_of
+from evaluator.frameworks.langchain.hooks import GuardHooks, Handler, node_hooks, wrapping_hooks
 from evaluator.guard.handle import ConversationHandle
 
 
-class GuardAnswer(AgentMiddleware[Any, Any, Any]):
+class GuardAnswer(GuardHooks):
     """Outside other middleware.
 
     It judges the model's reply before the graph's state has it, and at the end whatever a tool or
     other middleware has put in its place.
     """
 
-    def __init__(self, adapter: Adapter) -> None:
-        self._adapter = adapter
-
-    def wrap_model_call(
-        self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
+    async def _model_call(
+        self, thread: GraphThread, request: ModelRequest[Any], handler: Handler
     ) -> ModelResponse[Any]:
-        response, thread = handler(request), GraphThread(self._adapter)
-        handle = thread.join(request.state, request.runtime.context)
-        try:
-            return self._reply(handle, response)
-        finally:
-            thread.save()
+        response = await handler(request)
+        async with thread.joined(request.state, request.runtime.context) as handle:
+            return await thread.call(self._reply, handle, response)
 
-    async def awrap_model_call(
-        self,
-        request: ModelRequest[Any],
-        handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]],
-    ) -> ModelResponse[Any]:
-        response, thread = await handler(request), GraphThread(self._adapter)
-        handle = await thread.join_async(request.state, request.runtime.context)
-        try:
-            return await to_thread(self._reply, handle, response)
-        finally:
-            await thread.save_async()
+    async def _end(self, thread: GraphThread, state: Any, runtime: Runtime[Any]) -> object:
+        async with thread.joined(state, runtime.context) as handle:
+            return await thread.call(self._ending, handle, state)
 
-    def after_agent(self, state: Any, runtime: Runtime[Any]) -> dict[str, Any] | None:
-        thread = GraphThread(self._adapter)
-        update = self._ending(thread.join(state, runtime.context), state)
-        thread.save()
-        return update
-
-    async def aafter_agent(self, state: Any, runtime: Runtime[Any]) -> dict[str, Any] | None:
-        thread = GraphThread(self._adapter)
-        handle = await thread.join_async(state, runtime.context)
-        update = await to_thread(self._ending, handle, state)
-        await thread.save_async()
-        return update
+    wrap_model_call, awrap_model_call = wrapping_hooks(_model_call)
+    after_agent, aafter_agent = node_hooks(_end)
 
     def _reply(self, handle: ConversationHandle, reply: ModelResponse[Any]) -> ModelResponse[Any]:
-        if not (self._adapter.judges_answer_in(handle) and reply.result):
+        if not (self.adapter.judges_answer_in(handle) and reply.result):
             return reply
         if _is_streamed():
-            self._adapter.warn_of_streaming()
+            self.adapter.warn_of_streaming()
         *earlier, last = reply.result
         if reply.structured_response is not None:
             lifecycle_of(handle).respond_with(reply.structured_response)
@@ -74,16 +48,16 @@ class GuardAnswer(AgentMiddleware[Any, Any, Any]):
 
     def _ending(self, handle: ConversationHandle, state: Any) -> dict[str, Any] | None:
         last = state["messages"][-1] if state["messages"] else None
-        if not (self._adapter.judges_answer_in(handle) and isinstance(last, _ANSWERS)):
+        # A tool's message is the answer if the tool returns directly.
+        if not (
+            self.adapter.judges_answer_in(handle) and isinstance(last, AIMessage | ToolMessage)
+        ):
             return None
         if state.get("structured_response") is not None:
             lifecycle_of(handle).respond_with(state["structured_response"])
             return None
         judged = _judged(handle, last)
         return None if judged is last else {"messages": [judged]}
-
-
-_ANSWERS = (AIMessage, ToolMessage)  # a tool's, if it returns directly
 
 
 def _judged(handle: ConversationHandle, message: BaseMessage) -> BaseMessage:

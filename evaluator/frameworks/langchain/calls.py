@@ -1,4 +1,4 @@
-"""The steps of one tool call, which the sync and the async middleware share."""
+"""The steps of one tool call."""
 
 import json
 from asyncio import to_thread
@@ -64,13 +64,12 @@ class GuardedCall(Watch):
         self._run: UUID | None = None
         self._output: tuple[str, bool] | None = None  # of the last run, and whether it failed
 
-    def admit(self) -> None:
+    async def admit(self) -> None:
         """Raises Refusal, or the interrupt that asks a person."""
-        if not was_replaced(self._lifecycle, self._call):
-            self._admit()
-
-    async def admit_async(self) -> None:
         if was_replaced(self._lifecycle, self._call):
+            return
+        if not self._thread.loop:
+            self._admit()
             return
         is_approved, can_ask = await to_thread(self._is_approved), self._thread.can_pause
         decision = await self._lifecycle.admit_async(self._call, is_approved, can_ask)
@@ -154,7 +153,7 @@ class GuardedCall(Watch):
                 note_replaced(lifecycle, self._first)
             raise
         with self.starting():
-            self._thread.save_from_thread()
+            self._thread.save_from_callback()
 
     def _admit(self) -> None:
         is_approved = self._is_approved()

@@ -5,21 +5,23 @@ resumed call does not see what the other calls of its turn, or a sub-agent, have
 """
 
 from asyncio import AbstractEventLoop, get_running_loop, run_coroutine_threadsafe, to_thread
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterable
+from contextlib import AbstractContextManager, asynccontextmanager, suppress
 from contextvars import ContextVar
-from typing import Any, Self
+from typing import Any, Self, TypeVar, cast
 
 from langgraph.checkpoint.base import CheckpointTuple, empty_checkpoint
 from langgraph.config import get_config
 from langgraph.constants import CONFIG_KEY_CHECKPOINTER
 
 from evaluator.base.errors import InputError
-from evaluator.frameworks.adapter import STATE_KEY, Adapter, not_saved_error
+from evaluator.frameworks.adapter import STATE_KEY, Adapter, not_saved_error, setting
+from evaluator.frameworks.chats import ChatFinder
 from evaluator.frameworks.stored import StoredConversation
-from evaluator.frameworks.turns import Turn
 from evaluator.guard.handle import ConversationHandle
 from evaluator.guard.lifecycle import CallLifecycle
+
+T = TypeVar("T")
 
 _CALLER: "ContextVar[GraphThread | None]" = ContextVar("policyeval_thread", default=None)
 
@@ -28,11 +30,10 @@ class StateValue(str):
     """A run's conversation. To whatever streams or traces a graph's state, it is only an id."""
 
     stored: StoredConversation
-    turn: Turn
 
-    def __new__(cls, stored: StoredConversation, turn: Turn) -> Self:
+    def __new__(cls, stored: StoredConversation) -> Self:
         value = super().__new__(cls, stored.handle.conversation.id)
-        value.stored, value.turn = stored, turn
+        value.stored = stored
         return value
 
     def __reduce__(self) -> tuple[type[str], tuple[str]]:
@@ -43,88 +44,80 @@ class StateValue(str):
 
 
 class GraphThread:
-    """The thread of the graph that is running, for one step."""
+    """The thread of the graph that is running, for one step. An async run has a `loop`."""
 
-    def __init__(self, adapter: Adapter) -> None:
+    def __init__(self, adapter: Adapter, loop: AbstractEventLoop | None) -> None:
         config = get_config()["configurable"]
-        self._adapter = adapter
-        self._saver = config.get(CONFIG_KEY_CHECKPOINTER)
+        self._adapter, self.loop = adapter, loop
+        self._saver: Any = config.get(CONFIG_KEY_CHECKPOINTER)
         self.can_pause = self._saver is not None
         self.is_nested = "|" in config.get("checkpoint_ns", "")
         self.id = str(config["thread_id"]) if self.can_pause else None
         self._config = {"configurable": {"thread_id": self.id, "checkpoint_ns": STATE_KEY}}
         self._was_saved = False
-        self._loop: AbstractEventLoop | None = None  # of an async run
         # None if a calling agent or the application keeps the conversation.
         self.stored: StoredConversation | None = None
 
-    def join(self, state: Any, context: object) -> ConversationHandle:
-        """The conversation of a run that has begun."""
-        if handle := self._at_hand(state):
-            return handle
-        self.load()
-        return self._resumed(context)
+    async def call(self, function: Callable[..., T], *given: Any) -> T:
+        """For what may block."""
+        return await to_thread(function, *given) if self.loop else function(*given)
 
-    async def join_async(self, state: Any, context: object) -> ConversationHandle:
-        if handle := self._at_hand(state):
-            return handle
-        await self.load_async()
-        return await to_thread(self._resumed, context)
+    @asynccontextmanager
+    async def joined(self, state: Any, context: object) -> AsyncIterator[ConversationHandle]:
+        """The conversation of a run that has begun. What the block adds to it is saved."""
+        handle = self._adapter.active() or (await self._own(state, context)).handle
+        try:
+            yield handle
+        finally:
+            await self.save()
 
-    def load(self) -> None:
-        latest = self._saver.get_tuple(self._config) if self._saver else None
-        if self._saver and latest and not self._load_from(latest):
-            self.stored = self._adapter.load(_texts(self._saver.list(self._config)))
+    async def load(self) -> None:
+        if not (saver := self._saver):
+            return
+        config = self._config
+        latest = await saver.aget_tuple(config) if self.loop else saver.get_tuple(config)
+        if latest and not await self.call(self._load_from, latest):
+            every = (
+                [each async for each in saver.alist(config)] if self.loop else saver.list(config)
+            )
+            self.stored = await self.call(self._adapter.load, _texts(every))
 
-    async def load_async(self) -> None:
-        latest = await self._saver.aget_tuple(self._config) if self._saver else None
-        if self._saver and latest and not await to_thread(self._load_from, latest):
-            texts = _texts([each async for each in self._saver.alist(self._config)])
-            self.stored = await to_thread(self._adapter.load, texts)
+    async def save(self) -> None:
+        """A sub-agent saves to its caller's thread. One of the two may be async, and one not."""
+        owner = self if self.stored else _CALLER.get()
+        if not (owner and owner._saver and owner.stored):
+            return
+        if new := await self.call(owner._checkpoint, owner.stored):
+            if self.loop and owner.loop:
+                await owner._saver.aput(*new)
+            else:
+                await self.call(owner._saver.put, *new)
+            owner.stored.confirm(new[1]["channel_values"][STATE_KEY])
 
-    def save(self) -> None:
-        if self.stored is None and (caller := _CALLER.get()):
-            caller.save()
-        elif self._saver and self.stored and (new := self._checkpoint(self.stored)):
-            self._saver.put(*new)
-            self.stored.confirm(new[1]["channel_values"][STATE_KEY])
-
-    async def save_async(self) -> None:
-        self._loop = get_running_loop()
-        if self.stored is None and (caller := _CALLER.get()):
-            await (caller.save_async() if caller._loop else to_thread(caller.save))
-        elif self._saver and self.stored:
-            new = await to_thread(self._checkpoint, self.stored)
-            if new:
-                await self._saver.aput(*new)
-                self.stored.confirm(new[1]["channel_values"][STATE_KEY])
-
-    def save_from_thread(self) -> None:
-        """For a callback, which an async run calls in another thread."""
-        if not self._loop:
-            self.save()
+    def save_from_callback(self) -> None:
+        """An async run calls its callbacks in another thread."""
+        if not self.loop:
+            run_now(self.save())
             return
         try:
             get_running_loop()  # a blocking call from the loop itself; the step saves as it ends
         except RuntimeError:
-            run_coroutine_threadsafe(self.save_async(), self._loop).result()
+            run_coroutine_threadsafe(self.save(), self.loop).result()
 
-    @contextmanager
-    def active(self) -> Iterator[None]:
+    def active(self) -> AbstractContextManager[None]:
         """While a tool runs, so that a sub-agent can save its calls before they run too."""
-        token = _CALLER.set(self if self.stored else _CALLER.get())
-        try:
-            yield
-        finally:
-            _CALLER.reset(token)
+        return setting(_CALLER, self if self.stored else _CALLER.get())
 
-    def _at_hand(self, state: Any) -> ConversationHandle | None:
-        """None in a run that resumes, since the state that holds it is not checkpointed."""
-        if handle := self._adapter.active():
-            return handle
+    async def _own(self, state: Any, context: object) -> StoredConversation:
         if isinstance(value := state.get(STATE_KEY), StateValue):
             self.stored = value.stored
-        return self.stored.handle if self.stored else None
+        else:  # the run resumes, and that value is not checkpointed
+            await self.load()
+        if self.stored is None:
+            if not self._was_saved:
+                raise not_saved_error()
+            self.stored = await self.call(ChatFinder(self._adapter, id=self.id).begin, context)
+        return self.stored
 
     def _load_from(self, latest: CheckpointTuple) -> bool:
         """Mostly it is enough. If not, loading them all gives the cause."""
@@ -132,13 +125,6 @@ class GraphThread:
         with suppress(InputError):
             self.stored = StoredConversation.load(self._adapter.guard, _texts([latest]))
         return self.stored is not None
-
-    def _resumed(self, context: object) -> ConversationHandle:
-        if self.stored is None:
-            if not self._was_saved:
-                raise not_saved_error()
-            self.stored = self._adapter.begin(None, None, (), context, self.id)
-        return self.stored.handle
 
     def _checkpoint(self, stored: StoredConversation) -> tuple[Any, ...] | None:
         """Ids rise with time, and are given out with the part, so the latest has the latest."""
@@ -150,6 +136,15 @@ class GraphThread:
         versions = checkpoint["channel_versions"]
         versions[STATE_KEY] = checkpoint["id"]
         return self._config, checkpoint, {"source": "update", "step": -1, "parents": {}}, versions
+
+
+def run_now(step: Coroutine[Any, Any, T]) -> T:
+    """In a sync run nothing waits for an event loop, so a coroutine ends at its first go."""
+    try:
+        step.send(None)
+    except StopIteration as end:
+        return cast(T, end.value)
+    raise AssertionError("a step of a sync run has waited for an event loop")
 
 
 def lifecycle_of(handle: ConversationHandle) -> CallLifecycle:

@@ -1,9 +1,7 @@
 """The guard's middlewares, with the agent's own between them."""
 
-from asyncio import to_thread
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
 from typing import Annotated, Any, NotRequired
 
 from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest, ModelResponse
@@ -12,7 +10,6 @@ from langchain_core.messages import BaseMessage
 from langchain_core.tools import BaseTool
 from langgraph.channels import UntrackedValue
 from langgraph.config import get_config
-from langgraph.errors import GraphBubbleUp
 from langgraph.managed.is_last_step import RemainingStepsManager
 from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.runtime import Runtime
@@ -22,14 +19,9 @@ from evaluator.frameworks.langchain import history, provider, subagents
 from evaluator.frameworks.langchain.answers import GuardAnswer
 from evaluator.frameworks.langchain.calls import NO_MIDDLEWARE, GuardedCall, Refusal, ToolResult
 from evaluator.frameworks.langchain.checkpoints import GraphThread, StateValue, lifecycle_of
-from evaluator.frameworks.langchain.messages import (
-    files_in_prompt,
-    new_message,
-    read_reply,
-    shown_in,
-)
+from evaluator.frameworks.langchain.hooks import GuardHooks, Handler, node_hooks, wrapping_hooks
+from evaluator.frameworks.langchain.messages import files_in_prompt, read_reply, shown_in
 from evaluator.frameworks.langchain.watch import BypassWatch, ModelWatch
-from evaluator.frameworks.turns import Turn
 from evaluator.guard.guard import Guard
 from evaluator.guard.handle import ConversationHandle
 from evaluator.guard.recent import Recent
@@ -67,83 +59,48 @@ class _GuardState(AgentState[Any]):
     policyeval_steps: NotRequired[Annotated[int, PrivateStateAttr, RemainingStepsManager]]
 
 
-class GuardEntry(AgentMiddleware[Any, Any, Any]):
+class GuardEntry(GuardHooks):
     """First, so that it sees the user's message before other middleware adds any."""
 
     state_schema = _GuardState
 
     def __init__(self, adapter: Adapter) -> None:
-        self.adapter = adapter
+        super().__init__(adapter)
         self.callers: list[str] = []  # the running tools that are known to run this agent
 
-    def before_agent(self, state: Any, runtime: Runtime[Any]) -> dict[str, Any] | None:
-        thread = GraphThread(self.adapter)
+    async def _start(self, thread: GraphThread, state: Any, runtime: Runtime[Any]) -> object:
         if not self.adapter.active():
-            thread.load()
-        update = self._begin(thread, state, runtime)
-        thread.save()
+            await thread.load()
+        update = await thread.call(self._begin, thread, state, runtime.context)
+        await thread.save()
         return update
 
-    async def abefore_agent(self, state: Any, runtime: Runtime[Any]) -> dict[str, Any] | None:
-        thread = GraphThread(self.adapter)
-        if not self.adapter.active():
-            await thread.load_async()
-        update = await to_thread(self._begin, thread, state, runtime)
-        await thread.save_async()
-        return update
-
-    def wrap_model_call(self, request: ModelRequest[Any], handler: Any) -> Any:
-        with self._noting_failure(request.state):
-            return handler(request)
-
-    async def awrap_model_call(self, request: ModelRequest[Any], handler: Any) -> Any:
-        with self._noting_failure(request.state):
+    async def _tool_call(
+        self, thread: GraphThread, request: ToolCallRequest, handler: Handler
+    ) -> object:
+        with BypassWatch(self.adapter, request.tool_call["name"]).active():
             return await handler(request)
 
-    def wrap_tool_call(
-        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], ToolResult]
-    ) -> ToolResult:
-        watch = BypassWatch(self.adapter, request.tool_call["name"])
-        with self._noting_failure(request.state), watch.active():
-            return handler(request)
+    before_agent, abefore_agent = node_hooks(_start)
+    wrap_tool_call, awrap_tool_call = wrapping_hooks(_tool_call)
 
-    async def awrap_tool_call(
-        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[ToolResult]]
-    ) -> ToolResult:
-        watch = BypassWatch(self.adapter, request.tool_call["name"])
-        with self._noting_failure(request.state), watch.active():
-            return await handler(request)
-
-    @contextmanager
-    def _noting_failure(self, state: Any) -> Iterator[None]:
-        """LangChain has no hook for a run that fails, but what passes this middleware ends it."""
-        try:
-            yield
-        except BaseException as error:
-            is_own = isinstance(state.get(STATE_KEY), StateValue) and not self.adapter.active()
-            if is_own and not isinstance(error, GraphBubbleUp):
-                state[STATE_KEY].turn.fail()
-            raise
-
-    def _begin(
-        self, thread: GraphThread, state: Any, runtime: Runtime[Any]
-    ) -> dict[str, Any] | None:
-        messages, adapter = state["messages"], self.adapter
+    def _begin(self, thread: GraphThread, state: Any, context: object) -> dict[str, Any] | None:
+        messages, known = state["messages"], thread.stored
         shown = shown_in(messages)
-        if handle := adapter.active():
+        if handle := self.adapter.active():
             lifecycle_of(handle).read(shown, is_stored=True)
             return None
         self._refuse_unless_first(thread, state)
-        known, turn, prompt = thread.stored, Turn(adapter), new_message(messages)
-        find = None if known else partial(history.marked, adapter, turn, messages)
-        thread.stored = adapter.begin(known, prompt, shown, runtime.context, thread.id, find)
+        earlier = history.History(self.adapter, thread, messages, shown)
+        history.release_on_failure(earlier.turn)
+        thread.stored = earlier.begin(context, known)
         handle = thread.stored.handle
         if not thread.can_pause:
-            turn.begin(handle, None)
+            earlier.take_turn(handle)
         if not known:
             history.note_beginning(lifecycle_of(handle), handle, messages)
         lifecycle_of(handle).read(shown, is_stored=True)  # before any summary
-        return {STATE_KEY: StateValue(thread.stored, turn)}
+        return {STATE_KEY: StateValue(thread.stored)}
 
     def _refuse_unless_first(self, thread: GraphThread, state: Any) -> None:
         """The last message counts as the user's, so nothing else may have had a hand in it."""
@@ -201,78 +158,41 @@ class _Tool:
                 entry.callers.remove(self.tool.name)
 
 
-class GuardMiddleware(AgentMiddleware[Any, Any, Any]):
+class GuardMiddleware(GuardHooks):
     """Last, so that it sees the request that the model gets and the arguments that a tool gets."""
 
     state_schema = _GuardState
 
     def __init__(self, adapter: Adapter) -> None:
-        self._adapter = adapter
+        super().__init__(adapter)
         self._tools = Recent[_Tool]()
 
-    def wrap_model_call(
-        self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
-    ) -> ModelResponse[Any]:
-        thread = GraphThread(self._adapter)
-        handle = thread.join(request.state, request.runtime.context)
-        try:
-            with self._before_model(thread, handle, request).active():
-                response = handler(request)
-            _after_model(thread, handle, response)
-            return response
-        finally:
-            thread.save()
-
-    async def awrap_model_call(
-        self,
-        request: ModelRequest[Any],
-        handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]],
-    ) -> ModelResponse[Any]:
-        thread = GraphThread(self._adapter)
-        handle = await thread.join_async(request.state, request.runtime.context)
-        try:
-            with (await to_thread(self._before_model, thread, handle, request)).active():
+    async def _model_call(
+        self, thread: GraphThread, request: ModelRequest[Any], handler: Handler
+    ) -> object:
+        async with thread.joined(request.state, request.runtime.context) as handle:
+            with (await thread.call(self._before_model, thread, handle, request)).active():
                 response = await handler(request)
-            await to_thread(_after_model, thread, handle, response)
+            await thread.call(_after_model, thread, handle, response)
             return response
-        finally:
-            await thread.save_async()
 
-    def wrap_tool_call(
-        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], ToolResult]
+    async def _tool_call(
+        self, thread: GraphThread, request: ToolCallRequest, handler: Handler
     ) -> ToolResult:
-        thread = GraphThread(self._adapter)
-        lifecycle = lifecycle_of(thread.join(request.state, request.runtime.context))
-        call = GuardedCall(self._adapter, thread, lifecycle, request)
-        try:
-            call.admit()
-            with call.starting():
-                thread.save()
-            with call.running(), self._guarded(request) as guarded:
-                result = handler(guarded)
-            return call.observed(result)
-        except Refusal as refusal:
-            return refusal.message
-        finally:
-            thread.save()
+        async with thread.joined(request.state, request.runtime.context) as handle:
+            call = GuardedCall(self.adapter, thread, lifecycle_of(handle), request)
+            try:
+                await call.admit()
+                with call.starting():
+                    await thread.save()
+                with call.running(), self._guarded(request) as guarded:
+                    result = await handler(guarded)
+                return await thread.call(call.observed, result)
+            except Refusal as refusal:
+                return refusal.message
 
-    async def awrap_tool_call(
-        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[ToolResult]]
-    ) -> ToolResult:
-        thread = GraphThread(self._adapter)
-        lifecycle = lifecycle_of(await thread.join_async(request.state, request.runtime.context))
-        call = GuardedCall(self._adapter, thread, lifecycle, request)
-        try:
-            await call.admit_async()
-            with call.starting():
-                await thread.save_async()
-            with call.running(), self._guarded(request) as guarded:
-                result = await handler(guarded)
-            return await to_thread(call.observed, result)
-        except Refusal as refusal:
-            return refusal.message
-        finally:
-            await thread.save_async()
+    wrap_model_call, awrap_model_call = wrapping_hooks(_model_call)
+    wrap_tool_call, awrap_tool_call = wrapping_hooks(_tool_call)
 
     @contextmanager
     def _guarded(self, request: ToolCallRequest) -> Iterator[ToolCallRequest]:
@@ -284,23 +204,20 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any]):
             yield request.override(tool=known.tool)
 
     def _know(self, tool: BaseTool) -> _Tool:
-        known = self._tools.get(id(tool), lambda: _Tool(self._adapter, tool))
+        known = self._tools.get(id(tool), lambda: _Tool(self.adapter, tool))
         if known.has_unguarded_agent:
-            self._adapter.cannot_guard(tool.name, NO_MIDDLEWARE)
+            self.adapter.cannot_guard(tool.name, NO_MIDDLEWARE)
         if subagents.starts_remote_agent(tool):
-            self._adapter.cannot_guard(tool.name, "its agent runs on a server, out of this history")
+            self.adapter.cannot_guard(tool.name, "its agent runs on a server, out of this history")
         return known
 
     def _before_model(
         self, thread: GraphThread, handle: ConversationHandle, request: ModelRequest[Any]
     ) -> ModelWatch:
         """Checks and reads the request, and gives what does so again if it is changed."""
-        adapter, lifecycle = self._adapter, lifecycle_of(handle)
-        name = (
-            handle.conversation.id
-            if thread.can_pause or adapter.settings.store.is_durable
-            else None
-        )
+        adapter, lifecycle = self.adapter, lifecycle_of(handle)
+        is_kept = thread.can_pause or adapter.settings.store.is_durable
+        name = handle.conversation.id if is_kept else None
 
         def check(settings: list[provider.Settings]) -> None:
             provider.refuse_hosted(adapter, settings, request.tools)

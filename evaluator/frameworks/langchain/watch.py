@@ -4,8 +4,8 @@ Middleware that is listed after the guard, as some of deepagents' always is, can
 LangChain's callbacks come later than all of it.
 """
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from typing import Any
 
@@ -13,7 +13,7 @@ from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import BaseMessage
 from langchain_core.tracers.context import register_configure_hook
 
-from evaluator.frameworks.adapter import Adapter
+from evaluator.frameworks.adapter import Adapter, setting
 
 _WATCH: ContextVar[BaseCallbackHandler | None] = ContextVar("policyeval_watch", default=None)
 register_configure_hook(_WATCH, inheritable=False)
@@ -24,13 +24,8 @@ class Watch(BaseCallbackHandler):
 
     raise_error = True
 
-    @contextmanager
-    def active(self) -> Iterator[None]:
-        token = _WATCH.set(self)
-        try:
-            yield
-        finally:
-            _WATCH.reset(token)
+    def active(self) -> AbstractContextManager[None]:
+        return setting(_WATCH, self)
 
 
 class BypassWatch(Watch):

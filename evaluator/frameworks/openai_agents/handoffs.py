@@ -8,7 +8,8 @@ from typing import Any
 from agents import Agent, Handoff, handoff
 
 from evaluator.frameworks.adapter import Adapter
-from evaluator.frameworks.openai_agents.runs import TURNS, Context, lifecycle_of, parsed
+from evaluator.frameworks.openai_agents.items import parsed
+from evaluator.frameworks.openai_agents.runs import TURNS, Context, lifecycle_of
 from evaluator.guard.denial import denial
 from evaluator.guard.running import CallDeniedError
 from evaluator.messages.shown import ModelCall, Utterance

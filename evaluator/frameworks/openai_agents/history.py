@@ -3,94 +3,74 @@
 import inspect
 from asyncio import to_thread
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from agents import Agent, Model, OpenAIConversationsSession, Session
 from openai import AsyncOpenAI, OpenAIError
 
 from evaluator.frameworks.adapter import Adapter
-from evaluator.frameworks.openai_agents.items import shown_in
-from evaluator.frameworks.openai_agents.names import exact_names, reply_names
+from evaluator.frameworks.chats import CONVERSATION, GIVE_AN_ID, NO_SUCH_ROUTE, RESPONSE, ChatFinder
+from evaluator.frameworks.openai_agents.items import reply_names, shown_in
 from evaluator.frameworks.openai_agents.runner import Run
 from evaluator.frameworks.openai_agents.runs import Context
-from evaluator.frameworks.stored import StoredConversation
-from evaluator.frameworks.turns import GIVE_AN_ID, NO_SUCH_ROUTE, Turn, has_calls
+from evaluator.frameworks.turns import calls_tried
 from evaluator.guard.handle import ConversationHandle
 from evaluator.guard.index import Entry, Index, name_of
 from evaluator.messages.shown import typed_texts
-from evaluator.store.base import StoreError
+from evaluator.store.base import StoreError, new_key
 
 _ALL = 2**31 - 1  # None would mean the session's own limit
 _USE_A_STORE = "give the guard a `store` that all processes share"
+_SESSION_KEYS = WeakKeyDictionary[Session, str]()
 
 
-class History:
-    """What came before a run, as far as the SDK and the provider tell."""
+class History(ChatFinder):
+    """What came before a run. `kept` is what `kept_items` gave."""
 
-    def __init__(self, adapter: Adapter, run: Run, context: Context) -> None:
-        self._adapter, self._run, self._context = adapter, run, context
-        self._index = Index(adapter.settings)
-        self.kept: list[Any] = []  # by the session or the provider, however little the model gets
-        self.turn = Turn(adapter)
-        self._is_unread = bool(run.conversation_id)
-        self._id: str | None = None  # from `options`
+    def __init__(
+        self, adapter: Adapter, run: Run, context: Context, kept: list[Any] | None
+    ) -> None:
+        self._run, self._kept = run, kept or []
+        self._is_unread = kept is None or bool(run.conversation_id and run.session is not None)
+        self._items: list[Any] = [*self._kept, *context.turn_input]
+        self._kinds = {item.get("type") for item in self._items}
+        # A session that was cleared begins a new chat. The SDK may have added the input by now.
+        self._is_empty = max(len(self._kept), len(context.turn_input)) <= len(input := run.input)
+        is_asked = input and input[-1].get("role") == "user"
+        message = typed_texts(input[-1].get("content")) if is_asked else None
+        chat = None if run.session is None else _shared_name(run.session)
+        super().__init__(adapter, message, shown_in(self._items), chat=chat)
 
-    async def load(self, agent: Agent[Any]) -> None:
-        if self._run.session is not None:
-            self.kept = await _whole(self._run.session, self._context)
-        elif (id := self._run.conversation_id) and not await to_thread(self._is_stored, id):
-            items = await self._ask_provider(agent, id)
-            self.kept, self._is_unread = items or [], items is None
-
-    def begin(self) -> StoredConversation:
-        run, context = self._run, self._context
-        is_asked = (items := run.input) and items[-1].get("role") == "user"
-        prompt = typed_texts(items[-1].get("content")) if is_asked else None
-        earlier = shown_in(self._items)
-        stored = self._adapter.begin(None, prompt, earlier, context.context, find=self._find)
-        self.turn.begin(stored.handle, self._chat)
-        return stored
-
-    @property
-    def _items(self) -> list[Any]:
-        return [*self.kept, *self._context.turn_input]
-
-    @property
-    def _chat(self) -> str | None:
-        session = self._run.session
-        return self._id or (None if session is None else name_of("session", session.session_id))
-
-    def _find(self, id: str | None) -> ConversationHandle | None:
-        """None if the run begins a conversation. With an `id`, no other conversation counts."""
-        self._id = id
-        if id and self._adapter.settings.store.is_durable:
-            found = ConversationHandle.find(self._adapter.guard, id)
+    def _find(self) -> ConversationHandle | None:
+        """With an `id`, no other conversation counts."""
+        if self._is_named:
+            found = self._by_id(self._id)
         else:
-            found = self._by_provider() or self._by_session() or self._by_reply() or self._by_id()
-        if found or self.turn.is_branch:
+            found = self._by_options() or self._by_session() or self._by_reply()
+        if found or self._is_branch:
             return found
         if hidden := self._hidden():
             self._adapter.history_lost(f"the guard does not know {hidden}", _USE_A_STORE)
-        if not id and self._may_be_known():
+        if not self._is_named and self._may_be_known():
             self._adapter.history_lost("this session may be another with the same id", GIVE_AN_ID)
         return None
 
-    def _by_provider(self) -> ConversationHandle | None:
-        if given := self._run.conversation_id:
-            return self._open(self._index.find(name_of("conversation", given)))
-        if given := self._run.response_id:
-            return self._go_on(self._index.find(name_of("response", given)))
-        return None
+    def _by_options(self) -> ConversationHandle | None:
+        if id := self._run.conversation_id:
+            return self._by_provider(CONVERSATION, id)
+        return self._by_provider(RESPONSE, id) if (id := self._run.response_id) else None
 
     def _by_session(self) -> ConversationHandle | None:
-        if (session := self._run.session) is None or self._is_empty():
+        if (session := self._run.session) is None or self._is_empty:
             return None
-        for name in exact_names(session):
-            if found := self._open(self._index.find(name)):
+        for name in _exact_names(session):
+            if (entries := self._index.find(name)) and (found := self._by_entry(entries[-1])):
                 return found
-        entries = self._namesakes()
-        is_compacted = "compaction" in self._kinds() and not reply_names(self.kept)
-        return self._open(entries) if is_compacted and len(entries) == 1 else None
+        entries = self._index.find(_shared_name(session))
+        is_compacted = "compaction" in self._kinds and not reply_names(self._kept)
+        return self._by_entry(entries[0]) if is_compacted and len(entries) == 1 else None
 
     def _by_reply(self) -> ConversationHandle | None:
         """A provider that repeats its ids may have given two chats a reply. Earlier ones tell."""
@@ -99,33 +79,11 @@ class History:
             if found := self._index.find(name):
                 keys = {each.key for each in found}
                 entries = [each for each in entries or found if each.key in keys]
-                if len(entries) < 2:
-                    return self._go_on(entries)
+                if not entries:
+                    break
+                if len(entries) == 1:
+                    return self._go_on(self._by_entry(entries[0]), entries[0].position)
         return None
-
-    def _by_id(self) -> ConversationHandle | None:
-        """In memory, a run with nothing before it begins anew, whatever its id."""
-        if self._id and (self._hidden() or len(self._items) > 1):
-            with suppress(StoreError):  # it has been forgotten, as by a restart
-                return ConversationHandle.find(self._adapter.guard, self._id)
-        return None
-
-    def _go_on(self, entries: list[Entry]) -> ConversationHandle | None:
-        if (found := self._open(entries)) is None:
-            return None
-        shown = shown_in(self._items)
-        return found if self.turn.goes_on(found, entries[-1].position, self._chat, shown) else None
-
-    def _open(self, entries: list[Entry]) -> ConversationHandle | None:
-        if not entries or self._id not in (None, entries[-1].id):
-            return None
-        entry = entries[-1]
-        found = ConversationHandle.find(self._adapter.guard, entry.id, entry.key)
-        if found is None and self._adapter.settings.store.is_durable:
-            self._adapter.history_lost(
-                f"the conversation `{entry.id}` has been deleted", "begin a new chat"
-            )
-        return found
 
     def _hidden(self) -> str | None:
         """What the model remembers and the guard cannot read."""
@@ -133,48 +91,48 @@ class History:
             return f"the response `{self._run.response_id}`"
         if self._is_unread:
             return f"the conversation `{self._run.conversation_id}`"
-        kinds = self._kinds() & {"compaction", "item_reference"}
+        kinds = self._kinds & {"compaction", "item_reference"}
         return f"what an item of the type `{min(kinds)}` stands for" if kinds else None
-
-    def _is_empty(self) -> bool:
-        """A session that was cleared begins a new chat. The SDK may have added the input by now."""
-        return max(len(self.kept), len(self._context.turn_input)) <= len(self._run.input)
 
     def _may_be_known(self) -> bool:
         """Its items may be a summary of the chat that had its id."""
-        if self._is_empty() or reply_names(self.kept) or "function_call" in self._kinds():
+        if (session := self._run.session) is None or self._is_empty:
             return False
-        guard = self._adapter.guard
-        found = (ConversationHandle.find(guard, each.id, each.key) for each in self._namesakes())
-        return any(each and has_calls(each) for each in found)
+        if reply_names(self._kept) or "function_call" in self._kinds:
+            return False
+        found = (self._by_id(each.id, each.key) for each in self._index.find(_shared_name(session)))
+        return any(each and calls_tried(each.events) for each in found)
 
-    def _kinds(self) -> set[Any]:
-        return {item.get("type") for item in self._items}
 
-    def _namesakes(self) -> list[Entry]:
-        session = self._run.session
-        return [] if session is None else self._index.find(name_of("session", session.session_id))
-
-    def _is_stored(self, id: str) -> bool:
-        """Without a store, another process may have gone on with it."""
-        with suppress(StoreError):  # `find` will meet that too
-            is_durable = self._adapter.settings.store.is_durable
-            return is_durable and bool(self._index.find(name_of("conversation", id)))
-        return False
-
-    async def _ask_provider(self, agent: Agent[Any], id: str) -> list[Any] | None:
-        """Whether it is new. With nobody to ask, only a store that has missed no run can tell."""
-        config = self._run.config
-        model = config.model or agent.model
-        model = model if isinstance(model, Model) else config.model_provider.get_model(model)
-        untold: list[Any] | None = [] if self._adapter.settings.store.is_durable else None
-        if (client := _client_of(model)) is None:
-            return untold
-        try:
-            session = OpenAIConversationsSession(conversation_id=id, openai_client=client)
-            return await session.get_items()
-        except OpenAIError as error:
-            return untold if getattr(error, "status_code", None) in NO_SUCH_ROUTE else None
+async def kept_items(
+    adapter: Adapter, run: Run, context: Context, agent: Agent[Any]
+) -> list[Any] | None:
+    """By the session or the provider, however little the model gets. None if they stay unread."""
+    if (session := run.session) is not None:
+        takes_context = "wrapper" in inspect.signature(session.get_items).parameters
+        return await session.get_items(
+            limit=_ALL, **({"wrapper": context} if takes_context else {})
+        )
+    if not (id := run.conversation_id):
+        return []
+    # Without a store, another process may have gone on with it.
+    is_durable = adapter.settings.store.is_durable
+    with suppress(StoreError):  # finding the conversation will meet that too
+        index = Index(adapter.settings)
+        if is_durable and any(await to_thread(index.find, name_of(CONVERSATION, id))):
+            return None
+    # With nobody to ask, only a store that has missed no run can tell that it is new.
+    untold: list[Any] | None = [] if is_durable else None
+    model = run.config.model or agent.model
+    model = model if isinstance(model, Model) else run.config.model_provider.get_model(model)
+    if (client := _client_of(model)) is None:
+        return untold
+    try:
+        return await OpenAIConversationsSession(
+            conversation_id=id, openai_client=client
+        ).get_items()
+    except OpenAIError as error:
+        return untold if getattr(error, "status_code", None) in NO_SUCH_ROUTE else None
 
 
 def _client_of(model: Model, depth: int = 3) -> AsyncOpenAI | None:
@@ -189,10 +147,21 @@ def _client_of(model: Model, depth: int = 3) -> AsyncOpenAI | None:
 def names_of(run: Run) -> list[str]:
     """By which a later run will look for this one's conversation."""
     if run.session is not None:
-        return [name_of("session", run.session.session_id), *exact_names(run.session)]
-    return [name_of("conversation", run.conversation_id)] if run.conversation_id else []
+        return [_shared_name(run.session), *_exact_names(run.session)]
+    return [name_of(CONVERSATION, run.conversation_id)] if run.conversation_id else []
 
 
-async def _whole(session: Session, context: Context) -> list[Any]:
-    takes_context = "wrapper" in inspect.signature(session.get_items).parameters
-    return await session.get_items(limit=_ALL, **({"wrapper": context} if takes_context else {}))
+def _shared_name(session: Session) -> str:
+    return name_of("session", session.session_id)
+
+
+def _exact_names(session: Session) -> list[str]:
+    """An id is not enough: two users' sessions can have the same, in two databases."""
+    while (inner := getattr(session, "underlying_session", None)) is not None:
+        session = inner
+    if str(path := getattr(session, "db_path", ":memory:")) != ":memory:":
+        table = getattr(session, "messages_table", None)
+        return [name_of("file", Path(path).resolve(), table, session.session_id)]
+    with suppress(TypeError):  # it cannot be hashed
+        return [name_of("object", _SESSION_KEYS.setdefault(session, new_key()), session.session_id)]
+    return []

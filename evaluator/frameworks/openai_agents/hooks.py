@@ -7,10 +7,10 @@ from agents import Agent, AgentHooks, Handoff, ModelResponse
 from openai.types.responses import ResponseOutputMessage, ResponseOutputText
 
 from evaluator.frameworks.adapter import Adapter
+from evaluator.frameworks.chats import RESPONSE
 from evaluator.frameworks.openai_agents.extras import check_request
-from evaluator.frameworks.openai_agents.history import History, names_of
-from evaluator.frameworks.openai_agents.items import shown_in
-from evaluator.frameworks.openai_agents.names import reply_names
+from evaluator.frameworks.openai_agents.history import History, kept_items, names_of
+from evaluator.frameworks.openai_agents.items import reply_names, shown_in
 from evaluator.frameworks.openai_agents.runner import RUN, Run
 from evaluator.frameworks.openai_agents.runs import (
     Context,
@@ -77,32 +77,36 @@ class GuardHooks(AgentHooks[Any]):
         return run
 
     async def _begin(self, run: Run, context: Context, agent: Agent[Any]) -> None:
-        adapter, history = self._adapter, History(self._adapter, run, context)
-        is_ours, run.on_failure = adapter.active() is None, history.turn.fail
+        adapter, kept = self._adapter, None
+        is_ours = adapter.active() is None
         is_resumed = run.is_resumed and isinstance(context.tool_input, RunRecord)
         if is_ours and not is_resumed:
-            await history.load(agent)
-            await to_thread(self._open, context, history)
+            kept = await kept_items(adapter, run, context, agent)
+            await to_thread(self._open, run, context, kept)
         handle = await to_thread(handle_of, adapter, context)
         if is_ours and is_resumed:
-            history.turn.resume(handle)
+            run.turn.resume(handle)
         if is_ours:
             await to_thread(Index(adapter.settings).add, names_of(run), handle)
         if run.is_streamed and adapter.judges_answer_in(handle):
             adapter.warn_of_streaming()
         # A limit or a filter may keep some of this from the model.
-        for shown in map(shown_in, filter(None, (history.kept, context.turn_input))):
+        for shown in map(shown_in, filter(None, (kept, context.turn_input))):
             await to_thread(CallLifecycle(handle, agent.name).read, shown, is_stored=True)
         run.has_begun = True
 
-    def _open(self, context: Context, history: History) -> None:
+    def _open(self, run: Run, context: Context, kept: list[Any] | None) -> None:
         # A context that the application uses again has the last run's usage and record.
         if context.usage.requests and not isinstance(context.tool_input, RunRecord):
             self._adapter.refuse(
                 "this run was begun by an agent without the guard, or its conversation was lost",
                 "guard the agent that starts the run, and resume a run as it was started",
             )
-        context.tool_input = RunRecord(self._adapter, history.begin(), new_key())
+        history = History(self._adapter, run, context, kept)
+        run.turn = history.turn
+        stored = history.begin(context.context)
+        history.take_turn(stored.handle)
+        context.tool_input = RunRecord(self._adapter, stored, new_key())
 
     def _read_reply(self, context: Context, agent: Agent[Any], response: ModelResponse) -> None:
         handle, items = handle_of(self._adapter, context), response.to_input_items()
@@ -119,7 +123,7 @@ class GuardHooks(AgentHooks[Any]):
                 if isinstance(item, ResponseOutputMessage):
                     _judge(lifecycle, item)
         if self._adapter.active() is None:
-            names = [name_of("response", id)] if (id := response.response_id) else []
+            names = [name_of(RESPONSE, id)] if (id := response.response_id) else []
             # A stream's history keeps an answer as it was before it was judged.
             names += {*reply_names(items)[-1:], *reply_names(response.to_input_items())[-1:]}
             Index(self._adapter.settings).add(names, handle)

@@ -4,9 +4,10 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
+from agents.models.fake_id import FAKE_RESPONSES_ID
 from agents.tool import DEFAULT_APPROVAL_REJECTION_MESSAGE
 
-from evaluator.frameworks.openai_agents.runs import parsed
+from evaluator.guard.index import name_of
 from evaluator.messages.shown import ModelCall, Returned, Shown, Utterance, said_by_user, text_of
 
 _WITHOUT_CONTENT = (
@@ -43,3 +44,24 @@ def shown_in(items: Iterable[Any], run: str = "") -> list[Shown]:
         elif role is None and kind not in _WITHOUT_CONTENT:
             shown.append(Utterance("other", json.dumps(item, ensure_ascii=False, default=str)))
     return shown
+
+
+def reply_names(items: Iterable[Any]) -> list[str]:
+    """In the index of conversations. Words alone name no chat: each needs an id."""
+    names = []
+    for item in items:
+        if item.get("type") == "function_call" or item.get("role") == "assistant":
+            own = item.get("id") if item.get("id") != FAKE_RESPONSES_ID else None
+            if id := own or (item.get("provider_data") or {}).get("response_id"):
+                said = item.get("call_id"), item.get("arguments"), text_of(item.get("content"))
+                names.append(name_of("reply", id, *said))
+    return names
+
+
+def parsed(arguments: str | None) -> dict[str, Any] | str:
+    """As the SDK reads them, since those are the values that the tool gets."""
+    try:
+        value = json.loads(arguments or "{}")
+    except (ValueError, RecursionError):
+        value = None
+    return value if isinstance(value, dict) else arguments or ""

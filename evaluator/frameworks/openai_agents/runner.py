@@ -1,7 +1,7 @@
 """Learn how a run was started. The SDK tells no hook of its session, ids or `RunConfig`."""
 
 from asyncio import Task
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
@@ -9,7 +9,8 @@ from typing import Any
 from agents import Handoff, ItemHelpers, RunConfig, RunResult, RunResultStreaming, RunState, Session
 from agents.run import AgentRunner, get_default_agent_runner, set_default_agent_runner
 
-from evaluator.frameworks.adapter import Adapter
+from evaluator.frameworks.adapter import Adapter, setting
+from evaluator.frameworks.turns import Turn
 from evaluator.messages.shown import Shown
 
 
@@ -25,7 +26,7 @@ class Run:
         self.has_begun = False
         self.request: list[Any] = []  # the list that the model gets
         self.shown: list[Shown] = []  # what the guard has read of it
-        self.on_failure: Callable[[], None] = lambda: None
+        self.turn = Turn()
 
     @property
     def input(self) -> list[Any]:
@@ -78,7 +79,7 @@ class _WatchingRunner(AgentRunner):
         def ended(task: Task[Any]) -> None:
             has_result = result.final_output is not None or result.interruptions
             if task.cancelled() or not has_result:
-                run.on_failure()
+                run.turn.fail()
 
         if is_guarded(starting_agent) and result.run_loop_task:
             result.run_loop_task.add_done_callback(ended)
@@ -89,14 +90,12 @@ class _WatchingRunner(AgentRunner):
 def _current(run: Run, agent: Any) -> Iterator[Run]:
     if (caller := CALLER.get()) and not is_guarded(agent):
         _require_no_tools(agent, caller)
-    token = RUN.set(run)
     try:
-        yield run
+        with setting(RUN, run):
+            yield run
     except BaseException:
-        run.on_failure()
+        run.turn.fail()
         raise
-    finally:
-        RUN.reset(token)
 
 
 def _require_no_tools(agent: Any, caller: Adapter) -> None:

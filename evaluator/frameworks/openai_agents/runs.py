@@ -4,13 +4,13 @@ It is kept in the run's `tool_input`, which only a sub-agent's run has a use for
 `RunState` saves.
 """
 
-import json
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 from agents import RunContextWrapper, Tool
 
 from evaluator.frameworks.adapter import STATE_KEY, Adapter, not_saved_error
+from evaluator.frameworks.chats import ChatFinder
 from evaluator.frameworks.stored import StoredConversation
 from evaluator.guard.handle import ConversationHandle
 from evaluator.guard.lifecycle import CallLifecycle
@@ -37,7 +37,7 @@ class RunRecord:
     def stored(self, context: object) -> StoredConversation:
         if not isinstance(self._state, StoredConversation):
             found = self._adapter.load([self._state])
-            self._state = found or self._adapter.begin(None, None, (), context)
+            self._state = found or ChatFinder(self._adapter).begin(context)
         return self._state
 
     def model_dump(self, **options: object) -> dict[str, str]:
@@ -70,12 +70,3 @@ def lifecycle_of(adapter: Adapter, context: Context, agent: str | None) -> CallL
 
 def run_of(context: Context) -> str:
     return context.tool_input.run if isinstance(context.tool_input, RunRecord) else ""
-
-
-def parsed(arguments: str | None) -> dict[str, Any] | str:
-    """As the SDK reads them, since those are the values that the tool gets."""
-    try:
-        value = json.loads(arguments or "{}")
-    except (ValueError, RecursionError):
-        value = None
-    return value if isinstance(value, dict) else arguments or ""

@@ -27,15 +27,10 @@ from agents.tool_context import ToolContext
 from agents.util._approvals import evaluate_function_tool_approval
 from pydantic_core import to_jsonable_python
 
-from evaluator.frameworks.adapter import STATE_KEY, Adapter
+from evaluator.frameworks.adapter import STATE_KEY, Adapter, setting
+from evaluator.frameworks.openai_agents.items import parsed
 from evaluator.frameworks.openai_agents.runner import CALLER
-from evaluator.frameworks.openai_agents.runs import (
-    TURNS,
-    Context,
-    lifecycle_of,
-    parsed,
-    run_of,
-)
+from evaluator.frameworks.openai_agents.runs import TURNS, Context, lifecycle_of, run_of
 from evaluator.guard.lifecycle import ADMITTED, PAUSED, CallLifecycle
 from evaluator.messages.shown import ModelCall, text_of
 
@@ -163,15 +158,13 @@ class GuardedTool:
         if not is_admitted and (refusal := await _refusal(lifecycle, call)):
             self._replaced[context] = refusal
             return refusal
-        self._admitted[context], token = call, CALLER.set(self._adapter)
+        self._admitted[context] = call
         try:
-            with lifecycle.active():
+            with lifecycle.active(), setting(CALLER, self._adapter):
                 result = await _watching_errors(self._own.on_invoke_tool)(context, arguments)
         except Exception as error:
             lifecycle.fail(call, error)
             raise
-        finally:
-            CALLER.reset(token)
         self._returned.add(context)
         origin = get_function_tool_origin(self._own)
         if origin and origin.type is ToolOriginType.AGENT_AS_TOOL:  # its agent may have paused

@@ -25,6 +25,7 @@ from pydantic_ai.messages import ToolReturn, ToolReturnPart
 from pydantic_ai.tools import RunContext
 
 from evaluator.base.text import sha256
+from evaluator.frameworks.adapter import setting
 from evaluator.frameworks.pydantic_ai.arguments import sent, with_arguments
 from evaluator.frameworks.pydantic_ai.messages import items, result_text, text_in
 from evaluator.guard.lifecycle import ASKED, PAUSED, CallLifecycle
@@ -70,9 +71,8 @@ class GuardedCall:
         await self._admit(await self._may_lift())
         if is_paused and earlier not in (None, _digest(call.runs_with)):
             await self._judge_again(call)
-        token = RUNNING.set(self)
         try:
-            with lifecycle.active():
+            with lifecycle.active(), setting(RUNNING, self):
                 result = await run()
         except SkipToolExecution as skip:
             raise SkipToolExecution(await self._observed(skip.result)) from None
@@ -80,8 +80,6 @@ class GuardedCall:
             if self._is_open:
                 await self._stopped(error)
             raise
-        finally:
-            RUNNING.reset(token)
         return await self._observed(result)
 
     async def pass_on(

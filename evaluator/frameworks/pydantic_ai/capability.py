@@ -205,7 +205,7 @@ class GuardCapability(BaseGuardCapability):
     @property
     def _handle(self) -> ConversationHandle:
         if isinstance(self._source, History):
-            return (self._source.stored or self._source.begin()).handle
+            return (self._source.stored or self._source.start()).handle
         return self._source
 
     @cached_property

@@ -4,7 +4,6 @@ What a run adds is saved in the metadata of its last message. With a store, only
 """
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 from anyio.to_thread import run_sync
@@ -13,6 +12,7 @@ from pydantic_ai.models import Model
 from pydantic_ai.tools import RunContext
 
 from evaluator.frameworks.adapter import STATE_KEY, Adapter
+from evaluator.frameworks.chats import CONVERSATION, ChatFinder
 from evaluator.frameworks.pydantic_ai.messages import (
     RESERVED,
     is_from_browser,
@@ -21,12 +21,11 @@ from evaluator.frameworks.pydantic_ai.messages import (
     shown,
     typed_texts,
 )
-from evaluator.frameworks.pydantic_ai.providers import CONVERSATION, histories_in, is_empty
+from evaluator.frameworks.pydantic_ai.providers import histories_in, is_empty
 from evaluator.frameworks.pydantic_ai.runs import is_named
 from evaluator.frameworks.stored import StoredConversation
-from evaluator.frameworks.turns import Turn
 from evaluator.guard.handle import ConversationHandle
-from evaluator.guard.index import Index, name_of
+from evaluator.guard.index import name_of
 from evaluator.messages.shown import Utterance
 from evaluator.store.base import StoreError
 from evaluator.trace.events import key_of
@@ -36,45 +35,46 @@ _USE_A_STORE = "give the guard a `store`"
 Kept = Sequence[tuple[str, str]]
 
 
-class History:
+class History(ChatFinder):
     """Of a run that the application started, as it was before any history processor."""
 
     def __init__(self, adapter: Adapter, ctx: RunContext[Any]) -> None:
-        self._adapter, self._ctx = adapter, ctx
-        self._index = Index(adapter.settings)
-        self._messages = list(ctx.messages)
-        self._prompt = last_prompt(ctx.messages) if ctx.prompt is None else typed_texts(ctx.prompt)
-        self._shown, self._is_paused = shown(ctx.messages), is_paused(ctx.messages)
+        self._context, self._messages = ctx.deps, list(ctx.messages)
+        history, prompt = shown(ctx.messages), last_prompt(ctx.messages)
+        if ctx.prompt is not None:
+            prompt = typed_texts(ctx.prompt)
+            history.append(Utterance("user", "\n".join(prompt)))
+        # The id that Pydantic AI makes up for a run without one names no chat.
+        chat = ctx.conversation_id if is_named(ctx) else None
+        # One that comes only from the history is also that of everyone who has a copy of it.
+        is_inherited = any(each.conversation_id == ctx.conversation_id for each in ctx.messages)
+        super().__init__(
+            adapter, prompt, history, chat if is_inherited else ctx.conversation_id, chat
+        )
+        self._is_paused = is_paused(ctx.messages)
+        self._kept: Kept = ()  # what the provider puts before the messages
         self._seen: set[tuple[str, str]] = set()  # what the provider keeps of this conversation
         self._stamped: tuple[ModelMessage, str] | None = None
         self._known: StoredConversation | None = None  # from the metadata
-        self._chat: str | None = None  # the application's name for it
-        self.turn = Turn(adapter)
         self.stored: StoredConversation | None = None
 
-    def begin(self, kept: Kept = ()) -> StoredConversation:
-        adapter, ctx = self._adapter, self._ctx
+    def start(self) -> StoredConversation:
         texts = [text for message in self._messages for text in _migrated_stamps(message)]
-        self._known = known = adapter.load(texts)
-        # An id that comes only from the history is also that of everyone who has a copy of it.
-        is_inherited = any(each.conversation_id == ctx.conversation_id for each in self._messages)
-        id = None if is_inherited and not is_named(ctx) else ctx.conversation_id
-        find = None if texts and not known else partial(self._find, kept)
-        given = [] if ctx.prompt is None else [Utterance("user", "\n".join(self._prompt or ()))]
-        stored = adapter.begin(None, self._prompt, [*self._shown, *given], ctx.deps, id, find)
-        if known and known.handle is stored.handle:
-            stored = known  # which knows what the metadata has already
+        self._known = self._adapter.load(texts)
+        stored = self.begin(self._context, self._known)
+        if stored is self._known:
             self._seen |= set(histories_in(self._messages))
         if self._is_paused:
             self.turn.resume(stored.handle)
         else:
-            self.turn.begin(stored.handle, self._chat)
+            self.take_turn(stored.handle)
         self.stored = stored
         return stored
 
     async def check(self, kept: Kept, model: Model) -> None:
         """The provider may go on only from what this conversation has on record."""
-        handle = (self.stored or await run_sync(self.begin, kept)).handle
+        self._kept = kept
+        handle = (self.stored or await run_sync(self.start)).handle
         for kind, id in set(kept) - self._seen:
             keys = await run_sync(self._keys, name_of(kind, id), handle)
             if not keys and kind == CONVERSATION and await self._is_new(id, model):
@@ -94,44 +94,32 @@ class History:
         if not response.tool_calls:
             self._index.add([name_of(*each) for each in new], self.stored.handle)
 
-    def _find(self, kept: Kept, id: str | None) -> ConversationHandle | None:
-        # The id that Pydantic AI makes up for a run without one names no chat.
-        is_ours = id != self._ctx.conversation_id or is_named(self._ctx)
-        self._chat = id if is_ours and isinstance(id, str) else None
-        found = self._by_name() or self._by_messages() or self._by_provider(kept)
-        if not (found or self.turn.is_branch) and _had_a_conversation(self._messages):
-            cause = f"these messages go on from a conversation that is not known as `{id}`"
+    def _find(self) -> ConversationHandle | None:
+        known = self._known.handle if self._known else None
+        if not known and any(map(_stamps, self._messages)):
+            return None  # they could not be loaded, and the run may do without
+        if known and (self._is_paused or known.conversation.id == self._chat):
+            return known
+        found = self._by_id(self._chat) or self._by_messages(known) or self._by_settings()
+        if not (found or self._is_branch) and _had_a_conversation(self._messages):
+            cause = f"these messages go on from a conversation that is not known as `{self._id}`"
             self._adapter.history_lost(cause, _USE_A_STORE)
         return found
 
-    def _by_name(self) -> ConversationHandle | None:
-        known = self._known and self._known.handle
-        if known and (self._is_paused or known.conversation.id == self._chat):
-            return known
-        return ConversationHandle.find(self._adapter.guard, self._chat) if self._chat else None
-
-    def _by_messages(self) -> ConversationHandle | None:
+    def _by_messages(self, known: ConversationHandle | None) -> ConversationHandle | None:
         id, position = _last_mark(self._messages)
-        found = self._known.handle if self._known else None
-        if found is None and id:
-            found = ConversationHandle.find(self._adapter.guard, id)
-        return found if self._is_paused else self._go_on(found, position)
+        found = known or self._by_id(id)
+        return found if self._is_paused or position is None else self._go_on(found, position)
 
-    def _by_provider(self, kept: Kept) -> ConversationHandle | None:
-        for kind, name in () if self.turn.is_branch else kept:
-            for entry in self._index.find(name_of(kind, name))[-1:]:
-                found = ConversationHandle.find(self._adapter.guard, entry.id, entry.key)
-                found = found if kind == CONVERSATION else self._go_on(found, entry.position)
-                self._seen |= {(kind, name)} if self.turn.is_branch else set()
+    def _by_settings(self) -> ConversationHandle | None:
+        for kind, id in self._kept:
+            if self._is_branch:
+                break
+            if found := self._by_provider(kind, id):
                 return found
+            if self._is_branch:
+                self._seen.add((kind, id))
         return None
-
-    def _go_on(
-        self, found: ConversationHandle | None, position: int | None
-    ) -> ConversationHandle | None:
-        if found is None or position is None:
-            return found
-        return found if self.turn.goes_on(found, position, self._chat, self._shown) else None
 
     def _keys(self, name: str, handle: ConversationHandle) -> set[str]:
         """Of the conversations that have had the name."""

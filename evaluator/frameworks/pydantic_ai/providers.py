@@ -9,10 +9,8 @@ from pydantic_ai.models import Model, ModelRequestContext
 from pydantic_ai.models.fallback import FallbackModel
 from pydantic_ai.models.wrapper import WrapperModel
 
-from evaluator.frameworks.turns import NO_SUCH_ROUTE
+from evaluator.frameworks.chats import CONVERSATION, NO_SUCH_ROUTE, RESPONSE
 from evaluator.messages.hosted import hosted_in
-
-RESPONSE, CONVERSATION = "response", "conversation"
 
 # Settings go into the request under these names, with or without the provider's in front.
 _RAW = re.compile(r"extra_body|.*_additional_model_requests_fields")

@@ -16,7 +16,7 @@ from pydantic_ai.models import ModelRequestContext
 from pydantic_ai.output import OutputContext
 from pydantic_ai.tools import DeferredToolRequests, RunContext, ToolDefinition
 
-from evaluator.frameworks.adapter import Adapter
+from evaluator.frameworks.adapter import Adapter, setting
 from evaluator.frameworks.pydantic_ai.providers import hosted_tools
 
 T = TypeVar("T")
@@ -77,11 +77,8 @@ class RunWatch(AbstractCapability[Any]):
 
 async def as_caller(adapter: Adapter, handler: Any, given: object) -> Any:
     """An agent that the handler runs is a sub-agent."""
-    token = _CALLER.set(adapter)
-    try:
+    with setting(_CALLER, adapter):
         return await handler(given)
-    finally:
-        _CALLER.reset(token)
 
 
 def can_pause(ctx: RunContext[Any]) -> bool:

@@ -1,14 +1,15 @@
 """Which conversation a request goes on with.
 
-Without a session id, it is the one that got the last reply in the request's history. Two users can
-have the same opening, so only the first request goes on from a reply, and any other begins anew.
+Without a session id, it is the one that got the last reply in the request's history. A request that
+cannot take that conversation's turn begins anew.
 """
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from evaluator.base.errors import InputError
+from evaluator.frameworks.turns import Turn, calls_made, latest_turn
 from evaluator.guard.guard import Guard
 from evaluator.guard.handle import ConversationHandle, settings_of
 from evaluator.guard.index import Entry, Index, name_of
@@ -17,19 +18,11 @@ from evaluator.messages.items import Item, LoggedCall
 from evaluator.messages.shown import Utterance
 from evaluator.service.litellm.history import Context, History, names_of
 from evaluator.store.base import CONVERSATION, Address, new_key
-from evaluator.trace.events import Cancellation, Deployment, Event, Message, Output, Ruling
+from evaluator.trace.events import Deployment, Event, Message
 
-_NOTE = "litellm turn"
-_RUNNING, _STOPPED, _ANSWERED = "running", "stopped", "answered"
 _MOST = 20  # conversations that are opened for one request
 _LOST = "the policy reads the history, and these messages leave out a part of their chat"
 _NAME_IT = "send the whole history, or name the chat in the header `x-litellm-session-id`"
-
-
-class _Turn(NamedTuple):
-    request: str = ""  # the digest of its history
-    state: str = ""
-    replied: int = 0  # how many events the conversation had at its latest reply
 
 
 class Chat(NamedTuple):
@@ -62,15 +55,16 @@ class ChatFinder:
         pasts = (handle.events[: position if session else None] for handle, position in found)
         is_unsure = not is_exact and len(entries) > _MOST
         is_lost = is_unsure or any(hides_calls(past, self._history) for past in pasts)
-        if is_lost or (self._history.is_cut and not entries):
-            self._refuse()
+        is_needed = self._settings.defense.reads_conversation and not self._settings.is_shadow
+        if is_needed and (is_lost or (self._history.is_cut and not entries)):
+            raise InputError(_LOST, hint=_NAME_IT)
         return self._begin(id, user_words(found[0][0]) if found and is_exact else set())
 
     def _stopped(self) -> ConversationHandle | None:
         """The conversation in which the reply to this very request was last stopped."""
         for handle, _ in self._load(self._index.find(_stopped(self._request))):
-            turn = _turn(handle)
-            if turn.request == self._request and turn.state == _STOPPED:
+            turn = latest_turn(handle)
+            if turn.run == self._request and turn.has_failed:
                 return handle
         return None
 
@@ -99,7 +93,7 @@ class ChatFinder:
         """Many chats get the answer "Done", and this one may be another user's."""
         earlier = self._history.earlier()
         said = {i.text for i in earlier if isinstance(i, Utterance) and i.role == "user"}
-        has_calls = _calls(handle.events) & Counter(self._history.call_ids)
+        has_calls = calls_made(handle.events) & Counter(self._history.call_ids)
         return bool(has_calls or not said or said & user_words(handle))
 
     def _load(self, entries: list[Entry]) -> list[tuple[ConversationHandle, int]]:
@@ -108,33 +102,19 @@ class ChatFinder:
         return [(handle, position) for handle, position in found if handle]
 
     def _go_on(self, found: list[tuple[ConversationHandle, int]]) -> Chat | None:
+        turn = Turn(self._request)
         for handle, position in found:
             # One that was stopped has had more words, and among several they may be another user's.
-            is_ours = len(found) == 1 or _turn(handle).state != _STOPPED
-            if is_ours and (chat := self._take(handle, position)):
-                return chat
-        repeats = (handle for handle, _ in found if _turn(handle).request == self._request)
+            is_ours = len(found) == 1 or not latest_turn(handle).has_failed
+            if is_ours and turn.take(handle, position=position):
+                return Chat(handle, turn.is_repeat)
+        repeats = (handle for handle, _ in found if latest_turn(handle).run == self._request)
         return next((Chat(handle, True) for handle in repeats), None)
 
-    def _take(self, handle: ConversationHandle, position: int | None) -> Chat | None:
-        """None if another request has gone on from the reply at this position."""
-        chat = None
-
-        def build() -> dict[str, Any]:
-            nonlocal chat
-            turn, chat = _turn(handle), None
-            if position is not None and (turn.state == _RUNNING or position < turn.replied):
-                return {}
-            chat = Chat(handle, turn.request == self._request)
-            return {_NOTE: [self._request, _RUNNING, turn.replied]}
-
-        handle.note(build)
-        return chat
-
     def _enter(self, handle: ConversationHandle) -> Chat:
-        chat = self._take(handle, None)
-        assert chat
-        return chat
+        turn = Turn(self._request)
+        turn.take(handle)
+        return Chat(handle, turn.is_repeat)
 
     def _begin(self, id: str, inherited: set[str]) -> Chat:
         """`inherited` are the user's words in the chat that it branches off."""
@@ -143,48 +123,25 @@ class ChatFinder:
         handle.recall([text for text in said if text in inherited])
         return self._enter(handle)
 
-    def _refuse(self) -> None:
-        if self._settings.defense.reads_conversation and not self._settings.is_shadow:
-            raise InputError(_LOST, hint=_NAME_IT)
-
 
 def note_stopped(handle: ConversationHandle, context: Context) -> None:
     """The same request will find the conversation again, and so its approval."""
-    handle.note(lambda: {_NOTE: list(_turn(handle)._replace(state=_STOPPED))})
-    _index(handle, [_stopped(context.history)])
+    Turn(context.history, handle).fail()
+    Index(handle.settings).put([_stopped(context.history)], handle)
 
 
 def note_reply(
     handle: ConversationHandle, context: Context, is_whole: bool, reply: Sequence[Item]
 ) -> None:
-    handle.note(lambda: {_NOTE: [_turn(handle).request, _ANSWERED, len(handle.events)]})
+    Turn(context.history).take(handle)  # a repeat of the request has not taken it
     is_answer = not any(isinstance(item, LoggedCall) for item in reply)
     for names in names_of(context, reply):
-        later = [_after_calls(names.exchange)] if is_answer and _calls(handle.events) else []
-        _index(handle, [*(names if is_whole else names[1:]), *later])
+        later = [_after_calls(names.exchange)] if is_answer and calls_made(handle.events) else []
+        Index(handle.settings).put([*(names if is_whole else names[1:]), *later], handle)
 
 
 def hides_calls(events: Sequence[Event], history: History) -> bool:
-    return bool(_calls(events) - Counter(history.call_ids))
-
-
-def _calls(events: Sequence[Event]) -> Counter[str]:
-    """The model's ids of those that may have run."""
-
-    def count(ids: list[str | None]) -> Counter[str]:
-        return Counter(id.rpartition("#")[0] for id in ids if id)
-
-    allowed = count([e.call.id for e in events if isinstance(e, Ruling) and e.may_run])
-    cancelled = count([e.id for e in events if isinstance(e, Cancellation)])
-    return (allowed - cancelled) | count([e.id for e in events if isinstance(e, Output)])
-
-
-def _index(handle: ConversationHandle, names: list[str]) -> None:
-    Index(handle.settings).put(names, handle)
-
-
-def _turn(handle: ConversationHandle) -> _Turn:
-    return _Turn(*handle.notes.get(_NOTE, ()))
+    return bool(calls_made(events) - Counter(history.call_ids))
 
 
 def _stopped(request: str) -> str:
