@@ -1,6 +1,7 @@
 """The entities that a request is decided against: their attributes, tags and hierarchy."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
+from graphlib import CycleError, TopologicalSorter
 from typing import Any, NamedTuple
 
 from evaluator.base.errors import InputError, did_you_mean
@@ -113,19 +114,7 @@ def _same(one: EntityData, other: EntityData) -> bool:
 
 
 def _refuse_cycles(entities: Mapping[EntityUid, EntityData]) -> None:
-    finished: set[EntityUid] = set()
-    for root, data in entities.items():
-        # The path from the root, each entity with the parents that are still to be visited.
-        path: dict[EntityUid, Iterable[EntityUid]] = {root: iter(data.parents)}
-        trail = [root]
-        while trail:
-            for parent in path[trail[-1]]:
-                if parent in path:
-                    raise InputError(f"entities: {parent} is its own ancestor")
-                if parent not in finished and parent in entities:
-                    path[parent] = iter(entities[parent].parents)
-                    trail.append(parent)
-                    break
-            else:
-                del path[trail[-1]]
-                finished.add(trail.pop())
+    try:
+        TopologicalSorter({uid: data.parents for uid, data in entities.items()}).prepare()
+    except CycleError as error:
+        raise InputError(f"entities: {error.args[1][0]} is its own ancestor") from None

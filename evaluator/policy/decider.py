@@ -3,59 +3,34 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
-from itertools import chain, filterfalse
-from typing import TYPE_CHECKING, Any, NamedTuple
+from itertools import chain
+from typing import TYPE_CHECKING, Any
 
 from evaluator.base import limits
 from evaluator.cedar.answer import Answer
 from evaluator.cedar.entities import Entities, EntityData
-from evaluator.cedar.nodes import Has, Rule
-from evaluator.cedar.tree import context_uses
+from evaluator.cedar.nodes import Rule
 from evaluator.cedar.values import EntityUid, EvaluationError, Record
 from evaluator.facts.context import Builders, Facts
 from evaluator.facts.reads import Reads, everything
 from evaluator.facts.registry import ANY, find
 from evaluator.policy.each import CallValues, Each, EachProgram, Selectors
 from evaluator.policy.entities import LiveEntities, principal_data
-from evaluator.policy.polarity import uneven_in_policy
 from evaluator.policy.sharing import share_of
-from evaluator.tools.catalog import Tool
+from evaluator.policy.tool_rules import ToolRules
 from evaluator.tools.paths import Leaf
 from evaluator.tools.tables import Tables
 from evaluator.tools.trackers import Tracker, rules_with_paths
-from evaluator.tools.undeclared import misspelling
 from evaluator.trace.decision import Cover, Decision, Outcome, allowed_by, failure
 from evaluator.trace.events import Deployment, Judgement, Probes, Proposal
 from evaluator.trace.loop import CallEvent, Move, Share, each_way
 from evaluator.trace.trace import OpenCall, Trace
 
 if TYPE_CHECKING:
-    from evaluator.policy.covering import CoverFinder
     from evaluator.policy.tracking import Tracking
 
-_APPROVED = ("approved",)
 _NOT_PERMITTED = "No rule permits this call."
 _MOST_DECISIONS = 1024  # that are kept to be given again
-
-
-class _Action(NamedTuple):
-    program: EachProgram
-    if_approved: EachProgram  # without the rules that an approval is sure to lift
-    builders: Builders
-    value_builders: Builders
-    shared: tuple[Tracker, ...]  # those with `@per` that a call can read or move
-    uneven: frozenset[str]
-    lists: tuple[str, ...]  # the arguments that the catalog says are lists
-    probes: Probes
-    cover_finder: "CoverFinder | None"
-
-    def context(self, trace: Trace, call: Proposal) -> Record:
-        facts = Facts(self.builders, call, trace)
-        return facts.whole() if self.builders.is_whole else facts
-
-    def value(self, trace: Trace, call: Proposal, leaf: Leaf) -> Record:
-        facts = Facts(self.value_builders, call, trace, leaf)
-        return facts.whole() if self.value_builders.is_whole else facts
 
 
 class PolicyDecider:
@@ -79,26 +54,22 @@ class PolicyDecider:
             rule.id: _annotated(rule, "advice") or f"The rule `{rule.id}` forbids this call."
             for rule in self.rules
         }
-        self._actions: dict[str, _Action] = {}
+        self._by_tool: dict[str, ToolRules] = {}
         self._decisions: dict[tuple[Outcome, tuple[str, ...]], Decision] = {}
 
     def __getstate__(self) -> dict[str, Any]:
         """Compiled code cannot be pickled, and a worker soon makes its own."""
-        kept = {k: v for k, v in vars(self).items() if k not in ("_preparations", "_tracking")}
-        return kept | {"_actions": {}}
+        kept = {k: v for k, v in vars(self).items() if k not in ("_preparations", "trackings")}
+        return kept | {"_by_tool": {}}
 
     def program(self, tool: str) -> EachProgram:
         """The rules that can apply to a tool, compiled."""
-        return self._action(tool).program
+        return self._for(tool).program
 
     def reads_fields(self, tool: str) -> bool:
         """Whether the structure of this tool's output can matter."""
-        return (
-            tool in self.tables.vouches
-            or ("value", "sources") in self.reads
-            or ("value", "granted") in self.reads
-            or ("output",) in self.reads
-        )
+        is_read = (("value", name) in self.reads for name in ("sources", "from_field", "granted"))
+        return tool in self.tables.vouches or any(is_read) or ("output",) in self.reads
 
     def prepare(self, trace: Trace) -> None:
         """Index and score now the outputs that a later check may ask about."""
@@ -116,42 +87,42 @@ class PolicyDecider:
 
     def decide(self, trace: Trace, call: Proposal) -> Decision:
         """Rule on a call, or on the final answer if its tool is `respond`."""
-        action = self._action(call.tool)
-        if fault := self._fault(call, action):
+        rules = self._for(call.tool)
+        if fault := rules.fault(call):
             return failure(fault)
-        call.uneven = action.uneven
+        call.uneven = rules.uneven
         try:
             if self.has_shared_trackers:
                 self.require_shares(trace.deployment, call.tool)
-            context = action.context(trace, call)
+            context = rules.context(trace, call)
         except EvaluationError as error:
             return failure(error.message)
-        values = CallValues(trace, call, action.value) if action.program.repeated else _no_values
+        values = CallValues(trace, call, rules.value) if rules.program.repeated else _no_values
         (principal, resource), entities = trace.parties(call), self.entities(trace, call)
         decision = self.evaluate(call.tool, context, principal, resource, entities, values)
-        if action.cover_finder and (call.approved or decision.outcome == "ask"):
+        if (call.approved or decision.outcome == "ask") and rules.cover_finder:
             call.shared[self] = values  # for `covers`, which comes next
         return decision
 
     def probes(self, tool: str) -> Probes:
-        return self._action(tool).probes
+        return self._for(tool).probes
 
     def covers(self, trace: Trace, call: Proposal) -> tuple[Cover, ...]:
         """For either answer of a judge, who is not asked again once a person has approved."""
-        action = self._action(call.tool)
-        if call.covers_nothing or (finder := action.cover_finder) is None:
+        rules = self._for(call.tool)
+        if call.covers_nothing or (finder := rules.cover_finder) is None:
             return ()
         values = call.shared.pop(self, None)
         if not (isinstance(values, CallValues) and values.trace is trace):
-            values = CallValues(trace, call, action.value)
+            values = CallValues(trace, call, rules.value)
 
         def collect(way: Proposal) -> list[Cover]:
-            return finder.covers(values, action.context(trace, way), self.entities(trace, way))
+            return finder.covers(values, rules.context(trace, way), self.entities(trace, way))
 
         found: list[Cover] = []
-        for answer in (0.0, 1.0) if action.probes.values else (0.0,):
+        for answer in (0.0, 1.0) if rules.probes.values else (0.0,):
             own = call.copy()
-            own.uneven, own.shared = action.uneven, call.shared
+            own.uneven, own.shared = rules.uneven, call.shared
             own.judged = dict.fromkeys(self.judges, Judgement(answer))
             with suppress(EvaluationError):
                 found += [cover for _, covers in each_way(own, collect) for cover in covers]
@@ -159,7 +130,7 @@ class PolicyDecider:
 
     def shared_trackers(self, tool: str) -> tuple[Tracker, ...]:
         """Those with `@per` that a call of this tool can read or move."""
-        return self._action(tool).shared
+        return self._for(tool).shared_trackers
 
     def require_shares(self, deployment: Deployment, tool: str) -> None:
         """Raises EvaluationError if the attribute of one is missing."""
@@ -169,7 +140,7 @@ class PolicyDecider:
     def shares(self, deployment: Deployment, tool: str) -> list[Share]:
         """Without those whose attribute is missing, for which `decide` denies."""
         found = []
-        for tracker in self._action(tool).shared:
+        for tracker in self.shared_trackers(tool):
             with suppress(EvaluationError):
                 found.append(share_of(tracker, self.tables, deployment))
         return found
@@ -181,7 +152,7 @@ class PolicyDecider:
         if not self.trackers:
             return ()
         moves = []
-        for each in self._tracking.values():
+        for each in self.trackings.values():
             tracker = each.tracker
             if bool(tracker.per and trace.key is not None) == is_shared:
                 for change in each.changes(trace, event, opened):
@@ -189,7 +160,7 @@ class PolicyDecider:
         return moves
 
     @cached_property
-    def _tracking(self) -> "dict[str, Tracking]":
+    def trackings(self) -> "dict[str, Tracking]":
         if not self.trackers:
             return {}
         from evaluator.policy.tracking import Tracking
@@ -206,7 +177,7 @@ class PolicyDecider:
         return LiveEntities(self.tables.entities, partial(self._entity, trace, call))
 
     def _entity(self, trace: Trace, call: Proposal, uid: EntityUid) -> EntityData | None:
-        if tracking := self._tracking.get(uid.type):
+        if tracking := self.trackings.get(uid.type):
             return tracking.entity(trace, call)
         if self.tables.principal and uid == trace.parties(call)[0]:
             attributes = (call.made_in or trace.deployment).attributes
@@ -214,25 +185,14 @@ class PolicyDecider:
         return None
 
     def each(self, trace: Trace, call: Proposal) -> Each:
-        return CallValues(trace, call, self._action(call.tool).value)
+        return CallValues(trace, call, self._for(call.tool).value)
 
     def value(self, trace: Trace, call: Proposal, leaf: Leaf) -> Record:
-        return self._action(call.tool).value(trace, call, leaf)
-
-    def _fault(self, call: Proposal, action: _Action) -> str | None:
-        """Why the call is denied whatever the rules say."""
-        if call.tool in self.tables.groups:
-            return f"the tool has the name of the group `{call.tool}`"
-        for name in action.lists:
-            # Some executors parse such text into a list, and others split it at commas.
-            if isinstance(text := call.args.get(name), str) and text.lstrip().startswith("["):
-                return f"the list `{name}` was sent as text"
-        tool = self.tables.actions.get(call.tool)
-        return tool and misspelling(call.args, tool.input)
+        return self._for(call.tool).value(trace, call, leaf)
 
     def context(self, trace: Trace, call: Proposal) -> Record:
         """The facts that the rules for this tool read. Raises EvaluationError."""
-        return self._action(call.tool).context(trace, call)
+        return self._for(call.tool).context(trace, call)
 
     def facts(self, trace: Trace, call: Proposal) -> Facts:
         """Every fact about a call, read by a rule or not."""
@@ -248,8 +208,8 @@ class PolicyDecider:
         each: Each,
     ) -> Decision:
         """The decision on given facts."""
-        action = self._action(tool)
-        answer = action.program.decide(entities, principal, resource, context, each)
+        rules = self._for(tool)
+        answer = rules.program.decide(entities, principal, resource, context, each)
         if answer.errors:
             return self._failed(answer)
         if answer.allowed:
@@ -257,7 +217,7 @@ class PolicyDecider:
         if answer.rules and self.ask_rules.issuperset(answer.rules) and not context["approved"]:
             context["approved"] = True
             try:
-                approved = action.if_approved.decide(entities, principal, resource, context, each)
+                approved = rules.if_approved.decide(entities, principal, resource, context, each)
             finally:
                 context["approved"] = False
             if approved.allowed and not approved.errors:
@@ -282,54 +242,14 @@ class PolicyDecider:
     def _advise(self, rules: Sequence[str]) -> str:
         return " ".join(dict.fromkeys(map(self._advice.__getitem__, rules))) or _NOT_PERMITTED
 
-    def _action(self, tool: str) -> _Action:
-        if tool in self._actions:
-            return self._actions[tool]
-        # Tools outside the catalog share an entry, or an attacker's names could fill the cache.
-        # No rule can name one, and no catalog has a tool without a name.
-        known = self.tables.actions.get(tool)
-        name = tool if known else ""
-        if name not in self._actions:
-            scope = EntityUid("Action", name), self.tables.entities
-            program = EachProgram.of(self.rules, *scope)
-            reads = Reads(program.rules)
-            self._actions[name] = _Action(
-                program,
-                EachProgram.of(list(filterfalse(_ends_unless_approved, program.rules)), *scope),
-                Builders(reads, self.detectors),
-                Builders(reads, self.detectors, "value"),
-                self._shared_by(name, reads),
-                self._uneven(program.rules, reads),
-                _list_arguments(known),
-                self._probes(program.rules),
-                self._cover_finder(name, program.rules, reads),
-            )
-        return self._actions[name]
-
-    def _probes(self, rules: Sequence[Rule]) -> Probes:
-        if not self.judges:
-            return Probes({})
-        from evaluator.policy.probes import probes_of
-
-        return probes_of(rules, self.judges, self.ask_rules)
-
-    def _cover_finder(self, tool: str, rules: Sequence[Rule], reads: Reads) -> "CoverFinder | None":
-        if ("value", "approved") not in reads:
-            return None
-        from evaluator.policy.covering import CoverFinder
-
-        return CoverFinder(rules, tool, self.tables, self.reads)
-
-    def _uneven(self, rules: Sequence[Rule], reads: Reads) -> frozenset[str]:
-        is_needed = self.trackers or ("history",) in reads or ("message", "calls") in reads
-        return uneven_in_policy(rules, self.tables.trackers) if is_needed else frozenset()
-
-    def _shared_by(self, tool: str, reads: Reads) -> tuple[Tracker, ...]:
-        return tuple(
-            each.tracker
-            for each in self._tracking.values()
-            if each.tracker.per and (("past", each.tracker.name) in reads or each.meets(tool))
-        )
+    def _for(self, tool: str) -> ToolRules:
+        if tool not in self._by_tool:
+            # Tools outside the catalog share an entry, or an attacker's names could fill the cache.
+            # No rule can name one, and no catalog has a tool without a name.
+            tool = tool if tool in self.tables.actions else ""
+            if tool not in self._by_tool:
+                self._by_tool[tool] = ToolRules(self, tool)
+        return self._by_tool[tool]
 
 
 def _no_values(names: Selectors) -> list[Record]:
@@ -347,19 +267,6 @@ def _trackers_read(rules: Sequence[Rule], tables: Tables) -> list[Tracker]:
                 found[name] = tracker
                 pending.append(tracker.rules)
     return list(found.values())
-
-
-def _ends_unless_approved(rule: Rule) -> bool:
-    """And reads that fact nowhere else. An approval then lifts it, and adds no error."""
-    if not rule.conditions or (last := rule.conditions[-1]).kind != "unless":
-        return False
-    uses = [(expr, path) for _, expr, path in context_uses([rule]) if path[:1] in ((), _APPROVED)]
-    return uses == [(last.body, _APPROVED)] and not isinstance(last.body, Has)
-
-
-def _list_arguments(tool: Tool | None) -> tuple[str, ...]:
-    fields = tool.arguments.items() if tool else ()
-    return tuple(name for name, field in fields if field.shape and field.shape.kind == "Set")
 
 
 def _annotated(rule: Rule, name: str) -> str:

@@ -4,6 +4,7 @@ import pytest
 
 from evaluator import Guard
 from evaluator.base import limits
+from evaluator.policy.defense import load_defense
 from tests.policy.shop import CATALOG, on, tool
 
 KIM, EVIL = "kim@acme.com", "eve@evil.example"
@@ -252,3 +253,12 @@ def test_mistakes_are_errors_at_load(shop, rule, error):
 def test_a_person_is_asked_only_if_a_yes_would_let_the_call_pass(shop, conditions, outcome):
     rule = f'@each("args") @outcome("ask") forbid (principal, action, resource) {conditions};'
     assert shop.conversation(rule).check("mail", {"to": [KIM]}).outcome == outcome
+
+
+@pytest.mark.parametrize(
+    ("fact", "is_needed"),
+    [("from_field", True), ("granted", True), ("sources.isEmpty()", True), ("respelled", False)],
+)
+def test_the_proxy_is_told_of_each_fact_that_needs_an_outputs_fields(shop, fact, is_needed):
+    defense = load_defense(shop.policy(each("args", f"context.value.{fact}")))
+    assert defense.reads_fields("mail") is is_needed
