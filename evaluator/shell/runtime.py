@@ -2,20 +2,14 @@
 
 import os
 import sys
-from typing import NamedTuple
 
 import evaluator
 
 _ON_START = ("sitecustomize", "usercustomize")
 
 
-class Runtime(NamedTuple):
-    whole: list[str]
-    # Folders on the import path that also hold the user's own work.
-    shared: list[str]
-
-
-def runtime(project: str) -> Runtime:
+def runtime(project: str) -> tuple[list[str], list[str]]:
+    """Those that count whole, and folders on the import path that also hold the user's own work."""
     scripts = os.path.dirname(sys.executable)
     whole = [os.path.dirname(evaluator.__file__), sys.executable, sys.argv[0]]
     whole += [os.path.join(folder, "pyvenv.cfg") for folder in (sys.prefix, scripts)]
@@ -38,7 +32,7 @@ def runtime(project: str) -> Runtime:
             whole.append(folder)
         else:
             shared.append(folder)
-    return Runtime(list(filter(None, whole)), shared)
+    return list(filter(None, whole)), shared
 
 
 def is_imported(path: str) -> bool:

@@ -5,10 +5,9 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 
-from evaluator.shell.commands.execution import Execution, LineState
+from evaluator.shell.commands.execution import Execution
 from evaluator.shell.commands.footprint import Footprint
-from evaluator.shell.commands.table import ProgramTable
-from evaluator.shell.commands.terms import DECODE, HIDDEN, SECRET, UNKNOWN_USE
+from evaluator.shell.commands.table import DECODE, HIDDEN, SECRET, UNKNOWN_USE, ProgramTable
 from evaluator.shell.expansion import UNKNOWN, Pattern, Variables, expand
 from evaluator.shell.folders import Folders
 from evaluator.shell.paths import Places
@@ -31,7 +30,7 @@ def analyze(text: str, table: ProgramTable, places: Places, is_posix: bool = Tru
     try:
         if not is_posix:
             raise UnclearCommandError
-        _LineWalk(text, table, found).run()
+        Line(text, table, found).run()
     except UnclearCommandError:
         found.effects.add(HIDDEN)
         found.causes.add(text)
@@ -42,25 +41,29 @@ def analyze(text: str, table: ProgramTable, places: Places, is_posix: bool = Tru
     return found
 
 
-class _LineWalk:
+class Line:
+    """What its commands share."""
+
     def __init__(self, text: str, table: ProgramTable, found: Footprint) -> None:
+        self.table, self.found = table, found
+        self.variables = Variables(table.prints, found.places.project)
+        self.has_built = False  # so a program that is missing now may be there when it is run
+        self.has_removed = False
+        self.has_unknown_words = False
+        self.listed: list[str] = []  # all that the last `find` can print, if that is known
         self._text = text
-        self._found = found
-        self._state = LineState(
-            table, found, Variables(table.prints, found.places.project), self._inner
-        )
         self._count = 0
         self._has_loop = False
         self._sends_secret = False
 
     def run(self) -> None:
-        found, commands = self._found, read(self._text)
-        self._list(commands, [found.places.cwd], 0)
+        found, commands = self.found, read(self._text)
+        self.walk(commands, [found.places.cwd], 0)
         if self._has_loop:  # a value from one turn can be used in the next
-            self._list(commands, [found.places.cwd], 0)
+            self.walk(commands, [found.places.cwd], 0)
         found.finish()
         late = {SECRET} if self._sends_secret and found.addresses else set()
-        if self._state.has_unknown_words:
+        if self.has_unknown_words:
             if DECODE in found.effects:
                 late.add(HIDDEN)
             if any(re.match(r"--?[a-zA-Z]", word) for word in found.said):
@@ -70,10 +73,7 @@ class _LineWalk:
             found.causes.add(self._text)
             found.programs.add("?")
 
-    def _inner(self, text: str, folders: Sequence[str], depth: int) -> None:
-        self._list(read(text, is_bash=False), folders, depth + 1)
-
-    def _list(self, commands: list[Command], start: Iterable[str], depth: int) -> None:
+    def walk(self, commands: list[Command], start: Iterable[str], depth: int) -> None:
         if depth > DEPTH:
             raise UnclearCommandError
         folders = Folders(start)
@@ -81,13 +81,13 @@ class _LineWalk:
             folders.enter(command)
             self._has_loop |= "do" in command.keywords
             for nested in command.nested:
-                self._list(nested, folders.here, depth + 1)
+                self.walk(nested, folders.here, depth + 1)
             words = [*command.words, *command.inputs, *command.outputs, *command.documents]
             moves: list[str] = []
-            for choice in self._state.variables.choices(words, folders.here):
+            for choice in self.variables.choices(words, folders.here):
                 moves += self._command(command, words, choice, folders.here, depth)
-            is_sure = all(os.path.isdir(path) or path in self._found.folders for path in moves)
-            folders.leave(command, moves, is_sure and not self._state.has_removed)
+            is_sure = all(os.path.isdir(path) or path in self.found.folders for path in moves)
+            folders.leave(command, moves, is_sure and not self.has_removed)
 
     def _command(
         self,
@@ -101,7 +101,7 @@ class _LineWalk:
         self._count += len(folders)
         if self._count > _MOST_COMMANDS:
             raise UnclearCommandError
-        found, step = self._found, Execution(self._state, folders, depth)
+        found, step = self.found, Execution(self, folders, depth)
         for word in _expanded(command.inputs, choice):
             found.read(word, folders)
         for document in command.documents:
@@ -133,19 +133,18 @@ class _LineWalk:
             is_assignment = may_assign and bool(_ASSIGNS.match(word.bare))
             may_assign = is_assignment or (not found and word.bare in ("export", "local"))
             found += expand(word, choice, splits=not is_assignment)
-        self._state.has_unknown_words |= any(UNKNOWN in word for word in found[1:]) and (
+        self.has_unknown_words |= any(UNKNOWN in word for word in found[1:]) and (
             found[0] not in ("echo", "printf")
         )
         return found
 
     def _names_secret(self, words: list[Word]) -> bool:
-        table, variables = self._state.table, self._state.variables
         return any(
             isinstance(part, Substitution)
             and part.name.isidentifier()
-            and (part.name in os.environ or not variables.is_assigned(part.name))
+            and (part.name in os.environ or not self.variables.is_assigned(part.name))
             and not part.edit.lstrip(":").startswith("+")
-            and table.is_a("secret-variable", part.name)
+            and self.table.is_a("secret-variable", part.name)
             for word in words
             for part in word.parts
         )

@@ -3,17 +3,16 @@
 import os
 import re
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-from evaluator.shell.commands import scripts
-from evaluator.shell.commands.assignments import ASSIGNMENT, Assignments
-from evaluator.shell.commands.copies import add_copies
-from evaluator.shell.commands.footprint import Footprint, matches
+from evaluator.shell.commands.footprint import matches
+from evaluator.shell.commands.languages import FileSearch, awk_only_filters, sed_only_filters
 from evaluator.shell.commands.names import program_names
+from evaluator.shell.commands.operands import add_copies, add_search
 from evaluator.shell.commands.options import Usage, matched_effects
-from evaluator.shell.commands.search import FileSearch
-from evaluator.shell.commands.table import ProgramEntry, ProgramTable
-from evaluator.shell.commands.terms import (
+from evaluator.shell.commands.table import (
+    DECODE,
     DISCARD,
     EFFECTS,
     HIDDEN,
@@ -21,53 +20,38 @@ from evaluator.shell.commands.terms import (
     OTHER,
     PROJECT,
     UNKNOWN_USE,
+    ProgramEntry,
 )
-from evaluator.shell.contents import is_ignored, search_tags
-from evaluator.shell.expansion import UNKNOWN, Pattern, Variables, alternatives, shown
+from evaluator.shell.contents import is_ignored
+from evaluator.shell.expansion import UNKNOWN, Pattern, shown
 from evaluator.shell.paths import OUTSIDE, real
+from evaluator.shell.reader import read
 from evaluator.shell.syntax import DEPTH, SEPARATORS, UnclearCommandError
 
+if TYPE_CHECKING:
+    from evaluator.shell.commands.analysis import Line
+
+_ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)(\+?)=(.*)", re.DOTALL)
 _TOOL_FOLDERS = (".venv/bin", "venv/bin", "node_modules/.bin", "vendor/bin")
 _CODE_ROLES = ("code", "shell", "awk", "sed", "input", "variable")
 
 
-class LineState:
-    """What the commands of one line share."""
-
-    def __init__(
-        self,
-        table: ProgramTable,
-        found: Footprint,
-        variables: Variables,
-        run_line: Callable[[str, Sequence[str], int], None],
-    ) -> None:
-        self.table = table
-        self.found = found
-        self.variables = variables
-        self.run_line = run_line
-        self.has_built = False  # so a program that is missing now may be there when it is run
-        self.has_removed = False
-        self.has_unknown_words = False
-        self.listed: list[str] = []  # all that the last `find` can print, if that is known
-
-
 class Execution:
-    def __init__(self, state: LineState, folders: Sequence[str], depth: int) -> None:
+    def __init__(self, line: "Line", folders: Sequence[str], depth: int) -> None:
         self.effects: set[str] = set()
         self.moves: list[str] = []  # where a `cd` leads
         self.acts = False  # it runs a script or changes a file
         self.has_addresses = False
         self.only_tests = False
-        self._state = state
-        self._table = state.table
-        self._found = state.found
+        self._line, self._table, self._found = line, line.table, line.found
         self._folders = folders
         self._depth = depth
-        self._assignments = Assignments(self._table, self._found, state.variables, self._line)
+        # The effects of its variables, which do not change a program's name in `programs`.
+        self._of_variables: set[str] = set()
 
     def run(self, words: list[str]) -> None:
         self._run(words)
-        self.effects |= self._assignments.effects
+        self.effects |= self._of_variables
 
     def _run(self, words: list[str], is_package: bool = False) -> None:
         """`is_package` if a program that is not installed would be downloaded."""
@@ -84,7 +68,7 @@ class Execution:
         if not name or UNKNOWN in first or (isinstance(first, Pattern) and first[0] != "["):
             raise UnclearCommandError
         if first == "for":
-            return self._assignments.loop(rest, self._folders)
+            return self._loop(rest)
         name = re.sub(r"(?<=^python)[\d.]+$|(?<=^pip)[\d.]+$", "", name)
         is_installed = not folder or f"/{folder}".endswith(("/bin", "/.bin", "/sbin"))
         program = self._table.get(name if is_installed else first)
@@ -131,30 +115,17 @@ class Execution:
         if "copy" in usage.roles:
             add_copies(self._found, usage, self._folders)
             self.acts = True
-            self._state.has_removed |= "move" in usage.traits
+            self._line.has_removed |= "move" in usage.traits
         elif "find" in usage.roles:
             self._find(usage.of("find"))
         elif "any" in usage.roles or "here" in usage.traits:
-            self._state.has_built = True
+            self._line.has_built = True
             self._work_here()
         elif usage.roles[0] == "script" and not (usage.launched or usage.has_operands):
             # With no script, an interpreter takes its code from a pipe.
             self.effects.update([] if usage.has_code else [HIDDEN])
         if usage.of("glob") or "dotfiles" in usage.traits:
-            self._search(usage)
-
-    def _search(self, usage: Usage) -> None:
-        """The files that a program comes upon without being given their names."""
-        found, globs = self._found, usage.of("glob")
-        for root in usage.of("read", "name") or ["."]:
-            if usage.roles[-1] == "name" and "dotfiles" in usage.traits:
-                found.say(Pattern(os.path.join(root, ".env*")), self._folders)
-            for path in (real(shown(root), folder) for folder in self._folders):
-                for each in (each for glob in globs for each in alternatives(glob)):
-                    found.reads |= found.places.filter_tags(shown(each), path)
-                for pattern in () if globs else usage.of("pattern"):
-                    is_anything = "invert" in usage.traits or UNKNOWN in pattern
-                    found.reads |= search_tags("" if is_anything else pattern, path)
+            add_search(self._found, usage, self._folders)
 
     def _value(self, role: str, word: str) -> None:
         if role in EFFECTS:
@@ -203,9 +174,10 @@ class Execution:
             if self._table.is_a("prose", word) and not word.endswith(".txt"):
                 self.effects.add(INLINE)
         elif role == "shell":
-            self._line(word)
+            self._shell(word)
         elif role in ("awk", "sed"):
-            self._filter(role, word)
+            if not (awk_only_filters if role == "awk" else sed_only_filters)(word):
+                self._value(INLINE, word)
         elif role == "input":
             self._assign(f"{word}={UNKNOWN}")
         elif not self._assign(word) and UNKNOWN in word:
@@ -222,31 +194,23 @@ class Execution:
     def _untyped(self, word: str) -> None:
         """A word of no known meaning may be a path to change, an address or a command."""
         self._found.mention(word, self._folders)
-        if not word.startswith("-") and (assignment := ASSIGNMENT.fullmatch(word)):
-            self._assignments.steer(assignment[1], assignment[3])
+        if not word.startswith("-") and (assignment := _ASSIGNMENT.fullmatch(word)):
+            self._steer(assignment[1], assignment[3])
         text = word.partition("=")[2] if re.match(r"[\w.-]+=", word) else word
         first, *others = text.split(None, 1) or [""]
         program = self._table.get(first.rpartition("/")[2]) if others else None
         if program and (program.runs_or_connects if text is word else program.is_risky):
-            self._line(text)
+            self._shell(text)
 
-    def _line(self, text: str) -> None:
+    def _shell(self, text: str) -> None:
         if UNKNOWN in text:
             raise UnclearCommandError
-        self._state.run_line(text, self._folders, self._depth)
-
-    def _filter(self, language: str, script: str) -> None:
-        if language == "awk":
-            only_filters = UNKNOWN not in script and scripts.awk_only_filters(script)
-        else:
-            only_filters = scripts.sed_only_filters(script.replace(UNKNOWN, "0"))
-        if not only_filters:
-            self._value(INLINE, script)
+        self._line.walk(read(text, is_bash=False), self._folders, self._depth + 1)
 
     def _remove(self, word: str, is_tree: bool) -> None:
-        found, self.acts, self._state.has_removed = self._found, True, True
+        found, self.acts, self._line.has_removed = self._found, True, True
         found.replace(word, self._folders)
-        paths = self._state.listed if word == UNKNOWN and self._state.listed else [word]
+        paths = self._line.listed if word == UNKNOWN and self._line.listed else [word]
         if not (is_tree or isinstance(word, Pattern) or word == UNKNOWN):
             return
         if not all(self._is_disposable(shown(path)) for path in paths):
@@ -297,10 +261,10 @@ class Execution:
                 found.name(os.path.join(root, name), self._folders)
         for path in search.written:
             self._value("write", path)
-        self._state.listed = search.names if search.only_names else ["."]
+        self._line.listed = search.names if search.only_names else ["."]
         picked = [UNKNOWN] if search.is_narrow else search.roots
-        for command in [*search.commands, *([["rm", "-r", "{}"]] if search.deletes else [])]:
-            inner = Execution(self._state, self._folders, self._depth)
+        for command in search.commands:
+            inner = Execution(self._line, self._folders, self._depth)
             inner.run([w for word in command for w in _filled(word, picked)])
             self.effects |= inner.effects
             self.acts |= inner.acts
@@ -314,9 +278,9 @@ class Execution:
                 word.replace(marks[0], UNKNOWN) if marks[0] in word else word for word in words
             ]
             words = filled if filled != words else [*words, UNKNOWN]
-            self._state.has_unknown_words = True
+            self._line.has_unknown_words = True
         if usage.launcher == "line":
-            self._line(" ".join(words))
+            self._shell(" ".join(words))
         elif usage.launcher == "script" or ("scripts" in usage.traits and words[0][-3:] == ".py"):
             self._script(words[0], must_exist=False)
             self.effects.update([INLINE] if self._table.is_a("prose", words[0]) else [])
@@ -341,7 +305,7 @@ class Execution:
         self.effects |= Usage(*self._script_entry(words)).effects
         for word in words[1:]:
             self._untyped(word)
-        self._state.has_built = True
+        self._line.has_built = True
 
     def _script_entry(self, words: list[str]) -> tuple[ProgramEntry, list[str]]:
         """With the words for it. If the script is not listed, its name may tell what it does."""
@@ -360,15 +324,54 @@ class Execution:
         elif any(map(self._found.places.is_outside, paths)):
             self.effects.add(UNKNOWN_USE)
         elif not any(map(os.path.exists, paths)) and (
-            self._found.addresses or (must_exist and not self._state.has_built)
+            self._found.addresses or (must_exist and not self._line.has_built)
         ):
             self.effects.add(UNKNOWN_USE)  # it may have just been downloaded
 
     def _was_written(self, word: str) -> bool:
         return any(real(shown(word), folder) in self._found.written for folder in self._folders)
 
+    def _loop(self, words: list[str]) -> None:
+        """The words after `for`."""
+        if words[1:2] not in ([], ["in"]):
+            raise UnclearCommandError
+        self._found.programs.add("for")
+        for value in words[2:]:
+            self._found.name(value, self._folders)
+            self._line.variables.assign(words[0], value)
+            if words[0].isupper():
+                self._steer(words[0], value)
+
     def _assign(self, word: str) -> bool:
-        return self._assignments.assign(word, self._folders)
+        """False if the word is no assignment."""
+        if not (assignment := _ASSIGNMENT.fullmatch(word)):
+            return False
+        name, adds, value = assignment.groups()
+        self._found.say(value, self._folders)  # an edit of it is unknown, and may be much the same
+        if adds:  # the pieces could spell anything
+            self._found.effects.add(DECODE)
+        self._line.variables.assign(name, UNKNOWN + value if adds else value)
+        if self._steer(name, value) or not name.islower():
+            self._found.programs.add(f"{name}=")
+        if not name.islower():  # a program may read it
+            self._found.mention(value, self._folders)
+        return True
+
+    def _steer(self, name: str, value: str) -> bool:
+        """PATH, LD_PRELOAD, https_proxy and their like decide what a harmless program does."""
+        if self._table.is_a("command-variable", name):
+            self._shell(value)
+            if any(not word.startswith("-") for word in value.split()[1:]):
+                self._of_variables.add(INLINE)
+        elif not self._table.is_a("steering-variable", name):
+            return False
+        elif name != "PATH" or not all(map(self._is_tool_folder, value.split(":"))):
+            self._of_variables.add(UNKNOWN_USE)
+        return True
+
+    def _is_tool_folder(self, path: str) -> bool:
+        """What is unknown or empty there stands for the path that was inherited."""
+        return path in (UNKNOWN, "") or self._table.is_a("tool-folder", path)
 
     def _is_own_tool(self, name: str) -> bool:
         cwd = self._found.places.cwd

@@ -4,8 +4,7 @@ import re
 from collections import deque
 from collections.abc import Collection, Iterable, Iterator
 
-from evaluator.shell.commands.table import ProgramEntry
-from evaluator.shell.commands.terms import INLINE, LAUNCHERS, UNKNOWN_USE
+from evaluator.shell.commands.table import INLINE, LAUNCHERS, UNKNOWN_USE, ProgramEntry
 
 _HELP_OPTIONS = ("--help", "--version", "-version", "-V")
 _ANY_VERB = "*"

@@ -6,8 +6,7 @@ import shutil
 import pytest
 
 from evaluator.base.errors import InputError
-from evaluator.shell.commands import terms
-from evaluator.shell.commands.table import load_table
+from evaluator.shell.commands.table import PATTERNS, PLACES, ROLES, TRAITS, load_table
 from tests.hook.host import CODING, PROGRAMS, README
 
 
@@ -53,4 +52,4 @@ def test_a_mistake_is_refused_with_its_line(write, monkeypatch, entry, message):
 
 def test_every_term_is_documented(root):
     documented = set(re.findall(r"`([\w-]+)`", (root / "docs/hosts.md").read_text()))
-    assert {*terms.ROLES, *terms.TRAITS, *terms.PATTERNS, *terms.PLACES} - documented == set()
+    assert {*ROLES, *TRAITS, *PATTERNS, *PLACES} - documented == set()

@@ -1,11 +1,26 @@
-"""Where `cp`, `mv`, `ln` and their like put things."""
+"""Files that a command does not name: those that a search finds, and those that a copy makes."""
 
 import os
 from collections.abc import Iterator, Sequence
 
 from evaluator.shell.commands.footprint import Footprint, matches
 from evaluator.shell.commands.options import Usage
-from evaluator.shell.expansion import UNKNOWN, shown
+from evaluator.shell.contents import search_tags
+from evaluator.shell.expansion import UNKNOWN, Pattern, alternatives, shown
+from evaluator.shell.paths import real
+
+
+def add_search(found: Footprint, usage: Usage, folders: Sequence[str]) -> None:
+    globs = usage.of("glob")
+    for root in usage.of("read", "name") or ["."]:
+        if usage.roles[-1] == "name" and "dotfiles" in usage.traits:
+            found.say(Pattern(os.path.join(root, ".env*")), folders)
+        for path in (real(shown(root), folder) for folder in folders):
+            for each in (each for glob in globs for each in alternatives(glob)):
+                found.reads |= found.places.filter_tags(shown(each), path)
+            for pattern in () if globs else usage.of("pattern"):
+                is_anything = "invert" in usage.traits or UNKNOWN in pattern
+                found.reads |= search_tags("" if is_anything else pattern, path)
 
 
 def add_copies(found: Footprint, usage: Usage, folders: Sequence[str]) -> None:
