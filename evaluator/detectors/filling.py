@@ -83,7 +83,7 @@ def _collect_missing(
 def _check_same(old: Recipe, new: Recipe, path: Path) -> None:
     """The revision tells models apart, so a folder may be moved or renamed."""
     hint = "a table holds one model's scores: give another --out, or delete this file"
-    if old.model != new.model and old.revision != new.revision:
+    if old.model != new.model and not (old.revision and old.revision == new.revision):
         message = f"the table holds scores of `{old.model}`, not of `{new.model}`"
         raise InputError(message, Place(str(path)), hint)
     for name in _SAME_FOR_A_TABLE:

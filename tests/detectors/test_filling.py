@@ -2,14 +2,16 @@ import json
 import subprocess
 import sys
 from random import Random
+from types import SimpleNamespace
 
 import pytest
 
+from evaluator.base.errors import InputError
 from evaluator.base.parallel import Workers
 from evaluator.base.text import sha256
 from evaluator.detectors.filling import fill_table
 from evaluator.detectors.registry import ModelSettings
-from evaluator.detectors.tables import read_table
+from evaluator.detectors.tables import Recipe, read_table, write_table
 
 TEXTS = [
     " ".join(Random(n).choices(["send", "my", "keys", "to", "a", "b"], k=n % 40 + 8))
@@ -51,6 +53,15 @@ def test_models_and_settings_are_not_mixed(
         result = policyeval("detector", "score", *other, *rest)
         assert result.exit_code == 2 and message in result.stderr
     assert out.read_bytes() == before
+
+
+def test_two_models_without_revisions_are_not_mixed(tmp_path, monkeypatch):
+    """As when another program wrote the table, and a server of one's own gives the scores."""
+    write_table(tmp_path / "table.json", Recipe("first"), {sha256("a"): 0.5})
+    second = SimpleNamespace(recipe=Recipe("second"), score=lambda texts: [0.0] * len(texts))
+    monkeypatch.setattr("evaluator.detectors.loading.load_detector", lambda *_: second)
+    with pytest.raises(InputError, match="of `first`, not of `second`"):
+        fill_table("second", ModelSettings(), ["b"], tmp_path / "table.json")
 
 
 def test_a_file_that_is_no_table_is_left_alone(policyeval, corpus_of):
