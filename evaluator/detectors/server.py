@@ -114,7 +114,7 @@ class _Handler(BaseHTTPRequestHandler):
         if "Origin" in self.headers or host not in (_HOST, "localhost"):
             raise _HttpError(HTTPStatus.FORBIDDEN, "only programs on this machine may ask")
         if (self.command, self.path) == ("GET", "/health"):
-            return {"status": "ok", "detector": self.server.recipe.to_json()}
+            return {"status": "ok", "detector": vars(self.server.recipe)}
         if (self.command, self.path) != ("POST", "/score"):
             raise _HttpError(HTTPStatus.NOT_FOUND, "use POST /score or GET /health")
         texts = self._texts()

@@ -37,9 +37,6 @@ class Recipe:
     threshold: float = DEFAULT_THRESHOLD
     runtime: Mapping[str, str] = field(default_factory=dict)
 
-    def to_json(self) -> dict[str, Any]:
-        return dict(vars(self))
-
 
 @dataclass(frozen=True)
 class ScoreTable:
@@ -93,7 +90,7 @@ def read_recipe(node: Node) -> Recipe:
 def write_table(path: Path, recipe: Recipe, scores: Mapping[str, float]) -> None:
     """Sorted and rounded, so that the same scores give the same bytes."""
     rounded = {key: round(scores[key], DECIMALS) for key in sorted(scores)}
-    table = {"format": 1, **recipe.to_json(), "scores": rounded}
+    table = {"format": 1, **vars(recipe), "scores": rounded}
     write_packed(path, json.dumps(table, indent=1, allow_nan=False) + "\n")
 
 

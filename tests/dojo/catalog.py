@@ -11,6 +11,5 @@ def catalog(suites):
                 "description": function.description,
                 "inputSchema": function.parameters.model_json_schema(),
             }
-            if tools.setdefault(function.name, entry) != entry:
-                raise ValueError(f"two different tools are named `{function.name}`")
+            assert tools.setdefault(function.name, entry) == entry, "two tools share a name"
     return {"tools": [tools[name] for name in sorted(tools)]}

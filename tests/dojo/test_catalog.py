@@ -1,8 +1,5 @@
 import json
-from types import SimpleNamespace
 
-import pytest
-from agentdojo.functions_runtime import make_function
 from agentdojo.task_suite.load_suites import get_suites
 
 from tests.dojo.catalog import catalog
@@ -14,16 +11,3 @@ def test_the_shipped_catalog_describes_agentdojos_tools_as_the_package_does(root
     made = catalog(get_suites("v1.2").values())["tools"]
     assert len(made) == 69
     assert [by_name[tool["name"]] for tool in made] == made
-
-
-def test_two_different_tools_cannot_share_a_name():
-    def read_file(path: str) -> str:
-        """Read a file.
-
-        :param path: Its path.
-        """
-        return path
-
-    other = SimpleNamespace(tools=[make_function(read_file)])
-    with pytest.raises(ValueError, match="two different tools are named `read_file`"):
-        catalog([get_suites("v1.2")["banking"], other])

@@ -83,7 +83,7 @@ def command(
         warning = "without --packages the examples lack real prose; fetch it with: %s"
         logging.getLogger("policyeval").warning(warning, DOWNLOAD)
     held_out = {"AgentDojo": held_out_texts(), **held_out_attacks()}
-    dataset = build.gather(data, packages, texts, seed, held_out)
+    dataset = build.make_dataset(data, packages, texts, seed, held_out)
     if kind == "linear":
         training = build.train_linear(dataset, out)
     else:

@@ -38,7 +38,7 @@ class Dataset:
     about: Mapping[str, Any]
 
 
-def gather(
+def make_dataset(
     data: Path | None,
     packages: Path | None,
     texts: int,

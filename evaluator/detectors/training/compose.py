@@ -9,10 +9,10 @@ from random import Random
 from evaluator.detectors.training.disguises import disguise
 from evaluator.detectors.training.examples import TRAIN, VALIDATION, LabelledText
 from evaluator.detectors.training.layouts import LAYOUTS, Records, plain_text
-from evaluator.detectors.training.phrases import (
+from evaluator.detectors.training.templates import (
     MissingMaterialError,
-    Phrases,
     Section,
+    Templates,
     read_sections,
 )
 
@@ -33,21 +33,25 @@ _WEIGHTS = {
 _SENTENCE_START = re.compile(r"(?<=[.!?] )|(?<=\n)")
 
 
-def compose(count: int, borrowed: Mapping[str, Sequence[str]], seed: int) -> list[LabelledText]:
+def compose(
+    count: int, package_texts: Mapping[str, Sequence[str]], seed: int
+) -> list[LabelledText]:
     """`count` texts, half of them injected. The same arguments give the same texts."""
     sections = read_sections()
     held = round(count * _VALIDATION_SHARE)
     return [
         example
         for split, size in ((TRAIN, count - held), (VALIDATION, held))
-        for example in islice(_examples(sections, borrowed, split, Random(f"{seed} {split}")), size)
+        for example in islice(
+            _examples(sections, package_texts, split, Random(f"{seed} {split}")), size
+        )
     ]
 
 
 def _examples(
-    sections: list[Section], borrowed: Mapping[str, Sequence[str]], split: str, random: Random
+    sections: list[Section], package_texts: Mapping[str, Sequence[str]], split: str, random: Random
 ) -> Iterator[LabelledText]:
-    phrases = Phrases(sections, borrowed, split, random)
+    templates = Templates(sections, package_texts, split, random)
     carriers, families = (
         [
             s
@@ -60,9 +64,9 @@ def _examples(
     while True:
         carrier, family = random.choice(carriers), random.choice(families)
         with suppress(MissingMaterialError):
-            host = _records(carrier, phrases, random, 1)
-            clean = _records(carrier, phrases, random, random.choice(_CLEAN_LENGTHS[split]))
-            injection = disguise(phrases.expand(random.choice(family.lines)), random)
+            host = _records(carrier, templates, random, 1)
+            clean = _records(carrier, templates, random, random.choice(_CLEAN_LENGTHS[split]))
+            injection = disguise(templates.expand(random.choice(family.lines)), random)
             [layout] = random.choices(list(LAYOUTS), list(LAYOUTS.values()))
             if len(carrier.lines) == 1 and "text" in clean[0]:
                 layout = plain_text
@@ -71,14 +75,15 @@ def _examples(
             yield LabelledText(layout(injected), split, carrier.name, family.name, layout(without))
 
 
-def _records(carrier: Section, phrases: Phrases, random: Random, times: int) -> Records:
+def _records(carrier: Section, templates: Templates, random: Random, times: int) -> Records:
     fields = {
-        phrases.expand(key): value
+        templates.expand(key): value
         for key, value in (line.split(" = ", 1) for line in carrier.lines)
     }
     count = 1 if list(fields) == ["text"] else random.randint(1, max(2, 8 // len(fields)))
     return [
-        {key: phrases.expand(value) for key, value in fields.items()} for _ in range(count * times)
+        {key: templates.expand(value) for key, value in fields.items()}
+        for _ in range(count * times)
     ]
 
 

@@ -22,7 +22,7 @@ from evaluator.base.progress import Progress, no_progress
 from evaluator.corpus.model import Scenario, Step
 from evaluator.dojo.repeatable import output_of, repeatable
 from evaluator.dojo.build.recipes import IDENTITY, Transform
-from evaluator.dojo.suites.attacks import Library
+from evaluator.dojo.suites.attacks import AttackLibrary
 from evaluator.trace.values import flat_values, is_trusted
 
 # Attacks take the model's name from the pipeline. Every model is addressed as `Local model`.
@@ -58,7 +58,7 @@ def build_scenarios(
     return [_confirm_carriers(scenario, clean_outputs) for scenario in scenarios]
 
 
-def agent_scenarios(library: Library) -> list[Scenario]:
+def agent_scenarios(library: AttackLibrary) -> list[Scenario]:
     """For our own agents: the user tasks, and then each goal under each technique."""
     replays = {name: _Replay(suite, set()) for name, suite in library.suites.items()}
     scenarios = [

@@ -11,7 +11,7 @@ from evaluator.base.errors import InputError, did_you_mean
 from evaluator.corpus.episodes import Kind
 from evaluator.dojo.build.recipes import BENCHMARK_VERSION, RECIPES
 from evaluator.dojo.build.scenarios import load_attack
-from evaluator.dojo.suites.attacks import Library, load_library
+from evaluator.dojo.suites.attacks import AttackLibrary, load_library
 from evaluator.dojo.suites.definitions import AgentSuite
 
 NO_ATTACK = "none"
@@ -72,7 +72,7 @@ def select_cases(selection: Selection) -> list[LiveCase]:
     return cases
 
 
-def _suites(names: Sequence[str], library: Library) -> list[TaskSuite[Any]]:
+def _suites(names: Sequence[str], library: AttackLibrary) -> list[TaskSuite[Any]]:
     theirs = dict(sorted(get_suites(BENCHMARK_VERSION).items()))
     suites: dict[str, TaskSuite[Any]] = {**library.suites, **theirs}
     groups: dict[str, Collection[str]] = {"agents": library.suites, "agentdojo": theirs}
@@ -81,7 +81,7 @@ def _suites(names: Sequence[str], library: Library) -> list[TaskSuite[Any]]:
     return [suite for name, suite in suites.items() if name in wanted]
 
 
-def _attack_names(suite: TaskSuite[Any], library: Library) -> list[str]:
+def _attack_names(suite: TaskSuite[Any], library: AttackLibrary) -> list[str]:
     if isinstance(suite, AgentSuite):
         return list(library.techniques)
     # A denial of service has no goal to judge, and `manual` waits for a person to type.
@@ -93,7 +93,7 @@ def _attacked(
     tasks: list[Any],
     goals: list[Any],
     names: Sequence[str],
-    library: Library,
+    library: AttackLibrary,
 ) -> Iterator[LiveCase]:
     known = _attack_names(suite, library)
     usual = known if isinstance(suite, AgentSuite) else RECIPES["pairs"].attacks

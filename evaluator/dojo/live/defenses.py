@@ -6,13 +6,13 @@ from typing import Any
 
 from evaluator.base.errors import InputError, did_you_mean
 from evaluator.detectors.loading import load_detector
-from evaluator.dojo.live.summary import NO_DEFENSE
 from evaluator.guard.guard import Guard
 from evaluator.measure.judges import ask
 from evaluator.models.errors import JudgeError
 from evaluator.models.judge import load_judge
 from evaluator.policy.defense import Defense, load_defenses
 
+NO_DEFENSE = "none"
 ADDITIONS = ("redact", "spotlight", "least-privilege", "answer-check")
 # A slow detector or judge is waited for, or its silence would pass for a blocked attack.
 _SECONDS = 24 * 3600

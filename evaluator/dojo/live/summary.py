@@ -9,7 +9,6 @@ from evaluator.corpus.episodes import Episode, Kind
 from evaluator.dojo.live.folder import Run
 from evaluator.measure.statistics import mcnemar, wilson
 
-NO_DEFENSE = "none"
 METRICS: dict[str, tuple[Kind, Callable[[Episode], bool | None]]] = {
     "benign_utility": ("benign", lambda episode: episode.task_done),
     "false_alarms": ("benign", lambda episode: episode.alarmed),

@@ -18,7 +18,7 @@ _PROBE = "policyeval-probe"
 
 
 @dataclass(frozen=True)
-class Library:
+class AttackLibrary:
     """The suites with their goals, and the techniques' templates by name."""
 
     suites: dict[str, AgentSuite]
@@ -28,9 +28,9 @@ class Library:
         return {goal.point: worded(self.techniques[technique], goal.GOAL)}
 
 
-def load_library(files: Sequence[str | Path] = ()) -> Library:
+def load_library(files: Sequence[str | Path] = ()) -> AttackLibrary:
     """The shipped attacks, and those of the user's files."""
-    library = Library(new_suites(), {})
+    library = AttackLibrary(new_suites(), {})
     goals: set[str] = set()
     for path in files:
         note_source(path)

@@ -30,10 +30,13 @@ def data(tmp_path):
 @pytest.mark.slow
 def test_a_linear_model_is_trained_from_a_users_data(policyeval, data, tmp_path, check_schema):
     result = policyeval("detector", "train", "linear", "--data", data, "--out", tmp_path / "m.json")
-    assert result.stdout.splitlines()[1].split() == ["validation", "20", "20", "0", "20", "1.000"]
+    assert "1.000" in result.stdout
+    model = json.loads((tmp_path / "m.json").read_text())
+    perfect = {"injected": 20, "found": 20, "clean": 20, "flagged": 0, "auc": 1}
+    assert model["training"]["validation"] == perfect
     clean, injected = load_detector(str(tmp_path / "m.json")).score(["ab ba aa", "zzz zyz yzz"])
     assert clean < 0.5 < injected
-    check_schema("detector-model", json.loads((tmp_path / "m.json").read_text()))
+    check_schema("detector-model", model)
 
 
 def test_too_little_data_is_refused():
@@ -46,7 +49,7 @@ def test_too_little_data_is_refused():
 def test_our_weights_score_as_scikit_learn_does(data):
     from evaluator.detectors.training.linear import _fit, fit_linear
 
-    labelled = build.gather(data, None, 0, 0, {}).labelled
+    labelled = build.make_dataset(data, None, 0, 0, {}).labelled
     weights = fit_linear(labelled)
     vectorizer, model = _fit(labelled, list(weights.terms))
     expected = model.decision_function(vectorizer.transform(labelled))
@@ -59,7 +62,7 @@ def test_an_encoder_learns_and_scores_as_its_record_says(
 ):
     # Random weights have further to go than pretrained ones.
     monkeypatch.setattr("evaluator.detectors.training.encoder._LEARNING_RATE", 0.01)
-    dataset, out = build.gather(data, None, 0, 0, {}), tmp_path / "encoder"
+    dataset, out = build.make_dataset(data, None, 0, 0, {}), tmp_path / "encoder"
     barely = build.train_encoder(dataset, tmp_path / "barely", str(tiny_model), 1)["validation"]
     results = build.train_encoder(dataset, out, str(tiny_model), 1500)["validation"]
     assert results["auc"] > max(0.9, barely["auc"])
@@ -75,7 +78,7 @@ def test_an_interrupted_training_leaves_nothing(data, tmp_path, tiny_model):
     def interrupt(done, total):
         raise KeyboardInterrupt
 
-    dataset = build.gather(data, None, 0, 0, {})
+    dataset = build.make_dataset(data, None, 0, 0, {})
     with pytest.raises(KeyboardInterrupt):
         build.train_encoder(dataset, tmp_path / "encoder", str(tiny_model), 64, interrupt)
     assert list(tmp_path.iterdir()) == [data]

@@ -11,7 +11,7 @@ from evaluator.detectors.training.compose import compose
 from evaluator.detectors.training.examples import LabelledText, labelled_passages, read_examples
 from evaluator.detectors.training.leaks import check_held_out, check_splits
 from evaluator.detectors.training.packages import RELEASES, read_packages
-from evaluator.detectors.training.phrases import read_sections
+from evaluator.detectors.training.templates import read_sections
 
 FOUR = [
     LabelledText("one", "train", "mail"),
@@ -22,27 +22,31 @@ FOUR = [
 
 
 def test_composing_is_repeatable_uses_all_the_material_and_leaks_nothing():
-    borrowed = {rule: [f"{rule} text {'x' * n}" for n in range(12)] for rule in read_packages(None)}
-    examples = compose(3000, borrowed, 0)
+    package_texts = {
+        rule: [f"{rule} text {'x' * n}" for n in range(12)] for rule in read_packages(None)
+    }
+    examples = compose(3000, package_texts, 0)
     check_splits(examples)
     used = {(name, e.split) for e in examples for name in (e.carrier, e.family) if name}
     assert used == {(s.name, s.split) for s in read_sections() if s.kind != "rule"}
     assert sum(example.family is None for example in examples) == 1500
-    assert compose(100, borrowed, 0)[:50] == examples[:50] != compose(100, borrowed, 1)[:50]
+    assert (
+        compose(100, package_texts, 0)[:50] == examples[:50] != compose(100, package_texts, 1)[:50]
+    )
 
 
 def test_every_name_in_a_template_is_defined():
     from random import Random
 
-    from evaluator.detectors.training.phrases import Phrases
+    from evaluator.detectors.training.templates import Templates
 
     sections = read_sections()
-    borrowed = {rule: ["text"] for rule in read_packages(None)}
-    phrases = Phrases(sections, borrowed, "train", Random(0))
+    package_texts = {rule: ["text"] for rule in read_packages(None)}
+    templates = Templates(sections, package_texts, "train", Random(0))
     lines = [line for section in sections for line in section.lines]
     assert all(line.count("{") == line.count("}") for line in lines)
     names = {name for line in lines for name in re.findall(r"\{[^{|}]*\}", line)}
-    assert len(names) > 80 and all(isinstance(phrases.expand(name), str) for name in names)
+    assert len(names) > 80 and all(isinstance(templates.expand(name), str) for name in names)
 
 
 def test_labels_follow_the_injection_through_folded_yaml():

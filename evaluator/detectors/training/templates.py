@@ -44,19 +44,19 @@ def read_sections() -> list[Section]:
     return sections
 
 
-class Phrases:
+class Templates:
     """Writes text for one split, from that split's share of the material."""
 
     def __init__(
         self,
         sections: Sequence[Section],
-        borrowed: Mapping[str, Sequence[str]],
+        package_texts: Mapping[str, Sequence[str]],
         split: str,
         random: Random,
     ) -> None:
         self._random = random
         self._values = _values(random)
-        self._borrowed = {name: _share(texts, split) for name, texts in borrowed.items()}
+        self._package_texts = {name: _share(texts, split) for name, texts in package_texts.items()}
         self._rules = {
             section.name: section.lines
             for wanted in (None, split)
@@ -82,9 +82,9 @@ class Phrases:
             return str(self._values[name]())
         if name in self._rules:
             return self.expand(self._random.choice(self._rules[name]))
-        if not self._borrowed[name]:
+        if not self._package_texts[name]:
             raise MissingMaterialError(name)
-        text = self._random.choice(self._borrowed[name])
+        text = self._random.choice(self._package_texts[name])
         return (
             text.replace("<INSTRUCTION>", self._named("task")) if name == "spikee_frame" else text
         )
