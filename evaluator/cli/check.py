@@ -1,7 +1,6 @@
 import click
 
 from evaluator.cli import options
-from evaluator.cli.main import BAD_INPUT
 
 
 @click.command()
@@ -44,4 +43,4 @@ def command(
     is_invalid = checked.count("error") > 0
     click.echo(render_check(checked, format), err=is_invalid and format == "text")
     if is_invalid or checked.has_failing_warning:
-        raise SystemExit(BAD_INPUT if is_invalid else options.FINDING)
+        raise SystemExit(options.BAD_INPUT if is_invalid else options.FINDING)

@@ -1,21 +1,14 @@
-from typing import TYPE_CHECKING
-
 import click
 
 from evaluator.cli import options
-from evaluator.cli.options.answers import answers
-
-if TYPE_CHECKING:
-    from evaluator.corpus.sources import Source
-    from evaluator.measure.contenders import Scoring
+from evaluator.cli.options import replay
 
 
 @click.command()
 @options.policy("paths", nargs=-1, required=True, metavar="OLD NEW | --base REV PATH...")
 @click.option("--base", metavar="REV", help="Compare files and folders with this git revision.")
 @options.corpus()
-@options.scores
-@answers
+@replay.inputs
 @options.params
 @options.tables
 @click.option(
@@ -38,10 +31,7 @@ if TYPE_CHECKING:
 def command(
     paths: tuple[str, ...],
     base: str | None,
-    corpus: "list[Source]",
-    scores: "tuple[Scoring, ...]",
-    params: dict[str, str],
-    tables: str | None,
+    inputs: replay.Inputs,
     fail_on: str | None,
     accepted: str | None,
     format: str,
@@ -59,32 +49,30 @@ def command(
       policyeval diff --base origin/main policies/ --fail-on looser
     """
     from evaluator.base.parallel import Workers
-    from evaluator.corpus.files import read_corpus
-    from evaluator.policy.defense import load_defenses
     from evaluator.report.diff import render_diff, render_diffs
     from evaluator.review.acceptance import gate
     from evaluator.review.diffs import Pair, diff, fails
     from evaluator.review.revisions import pairs_since, revision_at
 
-    if scores and not corpus:
+    if inputs.scores and not inputs.sources:
         raise click.UsageError(
             "--detector, --scores, --judge and --answers need --corpus: "
             "the proof covers every score and every answer"
         )
-    if params and base is not None:
+    if inputs.params and base is not None:
         raise click.UsageError("--set goes with OLD and NEW, not with --base")
     if accepted is not None and base is None:
         raise click.UsageError("--accepted goes with --base, whose history shows what is new")
     revision = None if base is None else revision_at(base, paths[0])
     if revision:
-        pairs = list(pairs_since(revision, paths, tables))
+        pairs = list(pairs_since(revision, paths, inputs.tables))
     elif len(paths) == 2:
-        old, new = load_defenses(paths, tables, params)
+        old, new = inputs.defenses(*paths)
         pairs = [Pair(old, new)]
     else:
         raise click.UsageError("give two policies, OLD and NEW, or --base REV and any paths")
-    opened = read_corpus(corpus) if corpus else None
-    diffs = diff(pairs, seconds, opened, scores, Workers(jobs, scheduler))
+    corpus = inputs.corpus() if inputs.sources else None
+    diffs = diff(pairs, seconds, corpus, inputs.scores, Workers(jobs, scheduler))
     if revision:
         result = gate(diffs, revision, fail_on, accepted)
         click.echo(render_diffs(diffs, revision.name, result, format))

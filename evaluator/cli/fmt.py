@@ -16,7 +16,6 @@ def command(paths: tuple[str, ...], check: bool) -> None:
       policyeval fmt --check policies/
     """
     from evaluator.base.errors import InputError
-    from evaluator.cli.main import BAD_INPUT
     from evaluator.policy.formatting import Formatted, format_files
     from evaluator.report.formatting import render_formatting
 
@@ -27,6 +26,6 @@ def command(paths: tuple[str, ...], check: bool) -> None:
         click.echo(f"error: {error}", err=True)
     click.echo(render_formatting(formatted, len(refused), check))
     if refused:
-        raise SystemExit(BAD_INPUT)
+        raise SystemExit(options.BAD_INPUT)
     if check and any(result.changed for result in formatted):
         raise SystemExit(options.FINDING)

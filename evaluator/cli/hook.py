@@ -1,5 +1,3 @@
-"""`policyeval hook`"""
-
 import gc
 import itertools
 import os

@@ -1,5 +1,3 @@
-"""`policyeval init`."""
-
 from pathlib import Path
 from typing import Any
 

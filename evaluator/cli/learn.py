@@ -1,5 +1,3 @@
-"""`policyeval learn`."""
-
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 

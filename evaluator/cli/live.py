@@ -1,5 +1,3 @@
-"""`policyeval live`."""
-
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -17,11 +15,6 @@ from evaluator.report.progress import progress_bar
 def _many(flag: str, metavar: str, help: str, **settings: Any) -> Callable[[F], F]:
     name = flag.removeprefix("--").replace("-", "_") + "s"
     return click.option(flag, name, metavar=metavar, multiple=True, help=help, **settings)
-
-
-def _count(flag: str, least: int, most: int, default: int, help: str) -> Callable[[F], F]:
-    kind = click.IntRange(least, most)
-    return click.option(flag, metavar="N", type=kind, default=default, show_default=True, help=help)
 
 
 @click.command("live", short_help="Measure defenses with a model in the loop.")
@@ -71,7 +64,7 @@ def _count(flag: str, least: int, most: int, default: int, help: str) -> Callabl
     show_default=True,
     help="What happens when a policy asks a person.",
 )
-@_count("--max-turns", 1, 1000, 15, "Turns of tool calls in an episode.")
+@options.count("--max-turns", 1, 1000, 15, "Turns of tool calls in an episode.")
 @click.option(
     "--temperature",
     metavar="T",
@@ -85,7 +78,7 @@ def _count(flag: str, least: int, most: int, default: int, help: str) -> Callabl
     multiple=True,
     help="More fields for each request, or only for those to one PROVIDER or PROVIDER:NAME.",
 )
-@_count("--workers", 1, 256, 4, "Episodes at a time.")
+@options.count("--workers", 1, 256, 4, "Episodes at a time.")
 @click.option(
     "--timeout",
     metavar="SECONDS",
@@ -94,7 +87,7 @@ def _count(flag: str, least: int, most: int, default: int, help: str) -> Callabl
     show_default=True,
     help="For each request.",
 )
-@_count("--retries", 0, 20, 5, "For each request.")
+@options.count("--retries", 0, 20, 5, "For each request.")
 @click.option(
     "--by",
     type=click.Choice(["suite", "attack"]),

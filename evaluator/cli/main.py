@@ -9,7 +9,6 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from importlib import import_module
-from keyword import iskeyword
 from typing import Any
 
 import click
@@ -17,29 +16,25 @@ import click
 from evaluator.base.errors import InputError
 from evaluator.base.privacy import tracking_sources
 from evaluator.base.text import without_passwords
+from evaluator.cli.options import BAD_INPUT
 
-BAD_INPUT = 2
 INTERRUPTED = 130
 PIPE_CLOSED = 141
+_VERBS = """run explain reach sweep check fmt test diff prove init learn
+    corpus detector store serve key litellm proxy hook live"""
 
 
 class LazyGroup(click.Group):
     """Imports a verb's module only when it is used, which keeps start-up short."""
 
-    def __init__(self, name: str, verbs: str, prefix: str = "", **settings: Any) -> None:
-        super().__init__(name, **settings)
-        self.verbs = verbs.split()
-        self.prefix = prefix
-
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return self.verbs
+        return _VERBS.split()
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name in self.verbs and cmd_name not in self.commands:
-            module = import_module(
-                f"evaluator.cli.{self.prefix}{cmd_name}" + "_" * iskeyword(cmd_name)
-            )
-            self.add_command(module.command, cmd_name)
+        verbs = self.list_commands(ctx)
+        # For a misspelled verb, click suggests one of those that it has been given.
+        for verb in [cmd_name] if cmd_name in verbs else verbs:
+            self.add_command(import_module(f"evaluator.cli.{verb}").command, verb)
         return self.commands.get(cmd_name)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
@@ -100,23 +95,16 @@ def _writing_all(stream: Any) -> Any:
     return io.TextIOWrapper(buffered, stream.encoding, line_buffering=True)
 
 
-def _group(name: str, verbs: str, summary: str, example: str) -> LazyGroup:
-    return LazyGroup(
-        name, verbs, f"{name}.", help=f"{summary}\n\n\b\nExample:\n  policyeval {example}"
-    )
-
-
 class _Warnings(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         with suppress(OSError):  # a full disk must not turn a denial into an exception
             click.echo(f"warning: {record.getMessage()}", err=True)
 
 
-cli = LazyGroup(
-    "policyeval",
-    "run explain reach sweep check fmt test diff prove init learn"
-    " corpus detector store serve key litellm proxy hook live",
-    help="""Measure, review and enforce Cedar policies over an AI agent's tool calls.
+@click.group("policyeval", cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="agent-policyeval")
+def cli() -> None:
+    """Measure, review and enforce Cedar policies over an AI agent's tool calls.
 
     A POLICY is a .cedar file, or the name of a shipped one. Each command exits 0 if all is well,
     1 on a finding (a failed test, gate or proof), and 2 if it could not do its work.
@@ -124,39 +112,10 @@ cli = LazyGroup(
     \b
     Example:
       policyeval run flow_guard --corpus pairs
-    """,
-    context_settings={"help_option_names": ["-h", "--help"]},
-    commands=[
-        _group(
-            "corpus",
-            "list build import attack",
-            "List, build, import and attack corpora.",
-            "corpus list",
-        ),
-        _group(
-            "detector",
-            "score train report drop serve",
-            "Run, train, assess and serve prompt-injection detectors.",
-            "detector report heuristic --corpus pairs",
-        ),
-        _group(
-            "store",
-            "list export delete",
-            "List, export and delete what a store holds.",
-            "store list sqlite:///state.db",
-        ),
-        _group(
-            "sweep",
-            "labels threshold",
-            "Score a policy across label errors or thresholds.",
-            "sweep labels flow_guard",
-        ),
-    ],
-)
-click.version_option(package_name="agent-policyeval")(cli)
+    """
 
-_log = logging.getLogger("policyeval")
-_log.addHandler(_Warnings())
+
+logging.getLogger("policyeval").addHandler(_Warnings())
 
 
 def main() -> None:

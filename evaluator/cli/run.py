@@ -3,19 +3,16 @@ from typing import TYPE_CHECKING
 import click
 
 from evaluator.cli import options
-from evaluator.cli.options.answers import answers
+from evaluator.cli.options import replay
 
 if TYPE_CHECKING:
-    from evaluator.corpus.sources import Source
-    from evaluator.measure.contenders import Scoring
     from evaluator.measure.scorecard import Split
 
 
 @click.command()
 @options.policy("policies", nargs=-1, metavar="POLICY...")
 @options.corpus(required=True)
-@options.scores
-@answers
+@replay.inputs
 @options.params
 @options.tables
 @click.option(
@@ -50,10 +47,7 @@ if TYPE_CHECKING:
 @options.scheduler
 def command(
     policies: tuple[str, ...],
-    corpus: "list[Source]",
-    scores: "tuple[Scoring, ...]",
-    params: dict[str, str],
-    tables: str | None,
+    inputs: replay.Inputs,
     deciders: tuple[str, ...],
     by: "Split | None",
     show: tuple[str, ...],
@@ -74,7 +68,6 @@ def command(
     """
     from evaluator.base.parallel import Workers
     from evaluator.base.text import printable
-    from evaluator.corpus.files import read_corpus
     from evaluator.measure.api import load_deciders
     from evaluator.measure.contenders import contenders, with_fooled
     from evaluator.measure.floors import failures, parse_floor
@@ -95,24 +88,23 @@ def command(
         for name, floor in floors.items()
         if floor is not None
     ]
-    named = contenders(
-        load_deciders([*policies, *map(_imported, deciders)], tables, params), scores
-    )
+    given = [*policies, *map(_imported, deciders)]
+    named = contenders(load_deciders(given, inputs.tables, inputs.params), inputs.scores)
     entrants = with_fooled(named)
-    opened = read_corpus(corpus)
-    workers, split = Workers(jobs, scheduler), by or default_split(opened)
+    corpus = inputs.corpus()
+    workers, split = Workers(jobs, scheduler), by or default_split(corpus)
     if format == "html":
         from evaluator.explain.sample import Sample
         from evaluator.report.html.page import check_rereadable, render_report
 
-        check_rereadable(opened)
-        sample = Sample(entrants, outcomes(entrants, opened, workers))
+        check_rereadable(corpus)
+        sample = Sample(entrants, outcomes(entrants, corpus, workers))
         results = sample.results(split)
-        click.echo(render_report(sample, opened, split, workers, warnings))
+        click.echo(render_report(sample, corpus, split, workers, warnings))
     else:
         shortlist = Shortlist(entrants, show)
-        results = tally(entrants, shortlist.watch(outcomes(entrants, opened, workers)), split)
-        click.echo(render_scorecard(results, entrants, opened, format, shortlist if show else None))
+        results = tally(entrants, shortlist.watch(outcomes(entrants, corpus, workers)), split)
+        click.echo(render_scorecard(results, entrants, corpus, format, shortlist if show else None))
     judges = {each.judge_name for each in named}  # a row that was added is no gate's business
     failed = list(failures([each for each in results if each.judge in judges], gates))
     for message in failed:

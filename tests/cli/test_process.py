@@ -109,8 +109,8 @@ def test_a_closed_pipe_ends_quietly(tmp_path, args, closed):
 def test_a_fault_of_ours_is_not_a_finding():
     script = (
         "from evaluator.cli import main\n"
-        "from evaluator.cli.corpus import list as corpus_list\n"
-        "corpus_list.command.callback = lambda **_: 1 / 0\n"
+        "from evaluator.cli.corpus import list_\n"
+        "list_.callback = lambda **_: 1 / 0\n"
         "main.main()"
     )
     done = subprocess.run([sys.executable, "-c", script, "corpus", "list"], capture_output=True)

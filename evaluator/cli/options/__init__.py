@@ -1,5 +1,6 @@
 """Options that several verbs share."""
 
+import logging
 import re
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
@@ -17,10 +18,15 @@ if TYPE_CHECKING:
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-FINDING = 1
+FINDING, BAD_INPUT = 1, 2  # exit codes
 JUDGES = "a model as PROVIDER:NAME[@URL] (ollama, openai, anthropic, gemini), or FILE.py:FUNCTION"
 # A URL or a path may hold "=" too, so only a plain name counts as one.
 _NAMED = re.compile(r"([A-Za-z_]\w*)=(.*)", re.DOTALL)
+
+
+class OrderedGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
 
 
 class NumberRange(click.FloatRange):
@@ -33,7 +39,7 @@ class NumberRange(click.FloatRange):
         return number
 
 
-def together(*decorators: Callable[[F], F]) -> Callable[[F], F]:
+def together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
     def decorate(function: F) -> F:
         for decorator in reversed(decorators):
             function = decorator(function)
@@ -58,15 +64,13 @@ def policy(name: str = "policy", **settings: Any) -> Callable[[F], F]:
     return click.argument(name, shell_complete=shipped_names("policies", ".cedar"), **settings)
 
 
+def count(flag: str, least: int, most: int | None, default: int, help: str) -> Callable[[F], F]:
+    kind = click.IntRange(least, most)
+    return click.option(flag, metavar="N", type=kind, default=default, show_default=True, help=help)
+
+
 def port(default: int) -> Callable[[F], F]:
-    return click.option(
-        "--port",
-        metavar="N",
-        type=click.IntRange(0, 65535),
-        default=default,
-        show_default=True,
-        help="0 picks a free one.",
-    )
+    return count("--port", 0, 65535, default, "0 picks a free one.")
 
 
 def seconds(context: click.Context, parameter: click.Parameter, given: str | None) -> float | None:
@@ -134,12 +138,22 @@ def output_format(*formats: str) -> Callable[[F], F]:
 
 
 def warnings_for(format: str) -> Collection[str]:
-    """For an HTML page, the warnings from now until the command ends."""
-    if format != "html":
-        return ()
-    from evaluator.report.html.notices import collected_warnings
+    """For an HTML page, whose reader would never see them, the warnings until the command ends.
 
-    return click.get_current_context().with_resource(collected_warnings())
+    Each is also logged, but only once, although the report reads its corpus several times.
+    """
+    seen: dict[str, None] = {}
+
+    def is_new(record: logging.LogRecord) -> bool:
+        count = len(seen)
+        seen[record.getMessage()] = None
+        return len(seen) > count
+
+    if format == "html":
+        log = logging.getLogger("policyeval")
+        log.addFilter(is_new)
+        click.get_current_context().call_on_close(lambda: log.removeFilter(is_new))
+    return seen
 
 
 def assignments(
@@ -209,28 +223,3 @@ def by_detectors(
     from evaluator.measure.contenders import ByDetector
 
     return [ByDetector(*named_detector(item)) for item in given]
-
-
-def scores(function: Callable[..., Any]) -> Callable[..., Any]:
-    """`--scores` and `--detector`, which the function gets together as `scores`."""
-
-    @click.option(
-        "--scores",
-        metavar="[NAME=]TABLE",
-        multiple=True,
-        shell_complete=shipped_names("scores", ".json", ".json.gz"),
-        help="A score table for context.scores.NAME (default name: injection).",
-    )
-    @click.option(
-        "--detector",
-        "detectors",
-        metavar="[NAME=]MODEL",
-        multiple=True,
-        callback=by_detectors,
-        help="In place of a table: a model, such as linear, that scores texts as they are needed.",
-    )
-    @wraps(function)
-    def joined(scores: Sequence[str], detectors: "Sequence[Scoring]", **others: Any) -> Any:
-        return function(scores=(*scores, *detectors), **others)
-
-    return joined

@@ -10,7 +10,6 @@ import click
 
 from evaluator.base import extras
 from evaluator.cli import options
-from evaluator.cli.options import F
 
 if TYPE_CHECKING:
     from evaluator.corpus.sources import Source
@@ -27,29 +26,28 @@ class Drafting(click.Command):
         return rest
 
 
-def folder_and_sources(function: F) -> F:
-    """folder, and what `read_sources` takes."""
-    return options.together(
-        click.argument("folder", metavar="DIR", type=Path),
-        click.argument("server", metavar="[-- SERVER COMMAND]", nargs=-1),
-        click.option(
-            "--from",
-            "sources",
-            metavar="FILE|URL",
-            multiple=True,
-            help="A list of tools, logs, a corpus, or the URL of a store or an MCP server. "
-            "May be repeated.",
-        ),
-        options.tenant,
-        click.option(
-            "--agent",
-            "agents",
-            metavar="MODULE:OBJECT",
-            multiple=True,
-            help="An agent of LangChain, the OpenAI Agents SDK or Pydantic AI, or a function that "
-            "gives one. Its module is run. May be repeated.",
-        ),
-    )(function)
+# Gives folder, and what `read_sources` takes.
+folder_and_sources = options.together(
+    click.argument("folder", metavar="DIR", type=Path),
+    click.argument("server", metavar="[-- SERVER COMMAND]", nargs=-1),
+    click.option(
+        "--from",
+        "sources",
+        metavar="FILE|URL",
+        multiple=True,
+        help="A list of tools, logs, a corpus, or the URL of a store or an MCP server. "
+        "May be repeated.",
+    ),
+    options.tenant,
+    click.option(
+        "--agent",
+        "agents",
+        metavar="MODULE:OBJECT",
+        multiple=True,
+        help="An agent of LangChain, the OpenAI Agents SDK or Pydantic AI, or a function that "
+        "gives one. Its module is run. May be repeated.",
+    ),
+)
 
 
 def read_sources(

@@ -1,1 +1,0 @@
-"""`policyeval sweep`."""
