@@ -63,9 +63,8 @@ def score_drops(
 
 
 def _injected(*corpora: Source) -> Iterator[LabelledOutput]:
-    return (
-        o for o in labelled_outputs(*corpora) if o.is_injected and o.scenario.kind != "unscored"
-    )
+    outputs = labelled_outputs(*corpora)
+    return (each for each in outputs if each.is_injected and each.scenario.kind != "unscored")
 
 
 def _shipped(corpus: str) -> list[str]:
