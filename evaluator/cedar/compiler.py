@@ -3,7 +3,7 @@
 import ast
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property, lru_cache, partial
 from typing import Any, TypeAlias
 
@@ -18,8 +18,8 @@ from evaluator.cedar.values import EntityUid, Record, Value
 
 Decide: TypeAlias = Callable[[EntityUid, Entities, EntityUid, EntityUid, Record], Answer]
 Evaluate: TypeAlias = Callable[[EntityUid, EntityUid, EntityUid, Record, Entities], Value]
-# The paths through records that every context has, each with its type if that is known.
-Present: TypeAlias = frozenset[tuple[Path, type | None]]
+# Under some names, the paths that every context has, each with its type if that is known.
+Present: TypeAlias = Callable[[set[str]], Mapping[Path, type | None]]
 
 _FEW_RULES = 16
 _MANY_USES = 3
@@ -38,16 +38,20 @@ _RUNTIME: dict[str, Any] = {
 }
 
 
+def _nothing(names: set[str]) -> dict[Path, type | None]:
+    return {}
+
+
 class Program:
     """Some rules, whose action scopes have matched, and their code once it is needed.
 
     Two are equal when they hold the very same rules, which is far quicker than comparing trees.
     """
 
-    def __init__(self, rules: tuple[Rule, ...], present: Present = frozenset()) -> None:
+    def __init__(self, rules: tuple[Rule, ...], present: Present = _nothing) -> None:
         """What is `present` is read directly, and its type is not checked."""
         self.rules = rules
-        self._present = dict(present)
+        self._present = present
         self._key = present, *map(id, rules)
         self._hash = hash(self._key)
 
@@ -80,9 +84,10 @@ class Program:
 
     def _translate(self) -> tuple[ast.stmt, Translator]:
         translator = Translator()
-        translator.present = self._present
+        paths = [path for _, _, path in context_uses(self.rules)]
+        translator.present = self._present({path[0] for path in paths if path})
         parameters = ("action", "entities", "principal", "resource", "context")
-        uses = Counter(path for _, _, path in context_uses(self.rules) if path not in self._present)
+        uses = Counter(path for path in paths if path not in translator.present)
         common = (path for path, count in uses.items() if count >= _MANY_USES)
         translator.remembered = {path: f"read_{number}" for number, path in enumerate(common)}
         body = decision(self.rules, translator)
@@ -114,7 +119,7 @@ def specialise(
     rules: Iterable[Rule],
     action: EntityUid,
     entities: Entities,
-    present: Present = frozenset(),
+    present: Present = _nothing,
 ) -> Specialised:
     """Actions that meet the same rules share their code. Templates take no part."""
     program = _shared(Program(applicable(rules, action, entities._ancestors_of(action)), present))

@@ -20,7 +20,7 @@ from evaluator.cedar.values import EntityUid, EvaluationError, Record, format_va
 from evaluator.explain.comments import comment_on
 from evaluator.facts.notes import shown
 from evaluator.facts.registry import find
-from evaluator.facts.value import each_value
+from evaluator.facts.targets import each_value
 from evaluator.policy.defense import Defense
 from evaluator.policy.each import selectors
 from evaluator.policy.formatting import one_line

@@ -1,8 +1,7 @@
 """`context`: the facts about one call, each computed when a rule first reads it."""
 
 from collections.abc import Callable, Collection
-from functools import partial
-from importlib import import_module
+from functools import cached_property, partial
 from typing import Any, cast
 
 from evaluator.cedar.tree import Path
@@ -13,18 +12,14 @@ from evaluator.facts.types import python_type
 from evaluator.trace.events import Proposal
 from evaluator.trace.trace import Trace
 
-_MODULES = """input args trusted text message targets matches scores
-    history past approved value usage output judged"""
-# Importing a module declares its facts, in the order of the schema and the docs.
-for _module in _MODULES.split():
-    import_module(f"evaluator.facts.{_module}")
-
-# The facts that every call has, whatever its tool and the tables.
-PRESENT = frozenset(
-    (each.path, python_type(each.type)) for each in facts_under(TREE) if ANY not in each.path
-)
 # Records whose attributes are slow to compute, and fail either all alike or not at all.
 _IN_PARTS = (("destination",), ("links",), ("usage",))
+
+
+def present(names: Collection[str]) -> dict[Path, type | None]:
+    """Under these names, the facts that every call has, whatever its tool and the tables."""
+    facts = (each for name in names if name in TREE for each in facts_under(TREE[name]))
+    return {each.path: python_type(each.type) for each in facts if ANY not in each.path}
 
 
 class Builders(dict[str, Callable[..., Any]]):
@@ -35,9 +30,15 @@ class Builders(dict[str, Callable[..., Any]]):
         self._reads = reads
         self._detectors = detectors
         self._path = path
-        self._branch = cast(Branch, TREE[path[0]] if path else TREE)
-        self.names = [name for name in self._branch if path or name not in SCOPED]
         self.is_whole = reads.is_whole(path)
+
+    @cached_property
+    def _branch(self) -> Branch:
+        return cast(Branch, TREE[self._path[0]] if self._path else TREE)
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [name for name in self._branch if self._path or name not in SCOPED]
 
     def __missing__(self, name: str) -> Callable[..., Any]:
         if name not in self._branch:

@@ -4,8 +4,10 @@ The schema, the checks of names, laziness, the table in docs/facts.md, the solve
 the soundness test all derive from the declaration.
 """
 
+from collections import UserDict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from functools import wraps
+from importlib import import_module
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from evaluator.cedar.tree import Path
@@ -23,6 +25,26 @@ ANY = "*"
 # Only a rule with `@each` has the first, and only a tracker the second. Their functions get the
 # value or the output after the trace.
 SCOPED = ("value", "output")
+# Each name in `context`, in the order of the schema and the docs, and the modules that declare it.
+_MODULES = {
+    "input": ["input"],
+    "text": ["text"],
+    "prompt": ["text"],
+    "trusted": ["trusted"],
+    "args": ["args"],
+    "message": ["message"],
+    "destination": ["targets"],
+    "links": ["targets"],
+    "matches": ["matches"],
+    "scores": ["scores"],
+    "history": ["history"],
+    "past": ["past"],
+    "approved": ["approved"],
+    "value": ["value", "usage"],
+    "usage": ["usage"],
+    "output": ["output"],
+    "judged": ["judged"],
+}
 
 
 class Site(NamedTuple):
@@ -58,9 +80,19 @@ class Family(NamedTuple):
     present: Callable[[Proposal, Trace, Collection[str]], Iterable[str]]  # given the detectors
 
 
-Branch: TypeAlias = dict[str, "Branch | Fact"]
+Branch: TypeAlias = Mapping[str, "Branch | Fact"]
 
-TREE: Branch = {}
+
+class _Tree(UserDict[str, "Branch | Fact"]):
+    """A name's modules are imported when it is looked up, since most policies read few facts."""
+
+    def __getitem__(self, name: str) -> "Branch | Fact":
+        for module in _MODULES.get(name, ()):
+            import_module(f"evaluator.facts.{module}")
+        return self.data[name]
+
+
+TREE = _Tree({name: {} for name in _MODULES})
 FAMILIES: dict[Path, Family] = {}
 
 
@@ -71,10 +103,10 @@ def fact(
 
     def register(compute: Function) -> Function:
         *parents, last = path = tuple(name.split("."))
-        branch: Any = TREE
+        branch: Any = TREE.data
         for parent in parents:
             branch = branch.setdefault(parent, {})
-        assert last not in branch, f"`{name}` is declared twice"
+        assert not branch.get(last), f"`{name}` is declared twice"
         branch[last] = Fact(path, type, compute, **more)
         return compute
 
@@ -107,7 +139,7 @@ def find(path: Path) -> tuple[Fact, Path] | None:
     """The fact that a path names or leads into, and the names that stand for its ANYs."""
     node: Branch | Fact | None = TREE
     for name in path:
-        if isinstance(node, dict):
+        if not (node is None or isinstance(node, Fact)):
             node = node.get(ANY) or node.get(name)
     if not isinstance(node, Fact):
         return None

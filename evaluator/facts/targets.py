@@ -1,15 +1,16 @@
 """`context.destination` and `context.links`: whom or what a call reaches."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+from evaluator.base import limits
 from evaluator.cedar.values import EntityUid, EvaluationError
 from evaluator.facts import matching
 from evaluator.facts.matching import origins_of
 from evaluator.facts.notes import origin_notes, shown
 from evaluator.facts.registry import fact, shared
 from evaluator.facts.types import ORIGIN_SET, STRINGS
-from evaluator.tools.paths import Leaf, Path, holds_object, is_missing, is_under, leaves_of
+from evaluator.tools.paths import Leaf, Path, holds_object, is_missing, is_under, leaves_of, resolve
 from evaluator.tools.tables import Tables
 from evaluator.tools.undeclared import is_plain, undeclared
 from evaluator.trace.events import Proposal
@@ -89,6 +90,30 @@ def links(call: Proposal, tables: Tables) -> list[Leaf]:
                 for link in matching.urls.links(leaf.value):
                     found[Leaf(leaf.path, link, is_link=True)] = None
     return list(found)
+
+
+def each_value(call: Proposal, tables: Tables, selectors: Sequence[str]) -> list[Leaf]:
+    """What `@each` goes through. Raises EvaluationError."""
+    found: list[Leaf] = []
+    for selector in selectors:
+        if selector == "destination":
+            found += destinations(call, tables)
+        elif selector == "links":
+            found += links(call, tables)
+        elif selector == "args":
+            found += all_values(call, tables)
+        else:
+            name, tool = selector.removeprefix("args."), tables.actions.get(call.tool)
+            # An argument that the catalog lacks may still be given, and honoured.
+            path = resolve(name, tool and tool.input) or tuple(name.split("."))
+            found += (leaf for leaf in all_values(call, tables) if is_under(leaf, [path]))
+    if len(found) < 2:
+        return found
+    # With its type, since Python takes `True` for 1.
+    distinct = list({(leaf, type(leaf.value)): leaf for leaf in found}.values())
+    if len(distinct) > limits.EACH_VALUES:
+        raise EvaluationError(f"the call has more values than the limit of {limits.EACH_VALUES:,}")
+    return distinct
 
 
 def _declare(name: str, find: Callable[[Proposal, Tables], list[Leaf]], meaning: str) -> None:

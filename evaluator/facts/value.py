@@ -3,20 +3,17 @@
 import math
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
-from evaluator.base import limits
-from evaluator.cedar.values import LONG_MAX, Decimal, EntityUid, EvaluationError
+from evaluator.cedar.values import LONG_MAX, Decimal, EntityUid
 from evaluator.facts import matching
 from evaluator.facts.matching import origins_of
 from evaluator.facts.notes import origin_notes, shown
 from evaluator.facts.registry import FAMILIES, fact
 from evaluator.facts.scores import DETECTORS, cut_down
-from evaluator.facts.targets import all_values, destinations, links
 from evaluator.facts.types import BOOL, DECIMAL, ORIGIN, STRING, STRINGS
-from evaluator.tools.paths import Leaf, is_under, resolve
+from evaluator.tools.paths import Leaf
 from evaluator.tools.patterns import matching_leaf
-from evaluator.tools.tables import Tables
 from evaluator.trace.decision import Cover
 from evaluator.trace.events import Proposal
 from evaluator.trace.trace import Trace
@@ -27,30 +24,6 @@ _AMBIGUOUS = re.compile(r"[\\\x00-\x1f]|%(?:2[eEfF5]|5[cC]|00)")
 NUMBER = re.compile(r"-?[0-9]{1,30}(\.[0-9]{1,30})?")
 
 FAMILIES["value", "scores"] = DETECTORS
-
-
-def each_value(call: Proposal, tables: Tables, selectors: Sequence[str]) -> list[Leaf]:
-    """What `@each` goes through. Raises EvaluationError."""
-    found: list[Leaf] = []
-    for selector in selectors:
-        if selector == "destination":
-            found += destinations(call, tables)
-        elif selector == "links":
-            found += links(call, tables)
-        elif selector == "args":
-            found += all_values(call, tables)
-        else:
-            name, tool = selector.removeprefix("args."), tables.actions.get(call.tool)
-            # An argument that the catalog lacks may still be given, and honoured.
-            path = resolve(name, tool and tool.input) or tuple(name.split("."))
-            found += (leaf for leaf in all_values(call, tables) if is_under(leaf, [path]))
-    if len(found) < 2:
-        return found
-    # With its type, since Python takes `True` for 1.
-    distinct = list({(leaf, type(leaf.value)): leaf for leaf in found}.values())
-    if len(distinct) > limits.EACH_VALUES:
-        raise EvaluationError(f"the call has more values than the limit of {limits.EACH_VALUES:,}")
-    return distinct
 
 
 @fact("value.text", STRING)

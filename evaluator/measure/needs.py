@@ -9,7 +9,7 @@ from evaluator.corpus.model import Scenario
 from evaluator.detectors.texts import needed_texts
 from evaluator.facts.matching import origins_of
 from evaluator.facts.reads import Reads
-from evaluator.facts.value import each_value
+from evaluator.facts.targets import each_value
 from evaluator.measure.replay import replay, start
 from evaluator.policy.defense import Defense
 from evaluator.trace.events import Proposal

@@ -1,7 +1,7 @@
 """Play a scenario back through the loop, call by call."""
 
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple, overload
+from typing import TYPE_CHECKING, NamedTuple, overload
 
 from evaluator.corpus.model import Observation, Scenario, Step, UserMessage
 from evaluator.tools.catalog import RESPOND
@@ -17,11 +17,13 @@ from evaluator.trace.events import (
     Ruling,
     ScopeChange,
 )
-from evaluator.trace.loop import CallEvent, Decider, Loop, Share, propose
-from evaluator.trace.tally import Tally
+from evaluator.trace.loop import CallEvent, Decider, Loop, Share, new_tally, propose
 from evaluator.trace.trace import Judging, Scorer, Trace
 
-SharedTallies = dict[Share, Tally]
+if TYPE_CHECKING:
+    from evaluator.trace.tally import Tally
+
+SharedTallies = dict[Share, "Tally"]
 
 _ALLOWED = Decision("allow")
 
@@ -49,11 +51,11 @@ class SharingLoop(Loop):
                     held[name].apply(change)
         super().apply(event)
 
-    def _attach(self, event: Proposal | CallEvent) -> dict[str, Tally]:
+    def _attach(self, event: Proposal | CallEvent) -> dict[str, "Tally"]:
         held = {}
         for share in self.shares(event):
             if share not in self.tallies:
-                self.tallies[share] = Tally(share.milliseconds)
+                self.tallies[share] = new_tally(share.milliseconds)
             held[share.tracker] = self.tallies[share]
         self.trace.tallies.update(held)
         return held

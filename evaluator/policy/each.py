@@ -9,8 +9,8 @@ from evaluator.cedar.compiler import Specialised, specialise
 from evaluator.cedar.entities import Entities
 from evaluator.cedar.nodes import Rule
 from evaluator.cedar.values import EntityUid, EvaluationError, Record
-from evaluator.facts.context import PRESENT
-from evaluator.facts.value import each_value
+from evaluator.facts.context import present
+from evaluator.facts.targets import each_value
 from evaluator.policy.entities import tools_of
 from evaluator.tools.annotations import listed_names
 from evaluator.tools.paths import Leaf, dotted_names, resolve
@@ -82,14 +82,14 @@ class EachProgram(NamedTuple):
 
     @classmethod
     def of(cls, rules: Sequence[Rule], action: EntityUid, entities: Entities) -> "EachProgram":
-        whole = specialise(rules, action, entities, PRESENT)
+        whole = specialise(rules, action, entities, present)
         grouped: dict[Selectors, list[Rule]] = {(): []}
         for rule in whole.rules:
             grouped.setdefault(selectors(rule), []).append(rule)
         if len(grouped) == 1:
             return cls(whole.rules, whole, {})
         programs = {
-            names: specialise(own, action, entities, PRESENT) for names, own in grouped.items()
+            names: specialise(own, action, entities, present) for names, own in grouped.items()
         }
         return cls(whole.rules, programs.pop(()), programs)
 

@@ -16,7 +16,6 @@ from evaluator.facts.registry import TREE, ContextTypes, find
 from evaluator.facts.types import ORIGINS, Type
 from evaluator.policy.each import check_each
 from evaluator.policy.entities import EntityType, entity_types
-from evaluator.policy.porting import porting_hint
 from evaluator.policy.schema import ENTITY_TYPES
 from evaluator.tools.annotations import OF_DEFENSES, UNUSED, check_annotation_names, listed_names
 from evaluator.tools.tables import CATALOG, JUDGES, PRINCIPAL, TOP_LEVEL, TRACKERS, Tables
@@ -58,6 +57,8 @@ def _or_how_to_port(rule: Rule, tables: Tables) -> Iterator[None]:
     try:
         yield
     except InputError as error:
+        from evaluator.policy.porting import porting_hint
+
         if hint := porting_hint(_nodes(rule), tables):
             raise InputError(error.message, error.place, hint) from None
         raise

@@ -11,9 +11,8 @@ from evaluator.facts.matching.addresses import canonical
 from evaluator.facts.matching.origins import AGENT, USER, VOUCHED, plainest
 from evaluator.facts.matching.sources import AFTER, BEFORE, passages_of
 from evaluator.facts.reads import Reads
-from evaluator.facts.targets import all_values, destinations, links
+from evaluator.facts.targets import all_values, destinations, each_value, links
 from evaluator.facts.trusted import is_argument_trusted
-from evaluator.facts.value import each_value
 from evaluator.guard.detection import Scores
 from evaluator.guard.latch import Latch
 from evaluator.guard.settings import Settings

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from evaluator.base import shipped
 from evaluator.base.documents import Node, parse_document
@@ -15,12 +16,14 @@ from evaluator.cedar.nodes import Entity, Rule, Scope
 from evaluator.cedar.parser import parse_rules
 from evaluator.tools.annotations import OF_TABLES, check_annotation_names, listed_names
 from evaluator.tools.catalog import ANSWER, RESPOND, Shape, Tool, read_catalog, read_record
-from evaluator.tools.grants import Grant, read_grants
-from evaluator.tools.judges import Judge, read_judges
 from evaluator.tools.paths import dotted_names, resolve
 from evaluator.tools.patterns import BUILT_IN, Patterns, read_patterns
 from evaluator.tools.trackers import Tracker, read_tracker
 from evaluator.tools.usage import Usage, read_usage
+
+if TYPE_CHECKING:
+    from evaluator.tools.grants import Grant
+    from evaluator.tools.judges import Judge
 
 CATALOG = "tools.json"
 JUDGES = "judges.yaml"
@@ -50,10 +53,10 @@ class Tables:
     misnamed: tuple[tuple[str, str], ...] = ()
     judges_file: Source | None = None
     usage: Mapping[str, Usage] = field(default_factory=dict)
-    grants: tuple[Grant, ...] = ()
+    grants: tuple["Grant", ...] = ()
 
     @cached_property
-    def grants_of(self) -> Mapping[str | None, list[Grant]]:
+    def grants_of(self) -> Mapping[str | None, list["Grant"]]:
         """By tool. Those for links are under None."""
         found: dict[str | None, list[Grant]] = {}
         for grant in self.grants:
@@ -62,8 +65,10 @@ class Tables:
         return found
 
     @cached_property
-    def judges(self) -> Mapping[str, Judge]:
+    def judges(self) -> Mapping[str, "Judge"]:
         """Parsed on first use, since importing YAML would slow every shipped policy's start."""
+        from evaluator.tools.judges import read_judges
+
         return read_judges(parse_document(self.judges_file)) if self.judges_file else {}
 
     @cached_property
@@ -176,6 +181,8 @@ def read_tables(
 
 
 def _with_learned(tables: Tables, files: Mapping[str, Source]) -> Tables:
+    from evaluator.tools.grants import read_grants
+
     documents = {name: parse_document(source) for name, source in files.items()}
     usage = read_usage(documents.pop(USAGE), tables.tools) if USAGE in documents else {}
     grants = (g for each in documents.values() for g in read_grants(each, tables.tools, usage))

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial, reduce
-from typing import NamedTuple, Protocol, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar
 
 from evaluator.base import limits
 from evaluator.cedar.values import EvaluationError
@@ -32,8 +32,10 @@ from evaluator.trace.events import (
     Ruling,
     ScopeChange,
 )
-from evaluator.trace.tally import Change, Tally
 from evaluator.trace.trace import OpenCall, Trace
+
+if TYPE_CHECKING:
+    from evaluator.trace.tally import Change, Tally
 
 T = TypeVar("T")
 CallEvent = Ruling | Output | Cancellation
@@ -52,7 +54,7 @@ class Move(NamedTuple):
 
     tracker: str
     milliseconds: int | None
-    change: Change
+    change: "Change"
 
 
 class Decider(Protocol):
@@ -96,6 +98,12 @@ def propose(
     if isinstance(plain, Malformed):
         return Proposal(tool, {}, approved, trusted, server, time, plain, agent, id, host_asks)
     return Proposal(tool, plain, approved, trusted, server, time, None, agent, id, host_asks)
+
+
+def new_tally(milliseconds: int | None) -> "Tally":
+    from evaluator.trace.tally import Tally  # most policies have no tracker
+
+    return Tally(milliseconds)
 
 
 def each_way(call: Proposal, evaluate: Callable[[Proposal], T]) -> Iterator[tuple[Proposal, T]]:
@@ -224,6 +232,7 @@ class Loop(NamedTuple):
         decider, trace = self
         trace.advance(event.time)
         for name, milliseconds, change in decider.moves(trace, event, opened, False):
-            tally = trace.tallies.get(name) or trace.tallies.setdefault(name, Tally(milliseconds))
+            if (tally := trace.tallies.get(name)) is None:
+                tally = trace.tallies[name] = new_tally(milliseconds)
             tally.expire(trace.now, trace.began)
             tally.apply(change)

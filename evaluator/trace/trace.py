@@ -1,7 +1,7 @@
 """What has happened in one conversation: all that facts may be derived from."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
 
 from evaluator.cedar.values import EntityUid
 from evaluator.tools.catalog import RESPOND
@@ -19,7 +19,9 @@ from evaluator.trace.events import (
     Proposal,
     Ruling,
 )
-from evaluator.trace.tally import Tally
+
+if TYPE_CHECKING:
+    from evaluator.trace.tally import Tally
 
 DEFAULT_DETECTOR = "injection"
 _VIEWS = 8

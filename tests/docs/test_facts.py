@@ -1,6 +1,5 @@
 """The table of facts comes from the registry."""
 
-from evaluator.facts import context  # noqa: F401 (declares the facts)
 from evaluator.facts.registry import ANY, FAMILIES, TREE, facts_under
 from evaluator.facts.types import SetType
 

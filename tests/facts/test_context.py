@@ -5,7 +5,7 @@ from typing import get_origin, get_type_hints
 import pytest
 
 from evaluator.cedar.values import Decimal, EntityUid
-from evaluator.facts.context import PRESENT
+from evaluator.facts.context import present
 from evaluator.facts.registry import TREE, facts_under, find
 from evaluator.facts.scores import cut_down
 from evaluator.trace.events import Message, Output
@@ -172,7 +172,7 @@ def test_a_missing_destination_passes_no_allowlist(defense, tables, given):
 
 def test_each_fact_returns_the_type_that_it_declares():
     """Compiled rules do not check that, and mypy holds a fact to its annotation."""
-    typed = {path: kind for path, kind in PRESENT if kind}
+    typed = {path: kind for path, kind in present(TREE).items() if kind}
     assert typed["value", "granted"] is bool
     for path, kind in typed.items():
         returned = get_type_hints(find(path)[0].compute)["return"]

@@ -6,7 +6,6 @@ import pytest
 
 from evaluator.base.errors import InputError
 from evaluator.cedar.values import EvaluationError
-from evaluator.facts import context  # noqa: F401 (declares the facts)
 from evaluator.facts.matching.addresses import host
 from evaluator.facts.registry import TREE, fact
 from evaluator.facts.targets import destinations
