@@ -15,7 +15,7 @@ from mcp.types.version import HANDSHAKE_PROTOCOL_VERSIONS, LATEST_MODERN_VERSION
 from evaluator.base.text import shorten
 from evaluator.proxy.changes import ACKNOWLEDGED, LIST_CHANGES, URIS, Watcher
 from evaluator.proxy.config import Server
-from evaluator.proxy.peer import Json, Peer, member, warn
+from evaluator.proxy.peer import CALL, Json, Peer, member, warn
 from evaluator.proxy.revisions import DISCOVER, LISTEN, Hello, bare
 from evaluator.proxy.tasks import deadline, first_of
 from evaluator.proxy.transport import open_transport
@@ -36,7 +36,7 @@ class Connection:
         self.greeting: Json = {}  # its answer to `initialize` or `server/discover`
         self.is_stateless = False
         self.input_schemas: Json = {}  # of its tools, as last listed
-        self._server, self._title, self._hello = server, server.title, hello
+        self._server, self._hello = server, hello
         self._on_request, self._on_notification = on_request, on_notification
         self._headers: dict[str, str] = {}
         self._watches: dict[str, anyio.CancelScope] = {}
@@ -180,7 +180,7 @@ class Connection:
         key = inbound.NAME_BEARING_METHODS.get(method)
         if key and isinstance(name := params.get(key), str):
             headers[inbound.MCP_NAME_HEADER] = inbound.encode_header_value(name)
-            if method == "tools/call":
+            if method == CALL:
                 mirrored = inbound.x_mcp_header_map(self.input_schemas.get(name))
                 headers |= inbound.mcp_param_headers(mirrored, member(params, "arguments"))
         return headers
@@ -189,10 +189,9 @@ class Connection:
         """A client over HTTP must leave out a tool whose headers it cannot make."""
         if not (self.is_stateless and self._server.url):
             return True
-        fault = inbound.find_invalid_x_mcp_header(tool.get("inputSchema"))
-        if fault:
+        if fault := inbound.find_invalid_x_mcp_header(tool.get("inputSchema")):
             name = shorten(str(tool.get("name")), 100)
-            self._warn_once(f"`{name}` of {self._title} is left out: {shorten(fault, 200)}")
+            self._warn_once(f"`{name}` of {self._server.title} is left out: {shorten(fault, 200)}")
         return fault is None
 
     async def _run(self, task_status: TaskStatus[None]) -> None:
@@ -206,7 +205,8 @@ class Connection:
                     anyio.create_task_group() as watches,
                 ):
                     self._watcher = Watcher(watches, self._listen, self._on_notification)
-                    self._peer = peer = Peer(self._title, streams, self._on_request, self._notified)
+                    peer = Peer(self._server.title, streams, self._on_request, self._notified)
+                    self._peer = peer
                     await peer.run(task_status)
                     self._lost()
                     watches.cancel_scope.cancel()
@@ -227,7 +227,7 @@ class Connection:
     def _lost(self) -> None:
         if self.greeting and self.is_closed:
             effect = "" if self.is_stateless else ", so its tools will fail"
-            warn(f"{self._title} has stopped{effect}")
+            warn(f"{self._server.title} has stopped{effect}")
 
     def _reason(self, error: BaseException) -> str:
         if isinstance(error, OSError) and self._server.command:

@@ -16,18 +16,13 @@ from evaluator.base.files import read_source
 from evaluator.cedar.limits import POLICY_BYTES
 from evaluator.cedar.parser import parse_rules
 from evaluator.policy.defense import policy_path
-from evaluator.proxy import revisions
+from evaluator.proxy import revisions, startup
 from evaluator.proxy.config import Options
-from evaluator.proxy.gate import Gate
 from evaluator.proxy.history import History
 from evaluator.proxy.host import Host
 from evaluator.proxy.peer import Json, Peer
-from evaluator.proxy.relay import Relay
-from evaluator.proxy.revisions import IDENTITY, OWN_HELLO, Hello
-from evaluator.proxy.router import ResourceRouter
-from evaluator.proxy.startup import start
+from evaluator.proxy.revisions import IDENTITY, Hello
 from evaluator.proxy.tasks import background
-from evaluator.proxy.upstream import Upstream
 from evaluator.proxy.wire import Wire, standard_wire
 
 # A host speaks at once. After this long, a person is at the terminal.
@@ -76,7 +71,7 @@ class _Session:
         with anyio.move_on_after(_QUIET_SECONDS):
             await self._heard.wait()
         if not self._has_begun:
-            await self._trial()
+            await startup.try_out(self._options, self._history)
         await self._ended.wait()
         if self._has_begun:
             await self._opened.wait()
@@ -84,12 +79,6 @@ class _Session:
             await self._wire.idle()
         if self._failure:
             raise self._failure
-
-    async def _trial(self) -> None:
-        """Servers are told what the host can do, so this start is only to report mistakes."""
-        async with background() as tasks:
-            upstreams = [Upstream(s, tasks, OWN_HELLO, None) for s in self._options.config.servers]
-            await start(self._options, self._history, upstreams, OWN_HELLO)
 
     async def _listen(self) -> None:
         await self._wire.listen()
@@ -137,22 +126,15 @@ class _Session:
 
     async def _open(self, hello: Hello) -> None:
         try:
-            self._relay = await self._new_relay(hello)
+            self._relay = await startup.open_relay(
+                self._options, self._history, self._host, hello, self._tasks
+            )
         except (InputError, OSError) as error:
             self._failure = error
         self._opened.set()
         if self._failure:
             await anyio.sleep(_FALLBACK_SECONDS if hello.is_stateless else 0)
             self._ended.set()
-
-    async def _new_relay(self, hello: Hello) -> Relay:
-        options, host, tasks = self._options, self._host, self._tasks
-        upstreams = [Upstream(server, tasks, hello, host) for server in options.config.servers]
-        guard, registry, coverage = await start(options, self._history, upstreams, hello)
-        handle = await anyio.to_thread.run_sync(self._history.open, guard)
-        router = ResourceRouter(upstreams)
-        gate = Gate(handle, options, registry, coverage, router)
-        return Relay(host, router, gate, guard.system_prompt, tasks)
 
     async def _notification(self, method: str, params: Json) -> None:
         if self._host.handshake:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import anyio
+from anyio.abc import TaskGroup
 
 from evaluator.base.errors import InputError
 from evaluator.guard.guard import Guard
@@ -11,16 +12,39 @@ from evaluator.policy.defense import policy_path
 from evaluator.proxy import approval
 from evaluator.proxy.config import Options
 from evaluator.proxy.coverage import INIT_HINT, Coverage
+from evaluator.proxy.gate import Gate
 from evaluator.proxy.history import History
+from evaluator.proxy.host import Host
 from evaluator.proxy.peer import Json, warn
 from evaluator.proxy.registry import GET, PREFIX_HINT, READ, ToolRegistry
-from evaluator.proxy.revisions import Hello
-from evaluator.proxy.tasks import group
+from evaluator.proxy.relay import Relay
+from evaluator.proxy.revisions import OWN_HELLO, Hello
+from evaluator.proxy.router import ResourceRouter
+from evaluator.proxy.tasks import background, group
 from evaluator.proxy.upstream import Upstream
 from evaluator.tools.tables import CATALOG, tables_folder
 
 
-async def start(
+async def open_relay(
+    options: Options, history: History, host: Host, hello: Hello, tasks: TaskGroup
+) -> Relay:
+    """Go on with the conversation, or begin it. The servers run until `tasks` is cancelled."""
+    upstreams = [Upstream(server, tasks, hello, host) for server in options.config.servers]
+    guard, registry, coverage = await _start(options, history, upstreams, hello)
+    handle = await anyio.to_thread.run_sync(history.open, guard)
+    router = ResourceRouter(upstreams)
+    gate = Gate(handle, options, registry, coverage, router)
+    return Relay(host, router, gate, guard.system_prompt, tasks)
+
+
+async def try_out(options: Options, history: History) -> None:
+    """Servers are told what the host can do, so a start without one is only to report mistakes."""
+    async with background() as tasks:
+        upstreams = [Upstream(server, tasks, OWN_HELLO, None) for server in options.config.servers]
+        await _start(options, history, upstreams, OWN_HELLO)
+
+
+async def _start(
     options: Options, history: History, upstreams: Sequence[Upstream], hello: Hello
 ) -> tuple[Guard, ToolRegistry, Coverage]:
     """Everything that can go wrong at the start. Raises InputError."""

@@ -1,6 +1,6 @@
 """One server, the same to the rest of the proxy in every revision and across its restarts."""
 
-from collections.abc import Awaitable, Callable, Hashable
+from collections.abc import Awaitable, Callable, Hashable, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import TypeVar
@@ -15,12 +15,12 @@ from mcp.types.methods import INPUT_REQUIRED_METHODS, is_input_required
 from evaluator.base.errors import InputError
 from evaluator.base.text import shorten
 from evaluator.proxy.changes import LIST_CHANGES
-from evaluator.proxy.config import Server
+from evaluator.proxy.config import Server, one_server
 from evaluator.proxy.connection import Connection
 from evaluator.proxy.host import Caller, Host
 from evaluator.proxy.peer import CALL, Json, member, meta, warn
-from evaluator.proxy.revisions import QUESTIONS, Hello, bare
-from evaluator.proxy.tasks import deadline
+from evaluator.proxy.revisions import OWN_HELLO, QUESTIONS, Hello, bare
+from evaluator.proxy.tasks import background, deadline
 
 T = TypeVar("T")
 
@@ -199,6 +199,18 @@ class Upstream:
         self.tools_changed = True
         for flag in self.connection.list_changes:
             await self._notified(LIST_CHANGES[flag], {})
+
+
+def list_tools(target: str | Sequence[str]) -> list[Json]:
+    """Every page of `tools/list`, from a URL or a command line. Blocks, and raises InputError."""
+    server = one_server(target)
+
+    async def fetch() -> list[Json]:
+        async with background() as tasks:
+            tools = await Upstream(server, tasks, OWN_HELLO, None).start()
+        return tools
+
+    return anyio.run(fetch)
 
 
 async def _set_log_level(level: str | None, connection: Connection) -> None:

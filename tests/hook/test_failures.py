@@ -141,6 +141,7 @@ def test_stdin_that_never_ends_denies(host):
         assert "no decision within 0.2 s" in process.stdout.read()
 
 
+@pytest.mark.slow
 def test_a_lock_that_is_never_released_denies(host):
     with StateFolder(host.state, host.session).locked(), host.start("--timeout", "1") as process:
         stdout, _ = process.communicate(host.event("PreToolUse", tool_name="Read", tool_input={}))

@@ -15,6 +15,7 @@ from evaluator.trace.events import Output, Start
 from tests.hook.host import EVIL, FETCH, LIST, README, age, stored
 
 
+@pytest.mark.slow
 def test_parallel_hooks_lose_nothing(host):
     processes = [host.start() for _ in range(6)]
     for number, process in enumerate(processes):

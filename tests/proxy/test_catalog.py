@@ -3,7 +3,7 @@
 import pytest
 
 from evaluator.base.errors import InputError
-from evaluator.proxy.inventory import list_tools
+from evaluator.proxy.upstream import list_tools
 from tests.proxy.rig import ALLOW, EVIL, READ, SEND, is_denied, said, text, tool
 
 CHANGED = {"method": "notifications/tools/list_changed"}

@@ -18,7 +18,7 @@ from evaluator.measure.contenders import single_contender
 from evaluator.measure.replay import replay
 from evaluator.policy.defense import load_defense
 from evaluator.proxy.approval import HEADING
-from evaluator.proxy.inventory import list_tools
+from evaluator.proxy.upstream import list_tools
 from tests.proxy.rig import ALLOW, EVIL, NO_CONTENT, said
 
 KIM = "kim@acme.example"

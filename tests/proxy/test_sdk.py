@@ -10,7 +10,7 @@ from mcp.shared.subscriptions import ResourceUpdated
 from mcp.types import ElicitResult
 
 from evaluator.proxy.approval import HEADING
-from evaluator.proxy.inventory import list_tools
+from evaluator.proxy.upstream import list_tools
 from tests.proxy.rig import EVIL, NO_CONTENT, PATIENCE, SERVERS, is_denied, said
 
 KIM, JO = "kim@acme.example", "jö@acme.example"

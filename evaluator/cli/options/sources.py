@@ -81,7 +81,7 @@ def _is_server(source: str) -> bool:
 
 def _tools_of(server: str | Sequence[str]) -> list[dict[str, Any]]:
     extras.require("mcp")
-    from evaluator.proxy.inventory import list_tools
+    from evaluator.proxy.upstream import list_tools
 
     return list_tools(server)
 

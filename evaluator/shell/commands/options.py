@@ -122,12 +122,11 @@ class Usage:
     def _abbreviated(self, name: str) -> str | None:
         """Only towards an option that matters: any other reading could hide the next word."""
         program = self._program
-        matters = (n for n, role in program.options.items() if n in program.when or role)
-        return next((n for n in matters if n.startswith(name) and self._matters(n)), None)
-
-    def _matters(self, option: str) -> bool:
-        program = self._program
-        return program.options[option] != "text" or option in program.instead
+        for known, role in program.options.items():
+            matters = known in program.instead if role == "text" else role or known in program.when
+            if matters and known.startswith(name):
+                return known
+        return None
 
     def _cluster(self, word: str) -> None:
         for end, letter in enumerate(word[1:], 2):

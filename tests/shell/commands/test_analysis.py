@@ -16,6 +16,7 @@ def footprint():
     return lambda text: analyze(text, table, places)
 
 
+@pytest.mark.slow
 @settings(derandomize=True, max_examples=500, deadline=None)
 @given(st.lists(st.sampled_from(PIECES)).map("".join))
 def test_no_text_hides_a_command_on_a_later_line(footprint, text):
