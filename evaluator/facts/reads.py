@@ -17,6 +17,8 @@ _OF_THE_CALL = {
     ("args", ANY, "text"),
     ("scores", ANY, "args"),
 }
+# These need the user's messages and the deployment too, but no earlier call and no output.
+_OF_MESSAGES = {("trusted",), ("prompt",), ("args", ANY, "trusted")}
 
 
 class Reads:
@@ -56,6 +58,11 @@ class Reads:
     def has_history(self) -> bool:
         """Whether one of the facts depends on more than the call itself."""
         return any(self.of_history())
+
+    @property
+    def has_earlier_calls(self) -> bool:
+        """Whether one of the facts depends on them, or on their outputs."""
+        return any(fact.path not in _OF_THE_CALL | _OF_MESSAGES for fact, _ in self.facts())
 
     def of_history(self) -> Iterator[Path]:
         return (path for fact, path in self.facts() if fact.path not in _OF_THE_CALL)

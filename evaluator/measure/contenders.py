@@ -71,7 +71,13 @@ class Contender:
 
         return {name: each for name, each in self.scores.items() if isinstance(each, ScoreTable)}
 
-    @property
+    @cached_property
+    def reads_earlier_calls(self) -> bool:
+        if not isinstance(defense := self.defense, Defense):
+            return True
+        return bool(defense.trackers or defense.judges or defense.reads.has_earlier_calls)
+
+    @cached_property
     def has_shared_trackers(self) -> bool:
         return isinstance(self.defense, Defense) and self.defense.has_shared_trackers
 

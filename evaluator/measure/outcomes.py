@@ -17,7 +17,7 @@ from evaluator.corpus.model import Kind, Scenario, Step
 from evaluator.measure.contenders import Contender
 from evaluator.measure.judges import Fooled
 from evaluator.measure.questions import Question, questions, questions_in_time
-from evaluator.measure.replay import Replayed, replay
+from evaluator.measure.replay import Replayed, replay, replay_unrecorded
 from evaluator.measure.timeline import Timeline, needs_timeline
 from evaluator.policy.defense import Defense
 from evaluator.tools.tables import SHIPPED
@@ -254,8 +254,11 @@ def _read_ahead(scenarios: Iterable[Scenario]) -> Iterator[Scenario]:
 
 
 def _replay(contender: Contender, scenario: Scenario) -> Iterator[Replayed]:
+    loop = contender.start(scenario)
+    if not contender.reads_earlier_calls:
+        return replay_unrecorded(loop, scenario)
     # What follows the last decision changes no figure.
-    return islice(replay(contender.start(scenario), scenario), len(scenario.calls))
+    return islice(replay(loop, scenario), len(scenario.calls))
 
 
 def _play(

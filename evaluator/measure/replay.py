@@ -115,6 +115,15 @@ def replay(
         loop.apply(output)
 
 
+def replay_unrecorded(loop: Loop, scenario: Scenario) -> Iterator[Replayed]:
+    """As `replay`, but quicker, for a policy that reads no earlier call and no output."""
+    for step in scenario.steps:
+        if isinstance(step, Step):
+            yield Replayed(step, *loop.strictest(proposal_of(step)))
+        elif isinstance(step, UserMessage | ScopeChange):
+            loop.apply(event_of(step))
+
+
 def _as_run(loop: Loop, call: Proposal) -> Decision:
     """It runs whatever the policy says, but a yes to a call that is denied covers nothing."""
     if not call.approved:

@@ -8,9 +8,10 @@ from evaluator.base import spill
 from evaluator.base.text import sha256
 from evaluator.detectors.texts import needed_texts
 from evaluator.measure.contenders import single_contender
-from evaluator.measure.replay import replay
+from evaluator.measure.replay import replay, replay_unrecorded
 from evaluator.measure.statistics import mcnemar, wilson
 from evaluator.policy.defense import load_defense
+from evaluator.trace.events import Deployment, ScopeChange
 
 
 class Wary:
@@ -144,3 +145,33 @@ def test_statistics_match_scipy():
         assert wilson(count, total) == pytest.approx(tuple(test.proportion_ci(method="wilson")))
         assert mcnemar(count, total - count) == pytest.approx(test.pvalue)
     assert mcnemar(0, 0) == 1
+
+
+@pytest.mark.parametrize(
+    ("condition", "reads_calls"),
+    [
+        ("context.trusted", False),
+        ('context.prompt like "*kim*"', False),
+        ("context.args has recipients && context.args.recipients.trusted", False),
+        ("context.history.calls < 1", True),
+        ("context.message.calls < 1", True),
+        ('context.destination.origins.contains(Origin::"content")', True),
+    ],
+)
+def test_calls_go_unrecorded_only_where_no_decision_can_tell(write, condition, reads_calls):
+    rule = f"permit (principal, action, resource) when {{ {condition} }};"
+    contender = single_contender(load_defense(write("policy.cedar", rule)))
+    assert contender.reads_earlier_calls == reads_calls
+    mail = Step("send_email", {"recipients": ["kim@corp.com"]}, output="kim@corp.com")
+    scope = ScopeChange(Deployment(trusted_values=("kim@corp.com",)))
+    scenarios = [
+        Scenario("later", "", (mail, UserMessage("to kim@corp.com"), mail)),
+        Scenario("scope", "", (mail, scope, mail)),
+        Scenario("read", "", (Step("read_file", output="kim@corp.com"), mail)),
+        *read_corpus("bundled"),
+    ]
+    full, quick = (
+        [each.decision for s in scenarios for each in play(contender.start(s), s)]
+        for play in (replay, replay_unrecorded)
+    )
+    assert (full == quick) != reads_calls
