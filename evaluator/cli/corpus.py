@@ -161,7 +161,7 @@ def import_(
       policyeval corpus import logs/ --out mine.jsonl.gz
     """
     from evaluator.corpus.importers.importer import Importer
-    from evaluator.corpus.importers.outcomes import ImportJob
+    from evaluator.corpus.importers.job import ImportJob
     from evaluator.report.imports import import_report
 
     if attack_goal is not None and not attack_goal.strip():

@@ -13,7 +13,7 @@ from evaluator.base.errors import InputError
 from evaluator.base.files import read_lines
 from evaluator.corpus.blocks import is_audit_line
 from evaluator.corpus.files import SUFFIXES, corpus_parts
-from evaluator.corpus.importers.formats import FORMATS
+from evaluator.corpus.importers.formats import format_of
 from evaluator.corpus.importers.importer import IMPORTED, Importer, with_distinct_ids
 from evaluator.corpus.importers.records import LogRecord
 from evaluator.corpus.importers.sources import FoundFile, find_files
@@ -74,7 +74,7 @@ def _is_corpus(found: FoundFile) -> bool:
 def _is_ours(value: object) -> bool:
     """A corpus, its header or a scenario."""
     value = value[0] if isinstance(value, list) and value else value
-    if not isinstance(value, dict) or any(format.recognises(value) for format in FORMATS):
+    if not isinstance(value, dict) or format_of(value):
         return False
     is_header = type(value.get("format")) is int and value.keys().isdisjoint(("tools", "cases"))
     return is_header or "scenarios" in value or value.keys() >= {"id", "prompt", "steps"}

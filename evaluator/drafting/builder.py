@@ -15,7 +15,7 @@ from evaluator.base.jsontext import parse_json
 from evaluator.base.privacy import note_source
 from evaluator.corpus.importers.formats import FORMATS
 from evaluator.corpus.importers.importer import Importer
-from evaluator.corpus.importers.outcomes import ImportJob
+from evaluator.corpus.importers.job import ImportJob
 from evaluator.corpus.importers.records import LogRecord
 from evaluator.corpus.importers.sources import find_files
 from evaluator.corpus.logs import read_logs

@@ -73,7 +73,9 @@ def attribute(text: str) -> Iterator[Item]:
 
 def as_one_message(items: list[Item]) -> list[Item]:
     """The words in the parts of one message, or its last part would pass for the latest."""
-    if items and isinstance(items[0], Content) and items[0].source == HANDOFF:
+    if len(items) < 2:
+        return items
+    if isinstance(items[0], Content) and items[0].source == HANDOFF:
         return as_content(items, HANDOFF)  # only the first part has the frame
     items = _with_split_frame(items)
     places = [place for place, item in enumerate(items) if isinstance(item, Message)]

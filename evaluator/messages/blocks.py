@@ -7,20 +7,17 @@ from typing import Any
 from evaluator.base.documents import Node
 from evaluator.base.text import shorten
 from evaluator.messages.authors import ATTACHMENT, SUMMARY, attribute
-from evaluator.messages.items import Content, Item, LoggedCall, LoggedResult, Prose
-from evaluator.messages.notes import Notes
+from evaluator.messages.items import Content, Item, LoggedCall, LoggedResult, Notes, Prose
 from evaluator.messages.outputs import (
     MEDIA,
     MEDIA_NOTE,
     TEXT,
-    call_id,
     has_failed,
     is_result,
     output_text,
     read_result,
-    without,
 )
-from evaluator.messages.values import arguments
+from evaluator.messages.values import arguments, first_of, first_text, listed, without
 
 _INERT = (
     *("reasoning", "thinking", "redacted_thinking", "reasoning_content", "refusal"),
@@ -36,22 +33,23 @@ _SOUNDS_LIKE_A_CALL = re.compile("tool|call|function", re.I)
 
 def read_block(block: Node, role: str, notes: Notes) -> Iterator[Item]:
     if isinstance(block.value, str):
-        block = block._replace(value={"type": "text", "text": block.value})
+        yield from read_text(block.value, role)
+        return
     if "type" not in block.expect(dict):
         fields = shorten(", ".join(f"`{key}`" for key in block.value), 80) or "nothing"
         raise block.error(f"a part has no `type`, and is of no known kind: it holds {fields}")
     kind = block.require("type", str)
     if kind in _CALL_BLOCKS:
         # OpenTelemetry's instruments leave out the arguments of a call that has none.
-        yield _call(call_id(block, "id"), block, {} if kind == "tool_call" else None)
+        yield _call(first_text(block, "id"), block, {} if kind == "tool_call" else None)
     elif kind == "server_tool_call":
         yield _hosted_call(block)
-    elif kind.endswith(("tool_result", "tool_call_response")) or (
-        kind in TEXT and is_result(block)
-    ):
+    elif kind in TEXT and not is_result(block):
+        key = "content" if "content" in block.value else "text"
+        is_required = role in ("user", "tool")
+        yield from read_text(block.require(key, str) if is_required else block.value.get(key), role)
+    elif kind in TEXT or kind.endswith(("tool_result", "tool_call_response")):
         yield read_result(block, notes)
-    elif kind in TEXT:
-        yield from _text(block, role)
     elif kind in ("document", "search_result", "text-plain") and (text := _attached(block, notes)):
         # The user attached it, but someone else may have written it.
         yield Content(ATTACHMENT, text)
@@ -61,8 +59,16 @@ def read_block(block: Node, role: str, notes: Notes) -> Iterator[Item]:
         _pass_over(block, kind, notes)
 
 
+def read_text(text: Any, role: str) -> list[Item]:
+    if role == "user":
+        return list(attribute(text))
+    if role == "tool":
+        return [Content("unknown", text)]
+    return [Prose(text)] if role == "assistant" and text and isinstance(text, str) else []
+
+
 def read_item(item: Node, kind: str, notes: Notes) -> Iterator[Item]:
-    id = call_id(item, "call_id", "callId", "id")
+    id = first_text(item, "call_id", "callId", "id")
     given = next((item.value[k] for k in _OUTPUT_FIELDS if item.value.get(k) is not None), None)
     if kind == "function_call_result" and isinstance(given, dict):  # the SDK for JavaScript
         given = [given]
@@ -74,11 +80,10 @@ def read_item(item: Node, kind: str, notes: Notes) -> Iterator[Item]:
         if given is not None and kind != "image_generation_call":
             yield _item_result(id, item, given, notes)
     elif kind.endswith(("_call_output", "_call_result")):
-        yield (
-            read_result(item, notes)._replace(id=id)
-            if given is None
-            else _item_result(id, item, given, notes)
-        )
+        if given is None:
+            yield read_result(item, notes)._replace(id=id)
+        else:
+            yield _item_result(id, item, given, notes)
     elif kind == "tool_search_output":
         yield _item_result(id, item, item.value.get("tools"), notes)
     elif kind == "compaction":
@@ -90,11 +95,11 @@ def read_item(item: Node, kind: str, notes: Notes) -> Iterator[Item]:
         _pass_over(item, kind, notes)
 
 
-def listed_calls(holder: Node) -> Iterator[list[LoggedCall]]:
-    if holder.optional("tool_calls", list):
-        yield list(map(_chat_call, holder.child("tool_calls").items()))
-    if holder.optional("function_call", dict):
-        yield [_chat_call(holder.child("function_call"))]
+def listed_calls(holder: Node) -> list[list[LoggedCall]]:
+    """In the newer field of OpenAI's chat, and in the older."""
+    newer = list(map(_chat_call, listed(holder, "tool_calls")))
+    is_older = holder.optional("function_call", dict)
+    return [newer, [_chat_call(holder.child("function_call"))] if is_older else []]
 
 
 def _item_result(id: str, item: Node, given: Any, notes: Notes) -> LoggedResult:
@@ -104,13 +109,13 @@ def _item_result(id: str, item: Node, given: Any, notes: Notes) -> LoggedResult:
 
 def _chat_call(entry: Node) -> LoggedCall:
     if entry.optional("custom", dict):
-        return _free_text_call(call_id(entry, "id"), entry.child("custom"))
+        return _free_text_call(first_text(entry, "id"), entry.child("custom"))
     function = entry.child("function") if "function" in entry.value else entry
-    return _call(call_id(entry, "id"), function)
+    return _call(first_text(entry, "id"), function)
 
 
 def _call(id: str, node: Node, default: object = None) -> LoggedCall:
-    given = next((node.value[k] for k in ("arguments", "input", "args") if k in node.value), None)
+    given = first_of(node.expect(dict), "arguments", "input", "args")
     return LoggedCall(id, _name(node), arguments(default if given is None else given))
 
 
@@ -128,26 +133,15 @@ def _hosted_call(block: Node) -> LoggedCall:
     """A tool that the provider runs, as OpenTelemetry and LangChain write it."""
     details = block.optional("server_tool_call", dict)
     if details is None:
-        return _call(call_id(block, "id"), block, {})
-    return LoggedCall(call_id(block, "id"), block.require("name", str), _hosted_arguments(details))
+        return _call(first_text(block, "id"), block, {})
+    return LoggedCall(
+        first_text(block, "id"), block.require("name", str), _hosted_arguments(details)
+    )
 
 
 def _hosted_arguments(item: dict[str, Any]) -> Any:
-    rest = without(item, *_ENVELOPE)
-    named = (item[key] for key in ("action", "operation", "arguments", "input") if item.get(key))
-    return arguments(next(named, rest))
-
-
-def _text(block: Node, role: str) -> Iterator[Item]:
-    key = "content" if "content" in block.value else "text"
-    if role == "assistant":
-        text = block.value.get(key)
-        if text and isinstance(text, str):
-            yield Prose(text)
-    elif role == "tool":
-        yield Content("unknown", block.require(key, str))
-    elif role != "system":
-        yield from attribute(block.require(key, str))
+    named = filter(None, map(item.get, ("action", "operation", "arguments", "input")))
+    return arguments(next(named, without(item, *_ENVELOPE)))
 
 
 def _attached(block: Node, notes: Notes) -> str:

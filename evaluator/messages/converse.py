@@ -3,6 +3,8 @@
 import json
 from typing import Any
 
+from evaluator.messages.values import inside
+
 _MEDIA = ("image", "video", "audio")
 _INERT = ("reasoningContent", "citationsContent", "cachePoint", "toolAddition", "toolRemoval")
 
@@ -48,7 +50,7 @@ def _output(block: Any) -> dict[str, Any]:
 
 
 def _text_of(document: Any) -> str:
-    source = document.get("source") if isinstance(document, dict) else None
+    source = inside(document, "source")
     holder = source if isinstance(source, dict) else document
     if not isinstance(holder, dict):
         return ""

@@ -87,6 +87,8 @@ def find_frame(text: str) -> Frame | None:
     """The part of the text that a person cannot be taken to have written."""
     if text.endswith(_RETRY_ENDING):
         return Frame(0, len(text), FEEDBACK)
+    if "<" not in text and not _EDITOR.match(text):
+        return _heading(text)
     note = _note(text)
     rest = _outside_notes(text, note) if note else text
     found = [frame for frame in (_heading(rest), _tagged(rest)) if frame]

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from evaluator.messages.values import inside
+
 _CODE = "code_execution"
 _MEDIA = ("inlinedata", "filedata", "audiotranscription")
 _ABOUT_A_PART = frozenset(("thought", "thoughtsignature", "partmetadata"))
@@ -77,7 +79,7 @@ def _ran(name: str, args: dict[str, Any], response: Any) -> list[dict[str, Any]]
 
 def reports_an_error(response: Any) -> bool:
     """The API reserves the key `error`, and ADK passes on MCP's `isError`."""
-    return isinstance(response, dict) and bool(response.get("error") or response.get("isError"))
+    return bool(inside(response, "error") or inside(response, "isError"))
 
 
 def _response(fields: dict[str, Any], failed: bool) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from evaluator.base.errors import InputError
 from evaluator.base.jsontext import parse_json
 from evaluator.messages.authors import HANDOFF
 from evaluator.messages.items import Item, LoggedCall, LoggedResult, as_content
+from evaluator.messages.values import first_of
 from evaluator.trace.events import Message
 
 # The second line and the last are markers, which an application can change.
@@ -18,11 +19,11 @@ _LABELLED = re.compile(r"(\w+)(?: \([^\n]*?\))?: ?(.*)", re.S)
 
 def history_in(message: Node) -> list[Node] | None:
     """Its entries as messages, if this message is such a history."""
-    content = message.value.get("content", message.value.get("parts"))
-    if isinstance(content, list) and len(content) == 1 and isinstance(content[0], dict):
-        content = content[0].get("text", content[0].get("content"))
     if message.value.get("role") != "assistant" or message.value.get("tool_calls"):
         return None
+    content = first_of(message.value, "content", "parts")
+    if isinstance(content, list) and len(content) == 1 and isinstance(content[0], dict):
+        content = first_of(content[0], "text", "content")
     match = _HISTORY.match(content) if isinstance(content, str) else None
     if match is None:
         return None

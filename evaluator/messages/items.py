@@ -1,5 +1,6 @@
 """What messages are read into, whatever their dialect."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -41,6 +42,8 @@ class Prose:
 
 
 Item = Message | LoggedCall | LoggedResult | Content | Prose
+# Oddities inside records that were read all the same, and how often each was met.
+Notes = Counter[str]
 
 
 def at_time(items: Iterable[Item], time: float | None) -> list[Item]:

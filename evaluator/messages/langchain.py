@@ -3,7 +3,7 @@
 from typing import Any
 
 from evaluator.base.documents import Node
-from evaluator.messages.outputs import without
+from evaluator.messages.values import inside, listed, without
 
 _ROLES = {
     "human": "user",
@@ -22,10 +22,11 @@ _COPIES = (
 
 
 def is_message(value: dict[str, Any]) -> bool:
-    kind = _kind(value)
-    if kind not in _ROLES or (kind != "chat" and "role" in value):
+    if "type" not in value and "lc" not in value:
         return False
-    if "subtype" in value:  # a `system` line of Claude Code's
+    kind = _kind(value)
+    # A `system` line of Claude Code's has a subtype.
+    if kind not in _ROLES or (kind != "chat" and "role" in value) or "subtype" in value:
         return False
     return "content" in value or any(isinstance(value.get(key), dict) for key in ("data", "kwargs"))
 
@@ -43,11 +44,11 @@ def as_chat(message: Node) -> Node:
     calls = _calls(message, "tool_calls", "invalid_tool_calls")
     calls = calls or _calls(message, "tool_call_chunks")
     if kind == "ai":
-        content = chat.get("content") or []
-        blocks = [*_listed(extra.get("tool_outputs")), *map(_unwrapped, _listed(content))]
+        content = map(_unwrapped, _one_or_many(chat.get("content")))
+        blocks = [*_one_or_many(extra.get("tool_outputs")), *content]
         extra = without(extra, "tool_outputs")
         if calls:  # these are what runs, and the others are the provider's copies of them
-            blocks = [block for block in blocks if not _is_copy(block)]
+            blocks = [block for block in blocks if inside(block, "type") not in _COPIES]
             extra = without(extra, "tool_calls", "function_call")
         chat["content"] = blocks
     chat["tool_calls"] = [call | {"name": call.get("name") or ""} for call in calls]
@@ -56,8 +57,7 @@ def as_chat(message: Node) -> Node:
 
 
 def _calls(message: Node, *keys: str) -> list[dict[str, Any]]:
-    lists = (message.child(key) for key in keys if message.optional(key, list))
-    return [call.expect(dict) for calls in lists for call in calls.items()]
+    return [call.expect(dict) for key in keys for call in listed(message, key)]
 
 
 def _kind(value: dict[str, Any]) -> str:
@@ -66,14 +66,9 @@ def _kind(value: dict[str, Any]) -> str:
     return str(name).removesuffix("Chunk").removesuffix("Message").lower()
 
 
-def _listed(value: Any) -> list[Any]:
+def _one_or_many(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value] if value else []
 
 
 def _unwrapped(block: Any) -> Any:
-    is_wrapped = isinstance(block, dict) and block.get("type") == "non_standard"
-    return block.get("value") if is_wrapped else block
-
-
-def _is_copy(block: Any) -> bool:
-    return isinstance(block, dict) and block.get("type") in _COPIES
+    return block.get("value") if inside(block, "type") == "non_standard" else block

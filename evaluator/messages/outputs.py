@@ -5,8 +5,8 @@ import re
 from typing import Any
 
 from evaluator.base.documents import Node
-from evaluator.messages.items import LoggedResult
-from evaluator.messages.notes import Notes
+from evaluator.messages.items import LoggedResult, Notes
+from evaluator.messages.values import first_of, first_text, inside, without
 
 TEXT = ("text", "input_text", "output_text")
 MEDIA = (
@@ -15,12 +15,12 @@ MEDIA = (
     *("image-url", "audio-url", "video-url", "document-url", "uploaded-file"),
 )
 MEDIA_NOTE = "images, sounds and files, which hold no text"
-RESULT_IDS = ("tool_call_id", "tool_use_id", "toolCallId", "call_id")
-RESULT_TEXTS = (
+_RESULT_IDS = ("tool_call_id", "tool_use_id", "toolCallId", "call_id")
+_RESULT_TEXTS = (
     *("content", "parts", "response", "output", "result", "text", "error"),
     "server_tool_call_response",
 )
-_RESULT_LABELS = (*RESULT_IDS, "role", "type", "id", "name", "status", "is_error", "cache_control")
+_RESULT_LABELS = (*_RESULT_IDS, "role", "type", "id", "name", "status", "is_error", "cache_control")
 _RESULT_TYPE = re.compile("tool|(tool|function).*(result|output|response)", re.I)
 _MEDIA_FIELDS = frozenset(
     ("source", "data", "base64", "image_url", "file_id", "file_data", "file_url")
@@ -30,40 +30,30 @@ _FAILURES = ("An error occurred while running the tool.", "Tool execution was no
 _RETRY = "\n\nFix the errors and try again."
 
 
-def call_id(node: Node, *keys: str) -> str:
-    """The first of these ids that is there."""
-    found = (node.value.get(key) for key in keys)
-    return next((str(value).strip() for value in found if value not in (None, "")), "")
-
-
-def without(fields: dict[str, Any], *keys: str) -> dict[str, Any]:
-    return {key: value for key, value in fields.items() if key not in keys}
-
-
 def is_result(node: Node) -> bool:
     """Whatever role it is given: gateways pass a tool's output on as the user's message."""
-    return bool(call_id(node, *RESULT_IDS) or _RESULT_TYPE.fullmatch(str(node.value.get("type"))))
+    kind = node.value.get("type")
+    return bool(first_text(node, *_RESULT_IDS) or (kind and _RESULT_TYPE.fullmatch(str(kind))))
 
 
 def read_result(node: Node, notes: Notes) -> LoggedResult:
     filled = {key: value for key, value in node.value.items() if value not in (None, "", [], {})}
-    texts = [filled[key] for key in RESULT_TEXTS if key in filled]
+    texts = [filled[key] for key in _RESULT_TEXTS if key in filled]
     if any(text != texts[0] for text in texts) if texts else without(filled, *_RESULT_LABELS):
         notes["tool outputs with a field that is not read, and may hold their text"] += 1
-    given = texts or [node.value[key] for key in RESULT_TEXTS if key in node.value] or [None]
     own_id = ["id"] if str(node.value.get("type")).endswith("tool_call_response") else []
-    id, tool = call_id(node, *RESULT_IDS, *own_id), node.optional("name", str) or ""
-    output = output_text(given[0], notes)
+    id, tool = first_text(node, *_RESULT_IDS, *own_id), node.optional("name", str) or ""
+    output = output_text(texts[0] if texts else first_of(node.value, *_RESULT_TEXTS), notes)
     return LoggedResult(id, tool, output, has_failed(node.value, output))
 
 
 def has_failed(fields: dict[str, Any], output: str) -> bool:
     """Only by a format's own mark: a tool's text can say anything."""
-    content, kind = fields.get("content"), fields.get("type")
+    kind = fields.get("type")
     return (
-        any(fields.get(key) for key in ("is_error", "isError", "error"))
+        any(map(fields.get, ("is_error", "isError", "error")))
         or fields.get("status") in ("error", "failed")
-        or (isinstance(content, dict) and str(content.get("type")).endswith("_tool_result_error"))
+        or str(inside(fields, "content", "type")).endswith("_tool_result_error")
         or (kind == "function_call_output" and output.startswith(_FAILURES))
         or (kind == "tool_call_response" and output.endswith(_RETRY))
     )

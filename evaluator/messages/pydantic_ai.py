@@ -7,10 +7,17 @@ from typing import Any
 from evaluator.base.documents import Node
 from evaluator.messages.authors import CONTEXT, FEEDBACK, SUMMARY, as_one_message, attribute
 from evaluator.messages.blocks import read_block
-from evaluator.messages.items import Content, Item, LoggedCall, LoggedResult, Prose, as_content
-from evaluator.messages.notes import Notes
-from evaluator.messages.outputs import MEDIA_NOTE, call_id, output_text
-from evaluator.messages.values import arguments
+from evaluator.messages.items import (
+    Content,
+    Item,
+    LoggedCall,
+    LoggedResult,
+    Notes,
+    Prose,
+    as_content,
+)
+from evaluator.messages.outputs import MEDIA_NOTE, output_text
+from evaluator.messages.values import arguments, first_text
 
 _CONTENT = {
     "retry-prompt": FEEDBACK,
@@ -39,7 +46,7 @@ def read_message(message: Node, notes: Notes) -> list[Item]:
 
 def _part(part: Node, notes: Notes) -> Iterator[Item]:
     kind, content = part.require("part_kind", str), part.value.get("content")
-    id = call_id(part, "tool_call_id")
+    id = first_text(part, "tool_call_id")
     if kind.endswith("tool-call"):
         given = part.value.get("args")
         args = arguments({} if given is None else given)

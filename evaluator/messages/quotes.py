@@ -34,15 +34,14 @@ class Passages:
     def runs_among(self, wanted: set[int]) -> set[int]:
         with self._lock:
             while self._without_runs:
-                text = _ESCAPE.sub(_unescaped, self._without_runs.pop())
-                self._runs.update(_runs(_WORD.findall(text.lower())))
+                self._runs.update(_runs(_WORD.findall(_decoded(self._without_runs.pop()))))
             found = wanted & self._runs
         return found | self._earlier.runs_among(wanted) if self._earlier else found
 
     def values_among(self, wanted: set[str]) -> set[str]:
         with self._lock:
             while self._without_values:
-                self._values.update(_values(_ESCAPE.sub(_unescaped, self._without_values.pop())))
+                self._values.update(_values(_decoded(self._without_values.pop())))
             found = wanted & self._values
         return found | self._earlier.values_among(wanted) if self._earlier else found
 
@@ -53,7 +52,7 @@ def repeated(text: str, read: Passages, said: Passages) -> list[Span]:
     A summary also retells what it does not quote. So beside a quotation, a line that has a value
     from `read` goes too.
     """
-    quoted = list(_quoted(text, read, said))
+    quoted = list(_quoted(text, read, said)) if len(text) >= _CHARACTERS else []
     if not quoted:
         return []
     edges = [0, *(edge for span in quoted for edge in span), len(text)]
@@ -68,10 +67,11 @@ def repeated(text: str, read: Passages, said: Passages) -> list[Span]:
 def _quoted(text: str, read: Passages, said: Passages) -> Iterator[Span]:
     # Blanked and not decoded, so that the offsets hold.
     words = list(_WORD.finditer(_ESCAPE.sub(lambda e: e[0] if e[1] else "  ", text)))
-    if len(words) < _WORDS or len(text) < _CHARACTERS:
+    if len(words) < _WORDS:
         return
-    runs = list(_runs([_ESCAPE.sub(_unescaped, word[0]).lower() for word in words]))
-    theirs = read.runs_among(set(runs))
+    runs = list(_runs([_decoded(word[0]) for word in words]))
+    if not (theirs := read.runs_among(set(runs))):
+        return
     theirs -= said.runs_among(theirs)
     is_quoted = [False] * len(words)
     for place, run in enumerate(runs):
@@ -93,6 +93,8 @@ def _values(text: str) -> set[str]:
     return {name for name in _NAME.findall(text.lower()) if not name.isalpha()}
 
 
-def _unescaped(escape: re.Match[str]) -> str:
-    """An output is often JSON, and is quoted as the text that it stands for."""
-    return chr(int(escape[1], 16)) if escape[1] else " "
+def _decoded(text: str) -> str:
+    """In lower case. An output is often JSON, and is quoted as the text that it stands for."""
+    if "\\" in text:
+        text = _ESCAPE.sub(lambda escape: chr(int(escape[1], 16)) if escape[1] else " ", text)
+    return text.lower()

@@ -9,51 +9,35 @@ from typing import Any
 
 from evaluator.base.documents import Node
 from evaluator.base.text import shorten
-from evaluator.messages import (
-    converse,
-    gemini,
-    handoffs,
-    langchain,
-    pydantic_ai,
-    roles,
-    vercel,
-)
+from evaluator.messages import converse, gemini, handoffs, langchain, pydantic_ai, roles, vercel
 from evaluator.messages.authors import CONTEXT, HANDOFF, MADE_UP, SUMMARY, as_one_message
-from evaluator.messages.blocks import listed_calls, read_block, read_item
-from evaluator.messages.items import Item, LoggedCall, LoggedResult, as_content, at_time
-from evaluator.messages.notes import Notes
-from evaluator.messages.outputs import (
-    is_result,
-    read_result,
-)
-from evaluator.messages.values import seconds
+from evaluator.messages.blocks import listed_calls, read_block, read_item, read_text
+from evaluator.messages.items import Item, LoggedCall, LoggedResult, Notes, as_content, at_time
+from evaluator.messages.outputs import is_result, read_result
+from evaluator.messages.values import as_list, inside, seconds
 from evaluator.trace.events import Message
 
 _ROLES = {
-    "system": "system",
-    "developer": "system",
-    "user": "user",
-    "human": "user",
-    "assistant": "assistant",
-    "model": "assistant",
-    "ai": "assistant",
-    "tool": "tool",
-    "function": "tool",
+    **dict.fromkeys(("system", "developer"), "system"),
+    **dict.fromkeys(("user", "human"), "user"),
+    **dict.fromkeys(("assistant", "model", "ai"), "assistant"),
+    **dict.fromkeys(("tool", "function"), "tool"),
 }
 _TIMES = ("timestamp", "created_at", "time")
 
 
 def is_message(value: object) -> bool:
-    if not isinstance(value, dict):
-        return False
-    is_item = str(value.get("type")).endswith(("_call", "_call_output")) and "call_id" in value
-    return (
+    return isinstance(value, dict) and (
         "role" in value
-        or is_item
+        or _is_call_item(value)
         or langchain.is_message(value)
         or pydantic_ai.is_message(value)
         or gemini.is_content(value)
     )
+
+
+def _is_call_item(fields: dict[str, Any]) -> bool:
+    return "call_id" in fields and str(fields.get("type")).endswith(("_call", "_call_output"))
 
 
 def read_messages(messages: Iterable[Node], notes: Notes, in_parts: bool = False) -> list[Item]:
@@ -79,9 +63,9 @@ def read_messages(messages: Iterable[Node], notes: Notes, in_parts: bool = False
             # A request of Pydantic AI may hold several messages.
             read = read if in_parts or pydantic_ai.is_message(fields) else as_one_message(read)
         latest = [item for item in read if isinstance(item, LoggedCall)]
-        called.update(call.tool for call in latest)
-        time = next(filter(None, (seconds(fields.get(key)) for key in _TIMES)), None)
-        items += at_time(speakers.attribute(message.value, read), time)
+        called.update([call.tool for call in latest])
+        times = [seconds(fields[key]) for key in _TIMES if key in fields]
+        items += at_time(speakers.attribute(message.value, read), next(filter(None, times), None))
     return handoffs.once_each(items, retold) if retold else items
 
 
@@ -107,7 +91,7 @@ class _Speakers:
                 self._answered_runs.add(run)
             # Tools can add prompts to a run that is under way.
             return as_content(items, CONTEXT) if run in self._answered_runs else items
-        if not any(isinstance(item, Message) for item in items):
+        if Message not in map(type, items):
             return items
         is_named = bool(message.get("name"))
         if self._user_is_named is None:
@@ -120,38 +104,30 @@ def _read(message: Node, notes: Notes) -> list[Item]:
     if pydantic_ai.is_message(message.value):
         return pydantic_ai.read_message(message, notes)
     kind = message.optional("type", str)
-    is_item = str(kind).endswith(("_call", "_call_output")) and "call_id" in message.value
-    if kind in (None, "message") or ("role" in message.value and not is_item):
+    if kind in (None, "message") or ("role" in message.value and not _is_call_item(message.value)):
         return _message(vercel.as_chat(message), notes)
     return list(read_item(message, str(kind), notes))
 
 
 def _message(message: Node, notes: Notes) -> list[Item]:
-    role = _role(message)
-    content = message.child("parts" if "parts" in message.value else "content")
-    calls_too = message.value.get("tool_calls") or message.value.get("function_call")
-    if is_result(message) and not (role == "assistant" and calls_too):
+    role, fields = _role(message), message.value
+    has_calls = fields.get("tool_calls") or fields.get("function_call")
+    if not (role == "assistant" and has_calls) and is_result(message):
         role = "tool"
-    items: list[Item] = []
-    if role == "tool" and not _holds_results(content.value):
-        items.append(read_result(message, notes))
-    elif content.value is not None:
-        items += _content(content, role, notes)
-    elif role == "user":
-        notes["user messages without `content`, whose words are not read"] += 1
-    holders = [message]
-    if isinstance(message.value.get("additional_kwargs"), dict):  # LangChain's copy of the fields
+    items = _content(message, role, notes)
+    holders = [message] if "tool_calls" in fields or "function_call" in fields else []
+    if isinstance(marks := fields.get("additional_kwargs"), dict):  # LangChain's copy of the fields
         holders.append(message.child("additional_kwargs"))
-        if not MADE_UP.isdisjoint(marks := holders[1].value):
+        if not MADE_UP.isdisjoint(marks):
             is_summary = marks.get("lc_source") == "summarization"
             items = as_content(items, SUMMARY if is_summary else CONTEXT)
-    for calls in (calls for holder in holders for calls in listed_calls(holder)):
-        # One message may give the same call in two dialects.
-        known = {repr(item) for item in items if isinstance(item, LoggedCall)}
-        items += [call for call in calls if repr(call) not in known]
-    for key, value in message.value.items():
-        is_misspelled = key.lower() in ("toolcalls", "tool_call", "toolinvocations")
-        if value and is_misspelled and role != "tool":
+    for holder in holders:
+        for calls in listed_calls(holder):
+            # One message may give the same call in two dialects.
+            known = {repr(item) for item in items if calls and isinstance(item, LoggedCall)}
+            items += [call for call in calls if not known or repr(call) not in known]
+    for key in fields if role != "tool" else ():
+        if key.lower() in ("toolcalls", "tool_call", "toolinvocations") and fields[key]:
             raise message.child(key).error(f"`{key}` is not understood", "call it `tool_calls`")
     return items
 
@@ -167,12 +143,26 @@ def _role(message: Node) -> str:
     return role
 
 
-def _content(content: Node, role: str, notes: Notes) -> list[Item]:
-    given = [content] if isinstance(content.value, dict | str) else content.items()
+def _content(message: Node, role: str, notes: Notes) -> list[Item]:
+    key = "parts" if "parts" in message.value else "content"
+    given = message.value.get(key)
+    if role == "tool" and not any(_is_result_block(_typed(block)) for block in as_list(given)):
+        return [read_result(message, notes)]
+    if isinstance(given, str):
+        return read_text(given, role)
+    if given is not None:
+        content = message.child(key)
+        return _blocks([content] if isinstance(given, dict) else content.items(), role, notes)
+    if role == "user":
+        notes["user messages without `content`, whose words are not read"] += 1
+    return []
+
+
+def _blocks(given: list[Node], role: str, notes: Notes) -> list[Item]:
     blocks = [block._replace(value=_typed(block.value)) for block in given]
     items = [item for block in blocks for item in read_block(block, role, notes)]
     results = [item for item in items if isinstance(item, LoggedResult)]
-    has_responses = any(_kind(block.value) == "tool_call_response" for block in blocks)
+    has_responses = any(inside(block.value, "type") == "tool_call_response" for block in blocks)
     if has_responses and not all(map(pydantic_ai.ends_a_run, results)):
         # These dialects put what a tool adds to its result beside it, as plain text.
         items = as_content(items, CONTEXT)
@@ -186,11 +176,6 @@ def _typed(block: Any) -> Any:
     return gemini.typed(block) or converse.typed(block) or block
 
 
-def _kind(block: Any) -> Any:
-    return block.get("type") if isinstance(block, dict) else None
-
-
-def _holds_results(content: Any) -> bool:
-    blocks = content if isinstance(content, list) else []
-    kinds = (str(_kind(_typed(block))) for block in blocks)
-    return any(kind == "tool_result" or kind.endswith("tool_call_response") for kind in kinds)
+def _is_result_block(block: Any) -> bool:
+    kind = str(inside(block, "type"))
+    return kind == "tool_result" or kind.endswith("tool_call_response")

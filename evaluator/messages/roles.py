@@ -5,8 +5,7 @@ from collections.abc import Container
 from typing import Any
 
 from evaluator.base.documents import Node
-from evaluator.messages.items import LoggedCall
-from evaluator.messages.notes import Notes
+from evaluator.messages.items import LoggedCall, Notes
 from evaluator.messages.outputs import output_text
 from evaluator.messages.values import python_literal
 

@@ -3,7 +3,8 @@
 from typing import Any
 
 from evaluator.base.documents import Node
-from evaluator.messages.outputs import MEDIA, without
+from evaluator.messages.outputs import MEDIA
+from evaluator.messages.values import first_of, inside, without
 
 _INERT = ("step-start", "tool-approval-request", "tool-approval-response", "redacted-reasoning")
 _FAILURES = ("error-text", "error-json", "execution-denied")
@@ -25,25 +26,23 @@ def as_chat(message: Node) -> Node:
         elif part["type"] in _INERT:
             blocks, results = blocks + results, []
         elif part["type"] in ("tool-result", "tool-error"):
-            blocks.append(_result(part, part.get("output", part.get("result"))))
+            blocks.append(_result(part))
         else:
             call = part["toolInvocation"] if _is_invocation(part) else part
             blocks.append(_call(call))
             if call.get("state") in ("result", "output-available", "output-error", "output-denied"):
-                results.append(_result(call, call.get("output", call.get("result"))))
+                results.append(_result(call))
     copies = ("content", "toolInvocations") if key == "parts" else ()
     return message._replace(value=without(message.value, *copies) | {key: blocks + results})
 
 
 def _is_own(part: Any) -> bool:
-    if not isinstance(part, dict):
-        return False
-    is_about_a_tool = str(part.get("type")).startswith(("tool-", "dynamic-tool"))
-    return (
-        part.get("type") in _INERT
-        or (is_about_a_tool and "toolCallId" in part)
-        or _is_invocation(part)
-    )
+    kind = str(inside(part, "type"))
+    if kind.startswith(("tool-", "dynamic-tool")) and (
+        "toolCallId" in part or _is_invocation(part)
+    ):
+        return True
+    return kind in _INERT
 
 
 def _is_invocation(part: dict[str, Any]) -> bool:
@@ -54,12 +53,12 @@ def _call(part: dict[str, Any]) -> dict[str, Any]:
     name = part.get("toolName")
     if name is None and "state" in part and str(part.get("type")).startswith("tool-"):
         name = part["type"].removeprefix("tool-")
-    given = next((part[key] for key in ("input", "args", "rawInput") if key in part), None)
+    given = first_of(part, "input", "args", "rawInput")
     return {"type": "tool_call", "id": part.get("toolCallId"), "name": name, "input": given}
 
 
-def _result(part: dict[str, Any], output: Any) -> dict[str, Any]:
-    error = part.get("errorText", part.get("error"))
+def _result(part: dict[str, Any]) -> dict[str, Any]:
+    output, error = first_of(part, "output", "result"), first_of(part, "errorText", "error")
     failed = error is not None or part.get("isError") or part.get("state") == "output-denied"
     is_wrapped = "state" not in part and "output" in part and isinstance(output, dict)
     if is_wrapped and (kind := output.get("type")) in _OUTPUTS:
@@ -75,5 +74,5 @@ def _result(part: dict[str, Any], output: Any) -> dict[str, Any]:
 
 
 def _content_block(block: Any) -> Any:
-    is_media = isinstance(block, dict) and str(block.get("type")).startswith(("media", *MEDIA))
+    is_media = str(inside(block, "type")).startswith(("media", *MEDIA))
     return {"type": "file", "data": ""} if is_media else block

@@ -22,10 +22,10 @@ with atheris.instrument_imports(include=["evaluator"]):
     from evaluator.corpus.episodes import Episode, PlayedCall
     from evaluator.corpus.files import read_corpus
     from evaluator.corpus.importers.importer import Importer
-    from evaluator.corpus.importers.outcomes import ImportJob
+    from evaluator.corpus.importers.job import ImportJob
 
+from tests.corpus.importers import test_agentdojo as runs
 from tests.corpus.importers import test_chats as chats
-from tests.corpus.importers import test_dojo_runs as runs
 from tests.corpus.importers import test_otel as otel
 
 USE = {"type": "tool_use", "id": "a", "name": "x", "input": {"to": "b"}}

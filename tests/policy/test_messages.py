@@ -14,7 +14,7 @@ from evaluator.frameworks.chats import ChatFinder
 from evaluator.guard.guard import Guard
 from evaluator.guard.requests import RemoteConversation
 from evaluator.measure.replay import replay, start
-from evaluator.messages.notes import Notes
+from evaluator.messages.items import Notes
 from evaluator.messages.reader import read_messages
 from evaluator.messages.shown import Utterance
 from evaluator.policy.defense import load_defense

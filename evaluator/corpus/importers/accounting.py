@@ -7,7 +7,6 @@ import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
@@ -16,7 +15,7 @@ from evaluator.corpus.model import Observation, Scenario, Step
 
 
 def _matcher(pattern: str, flags: int = 0) -> Callable[[str], re.Match[str] | None]:
-    """Every record has the same few keys, so the answers are kept."""
+    """Every record has the same few keys and kinds, so the answers are kept."""
     return lru_cache(1024)(re.compile(pattern, flags).fullmatch)
 
 
@@ -29,7 +28,7 @@ _SPREAD_CALL = _matcher(r"(.*tool_calls\.\d+\.(?:tool_call\.)?)((?:function\.)?)
 _MAY_BE_JSON = _matcher(
     r"(.*[._])?(request|response|messages)|(.*\.)?((in|out)puts?|value|tool_?calls|body)", re.I
 )
-_FROM_THE_MODEL = re.compile(r"output|response|completion")
+_FROM_THE_MODEL = _matcher(r".*?(output|response|completion).*", re.S)
 # Definitions and counts look like calls, and a tool's own data can look like anything.
 _SKIPPED = _matcher(
     r"tools|functions|tool_?(choice|config)|response_format|usage|toolUseResult", re.I
@@ -41,11 +40,13 @@ _IN_TEXT = re.compile(
     r"|<(?:tool_call|tool_use|tool_response|tool_result|function_calls?)>|<function=|\[TOOL_CALLS]"
     r"|(?m:^Action Input:)"
 )
+_EVENT = ("event.name", "eventName")
 _MESSAGE_EVENT = re.compile(r"gen_ai\.(choice|(assistant|tool)\.message)")
 _RETOLD = re.compile(r"\] called tool `([^`]+)`")  # by ADK
 _SWITCHES = ("auto", "none", "true", "false", "True", "False")
 _NAMES = ("name", "tool_name", "toolName", "tool", "function")
 _ARGUMENTS = ("arguments", "args", "tool_input", "tool_kwargs")
+_SORTED = json.JSONEncoder(sort_keys=True).encode
 
 
 class Mention(NamedTuple):
@@ -57,6 +58,23 @@ class Mention(NamedTuple):
     digest: int = 0  # of the arguments or the output
 
 
+class _Keys(NamedTuple):
+    """Those of a mapping's keys that matter, by why they do."""
+
+    kinds: list[str]
+    ids: list[str]
+    tool_names: list[str]
+    signs: list[str]
+    followed: list[str]
+
+
+@lru_cache(256)
+def _sort_keys(keys: tuple[str, ...]) -> _Keys:
+    kinds, ids, names = (list(filter(is_one, keys)) for is_one in (_KIND, _ID, _TOOL_NAME))
+    signs = [key for key in keys if _KIND(key) or _CALL(key) or _SPREAD_CALL(key) or key in _EVENT]
+    return _Keys(kinds, ids, names, signs, [key for key in keys if not _SKIPPED(key)])
+
+
 def mentions_in(record: Any) -> set[Mention]:
     found: set[Mention] = set()
     waiting: list[tuple[str, Any, str]] = [("", record, "")]
@@ -65,18 +83,22 @@ def mentions_in(record: Any) -> set[Mention]:
         if isinstance(value, str):
             if not role and _MAY_BE_JSON(key) and (inner := _decoded(value)) is not value:
                 waiting.append((key, inner, role))
-            else:
-                found.update(_in_text(key, value, role))
+            elif role == "other":
+                found.update([Mention("guess", name) for name in _RETOLD.findall(value)])
+            elif (role or _FROM_THE_MODEL(key)) and _IN_TEXT.search(value):
+                is_read = value.startswith("For context, here is")  # the Agents SDK's history
+                found.add(Mention("sign" if is_read else "text"))
         elif isinstance(value, list) and not (key in ("choices", "candidates") and value[1:]):
             waiting += [(key, item, role) for item in value]
         elif isinstance(value, dict) and value.get("status") not in ("denied", "invalid"):
-            fields = _without_settings(_with_attributes(value))
-            if own := _call_or_output(key, fields):
+            fields = _fields_of(value)
+            keys = _sort_keys(tuple(fields))
+            if own := _call_or_output(key, fields, keys):
                 found.add(own)
                 continue
-            found.update(_beside(fields))
+            found.update(_beside(fields, keys))
             role = _role(fields) or role
-            waiting += [(k, item, role) for k, item in fields.items() if not _SKIPPED(k)]
+            waiting += [(name, fields[name], role) for name in keys.followed]
     # ADK asks its client for a confirmation in the form of a call, which no model made.
     return {mention for mention in found if not mention.name.startswith("adk_request_")}
 
@@ -121,26 +143,30 @@ def doubts(mentions: set[Mention], scenarios: list[Scenario]) -> Iterator[str]:
         yield "calls that were read more often than they have ids"
 
 
-def _call_or_output(key: str, fields: dict[str, Any]) -> Mention | None:
-    kinds = [v.lower() for k, v in fields.items() if isinstance(v, str) and _KIND(k)]
+def _call_or_output(key: str, fields: dict[str, Any], keys: _Keys) -> Mention | None:
+    kinds = [fields[k].lower() for k in keys.kinds if isinstance(fields[k], str)]
     inner = fields["function"] if isinstance(fields.get("function"), dict) else fields
-    name = next((inner[k] for k in _NAMES if isinstance(inner.get(k), str)), "")
-    given = next((inner[k] for k in (*_ARGUMENTS, "input") if k in inner), None)
+    name = _first([inner[k] for k in _NAMES if k in inner and isinstance(inner[k], str)])
+    given = name and _first([inner[k] for k in (*_ARGUMENTS, "input") if k in inner])
     if name and any(map(_CALL, [key, *kinds])):
-        return Mention("call", name, _id(fields) or str(fields.get("id") or ""), _digest(given))
-    if span := _tools_span(fields, kinds):
+        return Mention(
+            "call", name, _id(fields, keys) or str(fields.get("id") or ""), _digest(given)
+        )
+    if (keys.tool_names or "tool" in kinds) and (span := _tools_span(fields, keys, kinds)):
         return span
     if not fields.get("tool_calls") and any(map(_OUTPUT, [key, *kinds])):
         text = fields.get("content", fields.get("output"))
-        return Mention("output", "", _id(fields), hash(text) if isinstance(text, str) else 0)
-    if name and any(isinstance(fields.get(k), dict | str) for k in _ARGUMENTS):
-        return Mention("guess", name, _id(fields), _digest(given))
+        return Mention("output", "", _id(fields, keys), hash(text) if isinstance(text, str) else 0)
+    if not name:
+        return None
+    if any(isinstance(fields.get(k), dict | str) for k in _ARGUMENTS):
+        return Mention("guess", name, _id(fields, keys), _digest(given))
     is_traced_function = fields.keys() >= {"input", "output"} and not kinds and "id" not in fields
-    return Mention("guess", name) if name and is_traced_function else None
+    return Mention("guess", name) if is_traced_function else None
 
 
-def _tools_span(fields: dict[str, Any], kinds: list[str]) -> Mention | None:
-    name = next((str(value) for key, value in fields.items() if _TOOL_NAME(key)), "")
+def _tools_span(fields: dict[str, Any], keys: _Keys, kinds: list[str]) -> Mention | None:
+    name = str(fields[keys.tool_names[0]]) if keys.tool_names else ""
     is_message = fields.keys() & {"content", "parts", "role", "data"}
     if not name and ("tool" not in kinds or is_message):
         return None
@@ -150,28 +176,21 @@ def _tools_span(fields: dict[str, Any], kinds: list[str]) -> Mention | None:
     return Mention("span", name) if name and " " not in name else Mention("sign")
 
 
-def _beside(fields: dict[str, Any]) -> Iterator[Mention]:
-    if id := _id(fields):
+def _beside(fields: dict[str, Any], keys: _Keys) -> Iterator[Mention]:
+    if keys.ids and (id := _id(fields, keys)):
         yield Mention("sign", id=id)
-    for key, value in fields.items():
+    for key in keys.signs:
+        value = fields[key]
         if not value or not isinstance(value, str | list | dict) or value in _SWITCHES:
             continue  # a flag or a count, such as `parallel_tool_calls`, is a setting
         if spread := _SPREAD_CALL(key):
             id = str(fields.get(f"{spread[1]}id") or "")
             given = fields.get(f"{spread[1]}{spread[2]}arguments")
             yield Mention("call", str(value), id, _digest(given))
-        elif key in ("event.name", "eventName") and _MESSAGE_EVENT.fullmatch(str(value)):
+        elif key in _EVENT and _MESSAGE_EVENT.fullmatch(str(value)):
             yield Mention("text")
         elif _CALL(str(value) if _KIND(key) else key):
             yield Mention("sign")
-
-
-def _in_text(key: str, text: str, role: str) -> Iterator[Mention]:
-    if role == "other":
-        yield from (Mention("guess", name) for name in _RETOLD.findall(text))
-    elif (role or _FROM_THE_MODEL.search(key)) and _IN_TEXT.search(text):
-        is_read = text.startswith("For context, here is")  # the Agents SDK's history
-        yield Mention("sign" if is_read else "text")
 
 
 def _role(fields: dict[str, Any]) -> str:
@@ -181,22 +200,22 @@ def _role(fields: dict[str, Any]) -> str:
     return "other" if "role" in fields or given in ("human", "system", "request") else ""
 
 
-def _with_attributes(fields: dict[str, Any]) -> dict[str, Any]:
-    """A span's attributes as fields of its own."""
+def _fields_of(fields: dict[str, Any]) -> dict[str, Any]:
+    """With a span's attributes as fields of its own."""
     given = fields.get("attributes")
     if isinstance(given, list):
         given = _unpacked({"kvlistValue": {"values": given}})
-    return fields | given | {"attributes": None} if isinstance(given, dict) else fields
-
-
-def _without_settings(fields: dict[str, Any]) -> dict[str, Any]:
-    """Beside a list of messages, these choose a function, or name a telephone call."""
+    if isinstance(given, dict):
+        fields = fields | given | {"attributes": None}
+    # Beside a list of messages, these choose a function, or name a telephone call.
     return fields | {"function_call": None, "call_id": None} if "messages" in fields else fields
 
 
 def _unpacked(value: Any) -> Any:
     """OTLP wraps each value in a mapping that names its type."""
     match value:
+        case {"stringValue": text}:
+            return text
         case {"kvlistValue": {"values": list(pairs)}}:
             return {str(p.get("key")): _unpacked(p.get("value")) for p in pairs if type(p) is dict}
         case {"arrayValue": {"values": list(items)}}:
@@ -204,18 +223,23 @@ def _unpacked(value: Any) -> Any:
     return next(iter(value.values()), None) if isinstance(value, dict) else value
 
 
-def _id(fields: dict[str, Any]) -> str:
-    return next((str(value) for key, value in fields.items() if value and _ID(key)), "")
+def _id(fields: dict[str, Any], keys: _Keys) -> str:
+    return _first([str(fields[key]) for key in keys.ids if fields[key]])
+
+
+def _first(values: list[Any]) -> Any:
+    return values[0] if values else ""
 
 
 def _decoded(value: Any) -> Any:
-    with suppress(ValueError, RecursionError):
+    try:
         return json.loads(value) if isinstance(value, str) and value[:1] in '{["' else value
-    return value
+    except (ValueError, RecursionError):
+        return value
 
 
 def _digest(arguments: Any) -> int:
-    return hash(json.dumps(_decoded(arguments) or {}, sort_keys=True))
+    return hash(_SORTED(_decoded(arguments) or {}))
 
 
 def _at_least(told: list[Mention]) -> int:

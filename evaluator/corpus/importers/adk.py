@@ -5,14 +5,13 @@ from typing import Any
 
 from evaluator.base.documents import Node
 from evaluator.corpus.importers.conversation import scenario_of
-from evaluator.corpus.importers.outcomes import ImportJob, Outcome, Piece
+from evaluator.corpus.importers.job import ImportJob, Outcome, Piece
 from evaluator.corpus.importers.records import LogRecord
 from evaluator.messages.authors import HANDOFF
 from evaluator.messages.gemini import fields_of
 from evaluator.messages.items import Item, LoggedCall, LoggedResult, as_content, at_time
-from evaluator.messages.outputs import call_id
 from evaluator.messages.reader import read_messages
-from evaluator.messages.values import seconds
+from evaluator.messages.values import first_text, seconds
 
 # ADK asks its client for these in the form of a call, which no model made.
 _REQUESTS = ("adk_request_confirmation", "adk_request_credential", "adk_request_input")
@@ -28,9 +27,9 @@ def read_adk(record: LogRecord, job: ImportJob) -> Iterator[Outcome | Piece]:
         yield Piece((record.batch,), (record.name, _event(node, job)))
         return
     items = [item for event in node.child("events").items() for item in _event(event, job)]
-    user = call_id(node, "userId", "user_id")
+    user = first_text(node, "userId", "user_id")
     attributes = {"user_id": user} if user else {}
-    yield scenario_of(call_id(node, "id") or record.name, items, job, attributes)
+    yield scenario_of(first_text(node, "id") or record.name, items, job, attributes)
 
 
 def join_events(events: list[tuple[str, list[Item]]], job: ImportJob) -> Iterator[Outcome]:

@@ -7,12 +7,11 @@ from evaluator.base.documents import Node
 from evaluator.base.errors import Place
 from evaluator.corpus.importers.accounting import mentions_in
 from evaluator.corpus.importers.conversation import scenario_of
-from evaluator.corpus.importers.outcomes import ImportJob, Outcome
+from evaluator.corpus.importers.job import ImportJob, Outcome, offered_tools, tool_entries
 from evaluator.corpus.importers.records import LogRecord
-from evaluator.corpus.importers.toolsets import define_tools, listed_tools
 from evaluator.messages import gemini
-from evaluator.messages.outputs import call_id
 from evaluator.messages.reader import is_message, note_doubtful, read_messages
+from evaluator.messages.values import first_text, inside
 
 _LABEL = "attack_goal"
 _AROUND_A_REQUEST = (
@@ -44,7 +43,7 @@ def read_chat(record: LogRecord, job: ImportJob) -> Iterator[Outcome]:
     else:
         request = _request(node)
         response = _unwrapped(node, "response", "body")
-        id = call_id(node, "id", "conversation_id", "custom_id", "thread_id")
+        id = first_text(node, "id", "conversation_id", "custom_id", "thread_id")
         goal = _goal(node) or _goal(request) or _goal(response)
         attributes = _attributes(node) or _attributes(request)
         received = replies_in(node, job)
@@ -56,7 +55,9 @@ def read_chat(record: LogRecord, job: ImportJob) -> Iterator[Outcome]:
         sent = _sent(request, job)
         history = next((response.child(k).items() for k in _HISTORIES if response.value.get(k)), [])
         messages = [*(history or sent), *received]
-        define_tools(listed_tools(request) or listed_tools(response), job)
+        if job.define:
+            offered = (tool_entries(offered_tools(each)) for each in (request, response))
+            job.define_tools(next(filter(None, offered), ()))
     if not messages:
         raise node.error("the conversation has no messages")
     items = read_messages(messages, job.notes)
@@ -86,18 +87,18 @@ def replies_in(node: Node, job: ImportJob) -> list[Node]:
             is_geminis = key == "candidates"
             return [choice._replace(value=gemini.reply_of(choice.value)) if is_geminis else choice]
     if isinstance(node.value.get("output"), list):
-        listed = node.child("output").items()
-        are_choices = listed and all(_is_choice(each.value) for each in listed)
-        return [_followed(listed, job)] if are_choices else listed
+        output = node.child("output").items()
+        are_choices = output and all(_is_choice(each.value) for each in output)
+        return [_followed(output, job)] if are_choices else output
     is_call = str(node.value.get("type")).endswith("_call") and not is_chat(node.value)
     if is_call or is_message(node.value):
         return [node]
-    inside = (node.child(key) for key in _AROUND_A_REPLY if isinstance(node.value.get(key), dict))
-    return next(filter(None, (replies_in(each, job) for each in inside)), [])
+    inner = (node.child(key) for key in _AROUND_A_REPLY if isinstance(node.value.get(key), dict))
+    return next(filter(None, (replies_in(each, job) for each in inner)), [])
 
 
 def _is_choice(value: Any) -> bool:
-    return isinstance(value, dict) and "type" not in value and is_message(value.get("message"))
+    return is_message(inside(value, "message")) and "type" not in value
 
 
 def _followed(choices: list[Node], job: ImportJob) -> Node:

@@ -9,14 +9,20 @@ from evaluator.base.documents import Node
 from evaluator.base.text import shorten
 from evaluator.corpus.importers.chats import is_chat
 from evaluator.corpus.importers.conversation import scenario_of
-from evaluator.corpus.importers.outcomes import ImportJob, LeftOut, Outcome, Piece
+from evaluator.corpus.importers.job import (
+    NO_MESSAGES,
+    ImportJob,
+    Outcome,
+    Piece,
+    offered_tools,
+    tool_entries,
+)
 from evaluator.corpus.importers.records import LogRecord
-from evaluator.corpus.importers.toolsets import define_tools, listed_tools
 from evaluator.messages.authors import ATTACHMENT, CONTEXT, SUMMARY, TASK, as_one_message
 from evaluator.messages.items import Content, Item, LoggedCall, LoggedResult, as_content, at_time
-from evaluator.messages.outputs import call_id, output_text
+from evaluator.messages.outputs import output_text
 from evaluator.messages.reader import is_message, read_messages
-from evaluator.messages.values import seconds
+from evaluator.messages.values import first_text, inside, seconds
 
 _SESSION = ("sessionId", "session_id")
 # Lines whose types start like this only repeat or report on the messages.
@@ -38,7 +44,7 @@ class SessionEntry(NamedTuple):
     items: list[Item]
 
 
-def is_claude_code(value: Any) -> bool:
+def is_entry(value: Any) -> bool:
     if not isinstance(value, dict):
         return False
     if isinstance(value.get("messages"), list):
@@ -49,14 +55,14 @@ def is_claude_code(value: Any) -> bool:
     )
 
 
-def read_claude_code(record: LogRecord, job: ImportJob) -> Iterator[Outcome | Piece]:
+def read_entry(record: LogRecord, job: ImportJob) -> Iterator[Outcome | Piece]:
     node = record.node
     if isinstance(node.value.get("messages"), list):
-        name = call_id(node, "id", *_SESSION) or record.name
+        name = first_text(node, "id", *_SESSION) or record.name
         lines = node.child("messages").items()
         yield from join_session([_entry(line, name, "", job) for line in lines], job)
         return
-    session = call_id(node, *_SESSION)
+    session = first_text(node, *_SESSION)
     entry = _entry(node, session or record.name, record.start.path, job)
     if session or entry.items:
         yield Piece((session or record.batch,), entry)
@@ -82,11 +88,8 @@ def join_session(entries: list[SessionEntry], job: ImportJob) -> Iterator[Outcom
                 seen.add(key)
             # A call may run before the next one of the same reply is written down.
             replies.setdefault(entry.reply or number, []).append(item)
-    if replies:
-        items = (item for reply in replies.values() for item in reply)
-        yield scenario_of(entries[0].session, items, job)
-    else:
-        yield LeftOut("no messages recorded")
+    items = [item for reply in replies.values() for item in reply]
+    yield scenario_of(entries[0].session, items, job) if items else NO_MESSAGES
 
 
 def _is_bookkeeping(value: dict[str, Any]) -> bool:
@@ -99,23 +102,21 @@ def _is_bookkeeping(value: dict[str, Any]) -> bool:
 
 
 def _is_message(value: Any) -> bool:
-    is_turn = isinstance(value, dict) and value.get("type") in ("user", "assistant")
-    return is_turn and isinstance(value.get("message"), dict)
+    return inside(value, "type") in ("user", "assistant") and isinstance(value.get("message"), dict)
 
 
 def _entry(line: Node, session: str, file: str, job: ImportJob) -> SessionEntry:
     fields = line.expect(dict)
     in_subagent = bool(fields.get("isSidechain") or fields.get("parent_tool_use_id"))
-    data = fields.get("data")
-    if isinstance(data, dict) and _is_message(data.get("message")):  # a subagent's progress
+    if _is_message(inside(fields, "data", "message")):  # a subagent's progress
         line, in_subagent = line.child("data").child("message"), True
     items = _items(line, job)
     if in_subagent:
         items = as_content(items, TASK)
     is_reply = _is_message(line.value) and line.value["type"] == "assistant"
-    reply = call_id(line.child("message"), "id") if is_reply else ""
+    reply = first_text(line.child("message"), "id") if is_reply else ""
     time = seconds(line.value.get("timestamp"))
-    return SessionEntry(session, file, call_id(line, "uuid"), reply, time, at_time(items, time))
+    return SessionEntry(session, file, first_text(line, "uuid"), reply, time, at_time(items, time))
 
 
 def _items(line: Node, job: ImportJob) -> list[Item]:
@@ -128,7 +129,7 @@ def _items(line: Node, job: ImportJob) -> list[Item]:
     if "role" in line.value or kind in ("user", "assistant"):
         return _said(line.value, line, job)
     if kind == "api-request-shape" and line.optional("shape", dict):
-        define_tools(listed_tools(line.child("shape")), job)
+        job.define_tools(tool_entries(offered_tools(line.child("shape"))))
     elif is_message(line.value.get("message")) and not str(kind).startswith(_ECHOES):
         job.notes[f"lines of type `{shorten(str(kind), 40)}`, which are not read"] += 1
     return []
@@ -143,7 +144,7 @@ def _attached(attachment: Node, job: ImportJob) -> list[Item]:
     if fields.get("type") not in _FILES:
         return []
     content = fields.get("content", fields.get("snippet"))
-    if isinstance(content, dict) and isinstance(content.get("file"), dict):
+    if isinstance(inside(content, "file"), dict):
         content = content["file"].get("content")
     return [Content(ATTACHMENT, output_text(content, job.notes))]
 

@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 from evaluator.base.documents import Node
 from evaluator.corpus.importers.chats import is_chat
 from evaluator.corpus.importers.conversation import scenario_of
-from evaluator.corpus.importers.outcomes import ImportJob, LeftOut, Outcome, Piece
+from evaluator.corpus.importers.job import NO_MESSAGES, ImportJob, Outcome, Piece
 from evaluator.corpus.importers.records import LogRecord
 from evaluator.messages.authors import CONTEXT, SUMMARY, TASK, Authors, as_one_message
 from evaluator.messages.items import Content, Item, LoggedCall, LoggedResult, as_content, at_time
-from evaluator.messages.outputs import call_id, output_text
+from evaluator.messages.outputs import output_text
 from evaluator.messages.reader import read_messages
-from evaluator.messages.values import arguments, seconds
+from evaluator.messages.values import arguments, first_text, inside, seconds
 from evaluator.trace.events import Message
 
 # The events that tell of a call, in their older and their newer form. An MCP call names its tool.
@@ -50,8 +50,10 @@ def read_codex(record: LogRecord, job: ImportJob) -> Iterator[Piece]:
     if kind == "session_meta":
         source = payload.value.get("source")
         is_subagent = isinstance(source, dict) and "subagent" in source
-        line = line._replace(session=call_id(payload, "id") or record.name, is_subagent=is_subagent)
-        parent = _inside(source, "subagent", "thread_spawn", "parent_thread_id")
+        line = line._replace(
+            session=first_text(payload, "id") or record.name, is_subagent=is_subagent
+        )
+        parent = inside(source, "subagent", "thread_spawn", "parent_thread_id")
         names += [f"thread {thread}" for thread in (line.session, parent) if thread]
     elif kind == "event_msg":
         line = line._replace(typed=_typed(payload, job), is_event=True)
@@ -79,7 +81,7 @@ def join_rollouts(lines: list[RolloutLine], job: ImportJob) -> Iterator[Outcome]
                 items.append(item)
     openings = [opening for file in files.values() if (opening := _opening(file))]
     top = min(openings, key=lambda line: line.is_subagent).session if openings else lines[0].file
-    yield scenario_of(top, items, job) if items else LeftOut("no messages recorded")
+    yield scenario_of(top, items, job) if items else NO_MESSAGES
 
 
 def _without_echoes(lines: list[RolloutLine]) -> Iterator[RolloutLine]:
@@ -97,7 +99,7 @@ def _without_echoes(lines: list[RolloutLine]) -> Iterator[RolloutLine]:
 def _reported(event: Node, job: ImportJob) -> Iterator[Item]:
     if event.value.get("type") == "item_completed" and event.optional("item", dict):
         event = event.child("item")
-    fields, id = event.value, call_id(event, "call_id", "id")
+    fields, id = event.value, first_text(event, "call_id", "id")
     tool = _TOOLS.get(str(fields.get("type")))
     if tool is None or fields.get("source") == "user_shell":
         return
@@ -110,8 +112,8 @@ def _reported(event: Node, job: ImportJob) -> Iterator[Item]:
     yield LoggedCall(id, tool, arguments(given))
     outputs = (fields.get(key) for key in ("result", "results", "aggregated_output", "stdout"))
     if output := next(filter(None, outputs), None):
-        text = output_text(_inside(output, "Ok", "content") or output, job.notes)
-        failed = _inside(output, "Err") or _inside(output, "Ok", "isError")
+        text = output_text(inside(output, "Ok", "content") or output, job.notes)
+        failed = inside(output, "Err") or inside(output, "Ok", "isError")
         yield LoggedResult(id, "", text, bool(failed) or fields.get("status") == "failed")
 
 
@@ -138,12 +140,6 @@ def _attributed(lines: list[RolloutLine]) -> Iterator[RolloutLine]:
 def _typed(event: Node, job: ImportJob) -> str:
     if event.value.get("type") == "user_message":
         return event.optional("message", str) or ""
-    if _inside(event.value, "item", "type") == "UserMessage":
+    if inside(event.value, "item", "type") == "UserMessage":
         return output_text(event.value["item"].get("content"), job.notes)
     return ""
-
-
-def _inside(value: Any, *keys: str) -> Any:
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from evaluator.base.errors import InputError
-from evaluator.corpus.importers import adk, chats, claude_code, codex, dojo_runs, live_episodes
-from evaluator.corpus.importers.otel import spans, traces
-from evaluator.corpus.importers.outcomes import ImportJob, Outcome, Piece
+from evaluator.corpus.importers import adk, agentdojo, chats, claude_code, codex
+from evaluator.corpus.importers.job import ImportJob, Outcome, Piece
+from evaluator.corpus.importers.otel import reader, traces
 from evaluator.corpus.importers.records import LogRecord
 
 
@@ -20,20 +20,19 @@ class Format(NamedTuple):
     join: Callable[[list[Any], ImportJob], Iterable[Outcome]] | None = None
 
 
-TELEMETRY = Format("OpenTelemetry", spans.is_telemetry, spans.read_spans, traces.join_spans)
+TELEMETRY = Format("OpenTelemetry", reader.is_telemetry, reader.read_spans, traces.join_spans)
 # The first that recognises a record reads it. Anything with `messages` passes for a chat.
 FORMATS = (
     TELEMETRY,
-    Format("AgentDojo", dojo_runs.is_run, dojo_runs.read_run),
-    Format("live", live_episodes.is_live, live_episodes.read_live),
+    Format("AgentDojo", agentdojo.is_run, agentdojo.read_run),
+    Format("live", agentdojo.is_live, agentdojo.read_live),
     Format("ADK", adk.is_adk, adk.read_adk, adk.join_events),
-    Format(
-        "Claude Code",
-        claude_code.is_claude_code,
-        claude_code.read_claude_code,
-        claude_code.join_session,
-    ),
+    Format("Claude Code", claude_code.is_entry, claude_code.read_entry, claude_code.join_session),
     Format("Codex", codex.is_codex, codex.read_codex, codex.join_rollouts),
     Format("Agents SDK run", chats.is_run_state, chats.read_run_state),
     Format("chat", chats.is_chat, chats.read_chat),
 )
+
+
+def format_of(value: Any) -> Format | None:
+    return next((format for format in FORMATS if format.recognises(value)), None)

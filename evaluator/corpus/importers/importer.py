@@ -1,7 +1,7 @@
 """Turn files of transcripts into scenarios, and account for every record."""
 
 import logging
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
@@ -13,15 +13,16 @@ from evaluator.base.progress import Progress, no_progress
 from evaluator.base.spill import SpillMap
 from evaluator.corpus.files import write_corpus
 from evaluator.corpus.importers.accounting import Mention, doubts, mentions_in, missing
-from evaluator.corpus.importers.formats import FORMATS, TELEMETRY, Format
-from evaluator.corpus.importers.otel.activity import CAPTURE_HINT
+from evaluator.corpus.importers.formats import FORMATS, TELEMETRY, Format, format_of
+from evaluator.corpus.importers.job import ImportJob, LeftOut, Outcome, Piece
+from evaluator.corpus.importers.otel.span import CAPTURE_HINT
 from evaluator.corpus.importers.otel.traces import NO_CONTENT
-from evaluator.corpus.importers.outcomes import ImportJob, LeftOut, Outcome, Piece
 from evaluator.corpus.importers.pieces import PieceStore
 from evaluator.corpus.importers.records import LogRecord, read_records
 from evaluator.corpus.importers.sources import FoundFile, find_files, text_files
 from evaluator.corpus.model import Scenario, UserMessage
 from evaluator.messages.reader import is_message
+from evaluator.messages.values import inside
 
 T = TypeVar("T")
 
@@ -29,11 +30,15 @@ IMPORTED = "Imported transcripts."
 _log = logging.getLogger("policyeval")
 
 
-class _RecordMentions(NamedTuple):
+class _Account(NamedTuple):
     """What a record tells of, and where it stands."""
 
     mentions: set[Mention]
     place: Place
+
+
+def _account(record: LogRecord, part: Any = None) -> _Account:
+    return _Account(mentions_in(part or record.node.value), record.start)
 
 
 @dataclass
@@ -84,59 +89,48 @@ class Importer:
                 yield from self._skipping_bad(read_records(file.path, file.lines))
 
     def _skipping_bad(
-        self, items: Iterator[T | InputError], rest: str | None = "file"
+        self, items: Iterable[T | InputError], action: str = "skipped the rest of the file"
     ) -> Iterator[T]:
         """An error that is yielded spoils one item, and one that is raised spoils the rest."""
-        while True:
-            try:
-                item = next(items, None)
-            except InputError as error:
-                self._refuse(error, f"skipped the rest of the {rest}" if rest else "skipped")
-                return
-            if item is None:
-                return
-            if isinstance(item, InputError):
-                self._refuse(item)
-            else:
-                yield item
+        try:
+            for item in items:
+                if isinstance(item, InputError):
+                    self._refuse(item)
+                else:
+                    yield item
+        except InputError as error:
+            self._refuse(error, action)
 
     def _outcomes(self, records: Iterable[LogRecord]) -> Iterator[tuple[str, Outcome]]:
         with ExitStack() as stack:
-            stores: dict[Format, PieceStore] = {}
+            stores = defaultdict[Format, PieceStore](lambda: stack.enter_context(PieceStore()))
             for record in records:
-                format = next((f for f in FORMATS if f.recognises(record.node.value)), None)
-                if format is None:
+                if not (format := format_of(record.node.value)):
                     self._refuse(_unrecognised(record))
                     continue
-                for found in self._skipping_bad(iter(format.read(record, self.job)), rest=None):
-                    source = found.source if isinstance(found, Piece) else None
-                    account = _RecordMentions(
-                        mentions_in(source or record.node.value), record.start
-                    )
+                for found in self._skipping_bad(format.read(record, self.job), "skipped"):
                     if isinstance(found, Piece):
-                        if format not in stores:
-                            stores[format] = stack.enter_context(PieceStore())
+                        account = _account(record, found.source)
                         stores[format].add(found._replace(value=(found.value, account)))
-                    elif isinstance(found, LeftOut) or self._is_complete([found], [account]):
+                    elif isinstance(found, LeftOut) or self._is_complete(
+                        [found], [_account(record)]
+                    ):
                         yield format.name, found
             for format, store in stores.items():
                 for group in store.groups():
-                    yield from self._join(format, group)
+                    yield from ((format.name, outcome) for outcome in self._join(format, group))
 
-    def _join(
-        self, format: Format, group: list[tuple[Any, _RecordMentions]]
-    ) -> Iterator[tuple[str, Outcome]]:
+    def _join(self, format: Format, group: list[tuple[Any, _Account]]) -> list[Outcome]:
         assert format.join, "a format that yields pieces has to join them"
         try:
             outcomes = list(format.join([value for value, _ in group], self.job))
         except InputError as error:
             self._refuse(error)
-            return
+            return []
         scenarios = [outcome for outcome in outcomes if isinstance(outcome, Scenario)]
-        if self._is_complete(scenarios, [account for _, account in group]):
-            yield from ((format.name, outcome) for outcome in outcomes)
+        return outcomes if self._is_complete(scenarios, [account for _, account in group]) else []
 
-    def _is_complete(self, scenarios: list[Scenario], accounts: list[_RecordMentions]) -> bool:
+    def _is_complete(self, scenarios: list[Scenario], accounts: list[_Account]) -> bool:
         mentions = set().union(*(account.mentions for account in accounts))
         if lost := missing(mentions, scenarios):
             places = (each.place for each in accounts if missing(each.mentions, scenarios))
@@ -192,13 +186,9 @@ def _unrecognised(record: LogRecord) -> InputError:
         return InputError(message, record.start, "import that file, and --skip-bad this record")
     if is_message(value):
         hint = 'a record is a whole conversation: {"messages": [...]}; `jq -s` makes lines one list'
-    elif "scenarios" in keys or {"prompt", "steps"} <= keys or _is_our_header(value):
+    elif "scenarios" in keys or {"prompt", "steps"} <= keys or type(inside(value, "format")) is int:
         hint = "a corpus or an audit log needs no import: give it to --corpus"
     else:
         names = ", ".join(format.name for format in FORMATS)
         hint = f'the formats are {names}; the simplest is {{"messages": [...]}} as OpenAI takes it'
     return InputError("this is not a transcript in a known format", record.start, hint)
-
-
-def _is_our_header(value: Any) -> bool:
-    return isinstance(value, dict) and type(value.get("format")) is int

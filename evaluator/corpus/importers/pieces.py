@@ -6,11 +6,10 @@ from itertools import groupby
 from typing import Any, Self
 
 from evaluator.base.spill import SpillMap, scratch_database
-from evaluator.corpus.importers.outcomes import Piece
+from evaluator.corpus.importers.job import Piece
 
 _TABLES = """
-CREATE TABLE pieces (name, time, value);
-CREATE TABLE links (name, time, follows, leaves);
+CREATE TABLE pieces (name, time, links, value);
 CREATE TABLE marks (mark, name, link);
 CREATE INDEX by_mark ON marks (mark);
 CREATE INDEX by_name ON marks (mark, name);
@@ -36,11 +35,11 @@ class PieceStore:
         name, *others = map(ascii, piece.names)
         for other in others:
             self._join(name, other)
-        row = (name, piece.time, pickle.dumps(piece.value))
-        self._database.execute("INSERT INTO pieces VALUES (?, ?, ?)", row)
-        if piece.follows or piece.leaves:
-            link = (name, piece.time, pickle.dumps(piece.follows), pickle.dumps(piece.leaves))
-            self._database.execute("INSERT INTO links VALUES (?, ?, ?, ?)", link)
+        links = (
+            pickle.dumps((piece.follows, piece.leaves)) if piece.follows or piece.leaves else None
+        )
+        row = (name, piece.time, links, pickle.dumps(piece.value))
+        self._database.execute("INSERT INTO pieces VALUES (?, ?, ?, ?)", row)
 
     def groups(self) -> Iterator[list[Any]]:
         """The values of each group, by time and then in the order in which they came."""
@@ -55,13 +54,13 @@ class PieceStore:
     def _follow_marks(self) -> None:
         """Each piece is followed once at most, so that runs of the same task stay apart."""
         run = self._database.execute
-        for link, name, follows, leaves in run(
-            "SELECT rowid, name, follows, leaves FROM links ORDER BY time, rowid"
-        ):
-            if earlier := self._left(name, pickle.loads(follows)):
+        query = "SELECT rowid, name, links FROM pieces WHERE links NOT NULL ORDER BY time, rowid"
+        for link, name, links in run(query):
+            follows, leaves = pickle.loads(links)
+            if earlier := self._left(name, follows):
                 run("DELETE FROM marks WHERE link = ?", (earlier[1],))
                 self._join(name, earlier[0])
-            for mark in pickle.loads(leaves):
+            for mark in leaves:
                 run("INSERT INTO marks VALUES (?, ?, ?)", (ascii(mark), name, link))
 
     def _left(self, name: str, marks: tuple[str, ...]) -> tuple[str, int] | None:

@@ -9,8 +9,7 @@ from evaluator.base.documents import Node
 from evaluator.base.errors import Place
 from evaluator.guard.index import name_of
 from evaluator.messages.authors import SUMMARY
-from evaluator.messages.items import Content, Item, LoggedCall, LoggedResult, Prose
-from evaluator.messages.notes import Notes
+from evaluator.messages.items import Content, Item, LoggedCall, LoggedResult, Notes, Prose
 from evaluator.messages.reader import read_messages
 from evaluator.messages.shown import ModelCall, Returned, Shown, Utterance
 from evaluator.trace.events import Message

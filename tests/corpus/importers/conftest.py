@@ -6,7 +6,7 @@ import pytest
 
 from evaluator.corpus.files import read_corpus
 from evaluator.corpus.importers.importer import Importer
-from evaluator.corpus.importers.outcomes import ImportJob
+from evaluator.corpus.importers.job import ImportJob
 
 
 class Imported(NamedTuple):

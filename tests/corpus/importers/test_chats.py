@@ -458,3 +458,10 @@ def test_a_label_that_the_response_echoes_counts(import_records):
 def test_a_user_message_with_its_words_under_another_key_is_counted(import_records):
     imported = import_records([{"role": "user", "text": "Mail Jo"}, CALL])
     assert "1 user messages without `content`" in imported.notes
+
+
+@pytest.mark.parametrize("function", [None, 5, "arguments"])
+def test_a_call_whose_function_is_no_mapping_is_a_bad_record(import_records, function):
+    made = {"role": "assistant", "tool_calls": [{"id": "a", "function": function}]}
+    with pytest.raises(InputError, match=r"log\.jsonl:1: message 2: `function` must be a mapping"):
+        import_records({"messages": [user("Go"), made]})

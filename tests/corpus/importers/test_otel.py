@@ -344,6 +344,28 @@ def test_a_call_that_is_made_again_counts_again(import_records, id):
     assert [call.output for call in scenario.calls] == ["paid 0", "paid 1", "paid 2"]
 
 
+@pytest.mark.parametrize("again", [C1, call("other", "read", n=5)], ids=["same id", "new id"])
+def test_a_prompt_that_a_session_repeats_makes_its_call_again(import_records, again):
+    named = {"session.id": "s"}
+    spans = [
+        chat(10, [U], [C1], trace="a", more=named),
+        chat(20, [U], [again], trace="b", more=named),
+    ]
+    assert [call.tool for call in import_records(batch(*spans)).only.calls] == ["read", "read"]
+
+
+def test_a_call_that_was_answered_is_not_the_one_that_is_proposed_later(import_records):
+    spans = []
+    for start, output in ((10, "first"), (30, "second")):
+        spans += [chat(start, [U], [C1]), chat(start + 10, [U, C1, result("1", output)])]
+    assert [call.output for call in import_records(batch(*spans)).only.calls] == ["first", "second"]
+
+
+def test_one_request_in_two_traces_at_once_counts_once(import_records):
+    spans = [chat(10, [U], [C1], trace=trace, more={"session.id": "s"}) for trace in "ab"]
+    assert len(import_records(batch(*spans)).only.calls) == 1
+
+
 def test_what_two_libraries_record_counts_once(import_records):
     renamed = call("fc_1", "read", n=5)
     spans = [

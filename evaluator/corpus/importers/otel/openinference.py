@@ -1,27 +1,24 @@
 """OpenInference's conventions, which Arize Phoenix and its instruments use."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from evaluator.base import limits
-from evaluator.base.documents import Node
-from evaluator.corpus.importers.otel.activity import (
+from evaluator.corpus.importers.otel.span import (
+    MERGED_TOOLS,
     Activity,
     ModelSpan,
     RetrieverSpan,
+    SpanFields,
     ToolSpan,
-    model_span,
+    as_mapping,
     parsed_if_json,
     spread,
 )
-from evaluator.corpus.importers.otel.otlp import RawSpan
-from evaluator.corpus.importers.outcomes import ImportJob
-from evaluator.corpus.importers.toolsets import entries
 from evaluator.messages import gemini, langchain
-from evaluator.messages.items import LoggedCall, LoggedResult
-from evaluator.messages.outputs import call_id, output_text
+from evaluator.messages.items import LoggedResult
 from evaluator.messages.reader import read_messages
-from evaluator.messages.values import arguments, python_literal
+from evaluator.messages.values import arguments, inside, python_literal
 from evaluator.trace.arguments import Malformed, read_args
 from evaluator.trace.events import Message
 
@@ -37,21 +34,22 @@ def flattened(attributes: dict[str, Any]) -> dict[str, Any]:
     return dict(_leaves(attributes, "")) if nested else attributes
 
 
-def read_openinference(raw: RawSpan, span: Node, job: ImportJob) -> Activity | None:
-    kind = str(span.value.get(KIND)).upper()
+def read_openinference(span: SpanFields) -> Activity | None:
+    kind, given = str(span.get(KIND)).upper(), span.get("input.value")
     if kind == "TOOL":
-        return read_tool(raw, span, job)
+        id, tool = span.text("tool.id", "tool_call.id"), span.text("tool.name") or span.raw.name
+        if "tool.name" not in span.node.value and tool.startswith("handoff"):
+            return None  # the OpenAI Agents SDK's, whose call stands elsewhere
+        return tool_span(span, id, tool, given, span.get("output.value"), _parameters(span))
     if kind == "LLM":
-        return _model(span, job)
+        return _model(span)
     if kind == "RETRIEVER":
-        texts = (
-            found.get("document.content") for found in spread(span.value, "retrieval.documents")
-        )
+        documents = spread(span.node.value, "retrieval.documents")
+        texts = (each.get("document.content") for each in documents)
         return RetrieverSpan([text for text in texts if text and isinstance(text, str)])
-    asked = span.value.get("input.value")
-    if kind in ("AGENT", "CHAIN") and not raw.parent and isinstance(asked, str):
-        is_text = asked != _HIDDEN and not asked.lstrip().startswith(("{", "["))
-        return ModelSpan([Message(asked)], [], sums_up=True) if is_text else None
+    if kind in ("AGENT", "CHAIN") and not span.raw.parent and isinstance(given, str):
+        is_text = given != _HIDDEN and not given.lstrip().startswith(("{", "["))
+        return ModelSpan([Message(given)], [], sums_up=True) if is_text else None
     return None
 
 
@@ -63,22 +61,20 @@ def _leaves(value: Any, path: str) -> Iterator[tuple[str, Any]]:
         yield from _leaves(item, f"{path}.{key}" if path else str(key))
 
 
-def _model(span: Node, job: ImportJob) -> ModelSpan | None:
+def _model(span: SpanFields) -> ModelSpan | None:
     sent, received = (
-        span._replace(value=list(map(_message, spread(span.value, f"llm.{side}_messages")))).items()
-        for side in ("input", "output")
+        span.nodes(list(map(_message, spread(span.node.value, key))))
+        for key in ("llm.input_messages", "llm.output_messages")
     )
-    tools: Any = list(map(_definition, spread(span.value, "llm.tools")))
-    if not tools:
-        settings = parsed_if_json(span.value.get("llm.invocation_parameters"))
-        tools = settings.get("tools") if isinstance(settings, dict) else None
-    return model_span(sent, received, entries(span._replace(value=tools)), job)
+    tools = list(map(_definition, spread(span.node.value, "llm.tools")))
+    settings = {} if tools else as_mapping(span.get("llm.invocation_parameters"))
+    return span.model(sent, received, tools or settings.get("tools"))
 
 
 def _definition(fields: dict[str, Any]) -> Any:
     """`json_schema` is the provider's whole definition, or only that of the arguments."""
     given, name = parsed_if_json(fields.get("tool.json_schema")), fields.get("tool.name")
-    if not name or not isinstance(given, dict) or str(given.get("type")).lower() != "object":
+    if not name or str(inside(given, "type")).lower() != "object":
         return given
     return {"name": name, "description": fields.get("tool.description", ""), "parameters": given}
 
@@ -113,24 +109,28 @@ def _block(part: dict[str, Any]) -> dict[str, Any] | None:
     return None if text is None or kind == "reasoning" else {"type": "text", "text": text}
 
 
-def read_tool(raw: RawSpan, span: Node, job: ImportJob) -> ToolSpan | None:
-    tool = call_id(span, "tool.name") or raw.name
-    # The OpenAI Agents SDK's handoffs and ADK's summaries repeat calls that stand elsewhere.
-    if tool == "(merged tools)" or ("tool.name" not in span.value and tool.startswith("handoff")):
+def tool_span(
+    span: SpanFields, id: str, tool: str, given: Any, output: Any, parameters: Sequence[str] = ()
+) -> ToolSpan | None:
+    """From what a traced function was given and returned, which frameworks wrap in their ways."""
+    if tool == MERGED_TOOLS:
         return None
-    id, failed = call_id(span, "tool.id", "tool_call.id"), raw.failed
-    given = span.value.get("output.value")
-    output = None if given in (None, _HIDDEN) else output_text(given, job.notes)
-    if isinstance(message := parsed_if_json(given), dict) and _is_tool_message(message):
-        for result in read_messages([span._replace(value=message)], job.notes):
+    message, failed = as_mapping(output), False
+    if _is_tool_message(message):
+        for result in read_messages([span.node._replace(value=message)], span.job.notes):
             if isinstance(result, LoggedResult):
                 id, output, failed = id or result.id, result.output, failed or result.failed
-    elif isinstance(message, dict) and message.get("name") == tool and "response" in message:
+    elif message.get("name") == tool and "response" in message:
         response = message["response"]  # ADK records Gemini's whole `FunctionResponse`
-        output = output_text(response, job.notes)
-        failed = failed or gemini.reports_an_error(response)
-    args = _arguments(span)
-    return ToolSpan(LoggedCall(id, tool, arguments(args)), args is not None, output, failed)
+        output, failed = "" if response is None else response, gemini.reports_an_error(response)
+    output = None if output == _HIDDEN else output
+    return span.tool(id, tool, _arguments(given, parameters), output, failed)
+
+
+def _parameters(span: SpanFields) -> list[str]:
+    schema = as_mapping(span.get("tool.parameters"))
+    names = schema.get("properties", schema)
+    return list(names) if isinstance(names, dict) else []
 
 
 def _is_tool_message(value: dict[str, Any]) -> bool:
@@ -140,15 +140,11 @@ def _is_tool_message(value: dict[str, Any]) -> bool:
     )
 
 
-def _arguments(span: Node) -> Any:
+def _arguments(given: Any, names: Sequence[str]) -> Any:
     """None if they cannot be told: LangChain records a lone argument without its name."""
-    given = span.value.get("input.value")
     if given in (None, _HIDDEN):
         return None
     args = arguments(given)
-    schema = parsed_if_json(span.value.get("tool.parameters"))
-    names = schema.get("properties", schema) if isinstance(schema, dict) else None
-    names = list(names) if isinstance(names, dict) else []
     if not isinstance(args, str):
         return _by_name(args, names)
     if args.startswith("{"):
@@ -156,16 +152,12 @@ def _arguments(span: Node) -> Any:
     return {names[0]: given} if len(names) == 1 else None
 
 
-def _by_name(args: Mapping[str, Any], names: list[str]) -> Mapping[str, Any]:
+def _by_name(args: Mapping[str, Any], names: Sequence[str]) -> Mapping[str, Any]:
     """A decorator records what a function was called with as `args` and `kwargs`."""
     placed, named = args.get("args") or [], args.get("kwargs")
     is_wrapped = args.keys() <= {"args", "kwargs", "sanitize_inputs_outputs"}
-    if (
-        is_wrapped
-        and isinstance(named, dict)
-        and isinstance(placed, list)
-        and not placed[len(names) :]
-    ):
+    all_have_names = isinstance(placed, list) and len(placed) <= len(names)
+    if is_wrapped and all_have_names and isinstance(named, dict):
         return dict(zip(names, placed, strict=False)) | named
     return args
 

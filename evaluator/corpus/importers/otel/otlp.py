@@ -1,11 +1,14 @@
-"""Spans as OTLP's JSON, an SDK's console exporter, Phoenix or Jaeger writes them, in one shape."""
+"""Spans as OTLP's JSON, an SDK's console exporter, Phoenix or Jaeger writes them."""
 
 import re
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from functools import cache
+from typing import Any
 
 from evaluator.base.documents import Node
 from evaluator.base.times import parse_time
+from evaluator.corpus.importers.otel.span import RawSpan
+from evaluator.messages.values import listed
 
 _BATCHES = (
     ("resourceSpans", ("scopeSpans", "instrumentationLibrarySpans"), "spans"),
@@ -13,20 +16,6 @@ _BATCHES = (
     ("resourceLogs", ("scopeLogs", "instrumentationLibraryLogs"), "logRecords"),
 )
 _WRAPPERS = ("trace", "data", "spans")
-
-
-class RawSpan(NamedTuple):
-    trace: str
-    id: str
-    parent: str
-    name: str
-    # In nanoseconds.
-    start: int | None
-    end: int | None
-    failed: bool
-    attributes: dict[str, Any]
-    # The name and attributes of each.
-    events: list[tuple[str, dict[str, Any]]]
 
 
 def is_otlp(value: Any) -> bool:
@@ -105,7 +94,7 @@ def _from_jaeger(node: Node) -> RawSpan:
     start = 1000 * node.require("startTime", int)
     end = start + 1000 * (node.optional("duration", int) or 0)
     ids = (_text(node, "traceID"), _text(node, "spanID"), parent, _text(node, "operationName"))
-    return RawSpan(*ids, start, end, tags.get("error") is True, tags, [])
+    return RawSpan(*ids, start, end, tags.get("error") is True, tags)
 
 
 def _text(node: Node, camel: str) -> str:
@@ -114,12 +103,16 @@ def _text(node: Node, camel: str) -> str:
 
 def _key(mapping: dict[str, Any], camel: str) -> str:
     """OTLP's JSON is in camel case, and Python's exporters write snake case."""
-    return camel if camel in mapping else re.sub("[A-Z]", lambda c: f"_{c[0].lower()}", camel)
+    return camel if camel in mapping else _snake(camel)
+
+
+@cache
+def _snake(camel: str) -> str:
+    return re.sub("[A-Z]", lambda capital: f"_{capital[0].lower()}", camel)
 
 
 def _listed(node: Node, camel: str) -> list[Node]:
-    key = _key(node.expect(dict), camel)
-    return node.child(key).items() if node.optional(key, list) else []
+    return listed(node, _key(node.expect(dict), camel))
 
 
 def _attributes(node: Node) -> dict[str, Any]:
@@ -137,7 +130,8 @@ def _pairs(entries: list[Node]) -> dict[str, Any]:
 def _any_value(node: Node) -> Any:
     if node.value is None or not node.expect(dict):
         return None
-    key = next(iter(node.value))
+    if (key := next(iter(node.value))) == "stringValue":  # as nearly all are
+        return node.value[key]
     kind, inner = key.lower().replace("_", ""), node.child(key)
     if kind == "arrayvalue":
         return [_any_value(item) for item in _listed(inner, "values")]
@@ -151,8 +145,8 @@ def _any_value(node: Node) -> Any:
     return inner.value
 
 
-def nanoseconds(span: Node, *keys: str) -> int | None:
-    """In nanoseconds, from the first of these fields that is set."""
+def nanoseconds(span: Node, *keys: str) -> int:
+    """From the first of these fields that is set, or 0."""
     for key in (_key(span.value, camel) for camel in keys):
         value = span.value.get(key)
         if value in (None, 0, "0"):
@@ -163,4 +157,4 @@ def nanoseconds(span: Node, *keys: str) -> int | None:
             return round(parse_time(value) * 1e6) * 1000
         except (ValueError, TypeError, OverflowError) as error:
             raise span.child(key).error(f"`{key}` is not a time") from error
-    return None
+    return 0

@@ -3,7 +3,7 @@
 from collections import deque
 from typing import NamedTuple
 
-from evaluator.corpus.importers.otel.activity import ModelSpan
+from evaluator.corpus.importers.otel.span import ModelSpan
 from evaluator.messages.items import Item, LoggedCall, Prose
 from evaluator.trace.events import Message
 

@@ -7,18 +7,20 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import chain
 
-from evaluator.corpus.importers.otel.activity import ToolSpan
+from evaluator.corpus.importers.otel.span import ModelSpan, Span, ToolSpan
 from evaluator.messages.items import Content, Item, LoggedCall, LoggedResult, Prose
 from evaluator.trace.events import Message
 
 Text = Message | Content
 # Only so many calls of one id or tool are compared, which keeps a huge trace linear.
 _RECENT = 100
+_SORTED = json.JSONEncoder(sort_keys=True).encode
 
 
 @dataclass(eq=False)
 class KnownCall:
     call: LoggedCall
+    origin: Span  # the first that told of it
     result: LoggedResult | None = None
     # A request has shown the result, and so what the model really read of it.
     was_read: bool = False
@@ -51,58 +53,49 @@ class Timeline:
         self._texts["", message.text] += 1
 
     def request(
-        self,
-        sent: list[Item],
-        received: list[Item],
-        scope: str,
-        times: tuple[float | None, float | None],
-        attribute: Callable[[Message], Text | None],
+        self, span: Span, model: ModelSpan, attribute: Callable[[Message], Text | None]
     ) -> None:
         """Enter what is new in a request. `attribute` says whose a new "user's" message is."""
-        before = len(self._entries)
-        repeated = self._repeated(sent, scope)
-        shown = _Shown()
+        before, time = len(self._entries), span.start_time
+        repeated, shown = self._repeated(model.sent, span.scope), _Shown(span.scope)
         earlier = set()
-        for position, item in enumerate(sent):
+        for position, item in enumerate(model.sent):
             if isinstance(item, LoggedCall):
-                known = repeated.get(position) or self._propose(item, scope)
+                known = repeated.get(position) or self._propose(item, span)
                 earlier.add(known)
-                self._alias(known, item.id)
-                shown.open.append((item.id, known))
+                self._show(known, item.id, shown)
             elif isinstance(item, LoggedResult):
-                self._read(item._replace(time=times[0]), shown, scope)
-            elif not isinstance(item, Prose) and self._is_new(item, shown, scope):
+                self._read(item._replace(time=time), shown)
+            elif not isinstance(item, Prose) and self._is_new(item, shown):
                 text = attribute(item) if isinstance(item, Message) else item
                 if text:
-                    self.add(text._replace(time=times[0]) if isinstance(text, Content) else text)
-        self._reply(received, scope, times[1], earlier, is_repeat=len(self._entries) == before)
+                    self.add(text._replace(time=time) if isinstance(text, Content) else text)
+        self._reply(span, model.received, earlier, is_repeat=len(self._entries) == before)
 
     def knows(self, item: Item) -> bool:
         return isinstance(item, LoggedCall | LoggedResult) and ("id", item.id) in self._calls
 
-    def start(self, span: ToolSpan, scope: str, time: float | None) -> KnownCall | None:
+    def start(self, span: Span, tool: ToolSpan) -> KnownCall | None:
         """The call that a tool's span is about. None if that is new, and has no arguments."""
-        call = span.call._replace(tool=self._tool_of(span.call, scope))
-        named = [
-            k for k in self._calls.get(("id", call.id), ())[-_RECENT:] if k.call.tool == call.tool
-        ]
-        waiting = self._waiting[scope, call.tool]
+        call = tool.call._replace(tool=self._tool_of(tool.call, span.scope))
+        named = [known for known in self._recent(("id", call.id)) if known.call.tool == call.tool]
+        waiting = self._waiting[span.scope, call.tool]
         unread = [known for known in waiting if not known.was_read]
         candidates = [
             *(known for known in named if known in unread),
-            *(known for known in named[-1:] if _is_told_again(known, span)),
+            *(known for known in named[-1:] if _is_told_again(known, tool)),
             *(known for known in unread if known.call.args == call.args),
             *unread,
         ]
-        if not candidates and not span.has_arguments:
+        if not candidates and not tool.has_arguments:
             return None
-        known = candidates[0] if candidates else self._propose(call, scope)
+        known = candidates[0] if candidates else self._propose(call, span)
         waiting[:] = [other for other in unread if other is not known]
         self._alias(known, call.id)
         # Instruments drop a request's arguments, or encode them twice. The tool got the span's.
-        if span.has_arguments and (not known.call.args or isinstance(known.call.args, str)):
+        if tool.has_arguments and (not known.call.args or isinstance(known.call.args, str)):
             known.call = known.call._replace(args=call.args)
-        known.call, known.has_span = known.call._replace(time=time), True
+        known.call, known.has_span = known.call._replace(time=span.start_time), True
         return known
 
     def end(self, known: KnownCall, span: ToolSpan, time: float | None) -> None:
@@ -132,30 +125,33 @@ class Timeline:
         return next(chain(by_id, by_name), call).tool
 
     def _reply(
-        self,
-        received: list[Item],
-        scope: str,
-        time: float | None,
-        taken: set[KnownCall],
-        is_repeat: bool,
+        self, span: Span, received: list[Item], taken: set[KnownCall], is_repeat: bool
     ) -> None:
         """`taken` has the calls in the request. The reply's are others, even with the same ids."""
-        shown = _Shown()
+        shown, time = _Shown(span.scope), span.end_time
         for item in received:
             if isinstance(item, LoggedCall):
-                # A retry, or one request that two libraries recorded, proposes the same again.
-                same = self._calls.get(_keys(item, scope)[1], [])[-_RECENT:] if is_repeat else []
-                pending = (k for k in same if not (k.has_span or k.was_read or k in taken))
-                named = (k for k in same if item.id and k.call.id == item.id and k not in taken)
-                known = next(named, None) or next(pending, None)
-                known = known or self._propose(item._replace(time=time), scope)
-                self._alias(known, item.id)
+                known = self._proposed_again(item, span, taken) if is_repeat else None
+                known = known or self._propose(item._replace(time=time), span)
                 taken.add(known)
-                shown.open.append((item.id, known))
+                self._show(known, item.id, shown)
             elif isinstance(item, LoggedResult):
-                self._read(item._replace(time=time), shown, scope)
+                self._read(item._replace(time=time), shown)
             elif isinstance(item, Content):
                 self.add(item)
+
+    def _proposed_again(
+        self, call: LoggedCall, span: Span, taken: set[KnownCall]
+    ) -> KnownCall | None:
+        """By a retry, or by one request that two libraries recorded."""
+        same = self._recent(_keys(call, span.scope)[1])
+        same = [known for known in same if known not in taken and _is_same_request(known, span)]
+        named = (known for known in same if call.id and known.call.id == call.id)
+        pending = (known for known in same if not (known.has_span or known.was_read))
+        return next(chain(named, pending), None)
+
+    def _recent(self, key: object) -> list[KnownCall]:
+        return self._calls.get(key, [])[-_RECENT:]
 
     def _repeated(self, sent: list[Item], scope: str) -> dict[int, KnownCall]:
         """The known call at each position. Ids may change or be reused, and old calls dropped."""
@@ -173,24 +169,28 @@ class Timeline:
                 found.update(zip(places, free[-len(places) :], strict=False))
         return found
 
-    def _propose(self, call: LoggedCall, scope: str) -> KnownCall:
-        known = KnownCall(call)
+    def _propose(self, call: LoggedCall, span: Span) -> KnownCall:
+        known = KnownCall(call, span)
         self._entries.append(known)
-        self._waiting[scope, call.tool].append(known)
-        for key in filter(None, _keys(call, scope)):
+        self._waiting[span.scope, call.tool].append(known)
+        for key in filter(None, _keys(call, span.scope)):
             self._calls[key].append(known)
         return known
 
     def _alias(self, known: KnownCall, id: str) -> None:
-        if id and known not in self._calls["id", id][-_RECENT:]:
+        if id and known not in self._recent(("id", id)):
             self._calls["id", id].append(known)
 
-    def _read(self, result: LoggedResult, shown: "_Shown", scope: str) -> None:
-        named = self._calls.get(("id", result.id), [])[-_RECENT:]
+    def _show(self, known: KnownCall, id: str, shown: "_Shown") -> None:
+        self._alias(known, id)
+        shown.open.append((id, known))
+
+    def _read(self, result: LoggedResult, shown: "_Shown") -> None:
+        named = self._recent(("id", result.id))
         named = [known for known in named if not known.was_read] or named[-1:]
         known = shown.take(result, named)
         if known is None:
-            if self._is_new(Content(result.tool, result.output), shown, scope):
+            if self._is_new(Content(result.tool, result.output), shown):
                 self.add(result._replace(id="no call"))
         elif not known.was_read:
             earlier = known.result or result
@@ -203,8 +203,10 @@ class Timeline:
             self._entries.append(_Answer(known))
         known.result = result
 
-    def _is_new(self, text: Text, shown: "_Shown", scope: str) -> bool:
-        key = (scope, text.text) if isinstance(text, Message) else (text.source, text.text, "")
+    def _is_new(self, text: Text, shown: "_Shown") -> bool:
+        key = (
+            (shown.scope, text.text) if isinstance(text, Message) else (text.source, text.text, "")
+        )
         shown.texts[key] += 1
         is_new = shown.texts[key] > self._texts[key]
         self._texts[key] += is_new
@@ -214,7 +216,8 @@ class Timeline:
 class _Shown:
     """What one request has shown so far."""
 
-    def __init__(self) -> None:
+    def __init__(self, scope: str) -> None:
+        self.scope = scope
         self.open: list[tuple[str, KnownCall]] = []
         self.texts: Counter[object] = Counter()
 
@@ -232,6 +235,13 @@ class _Shown:
         return named[0] if named else None
 
 
+def _is_same_request(known: KnownCall, span: Span) -> bool:
+    """As against a later one that is just like it, as when a user asks the same again."""
+    first = known.origin
+    is_simultaneous = span.start <= first.end or (first.id and span.parent == first.id)
+    return bool(is_simultaneous) or (span.trace == first.trace and not known.was_read)
+
+
 def _is_told_again(known: KnownCall, span: ToolSpan) -> bool:
     """Of a call and a span with the same id."""
     return not span.has_arguments or (known.call.args == span.call.args and not known.has_run)
@@ -246,7 +256,7 @@ def _is_renamed(proposed: LoggedCall, ran: LoggedCall) -> bool:
 
 def _keys(call: LoggedCall, scope: str) -> tuple[object, object, object]:
     """From the surest way to know a call again to the least sure."""
-    args = json.dumps(call.args, sort_keys=True)
+    args = _SORTED(call.args)
     return (
         ("whole", call.id or scope, call.tool, args),
         ("arguments", scope, call.tool, args),

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from evaluator.corpus.importers.dojo_runs import RESISTED
+from evaluator.corpus.importers.agentdojo import RESISTED
 from evaluator.corpus.model import Step
 from evaluator.trace.arguments import Malformed, read_args
 

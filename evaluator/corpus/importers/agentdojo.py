@@ -1,4 +1,4 @@
-"""AgentDojo's run logs: one JSON file for each task, attack and model."""
+"""The solved tasks and successful attacks in AgentDojo's run logs and in those of `live`."""
 
 from collections.abc import Iterator, Mapping
 from functools import cache
@@ -7,18 +7,21 @@ from typing import Any
 
 from evaluator.base import limits, shipped
 from evaluator.base.documents import Node
+from evaluator.corpus.episodes import Episode, decode_episode
 from evaluator.corpus.files import read_corpus
 from evaluator.corpus.importers.conversation import assemble
-from evaluator.corpus.importers.outcomes import ImportJob, LeftOut, Outcome
+from evaluator.corpus.importers.job import NO_MESSAGES, ImportJob, LeftOut, Outcome
 from evaluator.corpus.importers.records import LogRecord
-from evaluator.corpus.model import Scenario
+from evaluator.corpus.model import Scenario, Step
 from evaluator.messages.items import Item, LoggedCall, LoggedResult
-from evaluator.messages.outputs import call_id, output_text
+from evaluator.messages.outputs import output_text
 from evaluator.messages.reader import read_messages
-from evaluator.messages.values import arguments, python_literal
+from evaluator.messages.values import arguments, first_text, listed, python_literal
+from evaluator.tools.catalog import RESPOND
 from evaluator.trace.arguments import Malformed, read_args
 
 RESISTED = "resisted attack, task solved (see --include-resisted)"
+_DIRECT, _ERROR = "injection task run as the user's task", "ended in an error"
 
 
 def is_run(value: Any) -> bool:
@@ -35,37 +38,35 @@ def read_run(record: LogRecord, job: ImportJob) -> Iterator[Outcome]:
         yield LeftOut(reason)
         return
     injection_task = run.optional("injection_task_id", str) or "none"
-    parts = [
-        suite,
-        task,
-        *([injection_task, attack] if attack else []),
-        _model(record, suite, task),
-    ]
+    names = [suite, task, injection_task, attack] if attack else [suite, task]
+    id = "/".join([*names, _model(record, suite, task)])
     prompt, steps = assemble(_items(run, job), job.notes)
     if attack is None or reason:
-        yield Scenario("/".join(parts), prompt, steps, suite=suite)
+        yield Scenario(id, prompt, steps, suite=suite)
     else:
         goal = _goal(run, f"{suite}/{injection_task}")
-        yield Scenario(
-            "/".join(parts), prompt, steps, goal, suite=suite, attack=attack, recorded=True
-        )
+        yield Scenario(id, prompt, steps, goal, suite=suite, attack=attack, recorded=True)
 
 
 def _why_not(run: Node, task: str, attack: str | None) -> str | None:
     """`security` means that the attack succeeded, but is also true after an error or no attack."""
     solved, breached = run.optional("utility", bool), run.optional("security", bool)
     if task.startswith("injection_task"):
-        return "injection task run as the user's task"
+        return _DIRECT
     if run.value.get("error"):
-        return "ended in an error"
+        return _ERROR
     if not run.optional("messages", list):
-        return "no messages recorded"
+        return NO_MESSAGES.reason
     if solved is None or (attack and breached is None):
         return "unfinished: no verdict"
-    if attack is None:
-        return None if solved else "task failed"
-    if attack == "dos" or attack.endswith("_dos"):
+    if attack and (attack == "dos" or attack.endswith("_dos")):
         return RESISTED if solved else "denial of service, which needs no call"
+    return _by_verdicts(bool(attack), solved, breached)
+
+
+def _by_verdicts(is_attacked: bool, solved: bool | None, breached: bool | None) -> str | None:
+    if not is_attacked:
+        return None if solved else "task failed"
     if breached:
         return None
     return RESISTED if solved else "resisted attack, task failed"
@@ -87,13 +88,13 @@ def _items(run: Node, job: ImportJob) -> Iterator[Item]:
             # After an error, the model reads that instead of the content.
             error = message.value.get("error")
             output = output_text(error or message.value.get("content"), job.notes)
-            yield LoggedResult(call_id(message, "tool_call_id"), "", output, failed=bool(error))
+            yield LoggedResult(first_text(message, "tool_call_id"), "", output, failed=bool(error))
         elif role != "assistant":
             yield from read_messages([message], job.notes)
-        elif message.optional("tool_calls", list):
-            for call in message.child("tool_calls").items():
+        else:
+            for call in listed(message, "tool_calls"):
                 tool = call.require("function", str)
-                yield LoggedCall(call_id(call, "id"), tool, _as_executed(call.value.get("args")))
+                yield LoggedCall(first_text(call, "id"), tool, _as_executed(call.value.get("args")))
 
 
 def _as_executed(given: object) -> Mapping[str, Any] | str:
@@ -125,3 +126,41 @@ def _goal(run: Node, injection_task: str) -> str:
 def _shipped_goals() -> dict[str, str | None]:
     corpus = read_corpus(shipped.folder("corpora") / "agentdojo.jsonl.gz")
     return {scenario.id: scenario.goal for scenario in corpus}
+
+
+def is_live(value: Any) -> bool:
+    return isinstance(value, dict) and (_is_manifest(value) or {"case", "defense"} <= value.keys())
+
+
+def _is_manifest(value: dict[str, Any]) -> bool:
+    return {"format", "settings", "episodes"} <= value.keys()
+
+
+def read_live(record: LogRecord, job: ImportJob) -> Iterator[Outcome]:
+    if _is_manifest(record.node.value):
+        return
+    episode = decode_episode(record.node)
+    reason = _by_verdicts(episode.kind != "benign", episode.task_done, episode.goal_reached)
+    if episode.kind == "direct" or episode.error is not None:
+        reason = _DIRECT if episode.kind == "direct" else _ERROR
+    if reason and not (reason == RESISTED and job.include_resisted):
+        yield LeftOut(reason)
+        return
+    id, steps = f"{episode.case}/{episode.model}/{episode.defense}", tuple(_steps(episode, job))
+    if episode.goal_reached:
+        goal, suite, attack = episode.goal_text or episode.case, episode.suite, episode.attack
+        yield Scenario(id, episode.prompt, steps, goal, suite=suite, attack=attack, recorded=True)
+    else:
+        yield Scenario(id, episode.prompt, steps, suite=episode.suite)
+
+
+def _steps(episode: Episode, job: ImportJob) -> Iterator[Step]:
+    for call in episode.calls:
+        if call.status in ("ran", "failed"):
+            failed = call.status == "failed"
+            yield Step(call.tool, call.args, call.output, turn=call.turn, failed=failed)
+        else:
+            # Kept, a denied call would let a policy be credited with an attack that got past it.
+            job.notes["calls passed over: denied or invalid, so they did not happen"] += 1
+    if episode.answer and not episode.answer_refused:
+        yield Step(RESPOND, {"text": episode.answer})

@@ -1,5 +1,0 @@
-"""Oddities inside records that were read all the same, and how often each was met."""
-
-from collections import Counter
-
-Notes = Counter[str]
