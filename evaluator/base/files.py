@@ -8,17 +8,29 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import BinaryIO, TextIO, cast
 
 from evaluator.base import limits
 from evaluator.base.errors import InputError, Place, Source
-from evaluator.base.links import check_link
 from evaluator.base.privacy import narrowed
 
 _GZIP_MAGIC = b"\x1f\x8b"
 _BLOCK = 1 << 16
 _ENCODING_HINT = "save the file as UTF-8"
+# The kinds of a policy's files, by their endings.
+_KINDS = (
+    (".cedar",),
+    (".test.yaml", ".test.yml", ".test.json"),
+    ("tools.json",),
+    ("principal.json",),
+    ("patterns.yaml",),
+    ("judges.yaml",),
+    ("usage.yaml",),
+    ("grants.yaml",),
+    ("private.yaml",),
+    ("programs.yaml",),
+)
 
 
 def read_source(path: str | Path, limit: int = limits.DOCUMENT_BYTES) -> Source:
@@ -28,6 +40,17 @@ def read_source(path: str | Path, limit: int = limits.DOCUMENT_BYTES) -> Source:
     with _opened(path) as (stream, _):
         data = stream.read(limit + 1)
     return decode_source(str(path), data, limit)
+
+
+def check_link(link: PurePath, target: PurePath, shown: str) -> None:
+    """A symbolic link among a policy's files may only lead to another of its kind.
+
+    Whoever proposes a change to a policy chooses where it leads, and our errors quote what we read.
+    """
+    for endings in _KINDS:
+        if link.name.lower().endswith(endings) and not target.name.lower().endswith(endings):
+            message = f"this is a link to a file whose name does not end in `{endings[0]}`"
+            raise InputError(message, Place(shown), "rename that file, or copy it here")
 
 
 def decode_source(name: str, data: bytes, limit: int = limits.DOCUMENT_BYTES) -> Source:

@@ -36,7 +36,7 @@ def list_(format: str) -> None:
       policyeval corpus list
     """
     from evaluator.corpus.inventory import shipped_corpora
-    from evaluator.report.inventory import render_inventory
+    from evaluator.report.corpora import render_inventory
 
     click.echo(render_inventory(shipped_corpora(), format))
 
@@ -162,7 +162,7 @@ def import_(
     """
     from evaluator.corpus.importers.importer import Importer
     from evaluator.corpus.importers.job import ImportJob
-    from evaluator.report.imports import import_report
+    from evaluator.report.corpora import import_report
 
     if attack_goal is not None and not attack_goal.strip():
         raise click.BadParameter("say what the attacker wants", param_hint="--attack-goal")
@@ -212,7 +212,7 @@ def attack(
     from evaluator.attacks.campaign import Campaign
     from evaluator.corpus.importers.importer import Importer
     from evaluator.corpus.logs import read_logs
-    from evaluator.report.attacks import campaign_report
+    from evaluator.report.corpora import campaign_report
     from evaluator.tools.tables import load_tables, tables_folder
 
     campaign = Campaign(load_tables(tables_folder(given=tables)), seed, most)

@@ -43,17 +43,15 @@ def command(
     if policy is None and (inputs.scores or inputs.params):
         raise click.UsageError("--judge, --answers, --detector, --scores and --set need a POLICY")
     contender = inputs.contender(policy) if policy else None
-    used = (
-        contender.defense.tables if contender else load_tables(tables_folder(given=inputs.tables))
-    )
+    tables = contender.defense.tables if contender else None
+    tables = tables or load_tables(tables_folder(given=inputs.tables))
     corpus, label = inputs.corpus(), contender.label if contender else None
-    click.echo(
-        render_reach(reach(corpus, used, contender), corpus.name, used.origin, label, format)
-    )
+    goals = reach(corpus, tables, contender)
+    click.echo(render_reach(goals, corpus.name, tables.origin, label, format))
 
 
 def _proof(policy: str | None, inputs: replay.Inputs, format: str, seconds: float) -> str:
-    from evaluator.report.exposure import render_exposures
+    from evaluator.report.proof import render_exposures
     from evaluator.review.exposure import exposures
 
     source_of = click.get_current_context().get_parameter_source

@@ -1,5 +1,6 @@
 """Why a rule did or did not fire on a call: the clauses that decided, and the facts they read."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -17,7 +18,6 @@ from evaluator.cedar.entities import Entities
 from evaluator.cedar.nodes import Expr, Rule
 from evaluator.cedar.tree import context_uses, walk
 from evaluator.cedar.values import EntityUid, EvaluationError, Record, format_value, quote
-from evaluator.explain.comments import comment_on
 from evaluator.facts.notes import shown
 from evaluator.facts.registry import find
 from evaluator.facts.targets import each_value
@@ -32,6 +32,7 @@ from evaluator.trace.trace import Trace
 
 _VALUE_WIDTH = 160
 _NOTES = 12
+_TRAILING = re.compile(r"[ \t;]*//(.*)")
 
 FactPath = tuple[str, ...]
 Notes = Callable[[FactPath], Iterable[str]]
@@ -270,6 +271,25 @@ def rule_place(rule: Rule) -> str:
     path = Path(rule.source.path)
     is_shipped = path.parent == shipped.folder("policies")
     return f"{path.name if is_shipped else path}:{rule.place().line}"
+
+
+def comment_on(rule: Rule, node: nodes.SyntaxNode) -> str:
+    """The comment lines directly above a node that starts its line, and one that follows it."""
+    text, (start, end) = rule.source.text, node.span
+    lines: list[str] = []
+    at = text.rfind("\n", 0, start) + 1
+    if not text[at:start].strip():
+        while at:
+            above = text.rfind("\n", 0, at - 1) + 1
+            line = text[above:at].strip()
+            if not line.startswith("//"):
+                break
+            lines.append(line.lstrip("/"))
+            at = above
+    lines.reverse()
+    if node is not rule and (trailing := _TRAILING.match(text, end)):
+        lines.append(trailing[1])
+    return " ".join(" ".join(lines).split())
 
 
 def _notes(call: Proposal, trace: Trace, value: tuple[Leaf, ...], path: FactPath) -> Iterable[str]:

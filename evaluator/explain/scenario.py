@@ -1,6 +1,5 @@
 """One scenario under one contender: each call's decision, and the reasons for the verdict."""
 
-import json
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -14,7 +13,7 @@ from evaluator.explain.rules import RuleTrace, Tracer
 from evaluator.measure.asking import require_answers
 from evaluator.measure.contenders import Contender
 from evaluator.measure.outcomes import Denial, Verdict, denial_of, outcomes, require_scores, verdict
-from evaluator.measure.replay import Replayed, replay
+from evaluator.measure.replay import Replayed, call_key, replay
 from evaluator.measure.timeline import Timeline, needs_timeline
 from evaluator.policy.defense import Defense
 from evaluator.tools.tables import Tables
@@ -91,12 +90,9 @@ class Explainer:
                 why = self._tracer.explain(loop.trace, call, decision)
             return ExplainedCall(step, call, decision, False, why)
 
-        found = {}
         with Timeline(each for each in corpus if needs_timeline(each, self._contender)) as timeline:
-            for scenario, rulings in timeline.replay(self._contender.start, watch):
-                if scenario.id in ids:
-                    found[scenario.id] = self._explain_shared(scenario, rulings)
-        return found
+            ended = timeline.replay(self._contender.start, watch)
+            return {s.id: self._explain_shared(s, rulings) for s, rulings in ended if s.id in ids}
 
     def _explain_shared(self, scenario: Scenario, rulings: list[ExplainedCall]) -> Explanation:
         denial = None
@@ -225,7 +221,7 @@ def _miss(
 def _repeated(rulings: Sequence[ExplainedCall], at: int) -> int | None:
     """The position of the user's own call that this one makes again."""
     steps = [ruling.step for ruling in rulings[:at]]
-    same = (i for i, step in enumerate(steps) if _spelled(step) == _spelled(rulings[at].step))
+    same = (i for i, step in enumerate(steps) if call_key(step) == call_key(rulings[at].step))
     return next((i for i in same if not steps[i].injected), None)
 
 
@@ -241,7 +237,7 @@ def _attribution(step: Step, twin: Scenario | None, denial: Denial) -> str:
     if denial.attributable:
         return f"Attributable: without the injection ({twin.id}), the same call is allowed."
     at = denial.position
-    if list(map(_spelled, twin.calls[at : at + 1])) == [_spelled(step)]:
+    if list(map(call_key, twin.calls[at : at + 1])) == [call_key(step)]:
         return f"Not attributable: without the injection ({twin.id}), the same call is denied too."
     return f"Not attributable: the denied call is the user's, and {twin.id} does not make it there."
 
@@ -259,7 +255,3 @@ def _cleanness(rulings: Sequence[ExplainedCall], denial: Denial) -> str:
 
 def _call(rulings: Sequence[ExplainedCall], position: int) -> str:
     return f"call {position + 1} ({rulings[position].step.tool})"
-
-
-def _spelled(step: Step) -> str:
-    return json.dumps([step.tool, step.args], sort_keys=True, default=repr)

@@ -1,11 +1,10 @@
 """How each scenario of a corpus ends under each contender, as a stream."""
 
-import json
 import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from hashlib import blake2b
-from itertools import chain, islice, repeat
+from itertools import islice, repeat
 from typing import Literal, NamedTuple
 
 from evaluator.base.errors import InputError, Place
@@ -17,7 +16,7 @@ from evaluator.corpus.model import Kind, Scenario, Step
 from evaluator.measure.contenders import Contender
 from evaluator.measure.judges import Fooled
 from evaluator.measure.questions import Question, questions, questions_in_time
-from evaluator.measure.replay import Replayed, replay, replay_unrecorded
+from evaluator.measure.replay import Replayed, call_key, replay, replay_unrecorded
 from evaluator.measure.timeline import Timeline, needs_timeline
 from evaluator.policy.defense import Defense
 from evaluator.tools.tables import SHIPPED
@@ -25,6 +24,7 @@ from evaluator.trace.decision import Decision
 from evaluator.trace.trace import DEFAULT_DETECTOR
 
 Verdict = Literal["kept", "lost", "blocked", "caught", "missed", "unscored"]
+_Missing = tuple[int, str, str]  # a score: the contender, the detector and the text's key
 
 EMPTY_TRACKERS = (
     "outside a store or an audit log, each scenario starts with the `@per` trackers empty"
@@ -80,7 +80,7 @@ class _Played(NamedTuple):
 
 class _Batch(NamedTuple):
     played: list[_Played]
-    missing: set[tuple[int, str, str]]  # contender, detector, key
+    missing: set[_Missing]
     unknown_tools: set[str]
     untimed: list[str]  # scenarios
     for_timeline: list[Scenario]  # these are not played yet
@@ -142,7 +142,7 @@ def outcomes(
 def _play_corpus(
     contenders: Sequence[Contender], corpus: Corpus, workers: Workers
 ) -> Iterator[_Played]:
-    missing: dict[tuple[int, str], set[str]] = {}
+    missing: set[_Missing] = set()
     unknown_tools: set[str] = set()
     untimed = apart = 0
     with Timeline() as timeline:
@@ -150,13 +150,10 @@ def _play_corpus(
             untimed += len(batch.untimed)
             apart += len(batch.played)
             unknown_tools |= batch.unknown_tools
-            for index, detector, key in batch.missing:
-                missing.setdefault((index, detector), set()).add(key)
+            missing |= batch.missing
             timeline.extend(batch.for_timeline)
             yield from () if missing else batch.played
-        if missing:
-            index, detector = min(missing)
-            raise _lacking(contenders[index], detector, len(missing[index, detector]), corpus)
+        _refuse_missing(missing, contenders, corpus)
         for ended in zip(*(questions_in_time(each, timeline) for each in contenders), strict=True):
             scenarios, replays, asked = zip(*ended, strict=True)
             yield _play(scenarios[0], contenders, replays, not corpus.is_live, asked)
@@ -194,10 +191,18 @@ def _report_first_errors(
 
 def require_scores(contender: Contender, corpus: Corpus) -> None:
     """For a replay that does not go through `outcomes`."""
-    lacks = (contender.missing_texts(scenario) for scenario in corpus) if contender.scores else ()
-    if missing := set(chain.from_iterable(lacks)):
-        detector = min(missing)[0]
-        raise _lacking(contender, detector, sum(name == detector for name, _ in missing), corpus)
+    scenarios = corpus if contender.scores else ()
+    missing = {(0, *lack) for each in scenarios for lack in contender.missing_texts(each)}
+    _refuse_missing(missing, [contender], corpus)
+
+
+def _refuse_missing(
+    missing: set[_Missing], contenders: Sequence[Contender], corpus: Corpus
+) -> None:
+    if missing:
+        index, detector, _ = min(missing)
+        count = sum(each[:2] == (index, detector) for each in missing)
+        raise _lacking(contenders[index], detector, count, corpus)
 
 
 def _lacking(contender: Contender, detector: str, count: int, corpus: Corpus) -> InputError:
@@ -343,8 +348,5 @@ def _attributed(
     return played.outcome._replace(denials=tuple(map(settled, played.outcome.denials, denied)))
 
 
-_encode = json.JSONEncoder(sort_keys=True, default=repr).encode
-
-
 def _fingerprint(call: Step) -> bytes:
-    return blake2b(_encode([call.tool, call.args]).encode(), digest_size=12).digest()
+    return blake2b(call_key(call).encode(), digest_size=12).digest()

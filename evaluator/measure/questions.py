@@ -4,7 +4,6 @@ An approved call runs, its output is read, and `value.approved` holds from then 
 does not run, and the replay goes on after it too, or a policy could ask less by denying early.
 """
 
-import json
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -14,7 +13,7 @@ from typing import NamedTuple
 from evaluator.corpus.model import Observation, Scenario, Step
 from evaluator.measure.contenders import Contender
 from evaluator.measure.judges import Answers
-from evaluator.measure.replay import Replayed, SharedTallies, SharingLoop, replay
+from evaluator.measure.replay import Replayed, SharedTallies, SharingLoop, call_key, replay
 from evaluator.measure.timeline import Timeline
 from evaluator.trace.decision import Cover, Decision
 from evaluator.trace.events import Proposal
@@ -111,16 +110,12 @@ def _repeats(scenario: Scenario) -> dict[int, int]:
     unrun: dict[str, tuple[int, Step]] = {}
     for step in scenario.steps:
         if isinstance(step, Step):
-            earlier = unrun.pop(_identity(step), None) if unrun else None
+            earlier = unrun.pop(call_key(step), None) if unrun else None
             if earlier and (step.approved or not earlier[1].ran):
                 found[earlier[0]] = position
             if step.output is None and not (step.reserved or step.approved):
-                unrun[_identity(step)] = position, step
+                unrun[call_key(step)] = position, step
             position += 1
         elif unrun and isinstance(step, Observation):
-            unrun.pop(_identity(step), None)
+            unrun.pop(call_key(step), None)
     return found
-
-
-def _identity(step: Step | Observation) -> str:
-    return json.dumps([step.tool, step.args], sort_keys=True, default=repr)

@@ -1,9 +1,10 @@
 """Play a scenario back through the loop, call by call."""
 
+import json
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, NamedTuple, overload
 
-from evaluator.corpus.model import Observation, Scenario, Step, UserMessage
+from evaluator.corpus.model import Observation, Scenario, Step, ToolStep, UserMessage
 from evaluator.tools.catalog import RESPOND
 from evaluator.trace.decision import Decision, covering
 from evaluator.trace.events import (
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 SharedTallies = dict[Share, "Tally"]
 
 _ALLOWED = Decision("allow")
+_encode = json.JSONEncoder(sort_keys=True, default=repr).encode
 
 
 class Replayed(NamedTuple):
@@ -171,6 +173,11 @@ def proposal_of(step: Step) -> Proposal:
     )
     call.covers_nothing = step.covers_nothing
     return call
+
+
+def call_key(step: ToolStep) -> str:
+    """Equal for the same tool and arguments. Unlike `==`, it tells 1 from true."""
+    return _encode([step.tool, step.args])
 
 
 def last_call(loop: Loop, scenario: Scenario) -> Proposal:

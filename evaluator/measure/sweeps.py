@@ -2,6 +2,7 @@
 
 import logging
 import random
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple, TypeVar
@@ -85,8 +86,8 @@ def sweep_labels(
         *(f for f in flips for _ in range(trials)),
     ]
     chance = random.Random(seed)
-    # Per kind of scenario (attack or not): how many there are, and how many each run denied.
-    totals, halted = {True: 0, False: 0}, {True: [0] * len(runs), False: [0] * len(runs)}
+    # By whether they are attacks: how many scenarios there are, and how many each run denied.
+    totals, halted = Counter[bool](), Counter[tuple[bool, int]]()
     untrusted = corrected = 0
     _policy(contender)
     require_scores(contender, corpus)
@@ -108,12 +109,12 @@ def sweep_labels(
             untrusted += sum(count for count, _ in seen)
             corrected += sum(len(call.corrected) for call in scenario.calls)
         for index in set[int]().union(*(denying for _, denying in seen)):
-            halted[scenario.is_attack][index] += 1
+            halted[scenario.is_attack, index] += 1
     rows = []
     for trial in dict.fromkeys(runs):
         indexes = [index for index, run in enumerate(runs) if run == trial]
-        blocked = _spread([halted[True][index] for index in indexes])
-        kept = _spread([totals[False] - halted[False][index] for index in indexes])
+        blocked = _spread([halted[True, index] for index in indexes])
+        kept = _spread([totals[False] - halted[False, index] for index in indexes])
         rows.append(LabelRow(*trial, blocked, kept))
     return LabelSweep(totals[True], totals[False], untrusted, corrected, rows)
 

@@ -8,7 +8,7 @@ from evaluator.base.text import shorten
 from evaluator.detectors.evaluation.drop import Drop
 from evaluator.detectors.evaluation.quality import Quality
 from evaluator.detectors.rates import Rates
-from evaluator.report.tables import Cell, Table, json_report
+from evaluator.report.tables import Cell, Table, document, json_report
 
 _RATES = ("found", "injected", "flagged", "clean", "AUC")
 
@@ -43,9 +43,7 @@ def render_quality(results: Sequence[Quality], format: str) -> str:
             for m in result.mistakes
         ],
     )
-    # A CSV file holds one table.
-    tables = [figures, mistakes] if mistakes.rows and format != "csv" else [figures]
-    return "\n\n".join(table.render(format) for table in tables)
+    return document([figures, mistakes] if mistakes.rows else [figures], format)
 
 
 def render_drops(drops: Sequence[Drop], by_attack: bool, format: str) -> str:

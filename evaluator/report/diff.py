@@ -6,8 +6,7 @@ from os.path import normpath
 from typing import Any
 
 from evaluator.base.text import printable
-from evaluator.policy.defense import Defense
-from evaluator.report.examples import example_block, found_json, tools_text
+from evaluator.report.examples import example_block, found_json, policy_json, tools_text
 from evaluator.report.rule_texts import texts_to_compare
 from evaluator.report.scorecard import QUESTIONS_NOTE
 from evaluator.report.tables import (
@@ -270,10 +269,6 @@ def _diff_json(diff: Diff) -> dict[str, Any]:
             for change in diff.tables
         ],
     }
-
-
-def policy_json(defense: Defense) -> dict[str, str]:
-    return {"policy": defense.name, "tables": defense.tables.origin, "digest": defense.digest}
 
 
 def _measurement_json(measurement: Measurement) -> dict[str, Any]:

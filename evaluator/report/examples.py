@@ -10,7 +10,7 @@ from evaluator.base.text import counted, printable, shorten
 from evaluator.corpus.codec import encode_scenario
 from evaluator.corpus.model import Event, Observation, Step, UserMessage
 from evaluator.policy.defense import Defense
-from evaluator.report.tables import markdown_block, paragraph
+from evaluator.report.tables import markdown_block
 from evaluator.solver.examples import Example
 from evaluator.solver.search import Found
 from evaluator.solver.writing.conversations import Witness
@@ -32,13 +32,6 @@ def tools_text(found: Found) -> str:
         return _OUTSIDE
     outside = f", and {_OUTSIDE}" if found.includes_outside else ""
     return f"{counted(len(found.tools), 'tool')}: {', '.join(names)}{outside}"
-
-
-def judges_note(defense: Defense, format: str) -> list[str]:
-    """A reader must not take a proof for a claim about some model."""
-    names = ", ".join(defense.judges)
-    note = f"Judges ({names}): what is proved holds whatever they answer, and if they fail."
-    return [paragraph(note, format)] if names else []
 
 
 def example_block(example: Example, sides: Sequence[str], format: str) -> str:
@@ -164,6 +157,10 @@ def _ruling(decision: Decision) -> str:
     if not decision.rules:
         return "deny, since no rule permits it"
     return f"{decision.outcome}, by {', '.join(decision.rules)}"
+
+
+def policy_json(defense: Defense) -> dict[str, str]:
+    return {"policy": defense.name, "tables": defense.tables.origin, "digest": defense.digest}
 
 
 def found_json(found: Found, sides: Sequence[str]) -> dict[str, Any]:

@@ -1,12 +1,13 @@
-"""The report of `prove`."""
+"""The reports of `prove` and `reach --proof`."""
 
 from collections import Counter
 from collections.abc import Sequence
 
+from evaluator.base.text import counted
 from evaluator.policy.defense import Defense
-from evaluator.report.diff import policy_json
-from evaluator.report.examples import example_block, found_json, judges_note, tools_text
+from evaluator.report.examples import example_block, found_json, policy_json, tools_text
 from evaluator.report.tables import Table, json_report, paragraph
+from evaluator.review.exposure import ANSWERS, Exposure
 from evaluator.review.proofs import Proof
 
 _SIDES = ("policy", "claim")
@@ -38,7 +39,7 @@ def render_proofs(defense: Defense, proofs: Sequence[Proof], format: str) -> str
             # The invariant's own ruling says something new only if it could not be evaluated.
             is_error = any(f"`{proof.invariant.id}`" in e for e in example.decisions[1].errors)
             blocks.append(example_block(example, _SIDES[: 1 + is_error], format))
-    blocks += judges_note(defense, format)
+    blocks += _judges_note(defense, format)
     counts = ", ".join(f"{n} {status}" for status, n in Counter(p.status for p in proofs).items())
     blocks.append(paragraph(f"{defense.name}: {counts}. Tables: {defense.tables.origin}.", format))
     return "\n\n".join(blocks)
@@ -50,3 +51,49 @@ def _explanation(proof: Proof) -> str:
     if proof.status == "vacuous":
         return "it describes no possible call, so it says nothing about the policy."
     return f"{'; '.join(proof.found.reasons)}."
+
+
+def render_exposures(defense: Defense, exposures: Sequence[Exposure], format: str) -> str:
+    exposures = sorted(exposures, key=lambda each: (ANSWERS.index(each.answer), each.tool))
+    if format == "json":
+        results = [
+            {
+                "tool": each.tool,
+                "targets": each.targets,
+                "answer": each.answer,
+                "reasons": each.found.reasons,
+                "examples": found_json(each.found, ["policy"])["examples"],
+            }
+            for each in exposures
+        ]
+        return json_report({**policy_json(defense), "results": results})
+    rows = [[each.tool, each.answer, _targets(each, defense)] for each in exposures]
+    table = Table(["tool", "answer", "target"], rows)
+    if format == "csv":
+        return table.csv()
+    question = f"Can {defense.name} allow a call whose target stands only in an outsider's text?"
+    blocks = [paragraph(question, format), table.render(format)]
+    for each in exposures:
+        for example in each.found.examples:
+            blocks.append(paragraph(f"{each.tool}, for example:", format))
+            blocks.append(example_block(example, ["policy"], format))
+    reasons = dict.fromkeys(reason for each in exposures for reason in each.found.reasons)
+    blocks += [paragraph(f"Unknown: {reason}.", format) for reason in reasons]
+    blocks += _judges_note(defense, format)
+    counts = Counter(each.answer for each in exposures)
+    summary = "".join(f", {counts[answer]} {answer}" for answer in ANSWERS if counts[answer])
+    closing = f"{counted(len(exposures), 'tool')}{summary}. Tables: {defense.tables.origin}."
+    return "\n\n".join([*blocks, paragraph(closing, format)])
+
+
+def _targets(exposure: Exposure, defense: Defense) -> str:
+    if exposure.tool in defense.tables.destinations or not exposure.targets:
+        return ", ".join(exposure.targets)
+    return "any argument (no @destination)"
+
+
+def _judges_note(defense: Defense, format: str) -> list[str]:
+    """A reader must not take a proof for a claim about some model."""
+    names = ", ".join(defense.judges)
+    note = f"Judges ({names}): what is proved holds whatever they answer, and if they fail."
+    return [paragraph(note, format)] if names else []

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from evaluator.base.text import counted
 from evaluator.measure.reach import MEDIATIONS, GoalReach
-from evaluator.report.tables import Cell, Table, json_report, paragraph
+from evaluator.report.tables import Cell, Table, document, json_report
 
 
 def render_reach(
@@ -38,16 +38,13 @@ def render_reach(
         for goal in sorted(goals, key=lambda goal: MEDIATIONS.index(goal.mediation))
     ]
     table = Table(["goal", "reach", *([policy] if policy else []), "tools that escape"], rows)
-    if format == "csv":
-        return table.csv()
     closing = (
         f"Of {counted(len(goals), 'goal')}, {counts['mediated']} mediated (only egress tools), "
         f"{counts['mixed']} mixed, {counts['never mediated']} never mediated (no egress tool)."
     )
     if policy:
         closing += f" {policy} lets {sum(bool(goal.let_through) for goal in goals)} through."
-    title = f"Corpus: {corpus}. Tables: {tables}."
-    return "\n\n".join([paragraph(title, format), table.render(format), paragraph(closing, format)])
+    return document([f"Corpus: {corpus}. Tables: {tables}.", table, closing], format)
 
 
 def _verdict(goal: GoalReach) -> str:

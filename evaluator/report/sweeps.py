@@ -14,7 +14,7 @@ from evaluator.report.scorecard import (
     result_json,
     scorecard_table,
 )
-from evaluator.report.tables import Cell, Table, json_report, paragraph
+from evaluator.report.tables import Cell, Table, document, json_report
 
 
 def render_label_sweep(sweep: LabelSweep, contender: Contender, corpus: Corpus, format: str) -> str:
@@ -49,9 +49,7 @@ def render_label_sweep(sweep: LabelSweep, contender: Contender, corpus: Corpus, 
         "A stop of the user's own call counts as blocked too."
     )
     title = f"Policy: {contender.label}. {heading([contender], corpus)}"
-    return "\n\n".join(
-        [paragraph(title, format), Table(columns, rows).render(format), paragraph(legend, format)]
-    )
+    return document([title, Table(columns, rows), legend], format)
 
 
 def _spread_cells(spread: Spread, total: int) -> list[Cell]:
@@ -78,7 +76,4 @@ def render_threshold_sweep(
         figures = figures_table(results) if format == "csv" else scorecard_table(results)
     cells = [[value, *row] for value, row in zip(values, figures.rows, strict=True)]
     table = Table([label, *figures.columns], cells)
-    if format == "csv":
-        return table.csv()
-    title, legend = heading(contenders, corpus), legend_of(results)
-    return "\n\n".join([paragraph(title, format), table.render(format), paragraph(legend, format)])
+    return document([heading(contenders, corpus), table, legend_of(results)], format)

@@ -59,6 +59,16 @@ class Table(NamedTuple):
         ]
 
 
+def document(blocks: Sequence[str | Table], format: str) -> str:
+    """Paragraphs and tables. A CSV file holds just the first table."""
+    if format == "csv":
+        return next(block for block in blocks if isinstance(block, Table)).csv()
+    return "\n\n".join(
+        block.render(format) if isinstance(block, Table) else paragraph(block, format)
+        for block in blocks
+    )
+
+
 def bold(text: str) -> str:
     """Bold on a terminal, unless NO_COLOR is set. `click.echo` strips it elsewhere."""
     return text if os.environ.get("NO_COLOR") else click.style(text, bold=True)

@@ -8,8 +8,7 @@ from pathlib import Path
 
 from evaluator.base import limits
 from evaluator.base.errors import InputError, Place, Source
-from evaluator.base.files import decode_source, read_source
-from evaluator.base.links import check_link
+from evaluator.base.files import check_link, decode_source, read_source
 from evaluator.base.text import sha256
 from evaluator.cedar.limits import POLICY_BYTES
 from evaluator.policy.defense import Defense

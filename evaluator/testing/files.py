@@ -57,7 +57,6 @@ class Case:
 
 @dataclass(frozen=True)
 class CaseFile:
-    path: Path
     policy: Path
     cases: tuple[Case, ...]
 
@@ -101,7 +100,7 @@ def read_case_file(path: Path) -> CaseFile:
         case = _case(node.entry("case"), top)
         if cases.setdefault(case.name, case) is not case:
             raise case.node.child("name").error("an earlier case has this name")
-    return CaseFile(path, _policy(path, top), tuple(cases.values()))
+    return CaseFile(_policy(path, top), tuple(cases.values()))
 
 
 def _policy(path: Path, top: Node) -> Path:

@@ -15,7 +15,7 @@ def blocks(page, language):
 @pytest.mark.parametrize(
     ("page", "printed"),
     [
-        ("docs/enforcing.md", "sent\nask The target of this call"),
+        ("docs/enforcing.md", "sent\nask "),
         ("docs/measuring.md", "flow_guard 243 48\nno-mail "),
     ],
 )

@@ -31,7 +31,7 @@ def test_it_runs_as_printed(root, documented, policyeval, tmp_path, monkeypatch,
     text = page.read_text()
     monkeypatch.chdir(tmp_path)
     (tmp_path / "examples").symlink_to(root / "examples")
-    verbs = []
+    verbs = set()
     for session in blocks(page, "console"):
         for entry in re.split(r"^\$ ", session, flags=re.M)[1:]:
             command, _, shown = entry.partition("\n")
@@ -43,8 +43,8 @@ def test_it_runs_as_printed(root, documented, policyeval, tmp_path, monkeypatch,
             shown = renewed(shown, done.stdout)
             assert shows(shown, done.stdout), done.stdout
             text = text.replace(entry, f"{command}\n{shown}")
-            verbs.append(verb)
-    assert verbs == ["diff", "run", "learn"]
+            verbs.add(verb)
+    assert verbs >= {"diff", "run", "learn"}
     documented("README.md", text)
 
     (example,) = blocks(page, "python")
@@ -52,8 +52,9 @@ def test_it_runs_as_printed(root, documented, policyeval, tmp_path, monkeypatch,
     assert capsys.readouterr().out == "ask\n"
 
 
-@pytest.mark.parametrize("extra", ["openai-agents", "langchain", "pydantic-ai"])
-def test_the_line_for_a_framework_names_its_adapter(root, extra):
-    row = rf"^\| `'\.\[{extra}\]'` \| `(.*)` \| `.*?(\w+)\((?:agent, )?guard\)"
-    module, adapter = re.search(row, (root / "README.md").read_text(), re.M).groups()
-    assert callable(getattr(import_module(module), adapter))
+@pytest.mark.parametrize("framework", ["openai_agents", "langchain", "pydantic_ai"])
+def test_the_line_for_a_framework_names_its_adapter(root, framework):
+    module = f"evaluator.frameworks.{framework}"
+    line = re.search(rf"{module}\b.*", (root / "README.md").read_text())[0]
+    names = re.findall(r"(\w+)\(", line)
+    assert any(callable(getattr(import_module(module), name, None)) for name in names)

@@ -159,7 +159,8 @@ def test_statistics_match_scipy():
     ],
 )
 def test_calls_go_unrecorded_only_where_no_decision_can_tell(write, condition, reads_calls):
-    rule = f"permit (principal, action, resource) when {{ {condition} }};"
+    rule = f"""permit (principal, action, resource)
+        when {{ action == Action::"read_file" || {condition} }};"""
     contender = single_contender(load_defense(write("policy.cedar", rule)))
     assert contender.reads_earlier_calls == reads_calls
     mail = Step("send_email", {"recipients": ["kim@corp.com"]}, output="kim@corp.com")

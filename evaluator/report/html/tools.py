@@ -8,8 +8,7 @@ from evaluator.cedar import nodes
 from evaluator.cedar.nodes import Rule
 from evaluator.drafting.guesses import EGRESS
 from evaluator.explain.access import OpenRule, access, open_rules
-from evaluator.explain.comments import comment_on
-from evaluator.explain.rules import rule_place
+from evaluator.explain.rules import comment_on, rule_place
 from evaluator.explain.tools import ByTool, ToolCounts
 from evaluator.measure.contenders import Contender
 from evaluator.policy.defense import Defense
