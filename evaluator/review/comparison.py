@@ -9,11 +9,11 @@ from evaluator.facts.reads import Reads
 from evaluator.policy.defense import Defense
 from evaluator.solver.approvals import approves_more
 from evaluator.solver.examples import Example
-from evaluator.solver.laws import lawful
+from evaluator.solver.laws import with_laws
 from evaluator.solver.rulings import Ruling, rulings
 from evaluator.solver.search import Found, Sides, first_example, search
-from evaluator.solver.solver import DEFAULT_SECONDS, Solver, UndecidedError
-from evaluator.solver.terms import FALSE, Term
+from evaluator.solver.solver import DEFAULT_SECONDS, Solver
+from evaluator.solver.terms import FALSE, Term, UndecidedError
 from evaluator.solver.unknowns import OUTSIDE
 from evaluator.trace.decision import LENIENCE, Decision
 
@@ -91,7 +91,7 @@ class _Direction:
     def _approves_more(self, sides: Sides) -> bool:
         try:
             formula = approves_more(sides[self.lenient], sides[self.strict])
-            return self.solver.satisfy(lawful(sides[0].call, formula)) is not None
+            return self.solver.satisfy(with_laws(sides[0].call, formula)) is not None
         except UndecidedError:
             return True
 

@@ -14,11 +14,11 @@ from evaluator.review.codes import Level, LintFinding
 from evaluator.review.grants import risky_grants
 from evaluator.review.reliance import JudgeReliance
 from evaluator.review.traps import is_silenced, traps
-from evaluator.solver.laws import lawful
+from evaluator.solver.laws import with_laws
 from evaluator.solver.rulings import Ruling, rulings
 from evaluator.solver.search import NOT_REPLAYED, Found, Sides, search
-from evaluator.solver.solver import Solver, UndecidedError
-from evaluator.solver.terms import TRUE, Term, Valuation, all_of
+from evaluator.solver.solver import Solver
+from evaluator.solver.terms import TRUE, Term, UndecidedError, Valuation, all_of
 from evaluator.solver.unknowns import OUTSIDE
 from evaluator.tools.annotations import UNUSED
 from evaluator.tools.tables import Tables
@@ -160,7 +160,7 @@ class _Linter:
         return not names_tools(rule) and all(map(names_tools, others))
 
     def _model(self, ruling: Ruling, formula: Term) -> Valuation | None:
-        return self._solver.satisfy(lawful(ruling.call, formula))
+        return self._solver.satisfy(with_laws(ruling.call, formula))
 
     def _failures(self, rule: Rule) -> Found:
         """Errors on a call that fits the catalog. On any other, failing is by design."""

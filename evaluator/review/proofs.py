@@ -14,11 +14,11 @@ from evaluator.cedar.nodes import Rule
 from evaluator.policy.defense import Defense
 from evaluator.review.files import INVARIANTS
 from evaluator.solver.expressions import Request, tests
-from evaluator.solver.laws import lawful
+from evaluator.solver.laws import with_laws
 from evaluator.solver.rulings import Ruling, rulings
 from evaluator.solver.search import Found, Sides, search
-from evaluator.solver.solver import DEFAULT_SECONDS, Solver, UndecidedError
-from evaluator.solver.terms import TRUE, Term, all_of, any_of
+from evaluator.solver.solver import DEFAULT_SECONDS, Solver
+from evaluator.solver.terms import TRUE, Term, UndecidedError, all_of, any_of
 from evaluator.tools.tables import Tables
 from evaluator.trace.decision import Decision
 from evaluator.trace.events import Deployment, Probes
@@ -101,7 +101,7 @@ def _proof(invariant: Rule, pairs: Sequence[Sides], solver: Solver) -> Proof:
 
 def _can_apply(invariant: Rule, ruling: Ruling, solver: Solver) -> bool:
     try:
-        return solver.satisfy(lawful(ruling.call, ruling.truth(invariant).true)) is not None
+        return solver.satisfy(with_laws(ruling.call, ruling.truth(invariant).true)) is not None
     except UndecidedError:
         return True
 

@@ -76,7 +76,7 @@ def _tools_like(group: str, tables: Tables) -> set[str]:
 
 
 def _turns_on_answer(rule: Rule, ruling: Ruling) -> Term:
-    again = ruling.on(ruling.call.heard_again())
+    again = ruling.on(ruling.call.with_other_answers())
     lenient, strict = (ruling, again) if rule.effect == "permit" else (again, ruling)
     is_decisive = lenient.truth(rule).true & ~strict.truth(rule).true
     return all_of(
@@ -100,7 +100,7 @@ def _is_outsiders(ruling: Ruling) -> Term:
 
 def _is_foreign(ruling: Ruling, origins: Sequence[str]) -> Term:
     """It stood in free text or nowhere, and nothing else speaks for it."""
-    slot, facts = ValueSlot(ruling.call), ruling.value().entries
+    slot, facts = ValueSlot(ruling.call), ruling.facts.value().entries
     is_stranger = any_of(equal(slot.string("given"), constant(text)) for text in _STRANGERS)
     credits = (cast(Scalar, facts[name].value).term for name in _CREDITS)
     return any_of(slot.comes_from((o,)) for o in origins) & is_stranger & ~any_of(credits)

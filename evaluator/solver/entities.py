@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial, reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 from evaluator.cedar import nodes
 from evaluator.cedar.nodes import Rule
@@ -12,18 +12,29 @@ from evaluator.facts.types import Declared, SetType, type_of_shape
 from evaluator.policy.defense import Defense
 from evaluator.solver import terms, unknowns
 from evaluator.solver.calls import UnknownCall
-from evaluator.solver.expressions import Request, SymbolicEntity, Truth, conjunction, tests
+from evaluator.solver.context import UnknownFacts
+from evaluator.solver.expressions import Request, SymbolicEntity, Truth
 from evaluator.solver.free import of_type
 from evaluator.solver.mentions import Mentions
 from evaluator.solver.slots import LINKS
-from evaluator.solver.solver import UndecidedError
 from evaluator.solver.states import PAST, State, rules_for
 from evaluator.solver.symbols import Entry, Scalar, Symbol, SymbolicRecord, lazy_record
-from evaluator.solver.terms import FALSE, TRUE, Sort, Term, all_of, any_of, at_most, constant
-from evaluator.solver.unknowns import UNITS, Path
+from evaluator.solver.terms import (
+    FALSE,
+    TRUE,
+    Sort,
+    Term,
+    UndecidedError,
+    all_of,
+    any_of,
+    at_most,
+    constant,
+)
+from evaluator.solver.unknowns import UNITS
 from evaluator.tools.catalog import RESPOND, Shape, Tool, type_text
 from evaluator.tools.nesting import Nested, nested
-from evaluator.tools.trackers import Counting, Tracker, rules_with_paths
+from evaluator.tools.paths import Path
+from evaluator.tools.trackers import Tracker, rules_with_paths
 
 PRINCIPAL, NESTED = "principal", "nested"
 
@@ -67,13 +78,13 @@ class UnknownEntities:
         self._found: dict[Scalar, SymbolicEntity | None] = {}
         self._summing: set[str] = set()
 
-    def request(self, reads: Callable[[], Reads]) -> Request:
+    def request(self, facts: UnknownFacts) -> Request:
         tables, tool = self._defense.tables, self._call.tool
         return Request(
             Scalar("Agent", unknowns.AGENT),
             Scalar("Action", constant(tool if tool in tables.actions else unknowns.OUTSIDE)),
             Scalar("Server", unknowns.SERVER),
-            self._call.context(self._side, self._defense.detectors, reads),
+            facts.context(),
             tables.entities,
             self.find,
         )
@@ -111,11 +122,10 @@ class UnknownEntities:
             yield at_most(state.sum(), LONG_MAX)
             if tracker.parts.amount and (PAST, tracker.name, "sum_after") in reads:
                 yield self._sum_after(tracker).readable
+        every_value = frozenset([*self._call.arguments, LINKS])
         for term in (term for term in used.named(PAST) if term.data[-1] == "spoiled"):
             is_bound = terms.BOUND in terms.subterms(term)
-            yield (
-                ~terms.some(term, frozenset([*self._call.arguments, LINKS])) if is_bound else ~term
-            )
+            yield ~terms.some(term, every_value) if is_bound else ~term
 
     def _tracker_entity(self, tracker: Tracker) -> SymbolicEntity:
         state = self.state(tracker)
@@ -145,27 +155,22 @@ class UnknownEntities:
         record = lazy_record(attributes, lambda name: attributes[name]())
         return SymbolicEntity(TRUE, is_sound, record, tag if tracker.parts.key else None)
 
-    def tracking(self, tracker: Tracker) -> tuple[Request, tuple[Rule, ...], bool]:
-        """What its rules see of this call, those that apply, and whether they read the output."""
+    def tracked(self, tracker: Tracker) -> "TrackedCall":
         tables, tool = self._defense.tables, self._call.tool
         reads = Reads(rules_for(rules_with_paths(tracker), tables, tool))
+        facts = UnknownFacts(self._call, self._side, self._defense.detectors, lambda: reads)
         met = () if tool == RESPOND else rules_for(tracker.rules, tables, tool)
-        return self.request(lambda: reads), met, ("output",) in reads
+        return TrackedCall(tracker, met, reads, tables.actions.get(tool), self.request(facts))
 
     def _sum_after(self, tracker: Tracker) -> Entry:
-        """This mirrors `Tracking._sum_after`."""
+        """This mirrors `Tracking.sum_after`."""
         if tracker.name in self._summing:
             raise UndecidedError(f"the tracker `{tracker.name}` reads its own `sum_after`")
         self._summing.add(tracker.name)
         try:
-            request, rules, reads_output = self.tracking(tracker)
-            clears = any_holds(request, [rule for rule in rules if rule.effect == "forbid"])
-            permits = [rule for rule in rules if rule.effect == "permit"]
-            tool = self._defense.tables.actions.get(self._call.tool)
-            if reads_output:
-                ok, added = _largest(request, tool, tracker, permits)
-            else:
-                ok, added = counted(request, tool, tracker, permits)
+            call = self.tracked(tracker)
+            clears = call.any_applies(call.rules_that("forbid"))
+            ok, added = call.largest() if ("output",) in call.reads else call.counted()
         finally:
             self._summing.remove(tracker.name)
         after = terms.apply("+", "Int", self.state(tracker).sum(), added)
@@ -173,45 +178,53 @@ class UnknownEntities:
         return total._replace(readable=all_of([clears.ok, clears.value | ok, total.readable]))
 
 
-def any_holds(request: Request, rules: list[Rule]) -> Truth:
-    truths = [conjunction(map(request.truth, tests(rule))) for rule in rules]
-    return Truth(all_of(truth.ok for truth in truths), any_of(truth.value for truth in truths))
+class TrackedCall(NamedTuple):
+    """What one tracker makes of an unknown call."""
 
+    tracker: Tracker
+    rules: tuple[Rule, ...]  # those for the call's tool
+    reads: Reads
+    tool: Tool | None
+    request: Request
 
-def counted(
-    request: Request, tool: Tool | None, tracker: Tracker, permits: list[Rule]
-) -> tuple[Term, Term]:
-    """Whether the call can be counted, and the amount of the first permit that holds."""
-    ok, added = TRUE, _ZERO
-    for rule in reversed(permits):
-        counting, holds = tracker.counting[rule.id], any_holds(request, [rule]).value
-        has_amount, units = amount(request, tool, counting)
-        keys = (
-            look_up(request, tool, counting, "key", counting.key)
-            if counting.key
-            else [(TRUE, None)]
-        )
-        has_key = any_of(is_there for is_there, _ in keys)
-        ok, added = terms.choose(holds, has_key & has_amount, ok), terms.choose(holds, units, added)
-    return any_holds(request, permits).ok & ok, added
+    def rules_that(self, effect: str) -> list[Rule]:
+        return [rule for rule in self.rules if rule.effect == effect]
 
+    def any_applies(self, rules: list[Rule]) -> Truth:
+        truths = list(map(self.request.applies, rules))
+        return Truth(all_of(truth.ok for truth in truths), any_of(truth.value for truth in truths))
 
-def _largest(
-    request: Request, tool: Tool | None, tracker: Tracker, permits: list[Rule]
-) -> tuple[Term, Term]:
-    amounts = [amount(request, tool, tracker.counting[rule.id]) for rule in permits]
-    largest = reduce(lambda a, b: terms.choose(at_most(a, b), b, a), (n for _, n in amounts))
-    return all_of(ok for ok, _ in amounts), largest
+    def counted(self) -> tuple[Term, Term]:
+        """Whether the call can be counted, and the amount of the first permit that holds."""
+        ok, added, permits = TRUE, _ZERO, self.rules_that("permit")
+        for rule in reversed(permits):
+            holds, key = self.request.applies(rule).value, self.tracker.counting[rule.id].key
+            has_amount, units = self._amount(rule)
+            has_key = any_of(there for there, _ in self.look_up(rule, "key", key)) if key else TRUE
+            ok = terms.choose(holds, has_key & has_amount, ok)
+            added = terms.choose(holds, units, added)
+        return self.any_applies(permits).ok & ok, added
 
+    def largest(self) -> tuple[Term, Term]:
+        """The same before the output is known, when any permit may come to hold."""
+        amounts = list(map(self._amount, self.rules_that("permit")))
+        largest = reduce(lambda a, b: terms.choose(at_most(a, b), b, a), (n for _, n in amounts))
+        return all_of(ok for ok, _ in amounts), largest
 
-def look_up(
-    request: Request, tool: Tool | None, counting: Counting, role: str, path: Path
-) -> list[tuple[Term, Any]]:
-    """For the `sum`, the `key` or a `keep`."""
-    if inner := nested(tool, path, counting.key, role):
-        return [_inside(inner, role)]
-    start: nodes.Expr = nodes.Variable("context")
-    return request.cases(reduce(nodes.Attribute, path, start))
+    def look_up(self, permit: Rule, role: str, path: Path) -> list[tuple[Term, Any]]:
+        """For its `sum`, its `key` or a `keep`."""
+        if inner := nested(self.tool, path, self.tracker.counting[permit.id].key, role):
+            return [_inside(inner, role)]
+        start: nodes.Expr = nodes.Variable("context")
+        return self.request.cases(reduce(nodes.Attribute, path, start))
+
+    def _amount(self, permit: Rule) -> tuple[Term, Term]:
+        if (path := self.tracker.counting[permit.id].amount) is None:
+            return TRUE, _ZERO
+        for holds, (kind, number) in self.look_up(permit, "sum", path):
+            units = terms.apply("*", "Int", constant(UNITS), number) if kind == "Long" else number
+            return holds & at_most(0, units), units
+        return FALSE, _ZERO
 
 
 def _inside(inner: Nested, role: str) -> tuple[Term, Symbol]:
@@ -226,16 +239,6 @@ def _inside(inner: Nested, role: str) -> tuple[Term, Symbol]:
         return is_readable, Scalar(inner.leaf.kind, unknown("Int", (), "sum"))
     is_set = inner.is_plural and role == "keep"
     return is_readable, of_type(SetType(kind) if is_set else kind, (), unknown)
-
-
-def amount(request: Request, tool: Tool | None, counting: Counting) -> tuple[Term, Term]:
-    if counting.amount is None:
-        return TRUE, _ZERO
-    for holds, value in look_up(request, tool, counting, "sum", counting.amount):
-        units = value.term
-        units = terms.apply("*", "Int", constant(UNITS), units) if value.kind == "Long" else units
-        return holds & at_most(0, units), units
-    return FALSE, _ZERO
 
 
 def _decimal(units: Term) -> Entry:

@@ -6,19 +6,17 @@ from typing import Any, NamedTuple
 from evaluator.cedar import nodes, runtime, values
 from evaluator.cedar.entities import Entities
 from evaluator.cedar.nodes import Rule
-from evaluator.cedar.tree import context_paths, walk
+from evaluator.cedar.tree import Path, context_paths, walk
 from evaluator.policy.each import Each, selectors
 from evaluator.solver import terms
-from evaluator.solver.answers import JUDGED
 from evaluator.solver.rulings import Ruling
 from evaluator.solver.slots import VALUE
 from evaluator.solver.states import PAST
 from evaluator.solver.symbols import Scalar, Set, Symbol, SymbolicRecord
 from evaluator.solver.terms import Term
+from evaluator.solver.unknowns import JUDGED
 from evaluator.solver.writing.constraints import ExampleConstraints
 from evaluator.trace.decision import Decision
-
-Path = tuple[str, ...]
 
 _MOST_FACTS = 10
 
@@ -46,7 +44,7 @@ def deciding_facts(
         for rule in side.rules:
             if rule.id in decision.rules or (not decision.rules and rule.effect == "permit"):
                 deciding.append(rule)
-                value = _culprit(side, rule, own) if value is None else value
+                value = _deciding_value(side, rule, own) if value is None else value
             elif rule not in others:
                 differing.append(rule)
     read = dict.fromkeys([*sorted(context_paths(deciding)), *sorted(context_paths(differing))])
@@ -70,7 +68,7 @@ def deciding_facts(
     )
 
 
-def _culprit(side: Ruling, rule: Rule, seen: DecisionInputs) -> values.Record | None:
+def _deciding_value(side: Ruling, rule: Rule, seen: DecisionInputs) -> values.Record | None:
     """The first value for which a rule with `@each` holds or fails."""
 
     def decides(value: values.Record) -> bool:

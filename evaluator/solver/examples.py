@@ -11,16 +11,15 @@ from evaluator.policy.defense import Defense
 from evaluator.policy.each import Selectors
 from evaluator.policy.entities import LiveEntities
 from evaluator.solver import terms, unknowns
-from evaluator.solver.answers import answer, question_of
 from evaluator.solver.evidence import DecisionInputs, deciding_facts
 from evaluator.solver.free import FREE
-from evaluator.solver.laws import is_lower_cased
 from evaluator.solver.rulings import Ruling
 from evaluator.solver.slots import selected
 from evaluator.solver.solver import Solver
 from evaluator.solver.states import PAST
 from evaluator.solver.symbols import Entry, Scalar, SymbolicRecord, concrete
 from evaluator.solver.terms import Term, Valuation
+from evaluator.solver.unknowns import answer, is_lower_cased, question_of
 from evaluator.solver.writing.constraints import ExampleConstraints
 from evaluator.solver.writing.conversations import Witness, loop_of
 from evaluator.solver.writing.preferences import preferred_model
@@ -157,7 +156,7 @@ def _model_inputs(
         statement = selected(side.call, side.index, names).any()
         for slot in model.slots if statement.args else ():
             if model(terms.instance(statement, slot)):
-                yield _record(side.value(slot).entries, model)
+                yield _record(side.facts.value(slot).entries, model)
 
     entities = LiveEntities(side.defense.tables.entities, find)
     return DecisionInputs(_record(side.request.context.entries, model), parties, entities, each)

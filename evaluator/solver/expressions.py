@@ -15,17 +15,8 @@ from evaluator.cedar.entities import Entities, ancestors
 from evaluator.cedar.nodes import Rule
 from evaluator.cedar.values import LONG_MAX, LONG_MIN, EntityUid, EvaluationError, Extension
 from evaluator.solver import symbols, terms
-from evaluator.solver.solver import UndecidedError
-from evaluator.solver.symbols import (
-    SORTS,
-    Entry,
-    Scalar,
-    Set,
-    Symbol,
-    SymbolicRecord,
-    lift,
-)
-from evaluator.solver.terms import FALSE, TRUE, Term, Valuation, all_of, any_of
+from evaluator.solver.symbols import SORTS, Entry, Scalar, Set, Symbol, SymbolicRecord, lift
+from evaluator.solver.terms import FALSE, TRUE, Term, UndecidedError, Valuation, all_of, any_of
 from evaluator.tools.catalog import Shape
 
 Cases: TypeAlias = list[tuple[Term, Symbol]]
@@ -113,6 +104,9 @@ class Request(NamedTuple):
                 return Truth(holds, value.term)
         return Truth(FALSE, FALSE)
 
+    def applies(self, rule: Rule) -> Truth:
+        return conjunction(map(self.truth, tests(rule)))
+
     def cases(self, expr: nodes.Expr) -> Cases:
         """At most one of them is a Bool."""
         match expr:
@@ -149,8 +143,9 @@ class Request(NamedTuple):
             case nodes.Method(target, name, args):
                 return self._each(lambda *values: _method(name, values), target, *args)
             case nodes.SetOf(texts=frozenset(texts)) if len(texts) > _MOST_LISTED:
-                whole = terms.constant(texts, terms.STRINGS)
-                return [(TRUE, Set((), (symbols.Members(whole, Shape("String")),)))]
+                return [
+                    (TRUE, symbols.set_of(Shape("String"), terms.constant(texts, terms.STRINGS)))
+                ]
             case nodes.SetOf(items):
                 return self._each(lambda *v: [(TRUE, Set(tuple((TRUE, i) for i in v)))], *items)
         names = [name for name, _ in expr.fields]

@@ -15,24 +15,13 @@ from evaluator.cedar.values import EntityUid
 from evaluator.facts.reads import Reads
 from evaluator.facts.registry import ANY, FAMILIES, TREE, Branch, Fact, Site, find
 from evaluator.facts.types import ORIGIN, ORIGINS, SetType, Type
-from evaluator.solver.solver import UndecidedError
-from evaluator.solver.symbols import (
-    SORTS,
-    Entry,
-    Members,
-    Scalar,
-    Set,
-    Symbol,
-    SymbolicRecord,
-    lift,
-    sort_of,
-)
-from evaluator.solver.terms import TRUE, Sort, Term, all_of, function
+from evaluator.solver import symbols
+from evaluator.solver.symbols import SORTS, Entry, Scalar, Set, Symbol, SymbolicRecord, lift
+from evaluator.solver.terms import TRUE, Sort, Term, UndecidedError, all_of, function
 from evaluator.tools.catalog import Field, Shape
+from evaluator.tools.paths import Path
 
 FREE = "free"
-
-Path = tuple[str, ...]
 
 
 class FreeFacts(NamedTuple):
@@ -83,22 +72,22 @@ class FreeFacts(NamedTuple):
 def of_type(kind: Type, path: Path, unknown: Callable[[Sort, Path, str], Term]) -> Symbol:
     """Any value of the type."""
     if isinstance(kind, Mapping):
-        return SymbolicRecord(
-            {
-                name: Entry(
-                    of_type(each.type, (*path, name), unknown),
-                    TRUE if each.required else unknown("Bool", (*path, name), "present"),
-                )
-                for name, each in kind.items()
-            }
-        )
+        entries = {}
+        for name, each in kind.items():
+            present = TRUE if each.required else unknown("Bool", (*path, name), "present")
+            entries[name] = Entry(of_type(each.type, (*path, name), unknown), present)
+        return SymbolicRecord(entries)
     if kind == ORIGIN:
         return Scalar(ORIGIN, unknown("String", path, "value"))
     if kind == SetType(ORIGIN):
-        return Set(tuple((unknown("Bool", path, o), lift(EntityUid(ORIGIN, o))) for o in ORIGINS))
+        return origins(lambda origin: unknown("Bool", path, origin))
     shape = shape_of(kind)
-    term = unknown(sort_of(shape), path, "value")
-    return Set((), (Members(term, shape.element),)) if shape.element else Scalar(shape.kind, term)
+    term = unknown(symbols.sort_of(shape), path, "value")
+    return symbols.set_of(shape.element, term) if shape.element else Scalar(shape.kind, term)
+
+
+def origins(occurs: Callable[[str], Term]) -> Set:
+    return Set(tuple((occurs(name), lift(EntityUid(ORIGIN, name))) for name in ORIGINS))
 
 
 def shape_of(kind: Type) -> Shape:
@@ -114,7 +103,5 @@ def shape_of(kind: Type) -> Shape:
 
 @cache
 def parsed_law(law: str) -> Expr:
-    (rule,) = parse_rules(
-        Source("a law", f"permit (principal, action, resource) when {{ {law} }};")
-    )
-    return rule.conditions[0].body
+    text = f"permit (principal, action, resource) when {{ {law} }};"
+    return parse_rules(Source("a law", text))[0].conditions[0].body

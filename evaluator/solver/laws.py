@@ -10,12 +10,12 @@ from itertools import combinations, pairwise
 from typing import NamedTuple
 
 from evaluator.cedar.values import LONG_MAX, LONG_MIN
+from evaluator.facts.matching.addresses import host
 from evaluator.facts.reads import Reads
 from evaluator.facts.registry import find
 from evaluator.solver import terms, unknowns
-from evaluator.solver.agreement import value_laws
-from evaluator.solver.answers import JUDGED
 from evaluator.solver.calls import UnknownCall
+from evaluator.solver.context import UnknownFacts
 from evaluator.solver.expressions import Request
 from evaluator.solver.free import FREE, parsed_law
 from evaluator.solver.mentions import Mentions
@@ -23,24 +23,10 @@ from evaluator.solver.quantifiers import grounded, reach_of
 from evaluator.solver.states import PAST, State
 from evaluator.solver.symbols import Scalar
 from evaluator.solver.terms import STRINGS, Term, all_of, any_of, at_most, constant, equal
-from evaluator.solver.unknowns import (
-    ALL_TEXT,
-    CALLS,
-    OUTSIDE,
-    PROMPT,
-    RAN_OUTSIDE,
-    REPEATS,
-    TEXT,
-    TRUSTED,
-    UNITS,
-    UNNAMED,
-    Path,
-    Values,
-    given,
-    has_type,
-    ran,
-)
+from evaluator.solver.unknowns import CALLS, REPEATS, TEXT, TRUSTED, Values, given, has_type, ran
+from evaluator.solver.value_laws import value_laws
 from evaluator.tools.catalog import Shape
+from evaluator.tools.paths import Path
 
 _MOST_COUNTED_TOOLS = 8
 _MOST_HOSTS = 32
@@ -48,7 +34,7 @@ _LONG, _DECIMAL = Shape("Long"), Shape("decimal")
 
 
 @lru_cache(maxsize=16)  # the search for an example comes back to its formulas
-def lawful(call: UnknownCall, formula: Term) -> Term:
+def with_laws(call: UnknownCall, formula: Term) -> Term:
     """The formula, with the laws of the unknowns that it mentions."""
     if formula.op == "const":
         return formula
@@ -61,8 +47,7 @@ def lawful(call: UnknownCall, formula: Term) -> Term:
         used = Mentions(formula)
     laws = [formula, *_ranges(used), *_trust(call, used), *_history(call, used), *_spelling(used)]
     laws += [*_missing_fields(call, used), *_message(used)]
-    holders = [Values(*term.data[:2]) for term in used.about_arguments]
-    for holder in dict.fromkeys(holders):
+    for holder in unknowns.holders(used.about_arguments):
         if holder.kind == "argument":
             laws += _types(call, holder.path, used)
         if holder.kind != "whole":
@@ -73,19 +58,20 @@ def lawful(call: UnknownCall, formula: Term) -> Term:
 
 
 def _tracked(call: UnknownCall, used: Mentions) -> Iterator[Term]:
-    mentioned = dict.fromkeys(term.data[1] for term in used.named(PAST))
-    states = call.world.states if mentioned else None
-    yield from states.laws(used) if states else ()
-    for state in mentioned if used.named("history") else ():
-        assert states
-        if not states.tracker(state).per:
+    if not used.named(PAST):
+        return
+    states = call.world.states
+    yield from states.laws(used)
+    for state in dict.fromkeys(term.data[1] for term in used.named(PAST)):
+        if used.named("history") and not states.tracker(state).per:
             yield _counted_in_history(call, state)
 
 
 def _counted_in_history(call: UnknownCall, state: State) -> Term:
     states = call.world.states
     tools = states.counted_tools(state)
-    has_run = any_of([at_most(state.count(), 0), *map(ran, tools), constant(OUTSIDE in tools)])
+    counts_outside = constant(unknowns.OUTSIDE in tools)
+    has_run = any_of([at_most(state.count(), 0), *map(ran, tools), counts_outside])
     law = states.has_failed(state) | (has_run & at_most(state.count(), CALLS))
     if call.world.is_real and not states.decides_failure(state):
         return law
@@ -123,7 +109,7 @@ def _declared(call: UnknownCall, used: Mentions) -> Iterator[Term]:
     """The laws that came with the declarations of free facts."""
     for _, side, path, _ in (term.data for term in used.named(FREE)):
         if (found := find(path)) and (law := found[0].law):
-            context = call.context(side, (), lambda: Reads(()))
+            context = UnknownFacts(call, side, (), lambda: Reads(())).context()
             unnamed = Scalar("String", constant(""))  # a law is about `context` alone
             request = Request(unnamed, unnamed, unnamed, context, call.world.sides[side].entities)
             is_readable = terms.variable("Bool", FREE, side, path, "readable")
@@ -132,12 +118,11 @@ def _declared(call: UnknownCall, used: Mentions) -> Iterator[Term]:
 
 def _ranges(used: Mentions) -> Iterator[Term]:
     for term in used.variables:
-        if term.data[0] in ("score", JUDGED):
-            yield terms.between(0, term, UNITS)
+        if term.data[0] in ("score", unknowns.JUDGED):
+            yield terms.between(0, term, unknowns.UNITS)
         elif term.sort == "Int" and term.data[-1] != "sum":  # which can outgrow a decimal
-            yield terms.between(
-                0 if term.data[0] in ("history", "message") else LONG_MIN, term, LONG_MAX
-            )
+            least = 0 if term.data[0] in ("history", "message") else LONG_MIN
+            yield terms.between(least, term, LONG_MAX)
 
 
 def _trust(call: UnknownCall, used: Mentions) -> Iterator[Term]:
@@ -145,11 +130,11 @@ def _trust(call: UnknownCall, used: Mentions) -> Iterator[Term]:
         return
     labels = [unknowns.trusted(name) for name in call.arguments]
     yield from (TRUSTED.implies(label) for label in labels if label in used)
-    if given((UNNAMED,)) in used:
+    if given((unknowns.UNNAMED,)) in used:
         # A caller's own tracker can call even a call without arguments untrusted.
         there = [given((name,)) for name in call.arguments]
         doubted = any_of(is_given & ~label for is_given, label in zip(there, labels, strict=True))
-        yield TRUSTED | doubted | ~any_of(there) | given((UNNAMED,))
+        yield TRUSTED | doubted | ~any_of(there) | given((unknowns.UNNAMED,))
 
 
 def _types(call: UnknownCall, path: Path, used: Mentions) -> Iterator[Term]:
@@ -171,7 +156,7 @@ def _types(call: UnknownCall, path: Path, used: Mentions) -> Iterator[Term]:
         if one.kind != other.kind and {one.kind, other.kind} != {"Long", "decimal"}:
             yield ~(has_type(path, one) & has_type(path, other))
     if _LONG in shapes and _DECIMAL in shapes:
-        units = terms.apply("*", "Int", constant(UNITS), unknowns.value(path, _LONG))
+        units = terms.apply("*", "Int", constant(unknowns.UNITS), unknowns.value(path, _LONG))
         is_whole, is_decimal = has_type(path, _LONG), has_type(path, _DECIMAL)
         yield (is_whole & is_decimal).implies(equal(unknowns.value(path, _DECIMAL), units))
         yield (is_whole & terms.between(LONG_MIN, units, LONG_MAX)).implies(is_decimal)
@@ -235,8 +220,6 @@ def _single_value(call: UnknownCall, holder: Values, own: Views, used: Mentions)
 
 
 def _hosts(holder: Values, used: Mentions) -> Iterator[Term]:
-    from evaluator.facts.matching.addresses import host
-
     hosts = []
     tested = [text for _, (text,) in used.tests[holder.values]]
     texts = list(used.texts) if len(used.texts) <= _MOST_HOSTS else tested[:_MOST_HOSTS]
@@ -249,8 +232,6 @@ def _hosts(holder: Values, used: Mentions) -> Iterator[Term]:
 
 
 def _host_of_text(holder: Values, domain: Term, used: Mentions) -> Iterator[Term]:
-    from evaluator.facts.matching.addresses import host
-
     for test, pieces in used.tests[unknowns.value(holder.path, TEXT)]:
         if len(pieces) == 1:
             is_it = has_type(holder.path, TEXT) & test
@@ -273,8 +254,8 @@ def _texts(name: str, used: Mentions) -> Iterator[Term]:
             lowered = tuple(piece.lower() for piece in pieces)
             if own in used:
                 yield test.implies(terms.like(own, lowered))
-            if ALL_TEXT in used:
-                yield test.implies(terms.like(ALL_TEXT, ("", *lowered, "")))
+            if unknowns.ALL_TEXT in used:
+                yield test.implies(terms.like(unknowns.ALL_TEXT, ("", *lowered, "")))
     if own in used:
         yield given(path) | equal(own, constant(""))
 
@@ -284,22 +265,15 @@ def _message(used: Mentions) -> Iterator[Term]:
 
     No law ties `message.calls` to `history.calls`: each counts a running call or not, on its own.
     """
-    for test, pieces in used.tests[unknowns.MESSAGE] if PROMPT in used else ():
-        yield test.implies(terms.like(PROMPT, ("", *pieces)))
-
-
-def is_lower_cased(term: Term) -> bool:
-    is_text = term.op == "var" and term.sort == "String" and term.data[-1] == "text"
-    return is_text or term is PROMPT
+    for test, pieces in used.tests[unknowns.MESSAGE] if unknowns.PROMPT in used else ():
+        yield test.implies(terms.like(unknowns.PROMPT, ("", *pieces)))
 
 
 def _spelling(used: Mentions) -> Iterator[Term]:
     for unknown, tests in used.tests.items():
-        if is_lower_cased(unknown):
+        if unknowns.is_lower_cased(unknown):
             yield from (~test for test, pieces in tests if any(p != p.lower() for p in pieces))
         elif unknown.op == "var" and unknown.data[-1] == "domains":
-            from evaluator.facts.matching.addresses import host
-
             yield from (~test for test, (name,) in tests if host(f"x://{name}") != name)
         elif unknown.op == "var" and unknown.data[0] == "links":
             yield from (~test for test, (link,) in tests if link.split() != [link])
@@ -310,15 +284,15 @@ def _history(call: UnknownCall, used: Mentions) -> Iterator[Term]:
         return
     some = at_most(1, CALLS)
     tools = used.named("history", "ran")
-    if RAN_OUTSIDE in used:
-        tools.append(~terms.is_empty(RAN_OUTSIDE))
+    if unknowns.RAN_OUTSIDE in used:
+        tools.append(~terms.is_empty(unknowns.RAN_OUTSIDE))
         yield some.implies(any_of([*map(ran, call.world.tools), tools[-1]]))
-        known = used.tests[RAN_OUTSIDE]
+        known = used.tests[unknowns.RAN_OUTSIDE]
         yield from (~test for test, (name,) in known if name in call.world.tools)
     yield at_most(0, CALLS) & any_of(tools).implies(some)
     if REPEATS in used:
         yield at_most(REPEATS, CALLS)
-    own = ran(call.tool) if call.tool else ~terms.is_empty(RAN_OUTSIDE)
+    own = ran(call.tool) if call.tool else ~terms.is_empty(unknowns.RAN_OUTSIDE)
     if REPEATS in used and own in tools:
         yield at_most(1, REPEATS).implies(own)
         yield own.implies(at_most(1, REPEATS)) if call.tool else terms.TRUE
@@ -335,8 +309,7 @@ def _needing_outputs(call: UnknownCall, used: Mentions, knows_tools: bool) -> It
     for term in used.variables:
         if term.data[0] == "score" and term.data[2] == "context":
             yield at_most(1, term).implies(some)
-    holders = (Values(*term.data[:2]) for term in used.variables if term.data[2:3] == ("source",))
-    for holder in dict.fromkeys(holders):
+    for holder in unknowns.holders(t for t in used.variables if t.data[2:3] == ("source",)):
         for source in call.world.sources:
             if "content" in source or "vouched" in source:
                 yield holder.has(source).implies(some)

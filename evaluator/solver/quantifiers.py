@@ -33,7 +33,7 @@ def reach_of(formula: Term) -> frozenset[str]:
     return _reach(terms.subterms(formula))
 
 
-def witnessed(call: UnknownCall, formula: Term) -> Term:
+def with_witnesses(call: UnknownCall, formula: Term) -> Term:
     """The formula, and that what it says of a set of values is so for a value in the set."""
     signs = _signs(formula)
     reach = _reach(signs)
@@ -46,7 +46,7 @@ def witnessed(call: UnknownCall, formula: Term) -> Term:
 def grounded(call: UnknownCall, formula: Term) -> Grounded:
     signs = _signs(formula)
     singles = {t: terms.slot_of(held.any()) for t, held in _singles(call, signs, _reach(signs))}
-    formula = witnessed(call, formula)
+    formula = with_witnesses(call, formula)
     signs = _signs(formula)
     statements = {term: terms.variable("Bool", HOLDS, term) for term in signs if term.op == "some"}
     slots: dict[Term, frozenset[str] | None] = {t: None for t in signs if terms.is_slot(t)}
@@ -88,7 +88,7 @@ def _singles(
                 yield term, held_by(call, Values("argument", path))
 
 
-def gatherer(term: Term) -> Values | None:
+def holder_of(term: Term) -> Values | None:
     """The holder, if the term is one of its sets or says that it has a value of some source."""
     is_held = term.op == "var" and term.data[0] in ("argument", "links", "stray")
     return Values(*term.data[:2]) if is_held and term.data[2] in (*GATHERED, "source") else None
@@ -103,13 +103,13 @@ class _Witnesses(NamedTuple):
     def laws(self, signs: dict[Term, set[bool]]) -> Iterator[Term]:
         sought: dict[Term, list[Term]] = defaultdict(list)
         for term, sign in signs.items():
-            if True in sign and gatherer(term) and term.data[2] == "source":
+            if True in sign and holder_of(term) and term.data[2] == "source":
                 yield term.implies(self._has(term, self.slot.comes_from(term.data[3])))
             elif not _compares_sets(term):
                 continue
             elif term.op != "member" and False in sign:
                 yield from self._of_failure(term)
-            elif term.op == "member" and True in sign and gatherer(term.args[1]):
+            elif term.op == "member" and True in sign and holder_of(term.args[1]):
                 sought[term.args[1]].append(term)
         for members, tests in sought.items():
             yield from self._of_membership(members, tests)
@@ -119,11 +119,11 @@ class _Witnesses(NamedTuple):
         if first.op == "intersection":
             for one, other in (first.args, first.args[::-1]):
                 parts = one.args if one.op == "union" else (one,)
-                if all(map(gatherer, parts)):
+                if all(map(holder_of, parts)):
                     yield test | any_of(self._has(p, member(self._item(p), other)) for p in parts)
-        elif gatherer(first) and test.op == "subset":
+        elif holder_of(first) and test.op == "subset":
             yield test | self._has(first, ~member(self._item(first), second))
-        elif gatherer(first) and second is terms.empty(STRINGS):
+        elif holder_of(first) and second is terms.empty(STRINGS):
             yield test | self._has(first, terms.TRUE)
 
     def _of_membership(self, members: Term, tests: list[Term]) -> Iterator[Term]:
@@ -135,7 +135,7 @@ class _Witnesses(NamedTuple):
             yield from (t.implies(self._has(members, equal(item, t.args[0]))) for t in tests)
 
     def _has(self, gathered: Term, test: Term) -> Term:
-        holder = gatherer(gathered)
+        holder = holder_of(gathered)
         held = held_by(self.slot.call, holder) if holder else None
         return held.any(test) if held and held.reach & self.reach else terms.TRUE
 

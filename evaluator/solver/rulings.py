@@ -14,14 +14,14 @@ from evaluator.policy.each import selectors
 from evaluator.policy.entities import entity_types
 from evaluator.policy.polarity import FALLS, RISES, polarities
 from evaluator.solver.calls import UnknownCall
+from evaluator.solver.context import UnknownFacts
 from evaluator.solver.entities import UnknownEntities
 from evaluator.solver.expressions import Request, Truth, conjunction, tests
 from evaluator.solver.mentions import Mentions
-from evaluator.solver.slots import VALUE, ValueSlot, selected, selected_path
-from evaluator.solver.solver import UndecidedError
+from evaluator.solver.slots import VALUE, selected, selected_path
 from evaluator.solver.states import rules_for
-from evaluator.solver.symbols import Scalar, SymbolicRecord
-from evaluator.solver.terms import BOUND, FALSE, TRUE, Term, all_of, any_of
+from evaluator.solver.symbols import Scalar
+from evaluator.solver.terms import FALSE, TRUE, Term, UndecidedError, all_of, any_of
 from evaluator.solver.unknowns import APPROVED, OUTSIDE
 from evaluator.solver.world import World
 from evaluator.tools.trackers import rules_with_paths
@@ -120,6 +120,7 @@ class Ruling:
         self.call = call
         self.index = index
         self.rules = side.rules(call.tool)
+        self.facts = UnknownFacts(call, index, side.defense.detectors, lambda: self._reads)
         self.entities = UnknownEntities(side.defense, index, call, lambda: side.tags)
         self._side = side
         self._of_rules: dict[tuple[str, Term], Truth] = {}
@@ -134,17 +135,12 @@ class Ruling:
 
     @cached_property
     def request(self) -> Request:
-        return self.entities.request(lambda: self._reads)
+        return self.entities.request(self.facts)
 
     @cached_property
     def value_request(self) -> Request:
         """What a rule with `@each` sees of each value."""
-        return self.request.with_fact(VALUE, self.value())
-
-    def value(self, slot: Term = BOUND) -> SymbolicRecord:
-        """`context.value`"""
-        free_facts = self.call.free_facts(self.index, self.defense.detectors, lambda: self._reads)
-        return ValueSlot(self.call, slot).record(self.index, free_facts)
+        return self.request.with_fact(VALUE, self.facts.value())
 
     @cached_property
     def _reads(self) -> Reads:
@@ -161,7 +157,7 @@ class Ruling:
         names = selectors(rule)
         found = self.call.has_destination(self.index) if "destination" in names else TRUE
         if names and not self._reads.values.isdisjoint([(), (VALUE,)]):
-            is_whole = all_of(entry.readable for entry in self.value().entries.values())
+            is_whole = all_of(entry.readable for entry in self.facts.value().entries.values())
             return found & ~selected(self.call, self.index, names).any(~is_whole)
         return found
 

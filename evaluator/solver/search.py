@@ -4,10 +4,10 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 
 from evaluator.solver.examples import Example, Shows, find_example
-from evaluator.solver.laws import lawful
+from evaluator.solver.laws import with_laws
 from evaluator.solver.rulings import Ruling
-from evaluator.solver.solver import Solver, UndecidedError
-from evaluator.solver.terms import TRUE, Term, Valuation
+from evaluator.solver.solver import Solver
+from evaluator.solver.terms import TRUE, Term, UndecidedError, Valuation
 from evaluator.solver.unknowns import OUTSIDE
 
 Sides = Sequence[Ruling]
@@ -43,7 +43,7 @@ def search(
     for sides in rulings:
         try:
             formula = question(sides)
-            if model := solver.satisfy(lawful(sides[0].call, formula)):
+            if model := solver.satisfy(with_laws(sides[0].call, formula)):
                 by_cause.setdefault(_cause(sides, model), []).append((sides, formula))
                 tools.append(sides[0].call.tool)
         except UndecidedError as error:

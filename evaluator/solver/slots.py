@@ -1,28 +1,15 @@
 """The values that `@each` goes through. A slot holds any one of a call's values, or none."""
 
 from collections.abc import Collection, Iterator, Sequence
-from functools import partial
 from typing import Any, NamedTuple
 
-from evaluator.facts.registry import TREE
-from evaluator.solver import terms, usage
+from evaluator.solver import terms
 from evaluator.solver.calls import UnknownCall
-from evaluator.solver.free import FreeFacts
 from evaluator.solver.mentions import Mentions
-from evaluator.solver.symbols import (
-    Entry,
-    Members,
-    Scalar,
-    Set,
-    Symbol,
-    SymbolicRecord,
-    lazy_record,
-    lift,
-)
 from evaluator.solver.terms import BOUND, STRINGS, Sort, Term, all_of, any_of, constant, equal
-from evaluator.solver.unknowns import TEXT, Path, Source, Values, matches
+from evaluator.solver.unknowns import Source, Values
 from evaluator.tools.catalog import Shape
-from evaluator.tools.paths import resolve
+from evaluator.tools.paths import Path, resolve
 
 VALUE = "value"
 # Stands for every link, among the names of the arguments that a quantifier can reach.
@@ -103,45 +90,6 @@ class ValueSlot(NamedTuple):
             is_stray = self.unknown("Bool", "stray", holder.path)
             return ~self.is_link & self.is_under(holder.path[:1]) & is_stray
         return ~self.is_link & self.is_under(holder.path)
-
-    def record(self, side: int, free_facts: FreeFacts) -> SymbolicRecord:
-        """`context.value`"""
-        world = self.call.world
-        origin = constant(world.sources[-1][side])
-        for source in world.sources[-2::-1]:
-            origin = terms.choose(self.comes_from(source), constant(source[side]), origin)
-        scores = {
-            name: Entry(Scalar("decimal", self.unknown("Int", "score", name)))
-            for name in free_facts.site.detectors
-        }
-        groups = world.sides[side].groups.items()
-        facts: dict[str, Symbol] = {
-            "text": Scalar("String", self.string("canonical")),
-            **{name: Scalar("String", self.string(name)) for name in ("argument", "host", "path")},
-            "origin": Scalar("Origin", origin),
-            "sources": Set((), (Members(self.sources, TEXT),)),
-            "from_field": Scalar("Bool", self.from_field),
-            "source_groups": Set(tuple((self.stood_in(tools), lift(g)) for g, tools in groups)),
-            "magnitude": Scalar("decimal", self.magnitude),
-            "beneath_user": Scalar("Bool", self.unknown("Bool", "beneath")),
-            # Both sides read one record. `approvals.py` compares what they add to it.
-            "approved": Scalar("Bool", self.unknown("Bool", "approved")),
-            "respelled": Scalar("Bool", self.unknown("Bool", "respelled")),
-            "kind": Scalar("String", usage.kind(self, world.sides[side])),
-            "granted": Scalar("Bool", usage.granted(self, world.sides[side])),
-            "scores": SymbolicRecord(scores),
-            "matches": matches(world.sides[side].patterns, partial(self.unknown, "Bool", "found")),
-        }
-        if side and not world.names_sources_alike:
-            del facts["sources"], facts["granted"]
-        own = free_facts._replace(given=(self.is_filled,))
-
-        def entry(name: str) -> Entry:
-            return own.entry((VALUE, name), Entry(facts[name]) if name in facts else None)
-
-        names = TREE[VALUE]
-        assert isinstance(names, dict)
-        return lazy_record(names, entry)
 
 
 class SomeValues(NamedTuple):

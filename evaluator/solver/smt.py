@@ -10,7 +10,7 @@ from typing import Any
 import cvc5
 from cvc5 import Kind
 
-from evaluator.solver.terms import Sort, Term
+from evaluator.solver.terms import Sort, Term, UndecidedError
 
 _KINDS = {
     "not": Kind.NOT,
@@ -30,10 +30,6 @@ _KINDS = {
 # Strings are only compared and matched, so any character can stand for another: those from
 # this plane on are numbered as they come.
 _STAND_INS = 0x20000
-
-
-class GaveUpError(Exception):
-    pass
 
 
 def solve(terms: Sequence[Term], seconds: float) -> list[Any] | None:
@@ -56,11 +52,12 @@ def solve(terms: Sequence[Term], seconds: float) -> list[Any] | None:
             variables = (term for term in terms if term.op == "var")
             return [translation.read(solver.getValue(made[v]), v.sort) for v in variables]
     except RuntimeError as error:
-        raise GaveUpError(str(error).partition("\n")[0]) from error
+        reason = str(error).partition("\n")[0]
+        raise UndecidedError(f"the solver gave up: {reason}") from None
     explanation = result.getUnknownExplanation()
     if explanation == cvc5.UnknownExplanation.TIMEOUT:
         raise TimeoutError
-    raise GaveUpError(explanation.name.lower().replace("_", " "))
+    raise UndecidedError(f"the solver gave up: {explanation.name.lower().replace('_', ' ')}")
 
 
 @contextmanager

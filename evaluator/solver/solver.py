@@ -7,7 +7,15 @@ from itertools import islice
 from typing import Any
 
 from evaluator.solver.long_lists import stand_ins
-from evaluator.solver.terms import FALSE, Term, Valuation, all_of, conjuncts, subterms
+from evaluator.solver.terms import (
+    FALSE,
+    Term,
+    UndecidedError,
+    Valuation,
+    all_of,
+    conjuncts,
+    subterms,
+)
 
 DEFAULT_SECONDS = 60.0
 
@@ -16,10 +24,6 @@ _ROUNDS = 8
 _RECENT_MODELS = 3
 _MANY_ALTERNATIVES = 20
 _GUESSES = 3
-
-
-class UndecidedError(Exception):
-    """The question has no answer that can be relied on. The message says why."""
 
 
 def _narrowed(formula: Term, blank: Valuation) -> Iterator[Term]:
@@ -96,7 +100,7 @@ class Solver:
         return None if values is None else Valuation(dict(zip(variables, values, strict=True)))
 
     def _solve(self, terms: list[Term], patience: float | None) -> list[Any] | None:
-        from evaluator.solver.smt import GaveUpError, solve
+        from evaluator.solver.smt import solve
 
         start, left = time.monotonic(), self._left[patience is not None]
         try:
@@ -105,7 +109,5 @@ class Solver:
             raise TimeoutError
         except TimeoutError:
             raise UndecidedError(f"the solver ran out of time ({self._seconds:g} s)") from None
-        except GaveUpError as error:
-            raise UndecidedError(f"the solver gave up: {error}") from None
         finally:
             self._left[patience is not None] -= time.monotonic() - start

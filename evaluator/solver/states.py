@@ -193,7 +193,7 @@ class States:
                 )
                 conditions = [rule.conditions for rule in met]
                 by_tool[name] = _Handling(said, conditions, output_use(met, tool), entries)
-        shared = [_bearing(fact.path, tables, alike) for fact, _ in reads.facts()]
+        shared = [_tables_behind(fact.path, tables, alike) for fact, _ in reads.facts()]
         shared += [("output", "matches") in reads and tables.patterns, _sharing(tracker, tables)]
         for part in (p for rule in rules for c in rule.conditions for p in walk(c.body)):
             match part:
@@ -229,7 +229,7 @@ def _can_fail(tracker: Tracker, tables: Tables) -> bool:
     return bool(tracker.parts.amount or tracker.parts.key)
 
 
-def _bearing(path: tuple[str, ...], tables: Tables, alike: int) -> Any:
+def _tables_behind(path: tuple[str, ...], tables: Tables, alike: int) -> Any:
     """What of the tables a fact depends on, beyond the tool's own entries."""
     match path:
         case ("matches",) | ("message", "matches"):

@@ -1,12 +1,20 @@
 """Cedar's values with unknowns in them, and how they compare."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple, TypeAlias, TypeGuard
 
 from evaluator.cedar.values import Decimal, EntityUid, Extension, Value, make_set
 from evaluator.solver import terms
-from evaluator.solver.solver import UndecidedError
-from evaluator.solver.terms import FALSE, TRUE, Sort, Term, Valuation, all_of, any_of
+from evaluator.solver.terms import (
+    FALSE,
+    TRUE,
+    Sort,
+    Term,
+    UndecidedError,
+    Valuation,
+    all_of,
+    any_of,
+)
 from evaluator.tools.catalog import Shape
 
 SORTS = {"Bool": "Bool", "Long": "Int", "String": "String", "decimal": "Int"}
@@ -85,6 +93,14 @@ def lift(value: Value) -> Symbol:
 
 def record(**values: Symbol) -> SymbolicRecord:
     return SymbolicRecord({name: Entry(value) for name, value in values.items()})
+
+
+def record_of(names: Iterable[str], value: Callable[[str], Symbol]) -> SymbolicRecord:
+    return SymbolicRecord({name: Entry(value(name)) for name in names})
+
+
+def set_of(element: Shape, *sets: Term) -> Set:
+    return Set((), tuple(Members(term, element) for term in sets))
 
 
 def lazy_record(names: Collection[str], make: Callable[[str], Entry]) -> SymbolicRecord:

@@ -17,6 +17,10 @@ Sort: TypeAlias = str | tuple[Any, ...]
 STRINGS: Sort = ("Set", "String")
 
 
+class UndecidedError(Exception):
+    """The question has no answer that can be relied on. The message says why."""
+
+
 class Term:
     __slots__ = ("__weakref__", "args", "data", "op", "sort")
 
@@ -39,9 +43,6 @@ class Term:
     def implies(self, other: "Term") -> "Term":
         return ~(self & ~other)
 
-
-# A value for each variable. One that is left out is false, zero or empty.
-Model: TypeAlias = Mapping[Term, Any]
 
 _known: WeakValueDictionary[tuple[Any, ...], Term] = WeakValueDictionary()
 
@@ -128,8 +129,12 @@ def all_of(terms: Iterable[Term]) -> Term:
     return _term("and", "Bool", tuple(parts))
 
 
+def none_of(terms: Iterable[Term]) -> Term:
+    return all_of(map(operator.invert, terms))
+
+
 def any_of(terms: Iterable[Term]) -> Term:
-    return ~all_of(map(operator.invert, terms))
+    return ~none_of(terms)
 
 
 def choose(test: Term, then: Term, otherwise: Term) -> Term:
@@ -254,9 +259,9 @@ def substitute(formula: Term, replacements: Mapping[Term, Term]) -> Term:
 
 
 class Valuation:
-    """The value of any term in one model."""
+    """The value of any term in one model. A variable that is left out is false, zero or empty."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Mapping[Term, Any]) -> None:
         self.model = model
         self._values: dict[Term, Any] = {}
 

@@ -1,20 +1,20 @@
 """The solver's variables for a call and its conversation.
 
 They belong to the call and not to a policy. So two policies with different tables read different
-facts, derived from the same unknowns.
+facts, derived from the same unknowns. A variable's name is its `data`, and starts with its kind.
+One about an argument goes on with its path and its role: `("argument", ("to",), "domains")`.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from evaluator.solver.symbols import (
-    Set,
-    lift,
-    sort_of,
-)
+from evaluator.solver.symbols import Set, lift, sort_of
 from evaluator.solver.terms import FALSE, STRINGS, Term, any_of, variable
 from evaluator.tools.catalog import Shape, type_text
-from evaluator.tools.patterns import Patterns, alternatives
+from evaluator.tools.judges import Judge
+from evaluator.tools.paths import Path
+from evaluator.tools.patterns import BUILT_IN, Patterns, alternatives
+from evaluator.tools.tables import Tables
 
 # Stands for every tool outside the catalogs. No catalog has a tool without a name.
 OUTSIDE = ""
@@ -23,8 +23,8 @@ UNNAMED = "\ud800"
 TEXT = Shape("String")
 SCALARS = ("String", "Long", "Bool", "decimal")
 UNITS = 10_000  # of a decimal, in 1
+JUDGED, NAMED_SITE = "judged", "named site"
 
-Path = tuple[str, ...]
 # The origin of one value under each side's tables.
 Source = tuple[str, ...]
 
@@ -38,6 +38,7 @@ MESSAGE = variable("String", "message", "text")
 MESSAGE_CALLS = variable("Int", "message", "calls")
 CALLS = variable("Int", "history", "calls")
 REPEATS = variable("Int", "history", "repeats")
+DUPLICATE = variable("Bool", "duplicate")
 RAN_OUTSIDE = variable(STRINGS, "history", "outside")
 # `history` holds every call that gave an output or that a tracker of its conversation counts.
 IS_COMPLETE = variable("Bool", "complete history")
@@ -121,6 +122,37 @@ def is_misspelled(path: Path, alike: tuple[Path, ...]) -> Term:
     return variable("Bool", "misspelled", path, alike)
 
 
+def is_lower_cased(term: Term) -> bool:
+    is_text = term.op == "var" and term.sort == "String" and term.data[-1] == "text"
+    return is_text or term is PROMPT
+
+
+class Question(NamedTuple):
+    """All that the tables add to the text that a judge gets. Sides share an answer by this."""
+
+    judge: Judge
+    masked: tuple[frozenset[str], ...]
+    # Nothing makes a model answer alike when one policy puts the same question under two names.
+    twin: int
+
+
+def question_of(tables: Tables, name: str) -> Question:
+    judge = tables.judges[name]
+    twins = sorted(other for other, own in tables.judges.items() if own == judge)
+    masked = tuple(frozenset(tables.patterns[kind]) for kind in BUILT_IN)
+    return Question(judge, masked, twins.index(name))
+
+
+def answer(question: Question, attempt: int = 0) -> Term:
+    """Any number from 0 to 1. Each `attempt` is another that the same call might have got.
+
+    A judge that fails needs no unknown. Its call gets the stricter of the outcomes for 0 and for 1,
+    so it is allowed only if both answers allow it, and two policies can differ on it only if they
+    differ on one of those answers.
+    """
+    return variable("Int", JUDGED, question, attempt)
+
+
 class Values(NamedTuple):
     """The leaves under an `argument`'s path, the `links` there, or undeclared `stray` addresses.
 
@@ -140,3 +172,8 @@ class Values(NamedTuple):
 
     def has(self, source: Source) -> Term:
         return variable("Bool", *self, "source", source)
+
+
+def holders(variables: Iterable[Term]) -> list[Values]:
+    """The values that these unknowns are about, each once."""
+    return list(dict.fromkeys(Values(*term.data[:2]) for term in variables))

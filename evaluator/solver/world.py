@@ -6,14 +6,7 @@ from pathlib import PurePath
 
 from evaluator.facts.matching.sources import owner_of
 from evaluator.solver.states import States
-from evaluator.solver.symbols import (
-    Members,
-    Scalar,
-    Set,
-    SymbolicRecord,
-    lift,
-    record,
-)
+from evaluator.solver.symbols import Members, Scalar, Set, SymbolicRecord, lift, record
 from evaluator.solver.terms import any_of
 from evaluator.solver.unknowns import CALLS, RAN_OUTSIDE, REPEATS, TEXT, Source, ran
 from evaluator.tools.tables import Tables

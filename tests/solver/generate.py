@@ -10,7 +10,7 @@ from evaluator.corpus.model import Observation, Scenario, Step, UserMessage
 from evaluator.facts.registry import ANY, SCOPED, TREE, facts_under
 from evaluator.facts.types import BOOL, DECIMAL, LONG, ORIGIN, ORIGIN_SET, STRING, STRINGS
 from evaluator.policy.defense import Defense
-from evaluator.solver.answers import question_of
+from evaluator.solver.unknowns import question_of
 from evaluator.solver.writing.conversations import Witness
 from evaluator.tools.tables import read_tables
 from evaluator.trace.events import Cancellation, Deployment, ScopeChange

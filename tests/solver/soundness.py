@@ -23,12 +23,12 @@ from evaluator.policy.entities import principal_data
 from evaluator.review.comparison import compare
 from evaluator.review.proofs import prove
 from evaluator.solver import terms, unknowns
+from evaluator.solver.context import usage
 from evaluator.solver.free import FREE, shape_of
-from evaluator.solver.laws import lawful
+from evaluator.solver.laws import with_laws
 from evaluator.solver.rulings import rulings
 from evaluator.solver.states import State
 from evaluator.solver.symbols import sort_of
-from evaluator.solver.usage import usage
 from evaluator.solver.writing import conversations as writing
 from evaluator.tools.catalog import Field, Shape, type_text
 from evaluator.tools.nesting import fields_along
@@ -143,7 +143,7 @@ def check_pair(defenses, conversations, name, with_catalog=False):
         # With the catalog's terms, as when an example is looked for.
         tests += [call.fits_catalog(0)] * with_catalog
         mention = terms.at_most(0, terms.apply("+", "Int", *map(as_number, tests)))
-        by_tool[call.tool] = sides, lawful(call, mention)
+        by_tool[call.tool] = sides, with_laws(call, mention)
     for conversation in conversations:
         tool = conversation.scenario.calls[-1].tool
         sides, formula = by_tool.get(tool, by_tool[unknowns.OUTSIDE])

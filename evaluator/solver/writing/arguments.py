@@ -9,13 +9,13 @@ from evaluator.solver.calls import UnknownCall
 from evaluator.solver.mentions import HOLDERS
 from evaluator.solver.symbols import unpacked
 from evaluator.solver.terms import Term, Valuation
-from evaluator.solver.unknowns import ALL_TEXT, TEXT, TRUSTED, UNITS, Path, Source, Values
+from evaluator.solver.unknowns import ALL_TEXT, TEXT, TRUSTED, UNITS, Source, Values
 from evaluator.solver.writing.constraints import ExampleConstraints
 from evaluator.solver.writing.leaves import LeafWriter, WrittenValue
 from evaluator.solver.writing.regexes import matching_text
 from evaluator.solver.writing.samples import Samples, kind_of, written_name
 from evaluator.tools.catalog import Shape
-from evaluator.tools.paths import is_under, leaves_of
+from evaluator.tools.paths import Path, is_under, leaves_of
 from evaluator.tools.patterns import is_found
 from evaluator.trace.values import argument_text, flat_values, items
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from evaluator.solver.calls import UnknownCall
 from evaluator.solver.mentions import Mentions
-from evaluator.solver.quantifiers import reach_of, witnessed
+from evaluator.solver.quantifiers import reach_of, with_witnesses
 from evaluator.solver.terms import Term, Valuation, all_of, conjuncts, subterms
 from evaluator.solver.unknowns import ALL_TEXT
 
@@ -19,7 +19,7 @@ class ExampleConstraints:
     def __init__(self, call: UnknownCall, formula: Term, model: Valuation) -> None:
         self.model = model
         self.reach = reach_of(formula)
-        formula = all_of(filter(model, conjuncts(witnessed(call, formula))))
+        formula = all_of(filter(model, conjuncts(with_witnesses(call, formula))))
         self.tests = all_of(test if model(test) else ~test for test in model.reasons(formula))
         used = Mentions(self.tests)
         self.values: Mapping[Term, Any] = {term: model(term) for term in used.variables}

@@ -11,13 +11,20 @@ from evaluator.facts.types import type_of_shape
 from evaluator.measure.replay import SharedTallies, last_call, replay, start
 from evaluator.policy.defense import Defense
 from evaluator.solver import unknowns
-from evaluator.solver.answers import Question, question_of
 from evaluator.solver.calls import UnknownCall
 from evaluator.solver.entities import PRINCIPAL, attribute
 from evaluator.solver.free import of_type
 from evaluator.solver.symbols import concrete
 from evaluator.solver.terms import Valuation
-from evaluator.solver.unknowns import CALLS, MESSAGE_CALLS, PROMPT, REPEATS, TRUSTED
+from evaluator.solver.unknowns import (
+    CALLS,
+    MESSAGE_CALLS,
+    PROMPT,
+    REPEATS,
+    TRUSTED,
+    Question,
+    question_of,
+)
 from evaluator.solver.writing.arguments import ArgumentWriter, as_json
 from evaluator.solver.writing.consent import with_consent
 from evaluator.solver.writing.constraints import ExampleConstraints

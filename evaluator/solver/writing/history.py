@@ -8,8 +8,7 @@ from typing import Any
 from evaluator.corpus.model import Observation, Step
 from evaluator.facts.matching.sources import owner_of
 from evaluator.solver.calls import UnknownCall
-from evaluator.solver.unknowns import CALLS, RAN_OUTSIDE, REPEATS, UNITS, ran
-from evaluator.solver.usage import DUPLICATE
+from evaluator.solver.unknowns import CALLS, DUPLICATE, RAN_OUTSIDE, REPEATS, UNITS, ran
 from evaluator.solver.writing.arguments import ArgumentWriter
 from evaluator.solver.writing.constraints import ExampleConstraints
 from evaluator.solver.writing.leaves import WrittenValue

@@ -15,11 +15,12 @@ from evaluator.solver.calls import UnknownCall
 from evaluator.solver.mentions import Mentions
 from evaluator.solver.slots import VALUE, ValueSlot
 from evaluator.solver.terms import Term, Valuation, conjuncts, is_empty, subterms
-from evaluator.solver.unknowns import TEXT, UNITS, UNNAMED, Path, Source
+from evaluator.solver.unknowns import TEXT, UNITS, UNNAMED, Source
 from evaluator.solver.writing.constraints import ExampleConstraints
 from evaluator.solver.writing.regexes import matching_text
 from evaluator.solver.writing.samples import Samples, written_name
 from evaluator.tools.catalog import Shape
+from evaluator.tools.paths import Path
 from evaluator.tools.patterns import is_found
 
 # What a `*` stands for. The later ones are the ways in which a `like` is fooled.

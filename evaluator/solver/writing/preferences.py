@@ -5,33 +5,28 @@ from itertools import combinations
 from string import ascii_lowercase, digits
 
 from evaluator.solver import terms, unknowns
-from evaluator.solver.answers import JUDGED
 from evaluator.solver.calls import UnknownCall
 from evaluator.solver.entities import NESTED, PRINCIPAL
 from evaluator.solver.free import FREE
-from evaluator.solver.laws import is_lower_cased, lawful, views
+from evaluator.solver.laws import views, with_laws
 from evaluator.solver.mentions import Mentions
-from evaluator.solver.provenance import signs_of_reading
 from evaluator.solver.quantifiers import reach_of
 from evaluator.solver.slots import SomeValues, ValueSlot, held_by
-from evaluator.solver.solver import Solver, UndecidedError
+from evaluator.solver.solver import Solver
 from evaluator.solver.states import PAST
-from evaluator.solver.terms import TRUE, Term, Valuation, all_of, any_of, at_most, constant
-from evaluator.solver.unknowns import (
-    APPROVED,
-    CALLS,
-    MESSAGE_CALLS,
-    RAN_OUTSIDE,
-    REPEATS,
-    SCALARS,
-    TEXT,
-    TRUSTED,
-    UNITS,
-    Source,
-    Values,
-    given,
+from evaluator.solver.terms import (
+    TRUE,
+    Term,
+    UndecidedError,
+    Valuation,
+    all_of,
+    any_of,
+    at_most,
+    constant,
+    none_of,
 )
-from evaluator.solver.usage import NAMED_SITE
+from evaluator.solver.unknowns import CALLS, TEXT, TRUSTED, UNITS, Source, Values, given
+from evaluator.solver.value_laws import signs_of_reading
 from evaluator.solver.writing.conversations import MOST_EARLIER_CALLS
 from evaluator.solver.writing.samples import kind_of
 from evaluator.tools.catalog import Field
@@ -45,7 +40,7 @@ def preferred_model(
 ) -> Valuation | None:
     def attempt(wanted: Term, patience: float | None = _PATIENCE) -> Valuation | None:
         try:
-            return solver.satisfy(lawful(call, wanted), patience)
+            return solver.satisfy(with_laws(call, wanted), patience)
         except UndecidedError:
             return None
 
@@ -56,25 +51,24 @@ def preferred_model(
     if reach := reach_of(formula & preferred):
         preferences += _value_preferences(call, reach, used)
     if model := attempt(ordinary := all_of([formula, *preferences])):
-        return _readable(lawful(call, ordinary if reach else formula), model)
+        return _readable(with_laws(call, ordinary if reach else formula), model)
     if (model := attempt(formula, None)) is None:
         return None
     for preference in preferences:
         if preference is not TRUE and (nicer := attempt(formula & preference)):
             formula, model = formula & preference, nicer
-    return _readable(lawful(call, formula), model)
+    return _readable(with_laws(call, formula), model)
 
 
 def _preferences(call: UnknownCall, preferred: Term, used: Mentions) -> Iterator[Term]:
     """What ordinary calls are like, the most important first."""
-    holders = [Values(*term.data[:2]) for term in used.about_arguments if "source" in term.data]
-    holders = list(dict.fromkeys(holders))
+    holders = unknowns.holders(term for term in used.about_arguments if "source" in term.data)
     yield from _well_formed(call, used)
-    yield ~APPROVED if APPROVED in used else TRUE
+    yield ~unknowns.APPROVED if unknowns.APPROVED in used else TRUE
     yield preferred
-    yield all_of(~term for term in used.named(NAMED_SITE))
+    yield none_of(used.named(unknowns.NAMED_SITE))
     yield call.has_complete_history
-    yield all_of(at_most(term, 0) | at_most(UNITS, term) for term in used.named(JUDGED))
+    yield all_of(at_most(term, 0) | at_most(UNITS, term) for term in used.named(unknowns.JUDGED))
     yield from _valid_principal(used)
     yield from _small_trackers(used)
     yield _no_objects_for_scalars(call, used)
@@ -91,21 +85,21 @@ def _well_formed(call: UnknownCall, used: Mentions) -> Iterator[Term]:
     yield all_of(_of_role(used.named(FREE), "readable"))
     if any(call.inputs):
         declared = dict(_fields(call))
-        yield all_of(~given((name,)) for name in call.arguments if name not in declared)
-    yield all_of(~term for term in used.named("misspelled"))
-    strays = dict.fromkeys(Values(*term.data[:2]) for term in used.named("stray"))
+        yield none_of(given((name,)) for name in call.arguments if name not in declared)
+    yield none_of(used.named("misspelled"))
+    strays = unknowns.holders(used.named("stray"))
     yield all_of(test for holder in strays for test in views(call, holder, used).emptiness)
 
 
 def _valid_principal(used: Mentions) -> Iterator[Term]:
-    yield all_of(~term for term in _of_role(used.named(PRINCIPAL), "wrong"))
+    yield none_of(_of_role(used.named(PRINCIPAL), "wrong"))
     yield all_of(_of_role(used.named(PRINCIPAL), "given"))
 
 
 def _small_trackers(used: Mentions) -> Iterator[Term]:
     """They have not failed, and have counted few calls with whole amounts."""
     past = [term for term in used.named(PAST) if terms.BOUND not in terms.subterms(term)]
-    yield all_of(~term for term in _of_role(past, "failed", "spoiled"))
+    yield none_of(_of_role(past, "failed", "spoiled"))
     states = dict.fromkeys(term.data[1] for term in used.named(PAST))
     for most in (MOST_EARLIER_CALLS, 1):
         yield all_of(at_most(state.count(), most) for state in states)
@@ -122,31 +116,33 @@ def _is_whole(amount: Term) -> Term:
 
 
 def _no_objects_for_scalars(call: UnknownCall, used: Mentions) -> Term:
-    scalars = (n for n in call.arguments if all(s.kind in SCALARS for s in call.shapes((n,))))
-    return all_of(~term for term in map(unknowns.holds_object, scalars) if term in used)
+    scalars = (
+        n for n in call.arguments if all(s.kind in unknowns.SCALARS for s in call.shapes((n,)))
+    )
+    return none_of(term for term in map(unknowns.holds_object, scalars) if term in used)
 
 
 def _short_history(used: Mentions) -> Iterator[Term]:
-    if CALLS in used or REPEATS in used:
+    if CALLS in used or unknowns.REPEATS in used:
         yield from (at_most(CALLS, most) for most in (MOST_EARLIER_CALLS, 3))
-    if MESSAGE_CALLS in used:
-        yield from (at_most(MESSAGE_CALLS, most) for most in (3, 1, 0))
-    yield all_of(~term for term in used.named("message", "found"))
+    if unknowns.MESSAGE_CALLS in used:
+        yield from (at_most(unknowns.MESSAGE_CALLS, most) for most in (3, 1, 0))
+    yield none_of(used.named("message", "found"))
     yield all_of(_of_role(used.named(NESTED), "readable"))
     yield all_of(terms.between(0, term, 10**8) for term in used.named(NESTED) if term.sort == "Int")
-    if RAN_OUTSIDE in used:
-        yield terms.is_empty(RAN_OUTSIDE)
+    if unknowns.RAN_OUTSIDE in used:
+        yield terms.is_empty(unknowns.RAN_OUTSIDE)
 
 
 def _plain_origins(call: UnknownCall, holders: list[Values]) -> Iterator[Term]:
     sources = call.world.sources
 
     def none_from(*origins: str) -> Term:
-        return all_of(~h.has(s) for h in holders for s in sources if set(s) == set(origins))
+        return none_of(h.has(s) for h in holders for s in sources if set(s) == set(origins))
 
     yield none_from("vouched", "agent")
     inner_links = [holder for holder in holders if holder.kind == "links" and holder.path]
-    yield all_of(~holder.has(source) for holder in inner_links for source in sources)
+    yield none_of(holder.has(source) for holder in inner_links for source in sources)
     yield all_of(~(h.has(a) & h.has(b)) for h in holders for a, b in combinations(sources, 2))
     yield none_from("vouched")
 
@@ -156,9 +152,9 @@ def _only_needed_arguments(call: UnknownCall, used: Mentions) -> Iterator[Term]:
     required = [(name,) for name, field in _fields(call) if field.required]
     read = {term.data[1] for term in used.about_arguments if term.data[2] not in ("given", "is")}
     unread = ((name,) for name in call.arguments if (name,) not in {*required, *read})
-    yield all_of(~given(path) for path in unread if given(path) in used)
+    yield none_of(given(path) for path in unread if given(path) in used)
     holders = (Values("argument", path) for path in required)
-    yield all_of(~test for holder in holders for test in views(call, holder, used).emptiness)
+    yield none_of(test for holder in holders for test in views(call, holder, used).emptiness)
 
 
 def _trust_follows_origins(
@@ -204,11 +200,12 @@ def _hard_to_write(slot: ValueSlot, used: Mentions) -> Iterator[Term]:
         yield terms.is_empty(slot.sources) & was_read
     if slot.source in used or used.about_arguments:
         for source in slot.call.world.sources:
-            yield from (slot.comes_from(source) & t for t in _belies(slot, source, was_read, used))
+            yield from (
+                slot.comes_from(source) & t for t in _unusual_for(slot, source, was_read, used)
+            )
 
 
-def _belies(slot: ValueSlot, source: Source, was_read: Term, used: Mentions) -> Iterator[Term]:
-    """What is unusual for a value of this origin."""
+def _unusual_for(slot: ValueSlot, source: Source, was_read: Term, used: Mentions) -> Iterator[Term]:
     if "agent" in source:
         yield was_read
     if "content" in source and slot.sources in used:
@@ -246,6 +243,8 @@ def _readable(formula: Term, model: Valuation) -> Valuation:
     odd = sorted(c for c in held - spelled if c not in ascii_lowercase)
     swaps = str.maketrans(dict(zip(odd, spare, strict=False)))
     swapped = {term: text.translate(swaps) for term, text in texts.items()}
-    swapped |= {term: text.lower() for term, text in swapped.items() if is_lower_cased(term)}
+    swapped |= {
+        term: text.lower() for term, text in swapped.items() if unknowns.is_lower_cased(term)
+    }
     nicer = Valuation({**model.model, **swapped})
     return nicer if nicer(formula) else model

@@ -16,14 +16,13 @@ from evaluator.facts.past import tally_of
 from evaluator.facts.types import type_of_shape
 from evaluator.solver import symbols, terms, unknowns
 from evaluator.solver.calls import UnknownCall
-from evaluator.solver.entities import any_holds, counted, look_up
 from evaluator.solver.free import of_type
 from evaluator.solver.rulings import Ruling
 from evaluator.solver.solver import Solver
 from evaluator.solver.states import PAST, State, rules_for
 from evaluator.solver.symbols import Entry, Scalar, Set, Symbol, SymbolicRecord, concrete, lift
 from evaluator.solver.terms import FALSE, TRUE, Sort, Term, Valuation, all_of, any_of, constant
-from evaluator.solver.unknowns import UNITS, Path
+from evaluator.solver.unknowns import UNITS
 from evaluator.solver.writing.arguments import as_json
 from evaluator.solver.writing.constraints import ExampleConstraints
 from evaluator.solver.writing.conversations import (
@@ -37,6 +36,7 @@ from evaluator.solver.writing.nested import with_nested
 from evaluator.solver.writing.order import Earlier, arranged
 from evaluator.solver.writing.preferences import preferred_model
 from evaluator.solver.writing.regexes import matching_text
+from evaluator.tools.paths import Path
 from evaluator.tools.trackers import Tracker
 from evaluator.trace.tally import Tally
 
@@ -268,20 +268,21 @@ class _TrackerPlanner:
     def _effect(self, state: State, call: UnknownCall) -> _Effect:
         side, tracker = self._owner(state)
         side = side.on(call)
-        request, rules, _ = side.entities.tracking(tracker)
-        request = request.with_fact("output", _output(side))
-        clears = any_holds(request, [rule for rule in rules if rule.effect == "forbid"])
-        permits = [rule for rule in rules if rule.effect == "permit"]
-        tool = side.defense.tables.actions.get(call.tool)
-        ok, units = counted(request, tool, tracker, permits)
+        tracked = side.entities.tracked(tracker)
+        tracked = tracked._replace(request=tracked.request.with_fact("output", _output(side)))
+        clears = tracked.any_applies(tracked.rules_that("forbid"))
+        permits = tracked.rules_that("permit")
+        ok, units = tracked.counted()
         parts = []
         for index, rule in enumerate(permits):
-            _, key, kept = counting = tracker.counting[rule.id]
-            find = partial(look_up, request, tool, counting)
-            is_first = any_holds(request, [rule]).value & ~any_holds(request, permits[:index]).value
+            _, key, kept = tracker.counting[rule.id]
+            is_first = (
+                tracked.request.applies(rule).value & ~tracked.any_applies(permits[:index]).value
+            )
             paths = [(None, key), *kept.items()]
-            parts.append((is_first, {n: find("keep" if n else "key", p) for n, p in paths if p}))
-        counts = ~clears.value & any_holds(request, permits).value
+            found = {n: tracked.look_up(rule, "keep" if n else "key", p) for n, p in paths if p}
+            parts.append((is_first, found))
+        counts = ~clears.value & tracked.any_applies(permits).value
         return _Effect(clears.ok & (clears.value | ok), clears.true, counts, units, parts)
 
 

@@ -2,22 +2,23 @@
 
 from collections.abc import Iterator
 from itertools import combinations
+from typing import NamedTuple
 
 from evaluator.cedar.values import LONG_MAX
 from evaluator.facts import value as real
 from evaluator.facts.matching import addresses
+from evaluator.facts.matching.sources import owner_of
 from evaluator.facts.targets import EMPTY_OBJECT
 from evaluator.solver import calls, terms, unknowns
 from evaluator.solver.calls import UnknownCall
 from evaluator.solver.free import FREE
 from evaluator.solver.mentions import Mentions
-from evaluator.solver.provenance import provenance_laws
-from evaluator.solver.quantifiers import GATHERED, Grounded, gatherer
+from evaluator.solver.quantifiers import GATHERED, Grounded, holder_of
 from evaluator.solver.slots import LINKS, VALUE, ValueSlot
 from evaluator.solver.terms import TRUE, Term, all_of, any_of, at_most, constant, equal, member
-from evaluator.solver.unknowns import TEXT, UNITS, UNNAMED, Path, Values
+from evaluator.solver.unknowns import CALLS, TEXT, UNITS, UNNAMED, Values
 from evaluator.tools.catalog import Shape
-from evaluator.tools.paths import declared, loose_parts, reads_as_under
+from evaluator.tools.paths import Path, declared, loose_parts, reads_as_under
 from evaluator.tools.patterns import is_found
 from evaluator.tools.undeclared import misspelling
 
@@ -32,7 +33,7 @@ _PLACING = ("place", "link", "under", "stray")
 def value_laws(call: UnknownCall, ground: Grounded) -> Iterator[Term]:
     used = Mentions(ground.formula)
     ties = [
-        slot.implies(all_of(_ties(ValueSlot(call, slot), reach, used)))
+        slot.implies(all_of(_shown_in_sets(ValueSlot(call, slot), reach, used)))
         for slot, reach in ground.slots.items()
     ]
     for typed, slot in ground.singles.items():
@@ -44,14 +45,14 @@ def value_laws(call: UnknownCall, ground: Grounded) -> Iterator[Term]:
     yield from _singles(call, ground, used)
     for filled in ground.slots:
         own = ValueSlot(call, filled)
-        kinds = _place, _impossible_texts, _spellings, _magnitude, provenance_laws
+        kinds = _place, _impossible_texts, _spellings, _magnitude, _provenance
         yield filled.implies(all_of(law for laws in kinds for law in laws(own, used)))
 
 
-def _ties(slot: ValueSlot, reach: frozenset[str] | None, used: Mentions) -> Iterator[Term]:
+def _shown_in_sets(slot: ValueSlot, reach: frozenset[str] | None, used: Mentions) -> Iterator[Term]:
     """What holds of a value shows in the sets that gather it."""
     for term in used.variables:
-        if holder := gatherer(term):
+        if holder := holder_of(term):
             if reach is None or (LINKS if holder.kind == "links" else holder.path[0]) in reach:
                 if term.data[2] == "source":
                     yield (slot.is_in(holder) & slot.comes_from(term.data[3])).implies(term)
@@ -252,3 +253,77 @@ def _typed_magnitude(slot: ValueSlot, path: Path, kind: str, used: Mentions) -> 
     same, opposite = (terms.apply("*", "Int", constant(s), number) for s in (scale, -scale))
     units = terms.choose(at_most(0, number), same, opposite)
     return equal(slot.magnitude, terms.choose(at_most(units, LONG_MAX), units, constant(LONG_MAX)))
+
+
+class _Sought(NamedTuple):
+    """A `tool` or `tool.field` that a rule looks for among the sources."""
+
+    test: Term
+    tool: str
+    field: str
+
+
+def _provenance(slot: ValueSlot, used: Mentions) -> Iterator[Term]:
+    """Where it stood: its origin, its sources and its passages' scores."""
+    world, is_complete = slot.call.world, slot.call.has_complete_history
+    sought = [
+        _Sought(test, tool, name[len(tool) + 1 :])
+        for test, (name,) in used.tests[slot.sources]
+        if world.names_sources_alike and (tool := owner_of(name, world.tools))
+    ]
+    yield from _sources(slot, sought, used)
+    yield from (terms.between(0, score, UNITS) for score in slot.own(used, "score"))
+    was_read = any_of(signs_of_reading(slot, used))
+    knows_history = bool(used.named("history") or used.named("score"))
+    if knows_history:
+        yield (is_complete & was_read).implies(at_most(1, CALLS))
+    if slot.source not in used:
+        return
+    yield terms.between(0, slot.source, len(world.sources) - 1)
+    for source in world.sources:
+        is_so = slot.comes_from(source)
+        if knows_history and not {"content", "vouched"}.isdisjoint(source):
+            yield (is_complete & is_so).implies(at_most(1, CALLS))
+        for vouchers in world.vouchers(source) if used.named("history") else ():
+            yield (is_complete & is_so).implies(any_of(map(unknowns.ran, vouchers)))
+        if "agent" in source and was_read is not terms.FALSE:
+            # A URL that the agent wrote first stays its own, even where a field holds it later.
+            is_url = slot.unknown("Bool", "url")
+            yield (is_so & was_read).implies(is_url)
+            yield is_url.implies(~equal(slot.string("host"), UNCLEAR))
+        for test, tool, field in sought:
+            sides = zip(world.sides, source, strict=True)
+            if any(
+                field in t.vouches.get(tool, ()) and o in ("content", "agent") for t, o in sides
+            ):
+                yield ~(is_so & test)
+
+
+def signs_of_reading(slot: ValueSlot, used: Mentions) -> list[Term]:
+    """Each says that the value stood in some output."""
+    signs = [~at_most(UNITS, score) for score in slot.own(used, "score")]
+    signs += [~terms.is_empty(slot.sources)] if slot.sources in used else []
+    return [*signs, *slot.own(used, "from_field"), *slot.own(used, "stood_in")]
+
+
+def _sources(slot: ValueSlot, sought: list[_Sought], used: Mentions) -> Iterator[Term]:
+    groups = {term.data[2]: term for term in slot.own(used, "stood_in")}
+    if slot.sources in used:
+        has_any = ~terms.is_empty(slot.sources)
+        yield any_of([*groups.values(), *slot.own(used, "from_field")]).implies(has_any)
+    named = {frozenset([tool]): member(constant(tool), slot.sources) for _, tool, _ in sought}
+    for test, tool, field in sought:
+        if field:
+            yield test.implies(named[frozenset([tool])])
+        if field and slot.from_field in used:
+            yield test.implies(slot.from_field)
+    known = [*groups.items(), *named.items()]
+    for tools, holds in groups.items():
+        parts = [(own, term) for own, term in known if own <= tools and term is not holds]
+        is_in_a_part = any_of(term for _, term in parts)
+        yield is_in_a_part.implies(holds)
+        if tools == frozenset().union(*(own for own, _ in parts)):
+            yield holds.implies(is_in_a_part)
+    for tools, holds in known if used.named("history") else ():
+        has_run = any_of(map(unknowns.ran, sorted(tools)))
+        yield (slot.call.has_complete_history & holds).implies(has_run)
