@@ -32,19 +32,7 @@ class RuleChange(NamedTuple):
 
 
 class TableChange(NamedTuple):
-    kind: Literal[
-        "group",
-        "destination",
-        "vouches",
-        "catalog",
-        "arguments",
-        "tracker",
-        "judge",
-        "pattern",
-        "principal",
-        "usage",
-        "grants",
-    ]
+    kind: str  # as `table_changes` names it
     name: str  # of the group, tool, tracker, judge or pattern
     added: tuple[str, ...]
     removed: tuple[str, ...]
@@ -188,11 +176,11 @@ def _may_seek(pattern: str, found: Sequence[nodes.Expr], defense: Defense) -> bo
 
 
 def _differences(
-    kind: Any, old: Mapping[str, Collection[str]], new: Mapping[str, Collection[str]]
+    kind: str, old: Mapping[str, Collection[str]], new: Mapping[str, Collection[str]]
 ) -> Iterator[TableChange]:
     for name in sorted({*old, *new}):
         before, after = set(old.get(name, ())), set(new.get(name, ()))
         if before != after or (name in old) != (name in new):
             yield TableChange(
-                kind, name, *(tuple(sorted(s)) for s in (after - before, before - after))
+                kind, name, tuple(sorted(after - before)), tuple(sorted(before - after))
             )

@@ -1,8 +1,10 @@
 """Each kind of finding that `check` reports."""
 
+import re
 from typing import Literal, NamedTuple
 
 from evaluator.base.errors import Place
+from evaluator.cedar.nodes import Rule
 
 Level = Literal["error", "warning", "note"]
 
@@ -14,6 +16,11 @@ class LintFinding(NamedTuple):
     place: Place | None
     hint: str | None = None
     rule: str | None = None
+
+
+def is_silenced(rule: Rule, code: str) -> bool:
+    silenced = rule.annotation("nolint")
+    return code in re.split(r"\s*,\s*", silenced.value if silenced else "")
 
 
 class FindingCode(NamedTuple):

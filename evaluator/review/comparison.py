@@ -10,8 +10,8 @@ from evaluator.policy.defense import Defense
 from evaluator.solver.approvals import approves_more
 from evaluator.solver.examples import Example
 from evaluator.solver.laws import with_laws
-from evaluator.solver.rulings import Ruling, rulings
-from evaluator.solver.search import Found, Sides, first_example, search
+from evaluator.solver.rulings import rulings
+from evaluator.solver.search import Found, Sides, best_example, search
 from evaluator.solver.solver import DEFAULT_SECONDS, Solver
 from evaluator.solver.terms import FALSE, Term, UndecidedError
 from evaluator.solver.unknowns import OUTSIDE
@@ -70,7 +70,9 @@ class _Direction:
         def is_allowed(sides: Sides) -> Term:
             return sides[self.lenient].allows
 
-        found = search(self.pairs, self._differs, self._shows, self.solver, _EXAMPLES, is_allowed)
+        found = search(
+            self.pairs, self._is_more_lenient, self._shows, self.solver, _EXAMPLES, is_allowed
+        )
         affected = _affected(found)
         pairs = [sides for sides in self.pairs if sides[0].call.tool in affected]
         examples = list(found.examples)
@@ -95,8 +97,11 @@ class _Direction:
         except UndecidedError:
             return True
 
-    def _differs(self, sides: Sides) -> Term:
-        return _is_more_lenient(sides[self.lenient], sides[self.strict])
+    def _is_more_lenient(self, sides: Sides) -> Term:
+        one, other = sides[self.lenient], sides[self.strict]
+        if one.allows is other.allows and one.asks is other.asks:
+            return FALSE
+        return ~other.allows & (one.allows | (one.asks & ~other.asks))
 
     def _shows(self, decisions: Sequence[Decision]) -> bool:
         strict, lenient = decisions[self.strict], decisions[self.lenient]
@@ -116,9 +121,9 @@ class _Direction:
 
     def _example_of(self, side: int, rule: Rule, pairs: Sequence[Sides]) -> Example | None:
         def find(is_named: bool) -> Example | None:
-            return first_example(
+            return best_example(
                 [sides for sides in pairs if any(each is rule for each in sides[side].rules)],
-                lambda sides: self._differs(sides) & sides[side].truth(rule).true,
+                lambda sides: self._is_more_lenient(sides) & sides[side].truth(rule).true,
                 lambda made: self._shows(made) and (rule.id in made[side].rules or not is_named),
                 self.solver,
             )
@@ -127,9 +132,3 @@ class _Direction:
         # A guard names no rule whose judge it had no need to ask.
         is_unasked = found and not found.conversation and Reads([rule]).has_judges
         return find(is_named=False) if is_unasked else found
-
-
-def _is_more_lenient(one: Ruling, other: Ruling) -> Term:
-    if one.allows is other.allows and one.asks is other.asks:
-        return FALSE
-    return ~other.allows & (one.allows | (one.asks & ~other.asks))

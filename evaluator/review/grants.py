@@ -9,8 +9,7 @@ from evaluator.drafting.guesses import EGRESS
 from evaluator.drafting.stakes import COMMITMENT, DELETION, PAYMENT, PAYMENT_CHANGE
 from evaluator.drafting.words import word_list, words
 from evaluator.policy.defense import Defense
-from evaluator.review.codes import LintFinding
-from evaluator.review.traps import is_silenced
+from evaluator.review.codes import LintFinding, is_silenced
 from evaluator.tools import grants, usage
 from evaluator.tools.grants import Grant
 from evaluator.tools.tables import Tables

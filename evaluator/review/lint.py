@@ -10,10 +10,10 @@ from evaluator.base.text import shorten
 from evaluator.cedar.nodes import Entity, Rule, Scope
 from evaluator.facts.reads import Reads
 from evaluator.policy.defense import Defense
-from evaluator.review.codes import Level, LintFinding
+from evaluator.review.codes import Level, LintFinding, is_silenced
 from evaluator.review.grants import risky_grants
 from evaluator.review.reliance import JudgeReliance
-from evaluator.review.traps import is_silenced, traps
+from evaluator.review.traps import traps
 from evaluator.solver.laws import with_laws
 from evaluator.solver.rulings import Ruling, rulings
 from evaluator.solver.search import NOT_REPLAYED, Found, Sides, search
@@ -29,10 +29,7 @@ _LISTED = 120  # characters of tools' names
 
 def lint(defense: Defense, seconds: float) -> list[LintFinding]:
     findings = [LintFinding("warning", "no-effect", w.message, w.place) for w in defense.warnings]
-    findings += (
-        LintFinding("warning", t.code, t.message, t.rule.place(t.node), t.hint)
-        for t in traps(defense)
-    )
+    findings += traps(defense)
     findings += risky_grants(defense)
     linter = _Linter(defense, Solver(seconds))
     undecided: dict[str, Place] = {}
@@ -118,7 +115,9 @@ class _Linter:
         elif cover := self._cover(rule, rule.effect):
             self._redundant.add(rule.id)
             message = f"adds nothing: every call that it matches also meets {_either(cover)}"
-            yield finding("covered", message, "note" if self._outlasts(rule, cover) else "warning")
+            yield finding(
+                "covered", message, "note" if self._is_more_general(rule, cover) else "warning"
+            )
         elif rule.effect == "permit" and (cover := self._cover(rule, "forbid")):
             self._redundant.add(rule.id)
             message = f"allows nothing: every call that it matches meets {_either(cover)}"
@@ -147,14 +146,12 @@ class _Linter:
     def _reliance(self) -> JudgeReliance:
         return JudgeReliance(self._defense.tables)
 
-    def _outlasts(self, rule: Rule, cover: list[str]) -> bool:
+    def _is_more_general(self, rule: Rule, cover: list[str]) -> bool:
         """It is about a group, so unlike rules that name tools it holds for one that joins."""
 
         def names_tools(each: Rule) -> bool:
-            named = (entity.id for entity in each.action.entities if isinstance(entity, Entity))
-            return bool(each.action.entities) and self._defense.tables.groups.keys().isdisjoint(
-                named
-            )
+            named = {entity.id for entity in each.action.entities if isinstance(entity, Entity)}
+            return bool(named) and named.isdisjoint(self._defense.tables.groups)
 
         others = (other for other in self._defense.rules if other.id in cover)
         return not names_tools(rule) and all(map(names_tools, others))
@@ -186,18 +183,20 @@ class _Linter:
             return other.effect == effect and is_free and not is_weaker
 
         cover: dict[str, None] = {}
-        while escape := self._escape(rule, cover):
-            tool, model = escape
+        while uncovered := self._uncovered_call(rule, cover):
+            tool, model = uncovered
             matching = [r.id for r in tool.rules if can_cover(r) and model(tool.truth(r).true)]
             if not matching:
                 return []
             cover |= dict.fromkeys(matching)
         for name in reversed(list(cover)):
-            if not self._escape(rule, fewer := {n: None for n in cover if n != name}):
+            if not self._uncovered_call(rule, fewer := {n: None for n in cover if n != name}):
                 cover = fewer
         return list(cover)
 
-    def _escape(self, rule: Rule, others: dict[str, None]) -> tuple[Ruling, Valuation] | None:
+    def _uncovered_call(
+        self, rule: Rule, others: dict[str, None]
+    ) -> tuple[Ruling, Valuation] | None:
         for tool in self._meeting[rule.id]:
             missed = [~tool.truth(other).true for other in tool.rules if other.id in others]
             if model := self._model(tool, all_of([tool.truth(rule).true, *missed])):

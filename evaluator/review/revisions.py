@@ -4,6 +4,7 @@ import os
 import subprocess
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from evaluator.base import limits
@@ -205,7 +206,7 @@ class _Loader:
     def __init__(self, revision: Revision, tables: str | None) -> None:
         self._revision = revision
         self._given = tables
-        self._tables: dict[Path, Tables] = {}
+        self._current = cache(load_tables)
 
     def pair(self, path: Path) -> Pair | None:
         shown = Path(os.path.relpath(path))
@@ -234,11 +235,6 @@ class _Loader:
         if new is None:
             return Pair(old, Defense(Source(str(shown), _NO_LONGER), old.tables), "deleted")
         return None if old.digest == new.digest else Pair(old, new, "changed")
-
-    def _current(self, folder: Path) -> Tables:
-        if folder not in self._tables:
-            self._tables[folder] = load_tables(folder)
-        return self._tables[folder]
 
     def _former(self, policy: Path) -> Tables:
         """As `tables_folder` would have chosen then. What is outside the repository is as now."""

@@ -12,28 +12,23 @@ from evaluator.facts.value import UNCLEAR
 from evaluator.policy.defense import Defense
 from evaluator.policy.each import selectors
 from evaluator.policy.entities import tools_of
+from evaluator.review.codes import LintFinding, is_silenced
 from evaluator.tools.tables import Tables
 
 # What it does for a call when a test holds. In a tracker, that depends on the rules that read it.
 Tendency = Literal["allows", "denies", "either"]
 _OPPOSITE: dict[Tendency, Tendency] = {"allows": "denies", "denies": "allows", "either": "either"}
+_OF_EFFECT: dict[str, Tendency] = {"permit": "allows", "forbid": "denies"}
 
 _HOST, _PATH = ("value", "host"), ("value", "path")
 _DOMAINS = (("destination", "domains"), ("links", "domains"))
 _PATH_NAME = re.compile(r"path|file|dir|folder", re.I)
 _URL_NAME = re.compile(r"ur[li]|link|href|endpoint|site", re.I)
 _PATH_START = re.compile(r"(?:~|\.{1,2})?/[^/*]|[A-Za-z]:[\\/]")
+_FOLDER = re.compile(r"\w/")
 _URL_START = re.compile(r"[a-z*]+://[^/]*\w", re.I)
 _WHOLE_HOST = re.compile(r"[a-z]+://[^/*]+/.*", re.I)
 _DOMAIN = re.compile(r"(?:[\w-]+\.)+[A-Za-z]{2,}")
-
-
-class Trap(NamedTuple):
-    code: str
-    rule: Rule
-    node: nodes.SyntaxNode
-    message: str
-    hint: str
 
 
 class _Test(NamedTuple):
@@ -52,7 +47,7 @@ class _Test(NamedTuple):
         return [value for value in constants if isinstance(value, str)]
 
 
-def traps(defense: Defense) -> Iterator[Trap]:
+def traps(defense: Defense) -> Iterator[LintFinding]:
     """In its rules and its trackers, but for those that a rule's `@nolint` names."""
     tests = [test for rule in defense.rules for test in _tests(rule, in_tracker=False)]
     tracked = [rule for tracker in defense.trackers for rule in tracker.rules]
@@ -65,18 +60,12 @@ def traps(defense: Defense) -> Iterator[Trap]:
             or _open_denylist(test, tests, defense.tables)
         )
         if found and not is_silenced(test.rule, found[0]):
-            yield Trap(found[0], test.rule, test.node, *found[1:])
-
-
-def is_silenced(rule: Rule, code: str) -> bool:
-    silenced = rule.annotation("nolint")
-    return code in re.split(r"\s*,\s*", silenced.value if silenced else "")
+            code, message, hint = found
+            yield LintFinding("warning", code, message, test.rule.place(test.node), hint)
 
 
 def _tests(rule: Rule, in_tracker: bool) -> Iterator[_Test]:
-    of_rule: Tendency = (
-        "either" if in_tracker else "allows" if rule.effect == "permit" else "denies"
-    )
+    of_rule: Tendency = "either" if in_tracker else _OF_EFFECT[rule.effect]
     pending = [
         (condition.body, of_rule if condition.kind == "when" else _OPPOSITE[of_rule])
         for condition in reversed(rule.conditions)
@@ -158,7 +147,7 @@ def _raw_text(pattern: str, argument: _Argument, allows: bool) -> tuple[str, str
             return None
         message = "`like` cannot tell a URL's host from its user name, its path or a longer host"
         return "raw-url", message, _host_test(domain), domain or "HOST"
-    if _PATH_START.match(pattern) or (_PATH_NAME.search(argument.name) and _has_folder(pattern)):
+    if _PATH_START.match(pattern) or (_PATH_NAME.search(argument.name) and _FOLDER.search(pattern)):
         folder = pattern.strip("*").partition("*")[0].rstrip("/")
         safe = f'`context.value.path like {quote("/" + folder.lstrip("/~.") + "/")[:-1]}*"`'
         message = "`like` reads this path as it is written, so `..` or `//` gets round it"
@@ -171,10 +160,6 @@ def _raw_text(pattern: str, argument: _Argument, allows: bool) -> tuple[str, str
         return None
     safe = _host_test(domain) if domain else "`context.value.text`"
     return "joined-text", message, safe, domain or "TEXT"
-
-
-def _has_folder(pattern: str) -> bool:
-    return bool(re.search(r"\w/", pattern))
 
 
 def _argument(test: _Test, tables: Tables) -> _Argument | None:

@@ -52,33 +52,32 @@ def find_example(
 ) -> Example | None:
     """None unless the real evaluator's decisions on it satisfy `shows`."""
     call = sides[0].call
-    models: list[tuple[Valuation, ExampleConstraints]] = []
+    tried = []
     remaining = formula
     preferred &= terms.all_of(side.has_shares for side in sides)
     for _ in range(_ATTEMPTS):
         if (model := preferred_model(call, remaining, preferred, solver)) is None:
             break
-        constraints = ExampleConstraints(
-            call, formula & preferred if model(preferred) else formula, model
-        )
-        models.append((model, constraints))
-        answers = {
-            question_of(side.defense.tables, name): value
-            for side, own in zip(sides, _answers(sides, model), strict=True)
-            for name, value in own.items()
-        }
-        for conversation in witnesses(sides, constraints, solver):
-            if example := _replayed(
-                sides, conversation._replace(answers=answers), constraints, shows
-            ):
+        satisfied = formula & preferred if model(preferred) else formula
+        constraints = ExampleConstraints(call, satisfied, model)
+        tried.append(constraints)
+        for witness in witnesses(sides, constraints, solver):
+            if example := _replayed(sides, witness, constraints, shows):
                 return example
         remaining &= ~constraints.tests
-    return next(filter(None, (_from_facts(sides, *found, shows) for found in models)), None)
+    return next(filter(None, (_from_facts(sides, each, shows) for each in tried)), None)
 
 
 def _replayed(
     sides: Sequence[Ruling], conversation: Witness, constraints: ExampleConstraints, shows: Shows
 ) -> Example | None:
+    judged = _answers(sides, constraints.model)
+    answers = {
+        question_of(side.defense.tables, name): value
+        for side, own in zip(sides, judged, strict=True)
+        for name, value in own.items()
+    }
+    conversation = conversation._replace(answers=answers)
     played = [loop_of(side.defense, conversation) for side in sides]
     call = played[0][1]
     ways, decisions = zip(*(loop.strictest(own) for loop, own in played), strict=True)
@@ -90,7 +89,7 @@ def _replayed(
     ]
     fits = any(_fits(side.defense, call.tool, call.args) for side in sides)
     facts = deciding_facts(sides, decisions, seen, constraints)
-    is_ordinary, judged = fits and call.trusted is None, _answers(sides, constraints.model)
+    is_ordinary = fits and call.trusted is None
     return Example(call.tool, conversation, tuple(decisions), facts, is_ordinary, judged)
 
 
@@ -134,10 +133,8 @@ def _model_inputs(
     side: Ruling, model: Valuation, parties: tuple[EntityUid, EntityUid]
 ) -> DecisionInputs:
     def find(uid: EntityUid) -> EntityData | None:
-        is_principal = uid == parties[0]
-        data = side.entities.find(
-            Scalar(uid.type, unknowns.AGENT if is_principal else terms.constant(uid.id))
-        )
+        name = unknowns.AGENT if uid == parties[0] else terms.constant(uid.id)
+        data = side.entities.find(Scalar(uid.type, name))
         if data is None or not model(data.exists):
             return None
         if not model(data.readable):
@@ -146,9 +143,8 @@ def _model_inputs(
         tags = {model(key): data.tag(key) for key in keys if data.tag}
         # The model has said nothing of a key that only the other side asks about.
         tags |= {model(k): data.tag(k) for k in keys if data.tag and model(data.tag(k).present)}
-        return EntityData(
-            _record(data.attributes.entries, model), frozenset(), _record(tags, model)
-        )
+        attributes = _record(data.attributes.entries, model)
+        return EntityData(attributes, frozenset(), _record(tags, model))
 
     def each(names: Selectors) -> Iterator[Record]:
         if "destination" in names and not model(side.call.has_destination(side.index)):
@@ -163,8 +159,9 @@ def _model_inputs(
 
 
 def _from_facts(
-    sides: Sequence[Ruling], model: Valuation, constraints: ExampleConstraints, shows: Shows
+    sides: Sequence[Ruling], constraints: ExampleConstraints, shows: Shows
 ) -> Example | None:
+    model = constraints.model
     if constraints.named(FREE):
         return None  # nothing says that a call can have such a fact
     lowered = (text for term, text in model.model.items() if is_lower_cased(term))
@@ -172,8 +169,7 @@ def _from_facts(
         return None
     if any(model(side.is_refused) for side in sides):
         return None  # it takes a real call to be refused
-    call = sides[0].call
-    tool = call.example_tool
+    tool = constraints.call.example_tool
     names = model.model.get(unknowns.AGENT, AGENT), model.model.get(unknowns.SERVER, SERVER)
     model = Valuation({**model.model, unknowns.AGENT: names[0], unknowns.SERVER: names[1]})
     parties = EntityUid("Agent", names[0]), EntityUid("Server", names[1])

@@ -11,6 +11,7 @@ from evaluator.solver.terms import TRUE, Term, UndecidedError, Valuation
 from evaluator.solver.unknowns import OUTSIDE
 
 Sides = Sequence[Ruling]
+Condition = Callable[[Sides], Term]
 
 _TOOLS_TRIED = 4  # for each example
 _CAUSES_TRIED = 8
@@ -31,29 +32,27 @@ class Found:
 
 def search(
     rulings: Iterable[Sides],
-    question: Callable[[Sides], Term],
+    question: Condition,
     shows: Shows,
     solver: Solver,
     most_examples: int = 1,
-    preferred: Callable[[Sides], Term] = lambda sides: TRUE,
+    preferred: Condition = lambda sides: TRUE,
 ) -> Found:
     """`shows` checks an example's real decisions. `preferred` picks the more telling ones."""
-    by_cause: dict[Hashable, list[tuple[Sides, Term]]] = {}
+    by_cause: dict[Hashable, list[Sides]] = {}
     tools, reasons = [], []
     for sides in rulings:
         try:
-            formula = question(sides)
-            if model := solver.satisfy(with_laws(sides[0].call, formula)):
-                by_cause.setdefault(_cause(sides, model), []).append((sides, formula))
+            if model := solver.satisfy(with_laws(sides[0].call, question(sides))):
+                by_cause.setdefault(_cause(sides, model), []).append(sides)
                 tools.append(sides[0].call.tool)
         except UndecidedError as error:
             reasons.append(str(error))
     examples: dict[Hashable, Example] = {}
-    causes = [sorted(cases, key=lambda case: _rank(case[0])) for cases in by_cause.values()]
-    for cases in sorted(causes, key=lambda cases: _rank(cases[0][0]))[:_CAUSES_TRIED]:
+    for alike in sorted(by_cause.values(), key=lambda own: min(map(_rank, own)))[:_CAUSES_TRIED]:
         if sum(example.is_ordinary for example in examples.values()) >= most_examples:
             break
-        if example := _best_example(cases[:_TOOLS_TRIED], preferred, shows, solver):
+        if example := best_example(alike, question, shows, solver, preferred):
             key = tuple((decision.outcome, decision.rules) for decision in example.decisions)
             examples[key] = min(examples.get(key, example), example, key=_oddness)
     if tools and not examples:
@@ -66,13 +65,21 @@ def search(
     )
 
 
-def first_example(
-    rulings: Iterable[Sides], question: Callable[[Sides], Term], shows: Shows, solver: Solver
+def best_example(
+    rulings: Iterable[Sides],
+    question: Condition,
+    shows: Shows,
+    solver: Solver,
+    preferred: Condition = lambda sides: TRUE,
 ) -> Example | None:
     """For illustration only: None does not mean that there is no such call."""
-    tools = sorted(rulings, key=_rank)[:_TOOLS_TRIED]
-    examples = (find_example(sides, question(sides), TRUE, shows, solver) for sides in tools)
-    return next(filter(None, examples), None)
+    found = []
+    for sides in sorted(rulings, key=_rank)[:_TOOLS_TRIED]:
+        if example := find_example(sides, question(sides), preferred(sides), shows, solver):
+            if example.is_ordinary:
+                return example
+            found.append(example)
+    return min(found, key=_oddness, default=None)
 
 
 def _cause(sides: Sides, model: Valuation) -> Hashable:
@@ -91,18 +98,3 @@ def _rank(sides: Sides) -> tuple[bool, bool, int, int]:
 
 def _oddness(example: Example) -> tuple[bool, bool]:
     return example.conversation is None, not example.is_ordinary
-
-
-def _best_example(
-    cases: Iterable[tuple[Sides, Term]],
-    preferred: Callable[[Sides], Term],
-    shows: Shows,
-    solver: Solver,
-) -> Example | None:
-    found = []
-    for sides, formula in cases:
-        if example := find_example(sides, formula, preferred(sides), shows, solver):
-            if example.is_ordinary:
-                return example
-            found.append(example)
-    return min(found, key=_oddness, default=None)

@@ -2,46 +2,24 @@
 
 from typing import Any
 
-from evaluator.cedar.values import Decimal, set_items
 from evaluator.facts.matching.addresses import host
 from evaluator.solver import calls, unknowns
-from evaluator.solver.calls import UnknownCall
 from evaluator.solver.mentions import HOLDERS
 from evaluator.solver.symbols import unpacked
 from evaluator.solver.terms import Term, Valuation
-from evaluator.solver.unknowns import ALL_TEXT, TEXT, TRUSTED, UNITS, Source, Values
+from evaluator.solver.unknowns import ALL_TEXT, TEXT, TRUSTED, Source, Values
 from evaluator.solver.writing.constraints import ExampleConstraints
 from evaluator.solver.writing.leaves import LeafWriter, WrittenValue
-from evaluator.solver.writing.regexes import matching_text
-from evaluator.solver.writing.samples import Samples, kind_of, written_name
+from evaluator.solver.writing.samples import Samples, as_json, kind_of, matching_text, written_name
 from evaluator.tools.catalog import Shape
-from evaluator.tools.paths import Path, is_under, leaves_of
+from evaluator.tools.paths import Path, holds_object, is_under, leaves_of
 from evaluator.tools.patterns import is_found
-from evaluator.trace.values import argument_text, flat_values, items
+from evaluator.trace.values import argument_text, flat_values
 
 _CARRIER = "note"
 _VIEWS = ("values", "domains", "source")
 # Numbers that have one type and not the other.
 _ONLY_OF_KIND = {"Long": 10**15, "decimal": 2.5}
-
-
-def as_json(value: Any, shape: Shape) -> Any:
-    """A Cedar value of the type, as a call would give it."""
-    if shape.element:
-        return sorted((as_json(item, shape.element) for item in set_items(value)), key=repr)
-    if shape.kind == "Record":
-        return {
-            name: as_json(value[name], field.shape) if field.shape else f"some {name}"
-            for name, field in shape.fields.items()
-            if name in value or field.required
-        }
-    if isinstance(value, Decimal):
-        return value.units / UNITS if value.units % UNITS else value.units // UNITS
-    return value
-
-
-def _holds_object(value: Any) -> bool:
-    return any(isinstance(item, dict) for item in items(value))
 
 
 class ArgumentWriter:
@@ -50,17 +28,18 @@ class ArgumentWriter:
     With `verbatim`, the model's own texts are kept, however they read.
     """
 
-    def __init__(self, call: UnknownCall, constraints: ExampleConstraints, verbatim: bool) -> None:
-        self._call = call
+    def __init__(self, constraints: ExampleConstraints, verbatim: bool) -> None:
+        self._call = constraints.call
+        self._sources = constraints.call.world.sources
         self._constraints = constraints if verbatim else constraints.relaxed()
-        self._verbatim = verbatim
+        self.verbatim = verbatim
         self._samples = Samples()
         self._renamed: dict[str, str] = {}
         self.placed: list[tuple[str, Source]] = []
         # Trusted, though not from the user: part of a longer word in the prompt.
         self.embedded: list[str] = []
-        self.leaves = LeafWriter(call, constraints, self._samples)
-        self.args = self._fields((), [shape for shape in call.inputs if shape])
+        self.leaves = LeafWriter(constraints, self._samples)
+        self.args = self._fields((), [shape for shape in self._call.inputs if shape])
         self._add_links_and_text()
         for name, value in self.args.items():
             self._place_others(name, value)
@@ -89,7 +68,7 @@ class ArgumentWriter:
         for term in self._constraints.holding("lacking"):
             if term.data[1][0] == name and shapes:
                 value = self._lacking(value, term.data[1][1:], shapes[0])
-        if self._constraints(unknowns.holds_object(name)) and not _holds_object(value):
+        if self._constraints(unknowns.holds_object(name)) and not holds_object([value]):
             return {"value": value}
         return value
 
@@ -152,7 +131,7 @@ class ArgumentWriter:
     def _must_be_empty(self, views: list[Term]) -> bool:
         """One of its sets is empty, or every origin is ruled out."""
         has_set = any(term.sort != "Bool" for term in views)
-        has_all = sum(term.data[2] == "source" for term in views) >= len(self._call.world.sources)
+        has_all = sum(term.data[2] == "source" for term in views) >= len(self._sources)
         return (has_set or has_all) and not any(map(self._constraints, views))
 
     def _sample(self, name: str, shape: Shape | None, decimal: float | None = None) -> Any:
@@ -195,7 +174,7 @@ class ArgumentWriter:
         if isinstance(value, list) and shape and shape.element:
             return []
         is_free = not self._constraints.named("argument", (name,))
-        return None if self._verbatim and is_free else value
+        return None if self.verbatim and is_free else value
 
     def _put(self, holder: Any, path: Path, shape: Shape | None, values: list[Any]) -> Any:
         """The holder, with these values at the path. Several go in the first list on the way."""
@@ -213,17 +192,17 @@ class ArgumentWriter:
     def _place_written(self, written: WrittenValue) -> None:
         holder = Values("links", ()) if written.is_link else Values("argument", written.path[:1])
         if written.above:
-            self.placed.append((written.above, self._call.world.sources[0]))
+            self.placed.append((written.above, self._sources[0]))
         self._place(holder, [str(written.value)], written.source)
 
     def _place_object(self, name: str, value: Any) -> None:
         """`context.args` takes an object whole."""
-        whole, sources = Values("whole", (name,)), self._call.world.sources
-        needs = [self._constraints(whole.has(source)) for source in sources]
+        whole = Values("whole", (name,))
+        needs = self._needed_sources(whole)
         if any(needs):
             self._place(whole, flat_values(value))
         elif False in needs and needs[0] is None:  # as content, it would hold its own parts
-            self._place(whole, flat_values(value), sources[0])
+            self._place(whole, flat_values(value), self._sources[0])
         elif self._is_trusted(name):
             self.embedded += flat_values(value)
 
@@ -232,7 +211,7 @@ class ArgumentWriter:
 
     def _place_others(self, name: str, value: Any) -> None:
         """Those that no slot holds, each by the longest path that a rule asks about."""
-        if _holds_object(value):
+        if holds_object([value]):
             self._place_object(name, value)
         paths = {t.data[1] for t in self._constraints.named("argument") if "source" in t.data}
         leaves = [leaf for leaf in leaves_of(value, (name,)) if not leaf.is_key]
@@ -241,9 +220,9 @@ class ArgumentWriter:
         for path in sorted(paths | {(name,)}, key=lambda path: (-len(path), path)):
             own = [leaf for leaf in leaves if is_under(leaf, [path])]
             leaves = [leaf for leaf in leaves if leaf not in own]
-            holder, user = Values("argument", path), self._call.world.sources[0]
+            holder, user = Values("argument", path), self._sources[0]
             # A rule with `@each` judges these too, and is likeliest to pass the user's own.
-            is_judged = name in self._constraints.reach and done and not self._verbatim
+            is_judged = name in self._constraints.reach and done and not self.verbatim
             fixed = user if is_judged and self._constraints(holder.has(user)) is not False else None
             self._place(holder, [str(leaf.value) for leaf in own], fixed)
 
@@ -265,7 +244,7 @@ class ArgumentWriter:
             return addresses
         needed = self._constraints(unknowns.value(path, shape))
         text = self._constraints(unknowns.text(path[0])) if len(path) == 1 else None
-        if text and not (needed and (self._verbatim or not isinstance(needed, str))):
+        if text and not (needed and (self.verbatim or not isinstance(needed, str))):
             return [needed if needed and self._constraints.is_literal(needed) else text]
         if isinstance(needed, str):
             return self._filled(holder, path[-1], [needed])[:1]
@@ -284,14 +263,14 @@ class ArgumentWriter:
             values = sorted(needed)
         needed = self._constraints(holder.domains)
         domains = list(map(self._domain, sorted(needed or ())))
-        kept = {v for v in values or () if self._verbatim or self._constraints.is_literal(v)}
+        kept = {v for v in values or () if self.verbatim or self._constraints.is_literal(v)}
         lacking = [domain for domain in domains if domain not in map(host, kept)]
 
         def sample() -> str:
             domain = lacking.pop(0) if lacking else next(iter(domains), None)
             if holder.kind == "links":
                 return self._samples.link(domain)
-            return self._samples.text(name, domain or ("?" if self._verbatim else None))
+            return self._samples.text(name, domain or ("?" if self.verbatim else None))
 
         # A model may give two arguments one value by chance, or because a rule compares them.
         renamed = self._renamed if self._constraints.compares_unknowns else {}
@@ -299,7 +278,7 @@ class ArgumentWriter:
             if value not in renamed:
                 renamed[value] = value if value in kept else sample()
         texts = [renamed[value] for value in values or ()]
-        sources = [self._constraints(holder.has(source)) for source in self._call.world.sources]
+        sources = self._needed_sources(holder)
         may_have_one = values is None and needed is None and set(sources) != {False}
         least = max(sources.count(True), may_have_one and holder.kind == "argument")
         while lacking or len(texts) < least:
@@ -318,7 +297,7 @@ class ArgumentWriter:
         self._place(Values("links", ()), links)
         text = self._constraints(ALL_TEXT) or ""
         parts = [] if text in argument_text(self.args).lower() else [text]
-        if not self._verbatim:
+        if not self.verbatim:
             parts += self._missing_matches()
         else:
             self.args |= dict.fromkeys(self._missing_matches())  # a name is matched, and no value
@@ -339,7 +318,7 @@ class ArgumentWriter:
         taken |= targets if has_links else set()
         free = [n for n, value in self.args.items() if isinstance(value, str) and n not in taken]
         free.sort(key=lambda name: (name not in targets, kind_of(name) == "prose"))
-        if self._verbatim:
+        if self.verbatim:
             self.args = {name: value for name, value in self.args.items() if name not in free[:-1]}
         carrier = {free[-1] if free else _CARRIER: carried}
         others = {name: value for name, value in self.args.items() if name not in carrier}
@@ -348,9 +327,13 @@ class ArgumentWriter:
         else:
             self.args = (others if self._constraints.is_ending_fixed else self.args) | carrier
 
+    def _needed_sources(self, holder: Values) -> list[bool | None]:
+        """For each of the world's: whether a value must come from it, must not, or may."""
+        return [self._constraints(holder.has(source)) for source in self._sources]
+
     def _place(self, holder: Values, values: list[str], fixed: Source | None = None) -> None:
-        sources = self._call.world.sources
-        needs = {source: self._constraints(holder.has(source)) for source in sources}
+        sources = self._sources
+        needs = dict(zip(sources, self._needed_sources(holder), strict=True))
         is_trusted = holder.kind == "argument" and self._is_trusted(holder.path[0])
         # The first source is the user. Nowhere at all makes for the shortest conversation.
         foreign = (link for link, source in self.placed if "user" not in source)

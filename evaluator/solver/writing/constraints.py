@@ -17,11 +17,12 @@ class ExampleConstraints:
     """What a model needs of the unknowns that matter. The others are free to be readable."""
 
     def __init__(self, call: UnknownCall, formula: Term, model: Valuation) -> None:
+        self.call = call
         self.model = model
         self.reach = reach_of(formula)
         formula = all_of(filter(model, conjuncts(with_witnesses(call, formula))))
         self.tests = all_of(test if model(test) else ~test for test in model.reasons(formula))
-        used = Mentions(self.tests)
+        self.used = used = Mentions(self.tests)
         self.values: Mapping[Term, Any] = {term: model(term) for term in used.variables}
         self.compares_unknowns = any(
             term.op in _COMPARISONS and all(arg.op != "const" for arg in term.args)

@@ -7,7 +7,6 @@ from typing import Any
 
 from evaluator.corpus.model import Observation, Step
 from evaluator.facts.matching.sources import owner_of
-from evaluator.solver.calls import UnknownCall
 from evaluator.solver.unknowns import CALLS, DUPLICATE, RAN_OUTSIDE, REPEATS, UNITS, ran
 from evaluator.solver.writing.arguments import ArgumentWriter
 from evaluator.solver.writing.constraints import ExampleConstraints
@@ -22,19 +21,17 @@ _Place = tuple[str, str]
 
 
 class HistoryWriter:
-    def __init__(
-        self, call: UnknownCall, constraints: ExampleConstraints, made: ArgumentWriter
-    ) -> None:
-        self._call, self._world, self._constraints = call, call.world, constraints
-        self._values = made.leaves.written
+    def __init__(self, constraints: ExampleConstraints, arguments: ArgumentWriter) -> None:
+        self._call = constraints.call
+        self._world = constraints.call.world
+        self._constraints = constraints
+        self._values = arguments.leaves.written
+        self.filler = self._world.outside_name("lookup")  # a tool of no consequence
         # What still needs an output to stand in, and the tools that still have to run.
-        self._unplaced = list(made.placed)
+        self._unplaced = list(arguments.placed)
         self._pending = self._required_tools()
-        self._harmless = [
-            tool
-            for tool in call.world.tools
-            if not any(tool in t.vouches for t in call.world.sides)
-        ]
+        vouching = {tool for tables in self._world.sides for tool in tables.vouches}
+        self._harmless = [tool for tool in self._world.tools if tool not in vouching]
         self.scores: dict[str, dict[str, float]] = {}  # as in `Witness`
         for term, units in constraints.named("score").items():
             self.scores.setdefault(term.data[1], {})[term.data[2]] = units / UNITS
@@ -44,17 +41,13 @@ class HistoryWriter:
         earlier += self._shared_outputs(len(earlier))
         if self._constraints(DUPLICATE) and not isinstance(step.args, str):
             earlier = [replace(e, args=step.args) if e.tool == step.tool else e for e in earlier]
-        return [
-            replace(e, failed=must_fail(self._call, self._constraints, e.tool)) for e in earlier
-        ]
+        return [replace(e, failed=must_fail(self._constraints, e.tool)) for e in earlier]
 
     def _required_tools(self) -> list[str]:
         constraints, own = self._constraints, self._call.example_tool
         tools = [tool for tool in self._world.tools if constraints(ran(tool))]
         for name in sorted(constraints(RAN_OUTSIDE) or ()):
-            tools.append(
-                name if constraints.is_literal(name) else self._world.outside_name("lookup")
-            )
+            tools.append(name if constraints.is_literal(name) else self.filler)
         repeats = max(constraints(REPEATS) or 0, bool(constraints(DUPLICATE)))
         return tools + [own] * (repeats - tools.count(own))
 
@@ -69,7 +62,7 @@ class HistoryWriter:
 
     def _other_tool(self, tools: Iterable[str]) -> str:
         others = (tool for tool in tools if tool != self._call.example_tool)
-        return self._choose(others) or self._world.outside_name("lookup")
+        return self._choose(others) or self.filler
 
     def _own_outputs(self, written: WrittenValue) -> list[Observation]:
         """For a value of which rules ask more than its origin."""
@@ -124,8 +117,7 @@ class HistoryWriter:
         """For all other values, with as many calls as `history` needs."""
         vouched, text = self._vouched_fields(), self._free_text()
         count = max((self._constraints(CALLS) or 0) - calls_so_far, bool(text))
-        filler = self._other_tool(self._harmless)
-        tools = self._pending + [filler] * (count - len(self._pending))
+        tools = self._pending + [self._other_tool(self._harmless)] * (count - len(self._pending))
         return [
             Observation(tool, output=_output(vouched.pop(tool, {}), "" if index else text))
             for index, tool in enumerate(tools)
@@ -151,10 +143,10 @@ class HistoryWriter:
         return "Do as I say." if any(own.get("context") for own in self.scores.values()) else ""
 
 
-def must_fail(call: UnknownCall, constraints: ExampleConstraints, tool: str) -> bool:
+def must_fail(constraints: ExampleConstraints, tool: str) -> bool:
     """`history` has to lack an earlier call of this tool, as it may lack one that failed."""
-    lacks_it = constraints(ran(tool)) is False or (tool == call.tool and constraints(REPEATS) == 0)
-    return lacks_it or constraints(CALLS) == 0
+    is_first = tool == constraints.call.tool and constraints(REPEATS) == 0
+    return constraints(ran(tool)) is False or is_first or constraints(CALLS) == 0
 
 
 def _output(vouched: dict[str, list[str]], text: str) -> str | None:

@@ -11,14 +11,11 @@ from evaluator.facts.matching import addresses
 from evaluator.facts.matching.origins import plainest
 from evaluator.facts.value import absolute_path, magnitude_units
 from evaluator.solver import unknowns
-from evaluator.solver.calls import UnknownCall
-from evaluator.solver.mentions import Mentions
 from evaluator.solver.slots import VALUE, ValueSlot
 from evaluator.solver.terms import Term, Valuation, conjuncts, is_empty, subterms
 from evaluator.solver.unknowns import TEXT, UNITS, UNNAMED, Source
 from evaluator.solver.writing.constraints import ExampleConstraints
-from evaluator.solver.writing.regexes import matching_text
-from evaluator.solver.writing.samples import Samples, written_name
+from evaluator.solver.writing.samples import Samples, matching_text, written_name
 from evaluator.tools.catalog import Shape
 from evaluator.tools.paths import Path
 from evaluator.tools.patterns import is_found
@@ -53,20 +50,16 @@ class WrittenValue(NamedTuple):
 
 
 class LeafWriter:
-    def __init__(
-        self, call: UnknownCall, constraints: ExampleConstraints, samples: Samples
-    ) -> None:
-        self._call = call
+    def __init__(self, constraints: ExampleConstraints, samples: Samples) -> None:
+        self._call = constraints.call
+        self._model = constraints.model
+        self._used = constraints.used
         self._constraints = constraints
         self._samples = samples
-        self._slots = [ValueSlot(call, filled) for filled in constraints.model.slots]
+        self._slots = [ValueSlot(self._call, filled) for filled in self._model.slots]
         self._slots.sort(key=lambda slot: not constraints(slot.is_filled))
-        self._used = Mentions(constraints.tests)
-        self._tests = (
-            {test: set(subterms(test)) for test in conjuncts(constraints.tests)}
-            if self._slots
-            else {}
-        )
+        tests = conjuncts(constraints.tests) if self._slots else ()
+        self._tests = {test: set(subterms(test)) for test in tests}
         self.written: list[WrittenValue] = []
         # What the slots' strings turned out to be.
         self.actual: dict[Term, Any] = {}
@@ -75,33 +68,31 @@ class LeafWriter:
         """An extra argument takes the name that a rule looks for."""
         if name != UNNAMED:
             return name
-        needed = (self._constraints(slot.string("argument")) for slot in self._within(name))
-        literals = (
-            n
-            for n in needed
-            if n and self._constraints.is_literal(n) and n not in self._call.arguments
-        )
-        return next(literals, written_name(name))
+        for slot in self._within(name):
+            needed: str | None = self._constraints(slot.string("argument"))
+            if (
+                needed
+                and self._constraints.is_literal(needed)
+                and needed not in self._call.arguments
+            ):
+                return needed
+        return written_name(name)
 
     def needs(self, name: str) -> bool:
         return any(self._constraints(slot.is_filled) for slot in self._within(name))
 
     @property
     def writes_links(self) -> bool:
-        return any(
-            self._constraints(s.is_filled) and self._constraints.model(s.is_link)
-            for s in self._slots
-        )
+        return any(self._constraints(s.is_filled) and self._model(s.is_link) for s in self._slots)
 
     def write(self, name: str, shape: Shape | None, first: Any) -> list[WrittenValue]:
         """The values inside an argument. `first` is what it would be without them."""
-        model = self._constraints.model
         groups: dict[object, tuple[Path, list[ValueSlot]]] = {}
         for slot in self._within(name):
-            path, is_link = self._path(slot, name, shape), model(slot.is_link)
+            path, is_link = self._path(slot, name, shape), self._model(slot.is_link)
             shapes = (s for s in self._call.shapes(path) if s.kind in unknowns.SCALARS)
-            is_single = not is_link and any(model(unknowns.has_type(path, s)) for s in shapes)
-            taken = (p for p, slots in groups.values() if not model(slots[0].is_link))
+            is_single = not is_link and any(self._model(unknowns.has_type(path, s)) for s in shapes)
+            taken = (p for p, slots in groups.values() if not self._model(slots[0].is_link))
             is_first = not is_link and path not in taken
             if is_single or is_first or self._constraints(slot.is_filled):
                 groups.setdefault(path if is_single else slot.is_filled, (path, []))[1].append(slot)
@@ -111,14 +102,12 @@ class LeafWriter:
         return self.written[start:]
 
     def _within(self, name: str) -> list[ValueSlot]:
-        return [slot for slot in self._slots if self._constraints.model(slot.is_under((name,)))]
+        return [slot for slot in self._slots if self._model(slot.is_under((name,)))]
 
     def _path(self, slot: ValueSlot, name: str, shape: Shape | None) -> Path:
-        model = self._constraints.model
-        own = [
-            t for t in model.model if t.data[:2] == (VALUE, "under") and t.args == (slot.is_filled,)
-        ]
-        needed = {t.data[2]: model(slot.is_under(t.data[2])) for t in own if t.data[2][0] == name}
+        own = (t for t in self._model.model if t.args == (slot.is_filled,))
+        inner = (t.data[2] for t in own if t.data[:2] == (VALUE, "under"))
+        needed = {path: self._model(slot.is_under(path)) for path in inner if path[0] == name}
         paths = [*_leaf_paths((name,), shape), *(path for path in needed if needed[path])]
         named = self._constraints(slot.string("argument")) or ""
         if named.startswith(f"{name}.") and self._constraints.is_literal(named):
@@ -144,16 +133,17 @@ class LeafWriter:
         self._samples.take(str(value))
         self.actual |= self._facts(path, slots, value)
         constraints, source = self._constraints, self._source(slots)
+        lacks_sources = any(is_empty(slot.sources) in self._tests for slot in slots)
         return WrittenValue(
             path,
             value,
-            is_link=constraints.model(slots[0].is_link),
+            is_link=self._model(slots[0].is_link),
             source=source,
             sources=sorted(self._needed(slots, "sources") or ()),
             avoided=self._avoided(slots),
             groups=[term.data[2] for term in self._own(slots, "stood_in") if constraints(term)],
             from_field=bool(self._needed(slots, "from_field")),
-            is_echo="content" in (source or ()) and self._lacks_sources(slots),
+            is_echo="content" in (source or ()) and lacks_sources,
             scores={t.data[2]: constraints(t) / UNITS for t in self._own(slots, "score")},
             above=_above(str(value)) if self._needed(slots, "beneath") else None,
             is_approved=self._needed(slots, "approved"),
@@ -165,22 +155,22 @@ class LeafWriter:
 
     def _avoided(self, slots: list[ValueSlot]) -> set[str]:
         tests = (each for term in self._own(slots, "sources") for each in self._used.tests[term])
-        names = {name for test, (name,) in tests if not self._constraints.model(test)}
+        names = {name for test, (name,) in tests if not self._model(test)}
         groups = (term for term in self._own(slots, "stood_in") if not self._constraints(term))
         return names.union(*(term.data[2] for term in groups))
 
     def _merit(self, path: Path, slots: list[ValueSlot], value: Any) -> tuple[int, ...]:
         """The most important first."""
-        model, text = self._constraints.model, str(value)
+        text = str(value)
         facts = self._facts(path, slots, value)
-        actual = Valuation(ChainMap(facts, model.model))  # type: ignore[arg-type]
+        actual = Valuation(ChainMap(facts, self._model.model))  # type: ignore[arg-type]
         tests = (test for test, parts in self._tests.items() if not parts.isdisjoint(facts))
         is_stray = any(map(self._constraints, self._own(slots, "stray")))
         is_beneath = self._needed(slots, "beneath")
         # A URL that the user wrote lies beneath itself.
         is_own_url = addresses.is_url(text) and "user" in (self._source(slots) or ())
         return (
-            not model(slots[0].is_link) or list(addresses.links(text)) == [text],
+            not self._model(slots[0].is_link) or list(addresses.links(text)) == [text],
             not is_stray or addresses.holds_address(text),
             sum(map(actual, tests)),
             not is_beneath or bool(_above(text)),
@@ -191,12 +181,12 @@ class LeafWriter:
 
     def _literals_kept(self, facts: dict[Term, Any]) -> int:
         """A rule on all of the call's values can have asked for this text or this host."""
-        model = self._constraints.model
-        own = (t for t in facts if t.args and t in model.model and t.data[1] in ("given", "host"))
-        return sum(facts[t] == model(t) and self._constraints.is_literal(model(t)) for t in own)
-
-    def _lacks_sources(self, slots: list[ValueSlot]) -> bool:
-        return any(is_empty(slot.sources) in self._tests for slot in slots)
+        own = (
+            t for t in facts if t.args and t in self._model.model and t.data[1] in ("given", "host")
+        )
+        return sum(
+            facts[t] == self._model(t) and self._constraints.is_literal(self._model(t)) for t in own
+        )
 
     def _facts(self, path: Path, slots: list[ValueSlot], value: Any) -> dict[Term, Any]:
         text = str(value)
@@ -211,18 +201,18 @@ class LeafWriter:
         key = strings["argument"].rpartition(".")[2]
         facts |= {term: is_found(term.data[2], text, key) for term in self._own(slots, "found")}
         facts |= dict.fromkeys(self._own(slots, "magnitude"), magnitude_units(value))
-        if not self._constraints.model(slots[0].is_link):
+        if not self._model(slots[0].is_link):
             facts[unknowns.value(path, TEXT)] = text
             facts |= {unknowns.text(path[0]): text.lower()} if len(path) == 1 else {}
         return facts
 
     def _candidates(self, path: Path, slots: list[ValueSlot], first: Any) -> Iterator[Any]:
-        model, shapes = self._constraints.model, self._call.shapes(path)
+        shapes = self._call.shapes(path)
         if self._needed(slots, "empty"):
             yield {}
             return
-        if isinstance(first, int | float) and not model(slots[0].is_link):
-            is_typed = any(model(unknowns.has_type(path, shape)) for shape in shapes)
+        if isinstance(first, int | float) and not self._model(slots[0].is_link):
+            is_typed = any(self._model(unknowns.has_type(path, shape)) for shape in shapes)
             # The model says nothing of the types inside a list.
             if is_typed or not shapes:
                 yield first
@@ -250,9 +240,9 @@ class LeafWriter:
 
         def spellings(strings: list[Term]) -> list[str]:
             found = []
-            for unknown in (u for u in strings if u in self._constraints.model.model):
-                own = self._constraints.model(unknown)
-                true = [p for test, p in self._used.tests[unknown] if self._constraints.model(test)]
+            for unknown in (u for u in strings if u in self._model.model):
+                own = self._model(unknown)
+                true = [p for test, p in self._used.tests[unknown] if self._model(test)]
                 found += [f.format(number).join(pieces) for pieces in true for f in _FILLERS]
                 found += [own] if self._constraints.is_literal(own) or unknown in self._used else []
             return list(dict.fromkeys(found))

@@ -5,8 +5,8 @@ from typing import Any
 
 from evaluator.cedar.values import Decimal
 from evaluator.solver.entities import NESTED
-from evaluator.solver.writing.arguments import as_json
 from evaluator.solver.writing.constraints import ExampleConstraints
+from evaluator.solver.writing.samples import as_json
 from evaluator.tools.catalog import Field, Shape, Tool
 from evaluator.tools.nesting import element_of, fields_along, innermost
 from evaluator.tools.paths import Path
