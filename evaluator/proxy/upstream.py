@@ -33,7 +33,7 @@ TOOL_CHANGED = "The tool has changed since this call was judged, so it was not s
 
 class Upstream:
     def __init__(self, server: Server, tasks: TaskGroup, hello: Hello, host: Host | None) -> None:
-        """It disconnects when `tasks` is cancelled."""
+        """It disconnects when `tasks` is cancelled. Without a `host`, it can ask nothing."""
         self.server = server
         self.title = server.title
         self.tools_changed = False
