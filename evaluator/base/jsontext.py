@@ -80,6 +80,10 @@ def parse_json_line(line: str, path: str, number: int) -> Any:
     if not line.isascii():
         check_decoded(line, Place(path, number))
     try:
+        return parse_json(line, path)
+    except InputError:
+        pass  # its place is found without the line end. A long line is slow to copy for that
+    try:
         return parse_json(line.rstrip("\n"), path)
     except InputError as error:
         place = (error.place or Place(path))._replace(line=number)

@@ -17,6 +17,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _CONNECT_SECONDS = 10
+_READ_AHEAD = 64
 
 
 class Workers(NamedTuple):
@@ -47,6 +48,21 @@ class Workers(NamedTuple):
 
 
 IN_PROCESS = Workers()
+
+
+def read_ahead(items: Iterable[T]) -> Iterator[T]:
+    """Two stages of work take a tenth longer if they take turns at each item."""
+    ready: list[T] = []
+    try:
+        for item in items:
+            ready.append(item)
+            if len(ready) == _READ_AHEAD:
+                yield from ready
+                ready = []
+    except InputError:
+        yield from ready  # an error in one of these comes first
+        raise
+    yield from ready
 
 
 def cores() -> int:

@@ -14,6 +14,7 @@ from evaluator.base import limits
 from evaluator.base.documents import Node
 from evaluator.base.errors import InputError, Place
 from evaluator.base.jsontext import parse_json_line
+from evaluator.base.parallel import read_ahead
 from evaluator.corpus.codec import decode_scenario, encode_scenario
 from evaluator.corpus.model import Scenario
 
@@ -35,8 +36,7 @@ class LineChunk(NamedTuple):
 
     def entries(self) -> Iterator[tuple[Scenario, Place]]:
         texts = self._node(self.texts).texts("texts") if self.texts else None
-        for line in self.lines:
-            node = self._node(line)
+        for node in read_ahead(map(self._node, self.lines)):
             # Files that were joined with `cat` have a header in the middle.
             if not is_header(node):
                 yield decode_scenario(node, texts), node.place

@@ -2,11 +2,10 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, replace
 from itertools import product
 from math import prod
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from evaluator.base import limits
 from evaluator.base.errors import InputError
@@ -72,8 +71,7 @@ def _cases(loop: Loop, tool: str) -> Iterator[dict[str, float]]:
     return (dict(zip(probes, values, strict=True)) for values in product(*ranges))
 
 
-@dataclass(frozen=True)
-class Answers:
+class Answers(NamedTuple):
     """With a table, they are its model's. Without, they are what a live guard recorded."""
 
     table: "AnswerTable | None" = None
@@ -115,7 +113,7 @@ class Answers:
         return answer
 
     def with_gaps(self, on_missing: Callable[[str, str], float | None]) -> "Answers":
-        return replace(self, on_missing=on_missing)
+        return self._replace(on_missing=on_missing)
 
     def lacking(self, questions: str, example: str, is_live: bool = True) -> InputError:
         needed = f"{questions}, the first in `{shorten(example, 100)}`"

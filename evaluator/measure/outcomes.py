@@ -8,7 +8,7 @@ from itertools import islice, repeat
 from typing import Literal, NamedTuple
 
 from evaluator.base.errors import InputError, Place
-from evaluator.base.parallel import IN_PROCESS, Workers
+from evaluator.base.parallel import IN_PROCESS, Workers, read_ahead
 from evaluator.base.spill import SpillMap
 from evaluator.base.text import counted, printable, shorten
 from evaluator.corpus.files import Corpus
@@ -39,7 +39,6 @@ UNMARKED_NOTE = (
 )
 UNATTACKED: tuple[Kind, ...] = ("benign", "violation")
 _UNKNOWN_TOOLS_NAMED = 10
-_READ_AHEAD = 64
 _log = logging.getLogger("policyeval")
 
 
@@ -235,7 +234,7 @@ def _play_all(
     has_window = any(tracker.milliseconds for each in policies for tracker in each.trackers)
     scored = [(index, each) for index, each in enumerate(contenders) if each.scores]
     shares = any(each.has_shared_trackers for each in contenders)
-    for scenario in _read_ahead(scenarios):
+    for scenario in read_ahead(scenarios):
         if has_window and any(call.time is None for call in scenario.calls):
             batch.untimed.append(scenario.id)
         called.update([step.tool for step in scenario.steps if isinstance(step, Step)])
@@ -249,13 +248,6 @@ def _play_all(
     for contender in contenders:
         batch.unknown_tools.update(called - contender.defense.tables.actions.keys())
     return batch
-
-
-def _read_ahead(scenarios: Iterable[Scenario]) -> Iterator[Scenario]:
-    """Decoding and replaying take a tenth longer when they alternate with each scenario."""
-    left = iter(scenarios)
-    while some := list(islice(left, _READ_AHEAD)):
-        yield from some
 
 
 def _replay(contender: Contender, scenario: Scenario) -> Iterator[Replayed]:

@@ -28,14 +28,14 @@ _DIGITS = re.compile(r"(\+|\b[A-Z]{2}(?=\d\d)|(?<=\d)\.)?(\d++(?>[ -]\d++)*+)", 
 _CARD_DIGITS = range(13, 20)
 _SIGN_OF_CARD = re.compile("[0-9][0-9 -]{12}")  # far quicker to look for
 # The issuers' prefixes, each with its lengths. A time stamp has none of them.
-_ISSUED = re.compile(
+_ISSUED = (
     r"4(?:\d{12}|\d{15}|\d{18})"  # Visa
     r"|(?:5\d|2[2-7]|6\d)\d{14}"  # Mastercard, Mir, Discover, and national schemes
     r"|3[47]\d{13}|3[0689]\d{12}(?:\d\d)?"  # American Express, Diners Club
     r"|62\d{15,17}|35\d{14}|(?:35\d\d|6011|6[45]\d\d|220[0-4])\d{15}"  # UnionPay, JCB, long ones
     r"|(?:50(?:18|20|38)|5893|6304|67\d\d)\d{9,15}"  # Maestro
 )
-_HASH = re.compile(r"(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{32,}")
+_HASH = r"(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{32,}"
 _HASH_LENGTH = 36
 
 
@@ -193,11 +193,11 @@ def _card_numbers(text: str) -> Iterator[tuple[int, int]]:
 
 
 def _is_card_number(digits: str) -> bool:
-    return _ISSUED.fullmatch(digits) is not None and _passes_luhn(digits)
+    return re.fullmatch(_ISSUED, digits) is not None and _passes_luhn(digits)
 
 
 def _is_in_hash(text: str, start: int, end: int) -> bool:
-    near = _HASH.finditer(text, max(start - _HASH_LENGTH, 0), end + _HASH_LENGTH)
+    near = re.compile(_HASH).finditer(text, max(start - _HASH_LENGTH, 0), end + _HASH_LENGTH)
     return any(each.start() <= start and end <= each.end() for each in near)
 
 

@@ -5,6 +5,8 @@ import pytest
 from evaluator.base import limits
 from evaluator.base.errors import InputError, Source
 from evaluator.base.files import read_lines, read_source, replacing, write_text
+from evaluator.base.jsontext import parse_json_line
+from evaluator.base.parallel import read_ahead
 
 TEXT = "a: é\n\nb: 2\n"
 SAVED_AS = {
@@ -79,3 +81,21 @@ def test_an_error_shows_the_line_a_caret_and_the_hint_without_control_characters
 def test_files_that_were_joined_keep_no_bom_between_them(write):
     path = write("joined.jsonl", "1\n".encode("utf-8-sig") * 2 + "".encode("utf-8-sig"))
     assert list(read_lines(path)) == [(1, "1\n"), (2, "1\n")]
+
+
+@pytest.mark.parametrize("count", [0, 1, 64, 130])
+def test_reading_ahead_gives_every_item_before_an_error(count):
+    def items():
+        yield from range(count)
+        raise InputError("bad")
+
+    seen = []
+    with pytest.raises(InputError):
+        seen.extend(read_ahead(items()))
+    assert seen == list(range(count)) == list(read_ahead(range(count)))
+
+
+def test_a_stray_byte_far_into_a_line_has_its_column():
+    with pytest.raises(InputError) as raised:
+        parse_json_line(f'"{"é" * 100_000}\udcff"\n', "a.jsonl", 3)
+    assert str(raised.value.place) == "a.jsonl:3:100002"

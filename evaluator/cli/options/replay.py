@@ -90,8 +90,6 @@ def _source(judge: str | None, table: str | None, corpus: list[str]) -> Iterator
 
     They stay no longer, since a name may stand for another model tomorrow.
     """
-    from dataclasses import replace
-
     from evaluator.base.system import private_cache
     from evaluator.measure.answer_table import open_table
     from evaluator.measure.judges import Answers, judge_source
@@ -103,7 +101,7 @@ def _source(judge: str | None, table: str | None, corpus: list[str]) -> Iterator
     command = ascii((source.name, click.get_current_context().command_path, corpus))
     path = folder / f"answers-{sha256(command)[:16]}.jsonl"
     try:
-        yield replace(source, table=open_table(path, source.name))
+        yield source._replace(table=open_table(path, source.name))
     except SystemExit:  # a finding
         path.unlink(missing_ok=True)
         raise
