@@ -67,14 +67,12 @@ class Adapter:
         try:
             return StoredConversation.load(self.guard, texts) if texts else None
         except MissingPartError as error:
-            self.history_lost(
-                error.message, "keep all of the agent's state, or give the guard a `store`"
-            )
+            hint = "keep all of the agent's state, or give the guard a `store`"
+            self.history_lost(error.message, hint)
         except UnknownConversationError as error:
             if not self._allow_lost_history:
-                self.refuse(
-                    error.message, f"give the guard the store that has it, {_OR_ALLOW_LOSS}"
-                )
+                hint = f"give the guard the store that has it, {_OR_ALLOW_LOSS}"
+                self.refuse(error.message, hint)
         except StoreError as error:
             self.raise_or_warn(error)
         return None

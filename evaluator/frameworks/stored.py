@@ -46,7 +46,8 @@ class StoredConversation:
         self._key = key_of(handle.events)
         self._is_durable = handle.settings.store.is_durable
         is_shared = self._key and not self._is_durable
-        self._copy = _copy_of(guard, self._key, handle) if is_shared else _Copy(handle)
+        own = _Copy(handle)
+        self._copy = _copies(guard).get(self._key, lambda: own) if is_shared else own
         self._base = base
         self.handle = self._copy.handle
         self.lock = self._copy.lock
@@ -111,10 +112,6 @@ class StoredConversation:
 
 def _copies(guard: Guard) -> Recent[_Copy]:
     return _COPIES.get(guard) or _COPIES.setdefault(guard, Recent())
-
-
-def _copy_of(guard: Guard, key: str, handle: ConversationHandle) -> _Copy:
-    return _copies(guard).get(key, lambda: _Copy(handle))
 
 
 def _chain(last: Part, digest: str, texts: Sequence[str]) -> dict[str, Part]:

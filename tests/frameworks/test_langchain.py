@@ -330,6 +330,8 @@ HOSTED = {"tools": [{"type": "web_search"}]}
         (lambda llm: llm.model_copy(update={"model_kwargs": HOSTED}), "web_search"),
         (lambda llm: llm.bind_tools(HOSTED["tools"]), "web_search"),
         (lambda llm: llm.bind(extra_body={"web_search_options": {}}), "web_search"),
+        (lambda llm: llm.bind(extra_body={"enable_search": True}), "web_search"),
+        (lambda llm: llm.bind(extra_body={"plugins": [{"id": "web"}]}), "plugins"),
         (lambda llm: llm.bind(mcp_servers=[{"name": "files"}]), "files"),
         (lambda llm: llm.model_copy(update={"model_kwargs": {"prompt": {"id": "p"}}}), "prompt"),
     ],

@@ -1,4 +1,4 @@
-"""Tie a history that is kept elsewhere, by the application or the provider, to its conversation."""
+"""Tie the messages that an application keeps to their conversation."""
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -11,20 +11,10 @@ from evaluator.frameworks.adapter import STATE_KEY, Adapter
 from evaluator.frameworks.chats import ChatFinder
 from evaluator.frameworks.langchain.checkpoints import GraphThread
 from evaluator.frameworks.langchain.messages import new_message
-from evaluator.frameworks.langchain.provider import (
-    Settings,
-    conversation_ids,
-    follows_messages,
-    response_ids,
-)
 from evaluator.frameworks.turns import Turn
 from evaluator.guard.handle import ConversationHandle
-from evaluator.guard.lifecycle import CallLifecycle
 from evaluator.messages.shown import Shown
 from evaluator.trace.events import is_judged_call, key_of
-
-_IMPORTED = "imported"  # the conversation began with replies that the guard has not seen given
-_USE_A_CHECKPOINTER = "give the agent a checkpointer, or run it in `with conversation.active():`"
 
 
 def mark(handle: ConversationHandle, replies: Iterable[BaseMessage]) -> None:
@@ -63,11 +53,9 @@ class History(ChatFinder):
         if self._chat in (None, id) and (found := self._by_id(id, key)):
             return self._go_on(found, at)
         if calls > sum(isinstance(each, ToolMessage) for each in self._messages[:place]):
-            cause = (
-                "these messages show only some calls of a conversation that is gone or is another"
-            )
             self._adapter.history_lost(
-                cause, "give the guard a `store`, or the agent a checkpointer"
+                "these messages show only some calls of a conversation that is gone or is another",
+                "give the guard a `store`, or the agent a checkpointer",
             )
         return None
 
@@ -87,35 +75,3 @@ def release_on_failure(turn: Turn) -> None:
     with suppress(LookupError, AttributeError):
         loop = get_config()["configurable"]["__pregel_call"].keywords["schedule_task"].__self__
         loop.stack.push(ended)
-
-
-def note_beginning(
-    lifecycle: CallLifecycle, handle: ConversationHandle, messages: Sequence[BaseMessage]
-) -> None:
-    has_replied = any(key.startswith("response:") for key in handle.notes)
-    if not has_replied and any(isinstance(each, AIMessage) for each in messages):
-        lifecycle.note({_IMPORTED: True})
-
-
-def note_replies(lifecycle: CallLifecycle, replies: Iterable[BaseMessage]) -> None:
-    ids = (reply.response_metadata.get("id") for reply in replies)
-    lifecycle.note({f"response:{id}": "" for id in ids if id})
-
-
-def refuse_unseen(
-    adapter: Adapter, handle: ConversationHandle, settings: Sequence[Settings], name: str | None
-) -> None:
-    """The provider may go on only from a history that the conversation of this name has."""
-    if follows_messages(settings) and _IMPORTED in handle.notes:
-        adapter.history_lost(
-            "the provider keeps what came before these messages", _USE_A_CHECKPOINTER
-        )
-    for id in response_ids(settings):
-        if f"response:{id}" not in handle.notes:
-            adapter.history_lost(
-                f"the provider's response `{id}` is not of this conversation", _USE_A_CHECKPOINTER
-            )
-    for id in conversation_ids(settings):
-        if id != name:
-            hint = f"give the agent a checkpointer, and the run the thread_id {id!r}"
-            adapter.history_lost(f"the provider keeps the conversation `{id}`", hint)

@@ -98,7 +98,7 @@ class GuardEntry(GuardHooks):
         if not thread.can_pause:
             earlier.take_turn(handle)
         if not known:
-            history.note_beginning(lifecycle_of(handle), handle, messages)
+            provider.note_beginning(handle, messages)
         lifecycle_of(handle).read(shown, is_stored=True)  # before any summary
         return {STATE_KEY: StateValue(thread.stored)}
 
@@ -222,7 +222,7 @@ class GuardMiddleware(GuardHooks):
         def check(settings: list[provider.Settings]) -> None:
             provider.refuse_hosted(adapter, settings, request.tools)
             if thread.stored or handle.is_child:  # if not, the application keeps the conversation
-                history.refuse_unseen(adapter, handle, settings, name)
+                provider.refuse_unseen(adapter, handle, settings, name)
 
         def see(messages: list[BaseMessage], settings: dict[str, Any]) -> None:
             check(list(provider.nested(settings)))
@@ -243,6 +243,6 @@ def _after_model(
 ) -> None:
     lifecycle = lifecycle_of(handle)
     read_reply(lifecycle, reply)
-    history.note_replies(lifecycle, reply.result)
+    provider.note_replies(lifecycle, reply.result)
     if thread.stored and not thread.can_pause:
         history.mark(handle, reply.result)

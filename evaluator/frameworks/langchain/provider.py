@@ -1,20 +1,25 @@
 """What a model's provider does out of the guard's sight: run tools, and keep a history."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from langchain.agents.middleware import ModelRequest
+from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.runnables import RunnableBinding
 from langchain_core.tools import BaseTool
 
 from evaluator.frameworks.adapter import Adapter
+from evaluator.guard.handle import ConversationHandle
+from evaluator.guard.lifecycle import CallLifecycle
+from evaluator.messages.hosted import hosted_in
 
 Settings = Mapping[str, Any]
 
-_SEARCH = ("web_search_options", "search_parameters")
 _FUNCTION_KEYS = {"name", "title", "function_declarations", "toolSpec", "cachePoint"}
 _RESPONSE_IDS = ("previous_response_id", "previous_interaction_id")
 _CONVERSATION_IDS = ("conversation", "cached_content")
+_IMPORTED = "imported"  # the conversation began with replies that the guard has not seen given
+_USE_A_CHECKPOINTER = "give the agent a checkpointer, or run it in `with conversation.active():`"
 
 
 def settings_in(request: ModelRequest[Any]) -> list[Settings]:
@@ -38,26 +43,42 @@ def refuse_hosted(adapter: Adapter, settings: Iterable[Settings], tools: Iterabl
     """A provider may define a tool that the agent runs itself. That one is among `tools`."""
     own = {tool.name for tool in tools if isinstance(tool, BaseTool)}
     for each in settings:
-        hosted = [_hosted_name(tool, own) for tool in _dicts(each.get("tools"))]
-        hosted += ("web_search" for name in _SEARCH if each.get(name) is not None)
-        hosted += (str(server.get("name")) for server in _dicts(each.get("mcp_servers")))
-        for name in filter(None, hosted):
-            adapter.cannot_guard(name, "it is the model provider's own")
-        if isinstance(each.get("prompt"), Mapping):
+        others = dict(each)
+        hosted = [_hosted_name(tool, own) for tool in _dicts(others.pop("tools", None))]
+        hosted += (str(server.get("name")) for server in _dicts(others.pop("mcp_servers", None)))
+        if isinstance(others.pop("prompt", None), Mapping):
             adapter.cannot_guard("prompt", "a stored prompt can bring the provider's own tools")
+        for name in filter(None, [*hosted, *hosted_in(others.items())]):
+            adapter.cannot_guard(name, "it is the model provider's own")
 
 
-def follows_messages(settings: Iterable[Settings]) -> bool:
-    """Whether the provider adds all that came before the last reply among the messages."""
-    return any(each.get(f"use_{name}") for each in settings for name in _RESPONSE_IDS)
+def note_beginning(handle: ConversationHandle, messages: Sequence[BaseMessage]) -> None:
+    has_replied = any(key.startswith("response:") for key in handle.notes)
+    if not has_replied and any(isinstance(each, AIMessage) for each in messages):
+        CallLifecycle(handle, None).note({_IMPORTED: True})
 
 
-def response_ids(settings: Iterable[Settings]) -> set[str]:
-    return _ids(settings, _RESPONSE_IDS)
+def note_replies(lifecycle: CallLifecycle, replies: Iterable[BaseMessage]) -> None:
+    ids = (reply.response_metadata.get("id") for reply in replies)
+    lifecycle.note({f"response:{id}": "" for id in ids if id})
 
 
-def conversation_ids(settings: Iterable[Settings]) -> set[str]:
-    return _ids(settings, _CONVERSATION_IDS)
+def refuse_unseen(
+    adapter: Adapter, handle: ConversationHandle, settings: Sequence[Settings], name: str | None
+) -> None:
+    """The provider may go on only from a history that the conversation of this name has."""
+    # With such a setting, it adds all that came before the last reply among the messages.
+    follows = any(each.get(f"use_{field}") for each in settings for field in _RESPONSE_IDS)
+    if follows and _IMPORTED in handle.notes:
+        cause = "the provider keeps what came before these messages"
+        adapter.history_lost(cause, _USE_A_CHECKPOINTER)
+    for id in _ids(settings, _RESPONSE_IDS):
+        if f"response:{id}" not in handle.notes:
+            cause = f"the provider's response `{id}` is not of this conversation"
+            adapter.history_lost(cause, _USE_A_CHECKPOINTER)
+    for id in _ids(settings, _CONVERSATION_IDS) - {name}:
+        hint = f"give the agent a checkpointer, and the run the thread_id {id!r}"
+        adapter.history_lost(f"the provider keeps the conversation `{id}`", hint)
 
 
 def _ids(settings: Iterable[Settings], names: Iterable[str]) -> set[str]:

@@ -9,8 +9,14 @@ from evaluator.base.errors import InputError
 from evaluator.frameworks.adapter import STATE_KEY, Adapter, Options
 from evaluator.frameworks.openai_agents.handoffs import guarded_handoff
 from evaluator.frameworks.openai_agents.hooks import GuardHooks
-from evaluator.frameworks.openai_agents.runner import is_guarded, watch_runs
-from evaluator.frameworks.openai_agents.runs import TURNS, AgentTurn, Context, RunRecord
+from evaluator.frameworks.openai_agents.runs import (
+    TURNS,
+    AgentTurn,
+    Context,
+    RunRecord,
+    is_guarded,
+    watch_runs,
+)
 from evaluator.frameworks.openai_agents.tools import guarded_tool, watch_errors
 from evaluator.guard.guard import Guard
 

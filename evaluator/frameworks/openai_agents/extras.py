@@ -6,7 +6,7 @@ from typing import Any
 from agents import Agent
 
 from evaluator.frameworks.adapter import Adapter
-from evaluator.frameworks.openai_agents.runner import Run
+from evaluator.frameworks.openai_agents.runs import Run
 from evaluator.messages.hosted import hosted_in
 
 

@@ -13,8 +13,7 @@ from openai import AsyncOpenAI, OpenAIError
 from evaluator.frameworks.adapter import Adapter
 from evaluator.frameworks.chats import CONVERSATION, GIVE_AN_ID, NO_SUCH_ROUTE, RESPONSE, ChatFinder
 from evaluator.frameworks.openai_agents.items import reply_names, shown_in
-from evaluator.frameworks.openai_agents.runner import Run
-from evaluator.frameworks.openai_agents.runs import Context
+from evaluator.frameworks.openai_agents.runs import Context, Run
 from evaluator.frameworks.turns import calls_tried
 from evaluator.guard.handle import ConversationHandle
 from evaluator.guard.index import Entry, Index, name_of
@@ -48,7 +47,7 @@ class History(ChatFinder):
         if self._is_named:
             found = self._by_id(self._id)
         else:
-            found = self._by_options() or self._by_session() or self._by_reply()
+            found = self._by_provider_id() or self._by_session() or self._by_reply()
         if found or self._is_branch:
             return found
         if hidden := self._hidden():
@@ -57,7 +56,7 @@ class History(ChatFinder):
             self._adapter.history_lost("this session may be another with the same id", GIVE_AN_ID)
         return None
 
-    def _by_options(self) -> ConversationHandle | None:
+    def _by_provider_id(self) -> ConversationHandle | None:
         if id := self._run.conversation_id:
             return self._by_provider(CONVERSATION, id)
         return self._by_provider(RESPONSE, id) if (id := self._run.response_id) else None
@@ -110,27 +109,29 @@ async def kept_items(
     """By the session or the provider, however little the model gets. None if they stay unread."""
     if (session := run.session) is not None:
         takes_context = "wrapper" in inspect.signature(session.get_items).parameters
-        return await session.get_items(
-            limit=_ALL, **({"wrapper": context} if takes_context else {})
-        )
+        more = {"wrapper": context} if takes_context else {}
+        return await session.get_items(limit=_ALL, **more)
     if not (id := run.conversation_id):
         return []
     # Without a store, another process may have gone on with it.
-    is_durable = adapter.settings.store.is_durable
+    index, is_durable = Index(adapter.settings), adapter.settings.store.is_durable
     with suppress(StoreError):  # finding the conversation will meet that too
-        index = Index(adapter.settings)
         if is_durable and any(await to_thread(index.find, name_of(CONVERSATION, id))):
             return None
     # With nobody to ask, only a store that has missed no run can tell that it is new.
-    untold: list[Any] | None = [] if is_durable else None
+    return await _ask_provider(run, agent, id, untold=[] if is_durable else None)
+
+
+async def _ask_provider(
+    run: Run, agent: Agent[Any], id: str, untold: list[Any] | None
+) -> list[Any] | None:
     model = run.config.model or agent.model
     model = model if isinstance(model, Model) else run.config.model_provider.get_model(model)
     if (client := _client_of(model)) is None:
         return untold
     try:
-        return await OpenAIConversationsSession(
-            conversation_id=id, openai_client=client
-        ).get_items()
+        session = OpenAIConversationsSession(conversation_id=id, openai_client=client)
+        return await session.get_items()
     except OpenAIError as error:
         return untold if getattr(error, "status_code", None) in NO_SUCH_ROUTE else None
 

@@ -11,9 +11,10 @@ from evaluator.frameworks.chats import RESPONSE
 from evaluator.frameworks.openai_agents.extras import check_request
 from evaluator.frameworks.openai_agents.history import History, kept_items, names_of
 from evaluator.frameworks.openai_agents.items import reply_names, shown_in
-from evaluator.frameworks.openai_agents.runner import RUN, Run
 from evaluator.frameworks.openai_agents.runs import (
+    RUN,
     Context,
+    Run,
     RunRecord,
     handle_of,
     known,

@@ -4,7 +4,7 @@ from collections.abc import AsyncGenerator, Iterable, Sequence
 from contextlib import asynccontextmanager
 from copy import copy
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 from anyio.to_thread import run_sync
@@ -90,9 +90,7 @@ class GuardCapability(BaseGuardCapability):
             message = "a realtime session cannot be guarded, since the guard sees neither what is"
             message += " said in it nor the tools that the provider hosts"
             self.adapter.refuse(message, "give the session a tool that runs a guarded agent")
-        own = copy(self)
-        vars(own).pop("_lifecycle", None)
-        return own
+        return copy(self)
 
     async def wrap_run(self, ctx: RunContext[Any], *, handler: Any) -> AgentRunResult[Any]:
         self._source = self.adapter.active() or History(self.adapter, ctx)
@@ -203,14 +201,10 @@ class GuardCapability(BaseGuardCapability):
         return results if results.approvals else None
 
     @property
-    def _handle(self) -> ConversationHandle:
-        if isinstance(self._source, History):
-            return (self._source.stored or self._source.start()).handle
-        return self._source
-
-    @cached_property
     def _lifecycle(self) -> CallLifecycle:
-        return CallLifecycle(self._handle, self._agent)
+        source = self._source
+        handle = (source.stored or source.start()).handle if isinstance(source, History) else source
+        return CallLifecycle(handle, self._agent)
 
     @property
     def _judges_answer(self) -> bool:

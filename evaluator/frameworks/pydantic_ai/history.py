@@ -21,7 +21,7 @@ from evaluator.frameworks.pydantic_ai.messages import (
     shown,
     typed_texts,
 )
-from evaluator.frameworks.pydantic_ai.providers import histories_in, is_empty
+from evaluator.frameworks.pydantic_ai.providers import histories_in, is_new
 from evaluator.frameworks.pydantic_ai.runs import is_named
 from evaluator.frameworks.stored import StoredConversation
 from evaluator.guard.handle import ConversationHandle
@@ -48,9 +48,8 @@ class History(ChatFinder):
         chat = ctx.conversation_id if is_named(ctx) else None
         # One that comes only from the history is also that of everyone who has a copy of it.
         is_inherited = any(each.conversation_id == ctx.conversation_id for each in ctx.messages)
-        super().__init__(
-            adapter, prompt, history, chat if is_inherited else ctx.conversation_id, chat
-        )
+        id = chat if is_inherited else ctx.conversation_id
+        super().__init__(adapter, prompt, history, id, chat)
         self._is_paused = is_paused(ctx.messages)
         self._kept: Kept = ()  # what the provider puts before the messages
         self._seen: set[tuple[str, str]] = set()  # what the provider keeps of this conversation
@@ -75,9 +74,10 @@ class History(ChatFinder):
         """The provider may go on only from what this conversation has on record."""
         self._kept = kept
         handle = (self.stored or await run_sync(self.start)).handle
+        is_durable = self._adapter.settings.store.is_durable
         for kind, id in set(kept) - self._seen:
             keys = await run_sync(self._keys, name_of(kind, id), handle)
-            if not keys and kind == CONVERSATION and await self._is_new(id, model):
+            if not keys and kind == CONVERSATION and await is_new(model, id, is_durable):
                 await run_sync(self._index.add, [name_of(kind, id)], handle)
             elif key_of(handle.events) not in keys:
                 cause = f"the provider goes on from the {kind} `{id}`, which is not on record here"
@@ -130,11 +130,6 @@ class History(ChatFinder):
                 raise
             return {key_of(handle.events)}
 
-    async def _is_new(self, id: str, model: Model) -> bool:
-        """With nobody to ask, only a store that has missed no run can tell."""
-        answer = await is_empty(model, id)
-        return self._adapter.settings.store.is_durable if answer is None else answer
-
     def stamp(self, messages: Sequence[ModelMessage]) -> None:
         """One part for each run, which moves along to its latest message."""
         if self.stored is None or not messages:
@@ -145,10 +140,10 @@ class History(ChatFinder):
         others = [text for message in messages for text in _stamps(message)]
         # A reference is small, and with one in each run the history can be cut anywhere.
         text = self.stored.part(() if self._adapter.settings.store.is_durable else others)
-        is_new = text and text not in _stamps(messages[-1])
-        self._stamped = (messages[-1], text) if text and is_new else None
-        if text and is_new:
-            _set_stamps(messages[-1], [*_stamps(messages[-1]), text])
+        last, self._stamped = messages[-1], None
+        if text and text not in _stamps(last):
+            self._stamped = last, text
+            _set_stamps(last, [*_stamps(last), text])
 
 
 def _last_mark(messages: Sequence[ModelMessage]) -> tuple[str | None, int | None]:

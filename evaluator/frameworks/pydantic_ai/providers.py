@@ -47,15 +47,15 @@ def histories_in(messages: Sequence[ModelMessage]) -> list[tuple[str, str]]:
     return [(kind, id) for kind, id in found if id]
 
 
-async def is_empty(model: Model, conversation: str) -> bool | None:
-    """Whether the provider says so. None if it cannot be asked."""
+async def is_new(model: Model, conversation: str, has_store: bool) -> bool:
+    """By the provider's word. With nobody to ask, only a store that has missed no run can tell."""
     for each in _models(model):
         if api := getattr(getattr(each, "client", None), "conversations", None):
             try:
                 return not (await api.items.list(conversation, limit=1)).data
             except Exception as error:  # its classes need the provider's package
-                return None if getattr(error, "status_code", None) in NO_SUCH_ROUTE else False
-    return None
+                return has_store and getattr(error, "status_code", None) in NO_SUCH_ROUTE
+    return has_store
 
 
 def _settings(request: ModelRequestContext) -> Iterator[tuple[str, Any]]:
