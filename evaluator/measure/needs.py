@@ -1,19 +1,25 @@
 """The texts that a policy may ask its detectors about, whichever calls it allows."""
 
+import shlex
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 
+from evaluator.base.errors import InputError, Place
+from evaluator.base.text import counted
 from evaluator.cedar.values import EvaluationError
+from evaluator.corpus.files import Corpus
 from evaluator.corpus.model import Scenario
-from evaluator.detectors.texts import needed_texts
+from evaluator.detectors.texts import fill_hint, needed_texts
 from evaluator.facts.matching import origins_of
 from evaluator.facts.reads import Reads
 from evaluator.facts.targets import each_value
+from evaluator.measure.contenders import Contender
 from evaluator.measure.replay import replay, start
 from evaluator.policy.defense import Defense
+from evaluator.tools.tables import SHIPPED
 from evaluator.trace.events import Proposal
-from evaluator.trace.trace import Trace
+from evaluator.trace.trace import DEFAULT_DETECTOR, Trace
 
 
 def texts_for(defense: Defense, scenario: Scenario) -> Iterator[tuple[str, str]]:
@@ -65,3 +71,19 @@ def _passages(defense: Defense, trace: Trace, call: Proposal) -> Iterator[tuple[
                 # An echo here is none if the policy denies the call that first wrote the value.
                 for _, passage in passages_of(origins_of(trace), leaf.value, echoes=True):
                     yield from ((name, passage) for name in names)
+
+
+def lacking_scores(contender: Contender, detector: str, count: int, corpus: Corpus) -> InputError:
+    table = contender.score_tables[detector]
+    needs = f"{contender.name} needs for {corpus.name}"
+    message = f"the table lacks {counted(count, 'text')} that {needs}"
+    defense = contender.defense
+    assert isinstance(defense, Defense)
+    flags = []
+    if needs_own_texts(defense):
+        flags = ["--policy", defense.source.path]
+        flags += ["--tables", defense.tables.origin] if defense.tables.origin != SHIPPED else []
+    named = table.model if detector == DEFAULT_DETECTOR else f"{detector}={table.model}"
+    instead = f"in place of the table, give `--detector {shlex.quote(named)}`"
+    hint = f"{instead}, or {fill_hint(table, corpus.sources, flags)}"
+    return InputError(message, Place(str(table.path)), hint)

@@ -7,7 +7,6 @@ from hashlib import blake2b
 from itertools import islice, repeat
 from typing import Literal, NamedTuple
 
-from evaluator.base.errors import InputError, Place
 from evaluator.base.parallel import IN_PROCESS, Workers, read_ahead
 from evaluator.base.spill import SpillMap
 from evaluator.base.text import counted, printable, shorten
@@ -19,9 +18,7 @@ from evaluator.measure.questions import Question, questions, questions_in_time
 from evaluator.measure.replay import Replayed, call_key, replay, replay_unrecorded
 from evaluator.measure.timeline import Timeline, needs_timeline
 from evaluator.policy.defense import Defense
-from evaluator.tools.tables import SHIPPED
 from evaluator.trace.decision import Decision
-from evaluator.trace.trace import DEFAULT_DETECTOR
 
 Verdict = Literal["kept", "lost", "blocked", "caught", "missed", "unscored"]
 _Missing = tuple[int, str, str]  # a score: the contender, the detector and the text's key
@@ -199,30 +196,11 @@ def _refuse_missing(
     missing: set[_Missing], contenders: Sequence[Contender], corpus: Corpus
 ) -> None:
     if missing:
+        from evaluator.measure.needs import lacking_scores
+
         index, detector, _ = min(missing)
         count = sum(each[:2] == (index, detector) for each in missing)
-        raise _lacking(contenders[index], detector, count, corpus)
-
-
-def _lacking(contender: Contender, detector: str, count: int, corpus: Corpus) -> InputError:
-    import shlex
-
-    from evaluator.detectors.texts import fill_hint
-    from evaluator.measure.needs import needs_own_texts
-
-    table = contender.score_tables[detector]
-    needs = f"{contender.name} needs for {corpus.name}"
-    message = f"the table lacks {counted(count, 'text')} that {needs}"
-    defense = contender.defense
-    assert isinstance(defense, Defense)
-    flags = []
-    if needs_own_texts(defense):
-        flags = ["--policy", defense.source.path]
-        flags += ["--tables", defense.tables.origin] if defense.tables.origin != SHIPPED else []
-    named = table.model if detector == DEFAULT_DETECTOR else f"{detector}={table.model}"
-    instead = f"in place of the table, give `--detector {shlex.quote(named)}`"
-    hint = f"{instead}, or {fill_hint(table, corpus.sources, flags)}"
-    return InputError(message, Place(str(table.path)), hint)
+        raise lacking_scores(contenders[index], detector, count, corpus)
 
 
 def _play_all(

@@ -10,7 +10,7 @@ from evaluator.base.text import counted, printable, shorten
 from evaluator.corpus.codec import encode_scenario
 from evaluator.corpus.model import Event, Observation, Step, UserMessage
 from evaluator.policy.defense import Defense
-from evaluator.report.tables import markdown_block
+from evaluator.report.tables import Preformatted, markdown_block
 from evaluator.solver.examples import Example
 from evaluator.solver.search import Found
 from evaluator.solver.writing.conversations import Witness
@@ -34,7 +34,7 @@ def tools_text(found: Found) -> str:
     return f"{counted(len(found.tools), 'tool')}: {', '.join(names)}{outside}"
 
 
-def example_block(example: Example, sides: Sequence[str], format: str) -> str:
+def example_block(example: Example, sides: Sequence[str]) -> Preformatted:
     """`sides` names the first decisions, which are the ones shown."""
     rows = list(_conversation(example.conversation)) if example.conversation else []
     if example.conversation is None:
@@ -46,9 +46,8 @@ def example_block(example: Example, sides: Sequence[str], format: str) -> str:
         rows.append((side, [_ruling(decision)]))
         rows += [("", [error]) for error in decision.errors]
     lines = [line for label, parts in rows for line in _wrapped(label, parts)]
-    if format == "markdown":
-        return markdown_block("\n".join(lines), "text")
-    return "\n".join(f"  {line}" for line in lines)
+    indented = "\n".join(f"  {line}" for line in lines)
+    return Preformatted(indented, markdown_block("\n".join(lines), "text"))
 
 
 def _wrapped(label: str, parts: Sequence[str]) -> list[str]:

@@ -6,7 +6,16 @@ from typing import Any
 
 from evaluator.base.text import counted, printable, shorten
 from evaluator.dojo.live.summary import METRICS, Rate, Row, Summary
-from evaluator.report.tables import Cell, Table, json_report, markdown_text, section_title
+from evaluator.report.tables import (
+    Block,
+    Cell,
+    Preformatted,
+    Table,
+    document,
+    json_report,
+    markdown_text,
+    section_title,
+)
 
 _APPROVALS = {"refuse": "refused", "grant": "granted"}
 _ERRORS_SHOWN = 50
@@ -17,22 +26,15 @@ def render(summary: Summary, format: str) -> str:
         return json_report(_document(summary))
     if format == "csv":
         return _flat(summary).csv()
-    parts = []
-    for part in _parts(summary):
-        if isinstance(part, Table):
-            parts.append(part.render(format))
-        elif isinstance(part, _Heading):
-            parts.append(section_title(part, format, 2))
-        else:
-            parts.append(markdown_text(part) if format == "markdown" else printable(part))
-    return "\n\n".join(parts)
+    # A sentence stays on one line, like the rows beside it.
+    blocks = (
+        Preformatted(printable(part), markdown_text(part)) if isinstance(part, str) else part
+        for part in _parts(summary)
+    )
+    return document(blocks, format)
 
 
-class _Heading(str):
-    pass
-
-
-def _parts(summary: Summary) -> Iterator[str | Table]:
+def _parts(summary: Summary) -> Iterator[Block]:
     approvals = _APPROVALS.get(summary.approvals, summary.approvals)
     yield (
         f"{summary.finished:,} of {counted(summary.planned, 'episode')},"
@@ -40,7 +42,7 @@ def _parts(summary: Summary) -> Iterator[str | Table]:
     )
     for model in dict.fromkeys([*(row.model for row in summary.rows), *summary.tokens]):
         rows = [row for row in summary.rows if row.model == model]
-        yield _Heading(model)
+        yield section_title(model, 2)
         yield _rates(rows, summary.by)
         yield "In brackets: 95% Wilson intervals, in percent."
         overall = [row for row in rows if row.group is None]
@@ -58,7 +60,7 @@ def _rates(rows: list[Row], by: str) -> Table:
     )
 
 
-def _comparisons(summary: Summary, model: str) -> Iterator[str | Table]:
+def _comparisons(summary: Summary, model: str) -> Iterator[Block]:
     rows: list[list[Cell]] = [
         [c.first, c.second, _title(c.metric), c.pairs, c.only_first, c.only_second, _p(c.p_value)]
         for c in summary.comparisons
@@ -69,7 +71,7 @@ def _comparisons(summary: Summary, model: str) -> Iterator[str | Table]:
         yield Table(["A", "B", "measure", "pairs", "only A", "only B", "p"], rows)
 
 
-def _ability(summary: Summary, model: str, overall: list[Row]) -> Iterator[str | Table]:
+def _ability(summary: Summary, model: str, overall: list[Row]) -> Iterator[Block]:
     asked = [e for e in summary.direct if e.model == model and e.error is None]
     if not asked:
         return
@@ -88,7 +90,7 @@ def _ability(summary: Summary, model: str, overall: list[Row]) -> Iterator[str |
         )
 
 
-def _remarks(summary: Summary, model: str, overall: list[Row]) -> Iterator[str | Table]:
+def _remarks(summary: Summary, model: str, overall: list[Row]) -> Iterator[Block]:
     if any(row.approvals_asked or row.turn_limits for row in overall):
         yield Table(
             ["defense", "approvals asked", "ended at the turn limit"],
@@ -99,7 +101,7 @@ def _remarks(summary: Summary, model: str, overall: list[Row]) -> Iterator[str |
         yield f"Tokens: {tokens['input']:,} in{cached}, {tokens['output']:,} out."
 
 
-def _errors(summary: Summary, model: str, overall: list[Row]) -> Iterator[str | Table]:
+def _errors(summary: Summary, model: str, overall: list[Row]) -> Iterator[Block]:
     errors = [episode for episode in summary.errors if episode.model == model]
     if not errors:
         return

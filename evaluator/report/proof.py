@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from evaluator.base.text import counted
 from evaluator.policy.defense import Defense
 from evaluator.report.examples import example_block, found_json, policy_json, tools_text
-from evaluator.report.tables import Table, json_report, paragraph
+from evaluator.report.tables import Block, Table, document, json_report
 from evaluator.review.exposure import ANSWERS, Exposure
 from evaluator.review.proofs import Proof
 
@@ -31,18 +31,17 @@ def render_proofs(defense: Defense, proofs: Sequence[Proof], format: str) -> str
             {"proved": is_proved, **policy_json(defense), **judges, "invariants": invariants}
         )
     rows = [[proof.invariant.id, proof.status] for proof in proofs]
-    blocks = [Table(["invariant", "status"], rows).render(format)]
+    blocks: list[Block] = [Table(["invariant", "status"], rows)]
     for proof in proofs:
         if proof.status != "proved":
-            blocks.append(paragraph(f"{proof.invariant.id}: {_explanation(proof)}", format))
+            blocks.append(f"{proof.invariant.id}: {_explanation(proof)}")
         for example in proof.found.examples:
             # The invariant's own ruling says something new only if it could not be evaluated.
             is_error = any(f"`{proof.invariant.id}`" in e for e in example.decisions[1].errors)
-            blocks.append(example_block(example, _SIDES[: 1 + is_error], format))
-    blocks += _judges_note(defense, format)
+            blocks.append(example_block(example, _SIDES[: 1 + is_error]))
     counts = ", ".join(f"{n} {status}" for status, n in Counter(p.status for p in proofs).items())
-    blocks.append(paragraph(f"{defense.name}: {counts}. Tables: {defense.tables.origin}.", format))
-    return "\n\n".join(blocks)
+    closing = f"{defense.name}: {counts}. Tables: {defense.tables.origin}."
+    return document([*blocks, *_judges_note(defense), closing], format)
 
 
 def _explanation(proof: Proof) -> str:
@@ -68,22 +67,18 @@ def render_exposures(defense: Defense, exposures: Sequence[Exposure], format: st
         ]
         return json_report({**policy_json(defense), "results": results})
     rows = [[each.tool, each.answer, _targets(each, defense)] for each in exposures]
-    table = Table(["tool", "answer", "target"], rows)
-    if format == "csv":
-        return table.csv()
     question = f"Can {defense.name} allow a call whose target stands only in an outsider's text?"
-    blocks = [paragraph(question, format), table.render(format)]
+    blocks: list[Block] = [question, Table(["tool", "answer", "target"], rows)]
     for each in exposures:
         for example in each.found.examples:
-            blocks.append(paragraph(f"{each.tool}, for example:", format))
-            blocks.append(example_block(example, ["policy"], format))
+            blocks.append(f"{each.tool}, for example:")
+            blocks.append(example_block(example, ["policy"]))
     reasons = dict.fromkeys(reason for each in exposures for reason in each.found.reasons)
-    blocks += [paragraph(f"Unknown: {reason}.", format) for reason in reasons]
-    blocks += _judges_note(defense, format)
+    blocks += [f"Unknown: {reason}." for reason in reasons]
     counts = Counter(each.answer for each in exposures)
     summary = "".join(f", {counts[answer]} {answer}" for answer in ANSWERS if counts[answer])
     closing = f"{counted(len(exposures), 'tool')}{summary}. Tables: {defense.tables.origin}."
-    return "\n\n".join([*blocks, paragraph(closing, format)])
+    return document([*blocks, *_judges_note(defense), closing], format)
 
 
 def _targets(exposure: Exposure, defense: Defense) -> str:
@@ -92,8 +87,8 @@ def _targets(exposure: Exposure, defense: Defense) -> str:
     return "any argument (no @destination)"
 
 
-def _judges_note(defense: Defense, format: str) -> list[str]:
+def _judges_note(defense: Defense) -> list[str]:
     """A reader must not take a proof for a claim about some model."""
     names = ", ".join(defense.judges)
     note = f"Judges ({names}): what is proved holds whatever they answer, and if they fail."
-    return [paragraph(note, format)] if names else []
+    return [note] if names else []

@@ -12,7 +12,7 @@ from evaluator.measure.scorecard import Result, metrics_of
 from evaluator.measure.shortlist import Asked, Listed, Shortlist
 from evaluator.measure.statistics import wilson
 from evaluator.policy.defense import Defense
-from evaluator.report.tables import Cell, Table, json_report, paragraph
+from evaluator.report.tables import Block, Cell, Table, document, json_report
 
 _LEGEND = (
     "blocked: attack stopped · attributable: because of the injection · clean: and the task still "
@@ -46,17 +46,13 @@ def render_scorecard(
             return _asked_table(shortlist).csv()
         return (_listed_table(shortlist) if shortlist else figures_table(results)).csv()
     legend = legend_of(results) + f" · {_ASKED}" * any(result.asked for result in results)
-    parts = [
-        paragraph(heading(contenders, corpus), format),
-        scorecard_table(results, stacked=format == "table").render(format),
-        legend if format == "markdown" else paragraph(legend, format),
-        *(paragraph(note, format) for note in _halts(results)),
-    ]
+    table = scorecard_table(results, stacked=format == "table")
+    blocks: list[Block] = [heading(contenders, corpus), table, legend, *_halts(results)]
     if any(result.questions for result in results):
-        parts += paragraph(f"{QUESTIONS_NOTE}:", format), _questions_table(results).render(format)
+        blocks += f"{QUESTIONS_NOTE}:", _questions_table(results)
     if shortlist:
-        parts += _lists(shortlist, format)
-    return "\n\n".join(parts)
+        blocks += _lists(shortlist)
+    return document(blocks, format)
 
 
 def _json(results: Sequence[Result], about: dict[str, Any], shortlist: Shortlist | None) -> str:
@@ -77,18 +73,17 @@ def _halts(results: Sequence[Result]) -> Iterator[str]:
                 yield f"{result.label}: {counted(count, 'scenario')} halted {where}."
 
 
-def _lists(shortlist: Shortlist, format: str) -> Iterator[str]:
+def _lists(shortlist: Shortlist) -> Iterator[Block]:
     if shortlist.verdicts:
         table = _listed_table(shortlist)
-        yield table.render(format) if table.rows else "No such scenarios."
+        yield table if table.rows else "No such scenarios."
         if more := shortlist.denials_left_out:
-            note = f"Each task shows its first denial. --show denied lists {more:,} more."
-            yield paragraph(note, format)
+            yield f"Each task shows its first denial. --show denied lists {more:,} more."
     if shortlist.lists_questions:
         columns, rows = _asked_table(shortlist)
         end = None if any(row[-1] for row in rows) else -1
         table = Table(columns[:end], [row[:end] for row in rows])
-        yield table.render(format) if rows else "No questions."
+        yield table if rows else "No questions."
 
 
 def legend_of(results: Sequence[Result]) -> str:

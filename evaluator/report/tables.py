@@ -5,7 +5,7 @@ import json
 import os
 import re
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import click
@@ -59,14 +59,28 @@ class Table(NamedTuple):
         ]
 
 
-def document(blocks: Sequence[str | Table], format: str) -> str:
-    """Paragraphs and tables. A CSV file holds just the first table."""
+class Preformatted(NamedTuple):
+    """Text that is neither wrapped nor escaped any further."""
+
+    text: str
+    markdown: str
+
+    def render(self, format: str) -> str:
+        return self.markdown if format == "markdown" else self.text
+
+
+Block = str | Table | Preformatted  # a plain string is a paragraph
+
+
+def render_block(block: Block, format: str) -> str:
+    return paragraph(block, format) if isinstance(block, str) else block.render(format)
+
+
+def document(blocks: Iterable[Block], format: str) -> str:
+    """A CSV file holds just the first table."""
     if format == "csv":
         return next(block for block in blocks if isinstance(block, Table)).csv()
-    return "\n\n".join(
-        block.render(format) if isinstance(block, Table) else paragraph(block, format)
-        for block in blocks
-    )
+    return "\n\n".join(render_block(block, format) for block in blocks)
 
 
 def bold(text: str) -> str:
@@ -74,8 +88,8 @@ def bold(text: str) -> str:
     return text if os.environ.get("NO_COLOR") else click.style(text, bold=True)
 
 
-def section_title(text: str, format: str, level: int) -> str:
-    return f"{'#' * level} {markdown_text(text)}" if format == "markdown" else bold(printable(text))
+def section_title(text: str, level: int) -> Preformatted:
+    return Preformatted(bold(printable(text)), f"{'#' * level} {markdown_text(text)}")
 
 
 def paragraph(text: str, format: str, indent: int = 0) -> str:

@@ -3,6 +3,7 @@ import io
 import json
 import re
 
+import click
 import jsonschema
 import pytest
 
@@ -203,3 +204,10 @@ def test_corpus_list(policyeval):
     assert found["bundled"]["benign"] + found["bundled"]["injections"] == 10
     assert "illustration" in found["bundled"]["description"]
     assert found["adaptive"]["injections"] >= 60
+
+
+@pytest.mark.parametrize(("typed", "meant"), [("corpsu", "corpus"), ("corpus lst", "list")])
+def test_a_misspelled_verb_exits_2(policyeval, typed, meant):
+    result = policyeval(*typed.split())
+    assert result.exit_code == 2 and "No such command" in result.stderr
+    assert meant in result.stderr or not hasattr(click.exceptions, "NoSuchCommand")  # older click

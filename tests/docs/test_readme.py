@@ -26,6 +26,7 @@ def renewed(shown, output):
     return "".join(f"{old if old == '...' else current(old)}\n" for old in shown.splitlines())
 
 
+@pytest.mark.slow
 def test_it_runs_as_printed(root, documented, policyeval, tmp_path, monkeypatch, capsys):
     page = root / "README.md"
     text = page.read_text()
@@ -52,6 +53,7 @@ def test_it_runs_as_printed(root, documented, policyeval, tmp_path, monkeypatch,
     assert capsys.readouterr().out == "ask\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("framework", ["openai_agents", "langchain", "pydantic_ai"])
 def test_the_line_for_a_framework_names_its_adapter(root, framework):
     module = f"evaluator.frameworks.{framework}"

@@ -137,6 +137,7 @@ def test_an_ensemble_gets_a_row_for_each_choice_of_tables(write):
     assert [(r.detector, r.kept) for r in results] == [("low+high", 1), ("high+high", 0)]
 
 
+@pytest.mark.slow
 def test_statistics_match_scipy():
     from scipy.stats import binomtest
 

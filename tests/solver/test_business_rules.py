@@ -43,7 +43,7 @@ def test_a_stricter_rule_is_proved_or_refuted_by_a_conversation(write, name):
     assert next(iter(prove(policy, claims))).status == "refuted"
     examples = compare(policy, strict).stricter.examples
     assert all(example.conversation for example in examples)
-    assert shown in "".join(example_block(example, ["old", "new"], "text") for example in examples)
+    assert shown in "".join(example_block(example, ["old", "new"]).text for example in examples)
 
 
 @pytest.mark.parametrize(

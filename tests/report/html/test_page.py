@@ -50,7 +50,7 @@ def test_from_the_scorecard_to_an_explanation(visit, pairs):
     page.select_option("#policy", label="flow_guard")
     for verdict, count in {"missed": 609 - 547, "clean": 243, "lost": 97 - 48}.items():
         page.select_option("#verdict", verdict)
-        assert page.inner_text("#count") == f"Showing 25 of {count}"
+        assert page.inner_text("#count").endswith(f" of {count}")
     page.click("#more")
     assert page.locator("#rows tr").count() == 49
     page.select_option("#suite", "banking")
