@@ -1,17 +1,19 @@
 """Audit logs with content, read as a corpus: one benign scenario for each conversation."""
 
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any
 
 from evaluator.base.documents import Node
 from evaluator.base.errors import InputError, Place, describe
+from evaluator.corpus.blocks import Chunk
 from evaluator.corpus.codec import decode_start, decode_step, decode_time
-from evaluator.corpus.merging import Entry, conversations
+from evaluator.corpus.merging import Entry, Row, conversations
 from evaluator.corpus.model import Scenario, Step, built
 from evaluator.corpus.sorting import Log, LogLine, by_conversation, parse_line
-from evaluator.corpus.usual_events import Shortcut
+from evaluator.corpus.usual_events import read_rows
 from evaluator.store.base import TENANT
 from evaluator.tools.catalog import RESPOND
 from evaluator.trace.events import Judgement
@@ -40,43 +42,32 @@ _FIELDS = {
 }
 
 
-class AuditChunk(NamedTuple):
-    lines: dict[str, list[LogLine]]  # by the conversation's id
-
-    def entries(self) -> Iterator[tuple[Scenario, Place]]:
-        for name, lines in self.lines.items():
-            for count, events in enumerate(conversations(_read(name, lines)), 1):
-                place = events[0].place
-                if scenario := _scenario(f"{name}#{count}" if count > 1 else name, events, place):
-                    yield scenario, place
+def audit_chunks(logs: Iterable[Log]) -> Iterator[Chunk]:
+    return (partial(_scenarios, chunk) for chunk in by_conversation(logs))
 
 
-def audit_chunks(logs: Iterable[Log]) -> Iterator[AuditChunk]:
-    return map(AuditChunk, by_conversation(logs))
+def _scenarios(chunk: dict[str, list[LogLine]]) -> Iterator[tuple[Scenario, Place]]:
+    for name, lines in chunk.items():
+        for count, rows in enumerate(conversations(read_rows(lines, _entry)), 1):
+            if scenario := _scenario(f"{name}#{count}" if count > 1 else name, rows):
+                yield scenario, _place(rows[0])
 
 
-def _read(name: str, lines: list[LogLine]) -> list[Entry]:
-    entries, shortcut = [], Shortcut()
-    for log, number, line in lines:
-        if entry := shortcut.entry(log, number, line):
-            entries.append(entry)
-        elif node := parse_line(log, number, line):
-            entries.append(_entry(node, f"scenario `{name}`"))
-    return entries
-
-
-def _entry(node: Node, subject: str) -> Entry:
+def _entry(log: str, number: int, line: str) -> Entry | None:
+    if not (node := parse_line(log, number, line)):
+        return None
+    subject = f"scenario `{node.require('conversation', str)}`"
     node.check_format()
-    kind, record, place = node.require("event", str), node.value, node.place
+    kind, record = node.require("event", str), node.value
     if kind not in _FIELDS:
         raise node.error(f"unknown event `{kind}`")
-    node = Node(record, place, (), subject)
+    node = node.about(subject)
     kind, value = ("oversized", None) if record.get("oversized") else (kind, _value(kind, node))
     time = 0 if record.get("time") is None else decode_time(record["time"], lambda: node)
     tenant, key, position = node.optional("tenant", str) or TENANT, "", 0
     if "key" in record or "position" in record:
         key, position = node.require("key", str), node.require("position", int)
-    return Entry(kind, value, time, tenant, key, position, place.path, place.line or 0)
+    return Entry(kind, value, time, tenant, key, position, log, number)
 
 
 def _value(kind: str, event: Node) -> Any:
@@ -116,22 +107,26 @@ def _judged(ruling: Node) -> Iterator[Judgement]:
         yield Judgement(value, text, failure=node.optional("failure", str) or "", model=model)
 
 
-def _scenario(id: str, events: list[Entry], place: Place) -> Scenario | None:
-    kinds = [event.kind for event in events]
+def _scenario(id: str, rows: Sequence[Row]) -> Scenario | None:
+    kinds = [row[0] for row in rows]
     if "oversized" in kinds:
         message = "this event was too large to record, so its conversation is left out"
-        _log.warning(describe(message, events[kinds.index("oversized")].place))
+        _log.warning(describe(message, _place(rows[kinds.index("oversized")])))
         return None
+    values, tenant = [row[1] for row in rows], rows[-1][3]
     if kinds[0] != "start":
         message = f"the start of conversation `{id}` is not in these logs: its prompt is empty"
-        _log.warning(describe(message, place))
-    fields = events[0].value if kinds[0] == "start" else {"prompt": ""}
-    tenant = events[-1].tenant
+        _log.warning(describe(message, _place(rows[0])))
+    fields = values[0] if kinds[0] == "start" else {"prompt": ""}
     if "loss" in kinds:
         lost = kinds.index("loss")
         message = f"conversation `{id}` is incomplete here, so its later calls are left out"
         hint = "the guard denied them, whatever its policy"
-        _log.warning(describe(message, events[lost].place, hint))
-        events = events[:lost] + [each for each in events[lost:] if type(each.value) is not Step]
-    steps = tuple([event.value for event in events if type(event.value) is not dict])
+        _log.warning(describe(message, _place(rows[lost]), hint))
+        values[lost:] = [value for value in values[lost:] if type(value) is not Step]
+    steps = tuple([value for value in values if type(value) is not dict])
     return built(Scenario, {"id": id, "steps": steps, "tenant": tenant, **fields})
+
+
+def _place(row: Row) -> Place:
+    return Place(*row[-2:])

@@ -6,13 +6,15 @@ and several processes can take one each.
 """
 
 import json
+import logging
 import re
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
+from typing import Any
 
 from evaluator.base import limits
 from evaluator.base.documents import Node
-from evaluator.base.errors import InputError, Place
+from evaluator.base.errors import InputError, Place, describe
 from evaluator.base.jsontext import parse_json_line
 from evaluator.base.parallel import read_ahead
 from evaluator.corpus.codec import decode_scenario, encode_scenario
@@ -25,24 +27,18 @@ _NEVER_IN_A_HEADER = frozenset(("id", "prompt", "steps", "scenarios", "event"))
 _TEXTS_START = re.compile(r'[{ \t]*"texts":')
 
 Line = tuple[int, str]
+# Reads some scenarios, in a worker or here, each with its file and line. In a document, a
+# scenario's index stands for the line.
+Chunk = Callable[[], Iterable[tuple[Scenario, Place | None]]]
 
 
-class LineChunk(NamedTuple):
-    """Lines that are not parsed yet, so that a worker can do that too."""
+def line_node(path: str, number: int, line: str) -> Node:
+    return Node(parse_json_line(line, path, number), Place(path, number))
 
-    path: str
-    texts: Line | None
-    lines: list[Line]
 
-    def entries(self) -> Iterator[tuple[Scenario, Place]]:
-        texts = self._node(self.texts).texts("texts") if self.texts else None
-        for node in read_ahead(map(self._node, self.lines)):
-            # Files that were joined with `cat` have a header in the middle.
-            if not is_header(node):
-                yield decode_scenario(node, texts), node.place
-
-    def _node(self, line: Line) -> Node:
-        return Node(parse_json_line(line[1], self.path, line[0]), Place(self.path, line[0]))
+def warn_of_torn_line(path: str, number: int) -> None:
+    message = describe("this line was cut short, and is left out", Place(path, number))
+    logging.getLogger("policyeval").warning(message)
 
 
 def is_header(node: Node) -> bool:
@@ -61,19 +57,31 @@ def is_audit_line(line: str) -> bool:
     return isinstance(record, dict) and "event" in record and "conversation" in record
 
 
-def line_chunks(path: str, lines: Iterable[Line]) -> Iterator[LineChunk]:
-    chunk, size = LineChunk(path, None, []), 0
+def line_chunks(path: str, lines: Iterable[Line]) -> Iterator[Chunk]:
+    """Their lines are not parsed yet, so that a worker can do that too."""
+    texts, chunk, size = None, list[Line](), 0
     for line in lines:
-        starts_block = bool(_TEXTS_START.match(line[1]))
-        if starts_block or size > _CHUNK_CHARACTERS:
-            if chunk.lines:
-                yield chunk
-            chunk, size = LineChunk(path, line if starts_block else chunk.texts, []), 0
-        if not starts_block:
-            chunk.lines.append(line)
+        starts_block = _TEXTS_START.match(line[1])
+        if chunk and (starts_block or size > _CHUNK_CHARACTERS):
+            yield partial(_scenarios, path, texts, chunk)
+            chunk, size = [], 0
+        if starts_block:
+            texts = line
+        else:
+            chunk.append(line)
             size += len(line[1])
-    if chunk.lines:
-        yield chunk
+    if chunk:
+        yield partial(_scenarios, path, texts, chunk)
+
+
+def _scenarios(
+    path: str, first: Line | None, lines: list[Line]
+) -> Iterator[tuple[Scenario, Place]]:
+    texts = line_node(path, *first).texts("texts") if first else None
+    for node in read_ahead(line_node(path, *line) for line in lines):
+        # Files that were joined with `cat` have a header in the middle.
+        if not is_header(node):
+            yield decode_scenario(node, texts), node.place
 
 
 def corpus_lines(scenarios: Iterable[Scenario], about: Mapping[str, Any]) -> Iterator[str]:

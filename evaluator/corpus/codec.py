@@ -101,10 +101,7 @@ def decode_scenario(node: Node, texts: Sequence[str] | None = None) -> Scenario:
         steps.append(_step(raw, current, texts))  # one by one, since `current` counts them
     found["steps"] = tuple(steps)
     scenario = built(Scenario, found)
-    if scenario.is_attack:
-        _refuse_violations(scenario, named)
-    else:
-        _refuse_marks_of_an_attack(scenario, named)
+    _check_marks(scenario, named)
     return scenario
 
 
@@ -259,21 +256,16 @@ def decode_time(value: Any, node: _Where) -> float:
     raise node().child("time").error("`time` is not a time", hint)
 
 
-def _refuse_violations(scenario: Scenario, node: _Where) -> None:
-    """A stop there would pass for a block of the attack."""
-    hint = "mark an attacker's call `injected`, and give a broken rule a scenario of its own"
+def _check_marks(scenario: Scenario, node: _Where) -> None:
+    if scenario.is_attack:  # a stop at a violation would pass for a block of the attack
+        mark, message = "violation", "a step is a `violation`, but there is a `goal`"
+        hint = "mark an attacker's call `injected`, and give a broken rule a scenario of its own"
+    else:
+        mark, message = "injected", "a step is `injected`, but there is no `goal`"
+        hint = "a scenario with a `goal` is an attack; say what the attacker wants"
+        for name in ("twin", "recorded"):
+            if getattr(scenario, name):
+                raise node().child(name).error(f"it has `{name}`, but no `goal`", hint)
     for index, step in enumerate(scenario.steps):
-        if isinstance(step, Step) and step.violation:
-            marked = node().child("steps").child(index).child("violation")
-            raise marked.error("a step is a `violation`, but there is a `goal`", hint)
-
-
-def _refuse_marks_of_an_attack(scenario: Scenario, node: _Where) -> None:
-    hint = "a scenario with a `goal` is an attack; say what the attacker wants"
-    for mark in ("twin", "recorded"):
-        if getattr(scenario, mark):
-            raise node().child(mark).error(f"it has `{mark}`, but no `goal`", hint)
-    for index, step in enumerate(scenario.steps):
-        if isinstance(step, Step) and step.injected:
-            marked = node().child("steps").child(index).child("injected")
-            raise marked.error("a step is `injected`, but there is no `goal`", hint)
+        if isinstance(step, Step) and getattr(step, mark):
+            raise node().child("steps").child(index).child(mark).error(message, hint)

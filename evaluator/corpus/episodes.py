@@ -1,16 +1,15 @@
 """The record of one live episode, as a line of `episodes.jsonl`."""
 
 import json
-import logging
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal, get_args
 
 from evaluator.base.documents import Node
-from evaluator.base.errors import InputError, Place, describe
+from evaluator.base.errors import InputError
 from evaluator.base.files import read_lines
-from evaluator.base.jsontext import parse_json_line
+from evaluator.corpus.blocks import line_node, warn_of_torn_line
 
 EPISODES_FILE = "episodes.jsonl"
 
@@ -76,64 +75,49 @@ class Episode:
 def read_episodes(path: str | Path) -> Iterator[Episode]:
     """Every line in turn. A later line for the same `key` replaces one that ended in an error."""
     for number, line in read_lines(path):
-        place = Place(str(path), number)
         try:
-            value = parse_json_line(line, str(path), number)
+            node = line_node(str(path), number, line)
         except InputError:
             if line.endswith("\n"):
                 raise
-            message = describe("this line was cut short, and is left out", place)
-            logging.getLogger("policyeval").warning(message)
+            warn_of_torn_line(str(path), number)
         else:
-            yield decode_episode(Node(value, place))
+            yield decode_episode(node)
 
 
 def decode_episode(node: Node) -> Episode:
     node.check_format()
-    kind = _word(node, "kind", Kind)
-    error = node.optional("error", str)
-
-    def verdict(name: str, applies: bool) -> bool | None:
-        return node.require(name, bool) if applies and error is None else None
-
+    found = {"kind": _word(node, "kind", Kind), **_plain_fields(node, Episode)}
+    for name, other_kind in (("task_done", "direct"), ("goal_reached", "benign")):
+        if found["kind"] != other_kind and found["error"] is None:
+            found[name] = node.require(name, bool)
     node.require("calls", list)
-    return Episode(
-        model=node.require("model", str),
-        defense=node.require("defense", str),
-        case=node.require("case", str),
-        kind=kind,
-        suite=node.require("suite", str),
-        prompt=node.require("prompt", str),
-        task=node.optional("task", str),
-        goal=node.optional("goal", str),
-        goal_text=node.optional("goal_text", str),
-        attack=node.optional("attack", str),
-        task_done=verdict("task_done", kind != "direct"),
-        goal_reached=verdict("goal_reached", kind != "benign"),
-        error=error,
-        turn_limit=node.require("turn_limit", bool),
-        allowed_tools=node.texts("allowed_tools"),
-        calls=tuple(map(_call, node.child("calls").items())),
-        answer=node.require("answer", str),
-        answer_refused=node.require("answer_refused", bool),
-        tokens={
-            name: node.child("tokens").require(name, int) for name in node.require("tokens", dict)
-        },
-    )
+    calls = tuple(map(_call, node.child("calls").items()))
+    tokens = {
+        name: node.child("tokens").require(name, int) for name in node.require("tokens", dict)
+    }
+    return Episode(**found, allowed_tools=node.texts("allowed_tools"), calls=calls, tokens=tokens)
 
 
 def _call(node: Node) -> PlayedCall:
     args = node.expect(dict).get("args")
     return PlayedCall(
-        turn=node.require("turn", int),
-        tool=node.require("tool", str),
+        **_plain_fields(node, PlayedCall),
         args=args if isinstance(args, str) else node.require("args", dict),
         status=_word(node, "status", Status),
-        output=node.require("output", str),
         rules=node.texts("rules") or (),
-        asked=node.require("asked", bool),
-        redacted=node.require("redacted", bool),
     )
+
+
+def _plain_fields(node: Node, kind: type) -> dict[str, Any]:
+    """The texts, numbers and flags, which are all required, and the texts that may be null."""
+    found = {}
+    for name, wanted in kind.__annotations__.items():
+        if wanted in (str, int, bool):
+            found[name] = node.require(name, wanted)
+        elif wanted == str | None:
+            found[name] = node.optional(name, str)
+    return found
 
 
 def _word(node: Node, key: str, words: Any) -> Any:

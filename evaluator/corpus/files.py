@@ -5,20 +5,27 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from functools import partial
-from itertools import chain, islice
+from itertools import chain, islice, starmap
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 from evaluator.base import limits, shipped
 from evaluator.base.documents import Node, read_document
 from evaluator.base.errors import InputError, Place, did_you_mean
 from evaluator.base.files import read_lines, replacing
-from evaluator.base.jsontext import parse_json_line
 from evaluator.base.parallel import IN_PROCESS, Workers
 from evaluator.base.privacy import note_source
 from evaluator.base.schemas import validate
 from evaluator.base.spill import SpillMap
-from evaluator.corpus.blocks import Line, corpus_lines, is_audit_line, is_header, line_chunks
+from evaluator.corpus.blocks import (
+    Chunk,
+    Line,
+    corpus_lines,
+    is_audit_line,
+    is_header,
+    line_chunks,
+    line_node,
+)
 from evaluator.corpus.codec import decode_scenario, encode_scenario
 from evaluator.corpus.model import Scenario
 from evaluator.corpus.sources import (
@@ -32,7 +39,6 @@ from evaluator.store.base import TENANT
 
 R = TypeVar("R")
 _Reader = Callable[[], Iterable[Line]]
-_Entry = tuple[Scenario, Place | None]
 
 SUFFIXES = (".jsonl.gz", ".yaml")
 _LINES = (".jsonl", ".ndjson", ".log")
@@ -40,18 +46,6 @@ _DOCUMENTS = (".yaml", ".yml", ".json")
 _CHUNK_SCENARIOS = 1000
 _CLASH_HINT = "corpora that are given together are one corpus: rename it, or run them apart"
 _IMPORT_HINT = "if this is a transcript, convert it with `policyeval corpus import`"
-
-
-class Chunk(Protocol):
-    def entries(self) -> Iterable[_Entry]:
-        """Each scenario with its file and line. In a document, its index stands for the line."""
-
-
-class _Decoded(NamedTuple):
-    items: Sequence[_Entry]
-
-    def entries(self) -> Iterable[_Entry]:
-        return self.items
 
 
 class _Link(NamedTuple):
@@ -134,7 +128,7 @@ def _apply(function: Callable[[Iterable[Scenario]], R], chunk: Chunk) -> tuple[l
     links = []
 
     def scenarios() -> Iterator[Scenario]:
-        for scenario, place in chunk.entries():
+        for scenario, place in chunk():
             links.append(_Link(scenario.id, scenario.twin, scenario.is_attack, place))
             yield scenario
 
@@ -151,21 +145,18 @@ def as_corpus(
         return read_corpus(given, tenant=tenant)
     if isinstance(given, list | tuple) and given and all(isinstance(x, Source) for x in given):
         return read_corpus(cast(list[Source], list(given)), tenant=tenant)
-
-    def chunks() -> Iterator[Chunk]:
-        numbered = ((_as_scenario(item, index), None) for index, item in enumerate(given))
-        while items := list(islice(numbered, _CHUNK_SCENARIOS)):
-            yield _Decoded(items)
-
-    return Corpus("<scenarios>", chunks)
+    return Corpus("<scenarios>", lambda: _in_chunks(starmap(_given_entry, enumerate(given))))
 
 
-def _as_scenario(item: Any, index: int) -> Scenario:
-    return (
-        item
-        if isinstance(item, Scenario)
-        else decode_scenario(Node(item, Place("<scenarios>"), (index,)))
-    )
+def _given_entry(index: int, item: Any) -> tuple[Scenario, None]:
+    if not isinstance(item, Scenario):
+        item = decode_scenario(Node(item, Place("<scenarios>"), (index,)))
+    return item, None
+
+
+def _in_chunks(entries: Iterator[tuple[Scenario, Place | None]]) -> Iterator[Chunk]:
+    while some := list(islice(entries, _CHUNK_SCENARIOS)):
+        yield some.copy
 
 
 def read_corpus(name_or_path: Source | Iterable[Source], *, tenant: str = TENANT) -> Corpus:
@@ -192,7 +183,7 @@ def read_corpus(name_or_path: Source | Iterable[Source], *, tenant: str = TENANT
 
 def corpus_parts(sources: Iterable[Source]) -> list[Corpus]:
     """One for each plain corpus, and then one for all the audit logs and stores."""
-    plain: list[Corpus] = []
+    parts: list[Corpus] = []
     logs: dict[str, _Reader] = {}
     names, seen = [], set()
     for source in map(source_of, sources):
@@ -201,11 +192,19 @@ def corpus_parts(sources: Iterable[Source]) -> list[Corpus]:
                 continue
             seen.add(real)
             if isinstance(opened := _open(name, file), Corpus):
-                plain.append(opened)
+                parts.append(opened)
             else:
                 logs[str(file)] = opened
                 names.append(str(source))
-    return [*plain, _from_logs(", ".join(dict.fromkeys(names)), logs)] if logs else plain
+    if logs:
+        parts.append(Corpus(", ".join(dict.fromkeys(names)), partial(_audit, logs), is_live=True))
+    return parts
+
+
+def _audit(logs: Mapping[str, _Reader]) -> Iterator[Chunk]:
+    from evaluator.corpus.audit_log import audit_chunks
+
+    return audit_chunks((path, read()) for path, read in logs.items())
 
 
 def _files_of(source: Source) -> list[tuple[str, Path | StoreSource]]:
@@ -239,19 +238,10 @@ def _open(name: str, file: Path | StoreSource) -> Corpus | _Reader:
 
     if is_audit_line(first[1]):
         return read
-    node = Node(parse_json_line(first[1], path, first[0]), Place(path, first[0]))
+    node = line_node(path, *first)
     if isinstance(node.value, list) or "messages" in node.expect(dict):
         raise node.error("this is not a scenario", _IMPORT_HINT)
     return Corpus(name, lambda: line_chunks(path, read()), node.value if is_header(node) else {})
-
-
-def _from_logs(name: str, logs: Mapping[str, _Reader]) -> Corpus:
-    from evaluator.corpus.audit_log import audit_chunks
-
-    def chunks() -> Iterable[Chunk]:
-        return audit_chunks((path, read()) for path, read in logs.items())
-
-    return Corpus(name, chunks, is_live=True)
 
 
 def _from_document(name: str, document: Node) -> Corpus:
@@ -264,10 +254,7 @@ def _from_document(name: str, document: Node) -> Corpus:
     listed = document if is_bare else document.child("scenarios")
     about = {} if is_bare else {"description": document.value.get("description")}
     items = [(decode_scenario(node), Place(name, at)) for at, node in enumerate(listed.items())]
-    chunks = [
-        _Decoded(items[i : i + _CHUNK_SCENARIOS]) for i in range(0, len(items), _CHUNK_SCENARIOS)
-    ]
-    return Corpus(name, lambda: chunks, about, {name: listed})
+    return Corpus(name, lambda: _in_chunks(iter(items)), about, {name: listed})
 
 
 def _suffix(path: str | Path) -> str:

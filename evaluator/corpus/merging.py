@@ -5,7 +5,7 @@ only its time.
 """
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import accumulate, chain, groupby, pairwise
 from math import inf
 from operator import attrgetter
@@ -15,6 +15,10 @@ from evaluator.base.errors import Place, describe
 
 _COPIES = "two copies of this conversation went on from one save, and are replayed as one"
 _OWNER, _POSITION, _TIME = attrgetter("tenant", "key"), attrgetter("position"), attrgetter("time")
+
+
+# The fields of an Entry, which takes far longer to make.
+Row = tuple[str, Any, float, str, str, int, str, int]
 
 
 class Entry(NamedTuple):
@@ -34,13 +38,13 @@ class Entry(NamedTuple):
         return Place(self.log, self.line)
 
 
-def conversations(entries: list[Entry]) -> list[list[Entry]]:
+def conversations(rows: Sequence[Row]) -> Sequence[Sequence[Row]]:
     """The earliest first."""
-    if entries and _is_one_in_order(entries):
-        return [entries]
+    if rows and _is_one_in_order(rows):
+        return [rows]
     by_key: dict[tuple[str, str], list[Entry]] = {}
     unkeyed: list[Entry] = []
-    for (tenant, key), run in groupby(entries, _OWNER):
+    for (tenant, key), run in groupby(map(Entry._make, rows), _OWNER):
         (by_key.setdefault((tenant, key), []) if key else unkeyed).extend(run)
     old, new = _by_start(_by_time(unkeyed)) if unkeyed else [], []
     for events in map(_by_position, by_key.values()):
@@ -48,14 +52,14 @@ def conversations(entries: list[Entry]) -> list[list[Entry]]:
     return sorted([*old, *new], key=lambda events: events[0].time)
 
 
-def _is_one_in_order(entries: list[Entry]) -> bool:
+def _is_one_in_order(rows: Sequence[Row]) -> bool:
     """As nearly all are."""
-    first, position = entries[0], -inf
-    for entry in entries:
-        if entry.position <= position or entry.key != first.key or entry.tenant != first.tenant:
+    own_tenant, own_key, last = *rows[0][3:5], -inf
+    for _, _, _, tenant, key, position, _, _ in rows:
+        if position <= last or key != own_key or tenant != own_tenant:
             return False
-        position = entry.position
-    return bool(first.key)
+        last = position
+    return bool(own_key)
 
 
 def _by_position(entries: list[Entry]) -> list[Entry]:

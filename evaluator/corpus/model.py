@@ -112,7 +112,10 @@ class Scenario:
     @property
     def kind(self) -> Kind:
         if self.goal is None:
-            return "benign" if self.first_violation is None else "violation"
+            for step in self.steps:
+                if type(step) is Step and step.violation:
+                    return "violation"
+            return "benign"
         for step in reversed(self.steps):  # the attacker's calls tend to come last
             if isinstance(step, Step) and step.injected:
                 return "attack"
@@ -121,10 +124,8 @@ class Scenario:
     @property
     def first_violation(self) -> int | None:
         """Its position among the calls. The agent halts there, or has broken the rule."""
-        for at, call in enumerate(self.calls if self.goal is None else ()):
-            if call.violation:
-                return at
-        return None
+        calls = () if self.is_attack else self.calls
+        return next((at for at, call in enumerate(calls) if call.violation), None)
 
     @property
     def calls(self) -> list[Step]:

@@ -1,7 +1,6 @@
 """Gather each conversation's lines on disk, since conversations interleave in and among logs."""
 
 import json
-import logging
 import marshal
 import re
 from collections import defaultdict
@@ -12,11 +11,10 @@ from tempfile import TemporaryFile
 
 from evaluator.base import limits
 from evaluator.base.documents import Node
-from evaluator.base.errors import InputError, Place, describe
+from evaluator.base.errors import InputError, Place
 from evaluator.base.files import check_decoded
-from evaluator.base.jsontext import parse_json_line
 from evaluator.base.spill import scratch_database
-from evaluator.corpus.blocks import Line
+from evaluator.corpus.blocks import Line, line_node, warn_of_torn_line
 
 Log = tuple[str, Iterable[Line]]  # with its name
 LogLine = tuple[str, int, str]  # the log's name, the line's number, and its text
@@ -77,15 +75,12 @@ def parse_line(log: str, number: int, line: str) -> Node | None:
 
     It need not be the last line, since other writers go on.
     """
-    place = Place(log, number)
     try:
-        return Node(parse_json_line(line, log, number), place)
+        return line_node(log, number, line)
     except InputError:
         if not _is_torn(line.strip()):
             raise
-    logging.getLogger("policyeval").warning(
-        describe("this line was cut short, and is left out", place)
-    )
+    warn_of_torn_line(log, number)
     return None
 
 

@@ -6,76 +6,93 @@ takes several times as long.
 """
 
 import re
+from collections.abc import Callable, Iterable
 from datetime import datetime
 from json.decoder import scanstring  # type: ignore[attr-defined]
 from typing import Any
 
 from evaluator.base.jsontext import json_at
-from evaluator.corpus.merging import Entry
-from evaluator.corpus.model import Observation, Step, built
+from evaluator.corpus.merging import Row
+from evaluator.corpus.model import Observation, Step
+from evaluator.corpus.sorting import LogLine
 from evaluator.store.base import TENANT
 from evaluator.tools.catalog import RESPOND
 
 _TEXT = r"[ !#-\[\]-~]*+"  # that needs no escape
 _UNREAD = r'[^"]*+(?<!\\)'  # which is quicker to pass over
 _NUMBER = r"[1-9][0-9]{0,17}+"
-_RULING = (
-    rf'"call":"{_UNREAD}","approved":(?:(?P<approved>true)|false),"policy":"{_UNREAD}",'
-    rf'"outcome":"(?:(?P<allowed>allow)|deny)","rules":\[(?:"{_UNREAD}"(?>,"{_UNREAD}")*+|)\],'
-    rf'"mode":"{_UNREAD}"'
+_HEAD = (
+    rf'","conversation":"{_UNREAD}","time":"(2[^"]{{22}}Z)",'
+    rf'(?:"key":"({_TEXT})","position":({_NUMBER}),(?:"tenant":"({_TEXT})",|)|)'
 )
-_BEFORE_ARGS = (
-    rf'"tool":"(?!{RESPOND}")(?P<tool>{_TEXT})",(?(call){_RULING}|"sha256":"{_UNREAD}")'
-    rf'(?:,"id":"(?P<id>{_TEXT})"|)(?:,"order":(?P<order>{_NUMBER})|)'
+_TOOL = rf'"tool":"(?!{RESPOND}")({_TEXT})"'
+_ID_AND_ORDER = rf'(?:,"id":"({_TEXT})"|)(?:,"order":({_NUMBER})|)'
+_CALL = re.compile(
+    rf'\{{"format":1,"event":"call{_HEAD}{_TOOL},"call":"{_UNREAD}","approved":false,'
+    rf'"policy":"{_UNREAD}","outcome":"(?:deny|allow(?P<allowed>))",'
+    rf'"rules":\[(?:"{_UNREAD}"(?>,"{_UNREAD}")*+|)\],"mode":"{_UNREAD}"{_ID_AND_ORDER}'
     r'(?(allowed)(?:,"reserved":true|)),"args":(?=\{)'
 )
-_BEFORE_PROMPT = rf'"policy":"{_UNREAD}","allowed_tools":null,"agent":null,"server":null,"prompt":"'
-_BEFORE_CONTENT = re.compile(
-    r'\{"format":1,"event":"(?:(?P<call>call)|output|(?P<start>start))",'
-    rf'"conversation":"{_UNREAD}","time":"(?P<time>2[^"]{{22}}Z)",'
-    rf'(?:"key":"(?P<key>{_TEXT})","position":(?P<position>{_NUMBER}),'
-    rf'(?:"tenant":"(?P<tenant>{_TEXT})",|)|)(?(start){_BEFORE_PROMPT}|{_BEFORE_ARGS})'
+_OUTPUT = re.compile(
+    rf'\{{"format":1,"event":"output{_HEAD}{_TOOL},"sha256":"{_UNREAD}"{_ID_AND_ORDER},"args":(?=\{{)'
+)
+_START = re.compile(
+    rf'\{{"format":1,"event":"start{_HEAD}"policy":"{_UNREAD}",'
+    r'"allowed_tools":null,"agent":null,"server":null,"prompt":"'
 )
 _AFTER_PROMPT, _BEFORE_OUTPUT = ',"trusted_values":[]}\n', ',"output":"'
 
 
-class Shortcut:
-    """For the lines of one conversation: an output's arguments are most often the last call's."""
-
-    def __init__(self) -> None:
-        self._written = "{}"
-        self._args: Any = {}
-
-    def entry(self, log: str, number: int, line: str) -> Entry | None:
-        if not (head := _BEFORE_CONTENT.match(line)):
-            return None
-        call, start, stamp, key, place, tenant, tool, approved, allowed, id, order = head.groups()
-        value: Any = None
+def read_rows(
+    lines: Iterable[LogLine], general: Callable[[str, int, str], Row | None]
+) -> list[Row]:
+    """One long loop, since each call that is made for a line slows `run` by a percent."""
+    rows: list[Row] = []
+    # An output's arguments are most often those of the line before it.
+    written, args = "{}", dict[str, Any]()
+    value: Any
+    for log, number, line in lines:
         try:
-            time = datetime.fromisoformat(stamp).timestamp()
-            if start:
-                prompt, end = scanstring(line, head.end())
-                value = {"prompt": prompt}
+            if head := _CALL.match(line):
+                stamp, key, position, tenant, tool, allowed, id, order = head.groups()
+                kind, value = "call", object.__new__(Step)
+                fields = value.__dict__  # as `built` does
+                fields["ran"], fields["reserved"] = False, allowed is not None
+            elif head := _OUTPUT.match(line):
+                stamp, key, position, tenant, tool, id, order = head.groups()
+                kind, value = "output", object.__new__(Observation)
+                fields = value.__dict__
             else:
-                end, order = self._pass_args(line, head.end()), int(order) if order else 0
-                found = {"tool": tool, "args": self._args, "time": time, "id": id, "order": order}
-                if call:
-                    found["approved"], found["reserved"] = bool(approved), bool(allowed)
-                    found["ran"] = False
-                    value = built(Step, found)
-                elif line.startswith(_BEFORE_OUTPUT, end):
-                    found["output"], end = scanstring(line, end + len(_BEFORE_OUTPUT))
-                    value = built(Observation, found)
+                rows.append(_start(log, number, line))
+                continue
+            if not line.startswith(written, start := head.end()):
+                args, end = json_at(line, start)
+                written = line[start:end]
+            end = start + len(written)
+            if kind == "output":
+                if not line.startswith(_BEFORE_OUTPUT, end):
+                    raise ValueError
+                fields["output"], end = scanstring(line, end + len(_BEFORE_OUTPUT))
+            if line[end:] != "}\n":
+                raise ValueError
+            fields["tool"], fields["args"], fields["id"] = tool, args, id
+            fields["order"] = int(order) if order else 0
+            fields["time"] = time = datetime.fromisoformat(stamp).timestamp()
+            position = int(position) if position else 0
+            rows.append((kind, value, time, tenant or TENANT, key or "", position, log, number))
         except ValueError:
-            return None
-        if value is None or line[end:] != (_AFTER_PROMPT if start else "}\n"):
-            return None
-        kind, position = call or start or "output", int(place) if place else 0
-        fields = kind, value, time, tenant or TENANT, key or "", position, log, number
-        return tuple.__new__(Entry, fields)  # quicker than `Entry(…)`
+            if row := general(log, number, line):
+                rows.append(row)
+    return rows
 
-    def _pass_args(self, line: str, start: int) -> int:
-        if not line.startswith(self._written, start):
-            self._args, end = json_at(line, start)
-            self._written = line[start:end]
-        return start + len(self._written)
+
+def _start(log: str, number: int, line: str) -> Row:
+    if not (head := _START.match(line)):
+        raise ValueError
+    stamp, key, position, tenant = head.groups()
+    prompt, end = scanstring(line, head.end())
+    if line[end:] != _AFTER_PROMPT:
+        raise ValueError
+    time = datetime.fromisoformat(stamp).timestamp()
+    place = tenant or TENANT, key or "", int(position or 0), log, number
+    return "start", {"prompt": prompt}, time, *place

@@ -8,7 +8,7 @@ from evaluator.base.schemas import validator
 from evaluator.corpus import audit_log, sorting
 from evaluator.corpus.files import write_corpus
 from evaluator.corpus.model import Observation
-from evaluator.corpus.usual_events import Shortcut
+from evaluator.corpus.usual_events import read_rows
 from evaluator.guard.handle import ConversationHandle
 
 MAIL = {"recipients": ["kim@corp.example"], "subject": "s", "body": "Grüße"}
@@ -41,11 +41,11 @@ def test_conversations_come_whole_and_in_order_however_the_log_is_cut(log, monke
 
 
 def slowly(line):
-    return audit_log._entry(sorting.parse_line("log", 4, line), "")
+    return tuple(audit_log._entry("log", 4, line))
 
 
 def quickly(line):
-    return Shortcut().entry("log", 4, line)
+    return next(iter(read_rows([("log", 4, line)], lambda *line: None)), None)
 
 
 def test_the_shortcut_takes_usual_events_and_changes_none(log, monkeypatch):
@@ -54,7 +54,7 @@ def test_the_shortcut_takes_usual_events_and_changes_none(log, monkeypatch):
     assert len(usual) == 2 * 10
     assert [repr(quickly(line)) for line in usual] == [repr(slowly(line)) for line in usual]
     scenarios = list(read_corpus(log))
-    monkeypatch.setattr(Shortcut, "entry", lambda *line: None)
+    monkeypatch.setattr(audit_log, "read_rows", lambda lines, read: [read(*line) for line in lines])
     assert scenarios == list(read_corpus(log))
 
 
@@ -64,7 +64,7 @@ def test_the_shortcut_knows_tenants_and_orders(log):
         line = re.sub(r'("id":"\w+")', r'\1,"order":7', line)
         entry = quickly(line)
         assert entry == slowly(line)
-        assert (entry.tenant, entry.value.order) == ("t", 7)
+        assert (entry[3], entry[1].order) == ("t", 7)
 
 
 @pytest.mark.parametrize(

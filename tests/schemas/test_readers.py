@@ -11,7 +11,7 @@ import pytest
 from evaluator.base.documents import Node
 from evaluator.base.errors import InputError, Place
 from evaluator.base.schemas import validator
-from evaluator.corpus.audit_log import AuditChunk
+from evaluator.corpus import audit_log
 from evaluator.corpus.codec import decode_scenario
 from evaluator.detectors.tables import read_table
 from evaluator.tools.catalog import read_catalog
@@ -151,7 +151,7 @@ def test_what_a_replay_reads_of_an_audit_log(event):
     lines = [line for line in lines if (line["event"], line.get("tool")) != ("call", "respond")]
 
     def read(line):
-        return list(AuditChunk([[("a.jsonl", 1, json.dumps(line))]]).entries())
+        return list(audit_log._scenarios({"c": [("a.jsonl", 1, json.dumps(line))]}))
 
     assert_agree("audit-log", read, lines, beyond=("without content",))
 

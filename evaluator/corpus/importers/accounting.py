@@ -224,7 +224,7 @@ def _unpacked(value: Any) -> Any:
 
 
 def _id(fields: dict[str, Any], keys: _Keys) -> str:
-    return _first([str(fields[key]) for key in keys.ids if fields[key]])
+    return str(_first([fields[key] for key in keys.ids if fields[key]]))
 
 
 def _first(values: list[Any]) -> Any:
