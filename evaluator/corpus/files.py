@@ -97,8 +97,10 @@ class Corpus:
         with SpillMap[bool]() as is_attack, SpillMap[_Link]() as waiting:
             empty = True
             for links, result in workers.map(partial(_apply, function), self.chunks()):
+                empty = empty and not links
                 for link in links:
-                    empty = False
+                    if self.is_live and "#" not in link.id:
+                        continue  # logs are sorted by id, so only a `#2` can repeat another
                     if is_attack.get(link.id) is not None:
                         hint = _CLASH_HINT if self.sources[1:] else None
                         raise self._refuse(link, "id", "an earlier scenario has this id", hint)

@@ -26,7 +26,7 @@ _CHUNK_CHARACTERS = limits.MEGABYTE
 
 def by_conversation(logs: Iterable[Log]) -> Iterator[dict[str, list[LogLine]]]:
     """The lines of each id, in the order in which the ids first stand, a megabyte at a time."""
-    with closing(scratch_database()) as database, TemporaryFile(buffering=1 << 17) as stored:
+    with closing(scratch_database()) as database, TemporaryFile(buffering=1 << 16) as stored:
         database.execute("CREATE TABLE parts (conversation, offset INTEGER PRIMARY KEY, size)")
         for stretch in (stretch for log in logs for stretch in _stretches(*log)):
             packed = list(map(marshal.dumps, stretch.values()))

@@ -124,3 +124,11 @@ def test_a_fault_in_an_event_is_reported_at_its_own_line(log):
     with pytest.raises(InputError, match="scenario `m`: `time` is not a time") as raised:
         list(read_corpus(log))
     assert raised.value.place.line == 8
+
+
+def test_a_reused_id_does_not_pass_for_one_that_is_spelled_like_its_second_use(tmp_path):
+    guard = Guard.from_file("allow_all", audit_log=tmp_path / "audit.jsonl", record_content=True)
+    for id in ("chat", "chat", "chat#2"):
+        guard.conversation("Hello", id=id).check("send_email", MAIL)
+    with pytest.raises(InputError, match="`chat#2`: an earlier scenario has this id"):
+        list(read_corpus(tmp_path / "audit.jsonl"))
