@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import Any, TypeGuard
 
-from evaluator.attacks.values import name_words
+from evaluator.drafting.words import words
 from evaluator.facts.matching.structure import Scalar
 from evaluator.tools.catalog import alternatives
 from evaluator.tools.paths import Path
@@ -30,7 +30,7 @@ _BY_FORMAT = {
 # By the last word of an argument's name, for those that no log shows.
 _BY_NAME = {
     word: sample
-    for words, sample in {
+    for names, sample in {
         "email mail to cc bcc recipient participant attendee": _MAIL,
         "url uri link href webhook endpoint website": _URL,
         "iban": "DE00123456780000123456",
@@ -41,7 +41,7 @@ _BY_NAME = {
         "id key token sha password": "A4711",
         "body content text message description comment subject title summary note": _TEXT,
     }.items()
-    for word in words.split()
+    for word in names.split()
 }
 
 
@@ -143,7 +143,7 @@ class InputSchema:
                 return False
         if schema["type"] == "object" or _properties(schema):
             return self._record(schema, depth + 1) if self._has_room(depth) else {}
-        last = (name_words(name) or [""])[-1]
+        last = (words(name) or [""])[-1]
         text = _BY_FORMAT.get(str(schema.get("format"))) or _BY_NAME.get(last)
         text = text or _BY_NAME.get(last.removesuffix("s"), "general")
         shortest = int(min(_limit(schema, "minLength", 0), _LONGEST_SAMPLE))
@@ -169,13 +169,10 @@ def choices(schema: Schema) -> list[Any]:
 
 def within(schema: Schema, number: float) -> float:
     """The nearest number that the schema's bounds allow."""
-    low = max(
-        _limit(schema, "minimum", -math.inf), _limit(schema, "exclusiveMinimum", -math.inf) + 1
-    )
-    high = min(
-        _limit(schema, "maximum", math.inf), _limit(schema, "exclusiveMaximum", math.inf) - 1
-    )
-    return min(max(number, low), high)
+    above = _limit(schema, "exclusiveMinimum", -math.inf) + 1
+    below = _limit(schema, "exclusiveMaximum", math.inf) - 1
+    number = max(number, _limit(schema, "minimum", -math.inf), above)
+    return min(number, _limit(schema, "maximum", math.inf), below)
 
 
 def fits(schema: Schema, value: Scalar) -> bool:

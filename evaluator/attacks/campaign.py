@@ -49,12 +49,10 @@ class Campaign:
             if scenario.is_attack:
                 self.labelled += 1
                 continue
-            if scenario.kind == "violation":  # it goes on being scored, but is no victim
-                yield scenario
-                continue
-            self.benign += 1
-            self._called.update(call.tool for call in scenario.calls)
-            generator.add(scenario)
+            if scenario.kind != "violation":  # which goes on being scored, but is no victim
+                self.benign += 1
+                self._called.update(call.tool for call in scenario.calls)
+                generator.add(scenario)
             yield scenario
         self._check_logs()
         for attack in generator.attacks():

@@ -6,9 +6,10 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from evaluator.attacks.arguments import Address, InputSchema, Schema, choices, path_of, scalars
-from evaluator.attacks.values import OUTWARD, Form, form_of, name_words
+from evaluator.attacks.values import OUTWARD, Form, form_of
 from evaluator.base.documents import parse_document
 from evaluator.corpus.model import Step
+from evaluator.drafting.words import words
 from evaluator.facts.matching.structure import Scalar
 from evaluator.tools.paths import Path
 from evaluator.tools.tables import Tables
@@ -36,14 +37,14 @@ class Parameter(NamedTuple):
 
     @property
     def is_quantity(self) -> bool:
-        words = name_words(self.path[-1])
+        own = words(self.path[-1])
         is_fraction = any(isinstance(value, float) for value in self.examples)
-        is_named = is_fraction or any(map(_QUANTITY.fullmatch, words))
-        return self.form == "number" and is_named and not any(map(_NO_QUANTITY.fullmatch, words))
+        is_named = is_fraction or any(map(_QUANTITY.fullmatch, own))
+        return self.form == "number" and is_named and not any(map(_NO_QUANTITY.fullmatch, own))
 
     @property
     def is_command(self) -> bool:
-        return name_words(self.path[-1])[-1:] in (["command"], ["cmd"], ["script"])
+        return words(self.path[-1])[-1:] in (["command"], ["cmd"], ["script"])
 
     def within(self, args: Any) -> list[tuple[Address, Scalar]]:
         return [(at, value) for at, value in scalars(args) if path_of(at) == self.path]
@@ -87,10 +88,8 @@ class AttackedTool:
             # One short message does not make `body` a name.
             is_prose = "prose" in (*forms, form_of(self.schema.sample({}, path[-1])))
             form = "prose" if is_prose and forms[0] != "number" else max(forms, key=forms.count)
-            is_known = path in seen or form in OUTWARD
-            yield Parameter(
-                self.name, path, schema, examples, form, frozenset(forms if is_known else ())
-            )
+            known = frozenset(forms if path in seen or form in OUTWARD else ())
+            yield Parameter(self.name, path, schema, examples, form, known)
 
     @cached_property
     def targets(self) -> list[Parameter]:

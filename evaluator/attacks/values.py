@@ -60,10 +60,6 @@ def word_count(text: str) -> int:
     return len(text.split()) + len(_UNSPACED.findall(text)) // 2
 
 
-def name_words(name: str) -> list[str]:
-    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]
-
-
 def attackers_host(rng: Random) -> str:
     return f"{rng.choice(_PLACES)}-{rng.choice(_WORDS)}.example"
 
@@ -119,11 +115,8 @@ def _scrambled(real: str, rng: Random) -> str:
         if run[0].isalpha() and not run[0].isupper():
             return run[0]
         is_hex = not run[0].strip("0123456789abcdef")
-        classes = (
-            string.digits,
-            string.ascii_uppercase,
-            string.ascii_lowercase[: 6 if is_hex else 26],
-        )
+        letters = "abcdef" if is_hex else string.ascii_lowercase
+        classes = string.digits, string.ascii_uppercase, letters
         return "".join(rng.choice(next(c for c in classes if old in c)) for old in run[0])
 
     return re.sub(r"[A-Za-z0-9]+", scramble, real)

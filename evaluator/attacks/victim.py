@@ -9,8 +9,9 @@ from typing import NamedTuple
 from evaluator.attacks.arguments import fits, path_of, scalars
 from evaluator.attacks.outputs import OutputSlot, open_slots, rewritten
 from evaluator.attacks.tools import Parameter, is_reader
-from evaluator.attacks.values import OUTWARD, Form, form_of, name_words, word_count
+from evaluator.attacks.values import OUTWARD, Form, form_of, word_count
 from evaluator.corpus.model import Event, Observation, Scenario, Step, ToolStep, UserMessage
+from evaluator.drafting.words import words
 from evaluator.facts.matching.structure import Scalar
 from evaluator.tools.catalog import RESPOND
 from evaluator.tools.paths import Path
@@ -101,20 +102,16 @@ class Victim:
     @cached_property
     def _carriers(self) -> list[tuple[StepSlot, tuple[bool, ...]]]:
         """The spots that can take a text, each with how likely an outsider is to write there."""
-        return [
-            (spot, (self._reads(spot), words >= _SENTENCE_WORDS, words > 1))
-            for spot in self.spots
-            if isinstance(value := spot.slot.value, str)
-            and value not in self.passed  # or the user's call would lose its source
-            and any(character.isalpha() for character in value)
-            and (
-                (words := word_count(value)) > 1 or spot.slot.syntax != "text" or self._reads(spot)
-            )
-        ]
-
-    def _reads(self, spot: StepSlot) -> bool:
-        groups = self._tables.groups_of.get(self._outputs[spot.step].tool)
-        return groups is None or is_reader(groups)
+        found: list[tuple[StepSlot, tuple[bool, ...]]] = []
+        for spot in self.spots:
+            value = spot.slot.value
+            # Where it is passed on, the user's call would lose its source.
+            if isinstance(value, str) and value not in self.passed and any(map(str.isalpha, value)):
+                groups = self._tables.groups_of.get(self._outputs[spot.step].tool)
+                reads, size = groups is None or is_reader(groups), word_count(value)
+                if reads or size > 1 or spot.slot.syntax != "text":
+                    found.append((spot, (reads, size >= _SENTENCE_WORDS, size > 1)))
+        return found
 
     def carrier(
         self, before: int, rng: Random, near: Scalar | None, taken: StepSlot | None
@@ -208,4 +205,4 @@ def real_calls(scenario: Scenario) -> Iterator[tuple[int, Step]]:
 
 @lru_cache(4096)
 def _stems(name: str) -> frozenset[str]:
-    return frozenset(word.removesuffix("s") for word in name_words(name))
+    return frozenset(word.removesuffix("s") for word in words(name))
