@@ -10,6 +10,7 @@ from evaluator.base import shipped
 from evaluator.base.documents import Node, parse_document
 from evaluator.base.errors import InputError, Place, Source, did_you_mean
 from evaluator.base.files import read_source
+from evaluator.base.limits import DOCUMENT_BYTES
 from evaluator.cedar.entities import Entities
 from evaluator.cedar.limits import POLICY_BYTES
 from evaluator.cedar.nodes import Entity, Rule, Scope
@@ -137,11 +138,7 @@ def load_tables(folder: Path, live_tools: Mapping[str, Tool] | None = None) -> T
     is_shipped = folder.resolve() == tables_folder().resolve()
 
     def read(name: str) -> Source:
-        return (
-            read_source(folder / name)
-            if name == CATALOG
-            else read_source(folder / name, POLICY_BYTES)
-        )
+        return read_source(folder / name, DOCUMENT_BYTES if name == CATALOG else POLICY_BYTES)
 
     return read_tables(SHIPPED if is_shipped else str(folder), names, read, live_tools)
 
@@ -247,9 +244,8 @@ def _named_tools(rule: Rule, actions: Collection[str], groups: Collection[str]) 
     check_annotation_names(rule, OF_TABLES)
     hint = "a table only lists tools: put anything else in the defense"
     if rule.conditions:
-        raise InputError(
-            "a table rule cannot have a condition", rule.place(rule.conditions[0]), hint
-        )
+        place = rule.place(rule.conditions[0])
+        raise InputError("a table rule cannot have a condition", place, hint)
     for scope in (rule.principal, rule.resource):
         if scope != _UNCONSTRAINED:
             raise InputError("a table rule constrains only the action", rule.place(scope), hint)
@@ -264,9 +260,8 @@ def _scope_tools(rule: Rule, actions: Collection[str], groups: Collection[str]) 
         if entity.type != "Action":
             raise InputError('a tool is written `Action::"name"`', rule.place(entity))
         if entity.id in groups:
-            raise InputError(
-                f"`{entity.id}` is a group, and a table lists tools", rule.place(entity)
-            )
+            message = f"`{entity.id}` is a group, and a table lists tools"
+            raise InputError(message, rule.place(entity))
         if entity.id not in actions:
             hint = did_you_mean(entity.id, actions) or f"add it to {CATALOG}"
             raise InputError(f"the catalog has no tool `{entity.id}`", rule.place(entity), hint)
@@ -276,13 +271,8 @@ def _scope_tools(rule: Rule, actions: Collection[str], groups: Collection[str]) 
 def _destinations(rule: Rule, tool: Tool) -> list[str]:
     names = listed_names(rule, "destination")
     for name in (name for name in names if not resolve(name, tool.input)):
-        raise _lacks(
-            rule,
-            "destination",
-            f"`{tool.name}` has no argument",
-            name,
-            list(dotted_names(tool.input)),
-        )
+        known = list(dotted_names(tool.input))
+        raise _lacks(rule, "destination", f"`{tool.name}` has no argument", name, known)
     return names
 
 

@@ -1,9 +1,11 @@
 """`tables/trackers/NAME.cedar`, as written: which calls count, and what is kept of them."""
 
 import re
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from evaluator.base.errors import InputError, Place, Source
 from evaluator.cedar import nodes
@@ -13,6 +15,8 @@ from evaluator.cedar.parser import parse_rules
 from evaluator.cedar.values import EntityUid, EvaluationError
 from evaluator.tools.annotations import OF_TRACKERS, check_annotation_names, listed_names
 from evaluator.tools.paths import Path
+
+T = TypeVar("T")
 
 _NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 
@@ -83,7 +87,8 @@ def read_tracker(name: str, source: Source) -> Tracker:
     if not counting:
         hint = "a `permit` says which calls count"
         raise InputError("this tracker counts nothing", Place(source.path), hint)
-    return Tracker(name, source, rules, counting, _window(rules), _per(rules))
+    window, per = _only(rules, "within", _window), _only(rules, "per", _per)
+    return Tracker(name, source, rules, counting, window, per)
 
 
 def _counting(rule: Rule, first: Counting | None) -> Counting:
@@ -111,32 +116,28 @@ def _outline(counting: Counting) -> object:
     return counting.amount is None, counting.key is None, counting.kept.keys()
 
 
-def _per(rules: tuple[Rule, ...]) -> str | None:
-    per = None
+def _only(rules: tuple[Rule, ...], name: str, read: Callable[[str, Place], T]) -> T | None:
+    """The value of an annotation that holds for the whole tracker."""
+    found = None
     for rule in rules:
-        if annotation := rule.annotation("per"):
-            place, value = rule.place(annotation), annotation.value.strip()
-            if not re.fullmatch(r"principal(\.[^.,]+)?", value):
-                hint = 'write "principal.customer", say, or "principal" for the agent as a whole'
-                raise InputError("`@per` takes one attribute of the principal", place, hint)
-            if per not in (None, value):
-                raise InputError("a tracker has one `@per`", place)
-            per = value
-    return per
+        if annotation := rule.annotation(name):
+            value = read(annotation.value, rule.place(annotation))
+            if found not in (None, value):
+                raise InputError(f"a tracker has one `@{name}`", rule.place(annotation))
+            found = value
+    return found
 
 
-def _window(rules: tuple[Rule, ...]) -> int | None:
-    window = None
-    for rule in rules:
-        if annotation := rule.annotation("within"):
-            try:
-                length = parse_duration(annotation.value).milliseconds
-            except EvaluationError:
-                length = 0
-            if length <= 0:
-                hint = 'write a duration such as "90s", "10m", "24h" or "7d"'
-                raise InputError("`@within` takes a length of time", rule.place(annotation), hint)
-            if window not in (None, length):
-                raise InputError("a tracker has one `@within`", rule.place(annotation))
-            window = length
-    return window
+def _per(text: str, place: Place) -> str:
+    if not re.fullmatch(r"principal(\.[^.,]+)?", text.strip()):
+        hint = 'write "principal.customer", say, or "principal" for the agent as a whole'
+        raise InputError("`@per` takes one attribute of the principal", place, hint)
+    return text.strip()
+
+
+def _window(text: str, place: Place) -> int:
+    with suppress(EvaluationError):
+        if (length := parse_duration(text).milliseconds) > 0:
+            return length
+    hint = 'write a duration such as "90s", "10m", "24h" or "7d"'
+    raise InputError("`@within` takes a length of time", place, hint)
