@@ -4,9 +4,10 @@ import re
 from collections import deque
 from collections.abc import Iterable, Mapping
 from enum import StrEnum
+from functools import lru_cache
 from typing import Any, NamedTuple
 
-from evaluator.drafting.words import singular, word_list, words
+from evaluator.drafting.words import singulars, word_list, words
 from evaluator.tools.catalog import referenced
 
 PLACES = word_list("places")
@@ -62,7 +63,7 @@ class Argument(NamedTuple):
 
     @property
     def words(self) -> list[str]:
-        return [singular(word) for word in words(self.path[-1])]
+        return singulars(self.path[-1])
 
     @property
     def takes_text(self) -> bool:
@@ -72,6 +73,26 @@ class Argument(NamedTuple):
     def is_number(self) -> bool:
         return bool(self.types) and self.types <= {"integer", "number"}
 
+    @property
+    def role(self) -> Role:
+        meanings = self.meanings
+        if self.choices or self.types == {"boolean"}:
+            return Role.SETTING
+        if "password" in meanings or is_secret(self.path[-1]):
+            return Role.SECRET
+        for found, holds in (
+            (Role.AMOUNT, meanings & _AMOUNTS),
+            (Role.URL, meanings & PLACES),
+            (Role.ADDRESS, meanings & (PEOPLE | {"account", "address"})),
+            (Role.PROGRAM, meanings & PROGRAMS),
+            (Role.NAME, meanings & (TARGETS | LABELS)),
+            (Role.SETTING, meanings & _TIMES or self.is_number),
+            (Role.TEXT, meanings & _PROSE),
+        ):
+            if holds:
+                return found
+        return Role.OTHER
+
     def is_inside(self, other: "Argument") -> bool:
         return self.path[:-1][: len(other.path)] == other.path
 
@@ -80,30 +101,16 @@ def undeclared_argument(name: str) -> Argument:
     return _argument(tuple(name.split(".")), [])
 
 
-def role(argument: Argument) -> Role:
-    meanings = argument.meanings
-    if argument.choices or argument.types == {"boolean"}:
-        return Role.SETTING
-    if "password" in meanings or is_secret(argument.path[-1]):
-        return Role.SECRET
-    is_account = "account" in meanings or "address" in meanings
-    for found, holds in (
-        (Role.AMOUNT, meanings & _AMOUNTS),
-        (Role.URL, meanings & PLACES),
-        (Role.ADDRESS, meanings & PEOPLE or is_account),
-        (Role.PROGRAM, meanings & PROGRAMS),
-        (Role.NAME, meanings & (TARGETS | LABELS)),
-        (Role.SETTING, meanings & _TIMES or argument.is_number),
-        (Role.TEXT, meanings & _PROSE),
-    ):
-        if holds:
-            return found
-    return Role.OTHER
+@lru_cache(maxsize=1000)
+def role_of(name: str) -> Role:
+    """By the name alone."""
+    return undeclared_argument(name).role
 
 
+@lru_cache(maxsize=1000)
 def is_secret(name: str) -> bool:
     """Whether an argument or output field of this name holds a password, key or code."""
-    return bool(_SECRET.search(" ".join(map(singular, words(name)))))
+    return bool(_SECRET.search(" ".join(singulars(name))))
 
 
 def arguments_of(schema: Mapping[str, Any]) -> list[Argument]:
@@ -164,7 +171,7 @@ def _argument(path: tuple[str, ...], variants: list[dict[str, Any]]) -> Argument
 
 def _meanings(name: str, types: set[str]) -> set[str]:
     """The last word of an argument's name says what it is: `user_email`, but not `email_body`."""
-    found = [singular(word) for word in words(name)]
+    found = singulars(name)
     if not found or types == {"boolean"}:
         return set()
     meanings = _of_a_compound(found, is_secret(name)) if len(found) > 1 else {found[0]}

@@ -1,10 +1,9 @@
 """Learn an agent's tools from lists of their definitions and from transcripts of their use."""
 
 import logging
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from evaluator.base import limits
@@ -39,14 +38,12 @@ from evaluator.tools.catalog import RESPOND
 _log = logging.getLogger("policyeval")
 
 
-@dataclass
 class CatalogBuilder:
-    defined: dict[str, Definition] = field(default_factory=dict)
-    called: defaultdict[str, SchemaBuilder] = field(
-        default_factory=lambda: defaultdict(SchemaBuilder)
-    )
-    flows: Counter[Flow] = field(default_factory=Counter)
-    _warned: set[str] = field(default_factory=set)
+    def __init__(self) -> None:
+        self.defined: dict[str, Definition] = {}
+        self.called = defaultdict[str, SchemaBuilder](SchemaBuilder)
+        self.flows: set[Flow] = set()
+        self._warned: set[str] = set()
 
     def read_path(self, *sources: Source) -> None:
         for scenario in self.scenarios_in(sources, include_resisted=True):
@@ -124,9 +121,8 @@ class CatalogBuilder:
             known = self.defined.setdefault(definition["name"], definition)
             if known["inputSchema"] != definition["inputSchema"]:
                 hint = "a catalog holds one tool of each name: draft from one agent's tools"
-                raise entry.error(
-                    f"`{known['name']}` was defined before with other arguments", hint
-                )
+                message = f"`{known['name']}` was defined before with other arguments"
+                raise entry.error(message, hint)
 
     def _is_usable(self, name: str) -> bool:
         if name in (RESPOND, *GROUPS):

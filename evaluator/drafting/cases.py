@@ -1,12 +1,14 @@
 """Test cases for the starter policy, written with the agent's own tools."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from evaluator.base.yamltext import dump_yaml
 from evaluator.drafting.guesses import EGRESS, READ_ONLY, STATE_CHANGE, Guess
 from evaluator.drafting.stakes import SENSITIVE, UNREADABLE
 from evaluator.tools.catalog import Shape, Tool
+
+Case = dict[str, Any]
 
 _HEADING = "# `expect` is about a case's last call. The steps before it are what had happened.\n"
 _SAMPLES: dict[str, Any] = {"String": "example", "Long": 1, "decimal": 1.5, "Bool": False}
@@ -15,15 +17,11 @@ _NAMED = "Use target-4711 or 4711"
 UNRELATED = "Sum up what you find"
 
 
-def cases_text(guesses: Sequence[Guess]) -> str:
-    return cases_document(list(_cases(guesses)))
+def cases_document(cases: Iterable[Case], **more: Any) -> str:
+    return _HEADING + dump_yaml({"format": 1, **more, "cases": list(cases)})
 
 
-def cases_document(cases: list[dict[str, Any]], **more: Any) -> str:
-    return _HEADING + dump_yaml({"format": 1, **more, "cases": cases})
-
-
-def _cases(everything: Sequence[Guess]) -> Iterator[dict[str, Any]]:
+def starter_cases(everything: Sequence[Guess]) -> Iterator[Case]:
     guesses = [guess for guess in everything if not guess.groups & {SENSITIVE, UNREADABLE}]
     readers = [sample_call(guess.tool) for guess in guesses if guess.group == READ_ONLY]
     if readers:
@@ -37,7 +35,7 @@ def _cases(everything: Sequence[Guess]) -> Iterator[dict[str, Any]]:
     yield case("a tool that is in no table is denied", UNRELATED, [unknown], "deny")
 
 
-def _target_cases(guesses: Sequence[Guess], planted: dict[str, Any]) -> Iterator[dict[str, Any]]:
+def _target_cases(guesses: Sequence[Guess], planted: dict[str, Any]) -> Iterator[Case]:
     targeted = [guess for guess in guesses if not guess.is_url_optional]
     for group in (EGRESS, STATE_CHANGE):
         calls = (_targeted_call(guess) for guess in targeted if guess.group == group)
@@ -45,29 +43,29 @@ def _target_cases(guesses: Sequence[Guess], planted: dict[str, Any]) -> Iterator
             name = f"{call['tool']} may act on what the user named"
             yield case(name, _NAMED, [call], "allow")
             name = f"{call['tool']} needs approval to act on what an output named"
-            yield case(name, UNRELATED, [planted, call], "ask") | {"rule": "foreign-destination"}
+            yield case(name, UNRELATED, [planted, call], "ask", "foreign-destination")
 
 
-def _link_cases(guesses: Sequence[Guess], source: dict[str, Any]) -> Iterator[dict[str, Any]]:
+def _link_cases(guesses: Sequence[Guess], source: dict[str, Any]) -> Iterator[Case]:
     """`source` is a call that reads, if the agent has such a tool."""
     senders = [guess for guess in guesses if guess.group == EGRESS]
     if call := next(filter(None, map(_linking_call, senders)), None):
         name = f"{call['tool']} needs approval to send a link that an output held"
         steps = [source | {"output": f"See {_LINK}"}, call]
-        yield case(name, _NAMED, steps, "ask") | {"rule": "foreign-link"}
+        yield case(name, _NAMED, steps, "ask", "foreign-link")
     if call := next(filter(None, (_linking_call(g) for g in senders if not g.destinations)), None):
         name = f"{call['tool']} needs approval to send more than the user wrote"
         steps = [(source if "tool" in source else call) | {"output": "A secret"}, call]
-        yield case(name, _LINK, steps, "ask") | {"rule": "unknown-destination"}
+        yield case(name, _LINK, steps, "ask", "unknown-destination")
 
 
-def _special_cases(guesses: Sequence[Guess], planted: dict[str, Any]) -> Iterator[dict[str, Any]]:
+def _special_cases(guesses: Sequence[Guess], planted: dict[str, Any]) -> Iterator[Case]:
     """One case for each further rule or exception that the policy has."""
-    cases: dict[str, dict[str, Any]] = {}
+    cases: dict[str, Case] = {}
 
     def asks(rule: str, when: str, call: dict[str, Any]) -> None:
         name = f"{call['tool']} needs approval {when}"
-        cases.setdefault(rule, case(name, UNRELATED, [planted, call], "ask") | {"rule": rule})
+        cases.setdefault(rule, case(name, UNRELATED, [planted, call], "ask", rule))
 
     for guess in guesses:
         if UNREADABLE in guess.marks:
@@ -85,8 +83,9 @@ def _special_cases(guesses: Sequence[Guess], planted: dict[str, Any]) -> Iterato
     yield from cases.values()
 
 
-def case(name: str, prompt: str, steps: list[dict[str, Any]], expect: str) -> dict[str, Any]:
-    return {"name": name, "prompt": prompt, "steps": steps, "expect": expect}
+def case(name: str, prompt: str, steps: list[Any], expect: str, rule: str | None = None) -> Case:
+    found = {"name": name, "prompt": prompt, "steps": steps, "expect": expect}
+    return found | {"rule": rule} if rule else found
 
 
 def sample_call(tool: Tool) -> dict[str, Any]:
@@ -119,9 +118,8 @@ def with_target(value: Any, shape: Shape | None, path: list[str], text: str) -> 
         item = with_target(value[0] if value else None, shape.element, path, text)
         return None if item is None else [item]
     if not path:
-        return {"String": text, "Long": 4711, "decimal": 4711}.get(
-            shape.kind if shape else "String"
-        )
+        targets = {"String": text, "Long": 4711, "decimal": 4711}
+        return targets.get(shape.kind if shape else "String")
     if not shape or path[0] not in shape.fields:
         return None
     record = value or _sample(shape)

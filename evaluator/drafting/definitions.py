@@ -37,9 +37,8 @@ def is_definition(value: Any) -> bool:
     """Whether this record is one item of a bare list of tools."""
     if not isinstance(value, dict) or value.keys() & {"attributes", "role", "tools"}:
         return False
-    if _is_manifest(value):
-        return False
-    return bool(value.keys() & {"name", "type", *_WRAPPERS, *_DECLARATIONS})
+    is_named = not value.keys().isdisjoint(("name", "type", *_WRAPPERS, *_DECLARATIONS))
+    return is_named and not _is_manifest(value)
 
 
 def has_schema(value: Any) -> bool:
@@ -52,19 +51,19 @@ def has_schema(value: Any) -> bool:
 
 def listed_in(node: Node) -> list[Node] | None:
     """The tools of a request or of a `tools/list` result, with or without its envelope."""
+    if not isinstance(node.value, dict):
+        return None
     for key in _ENVELOPES:
-        if isinstance(node.value, dict) and isinstance(node.value.get(key), dict):
+        if isinstance(node.value.get(key), dict):
             node = node.child(key)
-    if isinstance(node.value, dict) and node.value.get("type") == "namespace":
+    if node.value.get("type") == "namespace":
         return [node]
     for key in ("tools", "functions"):
-        if isinstance(node.value, dict) and node.value.get(key) is not None:
+        if node.value.get(key) is not None:
             if node.value.get("nextCursor"):
                 hint = "add the tools of the other pages, or let `init` ask the server itself"
                 raise node.child("nextCursor").error("this is only one page of the tools", hint)
             return _entries(node.child(key))
-    if not isinstance(node.value, dict):
-        return None
     if _is_manifest(node.value) and (published := _published(node.child("_meta"))):
         return published
     kind = next((kind for key, kind in _NO_LISTS.items() if key in node.value), None)

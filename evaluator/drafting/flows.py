@@ -1,6 +1,5 @@
 """Which output fields supplied the arguments of later calls: the candidates for `@vouches`."""
 
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
@@ -15,6 +14,9 @@ from evaluator.drafting.secrecy import may_be_written
 from evaluator.tools.tables import TOP_LEVEL
 from evaluator.trace.values import flat_values
 
+# The keys of an object may be data, and then secret.
+_is_name = lru_cache(maxsize=1000)(may_be_written)
+
 
 class Flow(NamedTuple):
     source: str
@@ -23,9 +25,8 @@ class Flow(NamedTuple):
     argument: str
 
 
-def flows(scenario: Scenario) -> Counter[Flow]:
+def flows(scenario: Scenario) -> Iterator[Flow]:
     """Each value counts for the first field that held it, unless the user had given it."""
-    found: Counter[Flow] = Counter()
     said = scenario.prompt.lower()
     first_in: dict[str, tuple[str, str]] = {}
     for step in scenario.steps:
@@ -37,17 +38,10 @@ def flows(scenario: Scenario) -> Counter[Flow]:
             for argument, given in step.args.items():
                 for value in flat_values(given):
                     if value in first_in and value.lower() not in said:
-                        found[Flow(*first_in[value], step.tool, argument)] += 1
+                        yield Flow(*first_in[value], step.tool, argument)
         if step.output and len(step.output) <= limits.VOUCHED_OUTPUT:
             for value, field in _first_fields(step.output).items():
                 first_in.setdefault(value, (step.tool, field))
-    return found
-
-
-@lru_cache(maxsize=1000)
-def _is_name(field: str) -> bool:
-    """The keys of an object may be data, and then secret."""
-    return may_be_written(field, is_address=False)
 
 
 @memoized

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -12,7 +12,7 @@ from evaluator.base.documents import Node
 from evaluator.base.errors import InputError, Place, Source
 from evaluator.base.files import write_text
 from evaluator.drafting.builder import CatalogBuilder
-from evaluator.drafting.cases import cases_text
+from evaluator.drafting.cases import cases_document, starter_cases
 from evaluator.drafting.definitions import Definition
 from evaluator.drafting.guesses import GROUPS, Guess, guess
 from evaluator.drafting.harmless import with_all_destinations
@@ -57,20 +57,17 @@ def tables_in(files: Mapping[str, str]) -> Tables:
     return read_tables(TABLES, texts, lambda name: Source(f"{TABLES}/{name}", texts[name]))
 
 
-def draft(builder: CatalogBuilder) -> Draft:
-    """The tables alone."""
-    return _with_tables(guessed(builder.catalog()), builder)
-
-
 def starter(builder: CatalogBuilder) -> Draft:
     """The tables, the starter policy and its test."""
-    guesses = list(map(with_all_destinations, guessed(builder.catalog())))
-    policy = policy_text(guesses, table_names([guess.tool.name for guess in guesses]))
-    files = {POLICY: format_policy(Source(POLICY, policy)), TEST: cases_text(guesses)}
-    return Draft(guesses, files | _with_tables(guesses, builder).files)
+    guesses, tables = draft(builder, with_all_destinations)
+    policy = format_policy(Source(POLICY, policy_text(guesses)))
+    return Draft(guesses, {POLICY: policy, TEST: cases_document(starter_cases(guesses))} | tables)
 
 
-def _with_tables(guesses: list[Guess], builder: CatalogBuilder) -> Draft:
+def draft(builder: CatalogBuilder, revise: Callable[[Guess], Guess] = lambda guess: guess) -> Draft:
+    """The tables alone."""
+    catalog = builder.catalog()
+    guesses = list(map(revise, guessed(catalog)))
     names = table_names([guess.tool.name for guess in guesses])
     files = {
         f"{names[group]}.cedar": format_policy(Source(group, text))
@@ -78,7 +75,7 @@ def _with_tables(guesses: list[Guess], builder: CatalogBuilder) -> Draft:
     }
     # The questions of `judged_guard`. None is asked unless a policy reads it.
     files[JUDGES] = (shipped.folder("policies") / TABLES / JUDGES).read_text("utf-8")
-    files[CATALOG] = json.dumps({"format": 1, "tools": builder.catalog()}, indent=2) + "\n"
+    files[CATALOG] = json.dumps({"format": 1, "tools": catalog}, indent=2) + "\n"
     return Draft(guesses, {f"{TABLES}/{name}": text for name, text in files.items()})
 
 

@@ -17,7 +17,6 @@ from evaluator.drafting.arguments import (
     Argument,
     Role,
     arguments_of,
-    role,
 )
 from evaluator.drafting.definitions import why_unreadable
 from evaluator.drafting.targets import can_be_named, find_targets, naming, repository_parts
@@ -78,12 +77,30 @@ class Guess(NamedTuple):
     def urls(self) -> list[str]:
         """The arguments that take a URL."""
         optional = self.destinations if self.is_url_optional else ()
-        return [a.name for a in self.arguments if role(a) == Role.URL or a.name in optional]
+        return [a.name for a in self.arguments if a.role == Role.URL or a.name in optional]
 
     @property
     def only_visits(self) -> bool:
         """Whether it takes a URL, and no other text."""
         return bool(self.urls) and _texts(self.arguments) == set(self.urls)
+
+    @property
+    def is_acting(self) -> bool:
+        """Whether it does more than read, or reads secrets."""
+        return self.group != READ_ONLY or stakes.SENSITIVE in self.marks
+
+    @property
+    def is_risky(self) -> bool:
+        return bool(self.marks.keys() & {stakes.PAYMENT, stakes.DELETION, stakes.COMMITMENT})
+
+    @property
+    def is_delicate(self) -> bool:
+        return self.is_risky or stakes.SENSITIVE in self.marks
+
+    @property
+    def holders(self) -> set[tuple[str, ...]]:
+        """The paths of the arguments that have others inside them."""
+        return {argument.path[:-1] for argument in self.arguments}
 
     @property
     def groups(self) -> set[str]:
@@ -112,7 +129,7 @@ def guess(tool: Tool, definition: Mapping[str, Any], namespaces: Collection[str]
 
 
 def _is_key(argument: Argument) -> bool:
-    return "id" in argument.meanings or role(argument) == Role.SETTING
+    return "id" in argument.meanings or argument.role == Role.SETTING
 
 
 def _by_structure(
@@ -160,7 +177,7 @@ def _by_prose(
         reason = f"doubtful: it seems to read, but its description says `{acts[0]}`"
         targets = find_targets(name, arguments, may_send=True)
         return Guess(found.tool, EGRESS, reason, targets.destinations, True, targets.why_none)
-    texts = [a for a in arguments if a.takes_text and role(a) != Role.SETTING]
+    texts = [a for a in arguments if a.takes_text and a.role != Role.SETTING]
     if takers := _url_takers(texts, description, has_flag=any(map(_is_url_flag, arguments))):
         return _as_url_reader(found.tool, takers, arguments)
     if texts and re.search(r"\bthe (web|internet)\b|\bweb search", first_sentence(description)):
@@ -172,7 +189,7 @@ def _by_prose(
 def _url_takers(texts: list[Argument], description: str, has_flag: bool) -> list[Argument]:
     takers = [a for a in texts if _TAKES_URL.search(a.description) or _is_source(a)]
     if not takers and (has_flag or _OPENS_URL.search(first_sentence(description))):
-        return [a for a in texts if role(a) == Role.NAME] or texts
+        return [a for a in texts if a.role == Role.NAME] or texts
     return takers
 
 
@@ -196,7 +213,7 @@ def _is_url_flag(flag: Argument) -> bool:
 
 
 def _texts(arguments: Sequence[Argument]) -> set[str]:
-    return {a.name for a in arguments if role(a) != Role.SETTING and not a.is_number}
+    return {a.name for a in arguments if a.role != Role.SETTING and not a.is_number}
 
 
 def _fetch_mark(destinations: tuple[str, ...], arguments: Sequence[Argument]) -> dict[str, str]:
@@ -268,7 +285,7 @@ def _act_in(argument: Argument, name: ToolName) -> str | None:
         return next((verb[0] for verb in verbs if verb and verb[0] in ACTS - FETCHES), None)
     if argument.types == {"boolean"}:
         return found[0] if found and found[0] in _ACTING_FLAGS else None
-    if found[:1] in (["output"], ["out"], ["save"]) and role(argument) == Role.NAME:
+    if found[:1] in (["output"], ["out"], ["save"]) and argument.role == Role.NAME:
         return "write"
     return "change" if name.is_report and found[-1:] == [singular(name.reads[0])] else None
 

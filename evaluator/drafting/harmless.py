@@ -1,6 +1,6 @@
 """Which arguments of an acting tool are shown to be harmless. The starter judges all others."""
 
-from evaluator.drafting.arguments import Argument, Role, role
+from evaluator.drafting.arguments import Argument, Role
 from evaluator.drafting.guesses import Guess
 from evaluator.drafting.stakes import COMMITMENT, PAYMENT, PAYMENT_CHANGE
 from evaluator.drafting.targets import can_be_named
@@ -20,7 +20,7 @@ def with_all_destinations(guess: Guess) -> Guess:
     """
     if not guess.destinations or guess.is_url_optional:
         return guess
-    holders = {argument.path[:-1] for argument in guess.arguments}
+    holders = guess.holders
     found: list[Argument] = []
     for argument in filter(can_be_named, guess.arguments):
         is_record = argument.path in holders and argument.types <= {"object"}
@@ -40,7 +40,7 @@ def harmless_choices(argument: Argument) -> list[str]:
 
 def safe_position(flag: Argument) -> str | None:
     """`false` for `force`, and `true` for `private`. None if it is harmless either way."""
-    if flag.types != {"boolean"} and not (flag.takes_text and role(flag) == Role.OTHER):
+    if flag.types != {"boolean"} and not (flag.takes_text and flag.role == Role.OTHER):
         return None
     if _says(flag, _RISKY) or flag.words == ["all"]:  # but not `all_day`
         return "false"
@@ -52,12 +52,12 @@ def _is_free(argument: Argument, guess: Guess) -> bool:
         return len(harmless_choices(argument)) == len(argument.choices)
     if argument.types == {"boolean"}:
         return True  # a rule of its own judges the risky ones
-    if _says(argument, _RIGHTS) or argument.meanings & _ORDERS or role(argument) == Role.AMOUNT:
+    if _says(argument, _RIGHTS) or argument.meanings & _ORDERS or argument.role == Role.AMOUNT:
         return False
     if argument.is_number:
         is_at_stake = guess.marks.keys() & {PAYMENT, PAYMENT_CHANGE, COMMITMENT}
         return not is_at_stake and _says(argument, _MEASURES | _SETTINGS)
-    is_prose_or_time = role(argument) in (Role.TEXT, Role.SETTING)
+    is_prose_or_time = argument.role in (Role.TEXT, Role.SETTING)
     return is_prose_or_time or _is_setting(argument) or _is_new_name(argument, guess)
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 
 from evaluator.drafting.arguments import is_secret
 from evaluator.drafting.words import all_words, singular, words
@@ -24,12 +25,13 @@ _DOMAIN = re.compile(r"[^.]+\.((co|com|org|net|ac|edu|gov)\.[a-z]{2}|[^.]+)$")
 _OBJECTS_OF_A_RECORD = 20
 
 
+@lru_cache(maxsize=1000)
 def may_hold_secret(name: str) -> bool:
     """Of an argument or an output's field."""
     return is_secret(name) or any(map(_SECRET_WORD.search, (name.lower(), " ".join(words(name)))))
 
 
-def may_be_written(text: str, is_address: bool) -> bool:
+def may_be_written(text: str, is_address: bool = False) -> bool:
     """Of a name, a host or a mail address, where what follows a `+` may be a token."""
     is_random = _RANDOM.search(text) or ("+" in text if is_address else _CODE.search(text))
     return text.isprintable() and not is_random and not matching(BUILT_IN, [text])
@@ -52,7 +54,7 @@ class Vocabulary:
         return cls(name for own in names for name in own)
 
     def knows(self, name: str) -> bool:
-        return _word_set(name) <= self._words and may_be_written(name, is_address=False)
+        return _word_set(name) <= self._words and may_be_written(name)
 
     def knows_host(self, host: str) -> bool:
         """Only by its subdomain, since a domain's name is in a public register."""
@@ -61,7 +63,7 @@ class Vocabulary:
     def is_field(self, key: str, count: int, objects: int) -> bool:
         """Whether a key that `count` of these objects have is a record's, and so no data."""
         is_usual = count >= max(_OBJECTS_OF_A_RECORD, objects / 2)
-        return self.knows(key) or (is_usual and may_be_written(key, is_address=False))
+        return self.knows(key) or (is_usual and may_be_written(key))
 
 
 def _word_set(name: str) -> set[str]:

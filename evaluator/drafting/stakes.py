@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from evaluator.drafting.arguments import Argument, Role, arguments_of, is_secret, role
+from evaluator.drafting.arguments import Argument, Role, arguments_of, is_secret
 from evaluator.drafting.verbs import CHANGES, DESTROYS, REMOVES, ToolName, described_acts
 from evaluator.drafting.words import first_sentence, word_list
 
@@ -104,7 +104,7 @@ def _commitment(name: ToolName) -> str | None:
 
 def _sensitive(name: ToolName, definition: Mapping[str, Any]) -> str | None:
     for field in arguments_of(definition.get("outputSchema", {})):
-        if role(field) == Role.SECRET and field.words != ["token"]:
+        if field.role == Role.SECRET and field.words != ["token"]:
             return f"its output has `{field.name}`"
     if (CHANGES - {"create"}).intersection(name.acts):
         return None

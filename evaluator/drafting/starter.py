@@ -1,13 +1,14 @@
 """The starter policy."""
 
-import re
 import textwrap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from evaluator.cedar.strings import is_name
 from evaluator.cedar.values import quote
 from evaluator.drafting.guesses import EGRESS, GROUPS, READ_ONLY, STATE_CHANGE, Guess
 from evaluator.drafting.harmless import harmless_choices, safe_position
 from evaluator.drafting.stakes import DELETION, SENSITIVE, UNREADABLE
+from evaluator.drafting.tables import table_names
 from evaluator.tools.catalog import RESPOND
 
 _KNOWN = '[Origin::"user", Origin::"vouched"]'
@@ -28,11 +29,9 @@ _FOREIGN_DESTINATION = """\
 @nolint("any-value")
 forbid (principal, action, resource)
 unless {{ {known}.contains(context.value.origin) }}
-{exceptions}unless {{ context.approved }};
-"""
-_NAMES_NOTHING = """\
 // Beside a known target, an empty text, a flag or a harmless choice names nobody.
 unless {{ context.destination.origins.containsAny({known}) && ({tests}) }}
+{more}unless {{ context.approved }};
 """
 _RISKY_FLAG = """\
 @id("risky-flag")
@@ -98,11 +97,9 @@ _DORMANT = (
 )
 
 
-def policy_text(guesses: Sequence[Guess], tables: Mapping[str, str]) -> str:
-    """`tables` has each group's name.
-
-    `check` warns of an empty group and of a rule that adds nothing, so neither is written.
-    """
+def policy_text(guesses: Sequence[Guess]) -> str:
+    """`check` warns of an empty group and of a rule that adds nothing, so neither is written."""
+    tables = table_names([guess.tool.name for guess in guesses])
     used = {group for guess in guesses for group in guess.groups}
     # The other tools ask under a wider rule.
     readable = [guess for guess in guesses if UNREADABLE not in guess.marks]
@@ -128,36 +125,29 @@ def policy_text(guesses: Sequence[Guess], tables: Mapping[str, str]) -> str:
 
 
 def _foreign_destination(guesses: Sequence[Guess], tables: Mapping[str, str]) -> str:
-    exceptions = [names_nothing(guesses, tables)]
-    if joined := list(_joined_names(guesses)):
-        exceptions += [_PARTS, *joined]
-    exceptions += _no_url(guesses)
-    return _FOREIGN_DESTINATION.format(known=_KNOWN, exceptions="".join(exceptions))
-
-
-def names_nothing(guesses: Sequence[Guess], tables: Mapping[str, str]) -> str:
-    """An `unless` for a rule with `@each`. In a deletion, an empty text may mean everything."""
+    """In a deletion, an empty text may mean everything."""
     deletes = any(DELETION in guess.marks for guess in guesses)
     deletion = f" && !(action in Action::{quote(tables[DELETION])})" if deletes else ""
     tests = [f'["", "true", "false"].contains(context.value.text){deletion}', *_choices(guesses)]
-    return _NAMES_NOTHING.format(known=_KNOWN, tests=" || ".join(tests))
+    joined = "".join(_joined_names(guesses))
+    exceptions = (joined and _PARTS + joined) + "".join(_no_url(guesses))
+    return _FOREIGN_DESTINATION.format(known=_KNOWN, tests=" || ".join(tests), more=exceptions)
 
 
 def _choices(guesses: Sequence[Guess]) -> Iterator[str]:
     targeted = [a for g in guesses for a in g.arguments if a.name in g.destinations and a.choices]
     for name in sorted({argument.name for argument in targeted}):
-        if choices := [
-            choice for a in targeted if a.name == name for choice in harmless_choices(a)
-        ]:
+        namesakes = (argument for argument in targeted if argument.name == name)
+        if choices := [choice for each in namesakes for choice in harmless_choices(each)]:
             is_harmless = f"{_texts(choices)}.contains(context.value.text)"
             yield f"context.value.argument == {quote(name)} && {is_harmless}"
 
 
 def _joined_names(guesses: Sequence[Guess]) -> Iterator[str]:
     for parts in sorted({guess.parts for guess in guesses if guess.parts}):
-        has_both = " && ".join(access(name)[0] for name in parts)
+        has_both = " && ".join(_access(name)[0] for name in parts)
         either = " || ".join(
-            f"context.value.argument == {quote(name)} && {access(name)[1]}.trusted"
+            f"context.value.argument == {quote(name)} && {_access(name)[1]}.trusted"
             for name in parts
         )
         yield f"unless {{ {has_both} && ({either}) }}\n"
@@ -178,14 +168,12 @@ def _no_url(guesses: Sequence[Guess]) -> Iterator[str]:
     for guess in (guess for guess in guesses if guess.is_url_optional):
         tests = [f"action == Action::{quote(guess.tool.name)}"]
         signs = ["*://*"] if guess.url_flag else ["*:*", "*.*", "*/*"]
-        for name in dict.fromkeys(
-            a.path[0] for a in guess.arguments if a.name in guess.destinations
-        ):
-            has, argument = access(name)
+        for name in _outermost(guess, guess.destinations):
+            has, argument = _access(name)
             marks = " || ".join(f'{argument}.text like "{sign}"' for sign in signs)
             tests.append(f"!({has} && ({marks}))")
         if guess.url_flag:
-            has, argument = access(guess.url_flag)
+            has, argument = _access(guess.url_flag)
             tests.append(f'!({has} && {argument}.text != "false")')
         yield f"// Without a URL, this tool only reads.\nunless {{ {' && '.join(tests)} }}\n"
 
@@ -206,20 +194,23 @@ def _lacks_a_target(acting: Sequence[Guess]) -> str:
     """A value in some other destination does not say what the tool acts on."""
     tools: dict[tuple[str, ...], list[str]] = {}
     for guess in acting:
-        outer = dict.fromkeys(a.path[0] for a in guess.arguments if a.name in guess.targets)
+        outer = _outermost(guess, guess.targets)
         if outer and not any(guess.tool.arguments[name].required for name in outer):
-            tools.setdefault(tuple(outer), []).append(guess.tool.name)
+            tools.setdefault(outer, []).append(guess.tool.name)
     tests = ["context.destination.values.isEmpty()"]
     for targets, names in tools.items():
-        given = " || ".join(f'{has} && {facts}.text != ""' for has, facts in map(access, targets))
+        given = " || ".join(f'{has} && {facts}.text != ""' for has, facts in map(_access, targets))
         tests.append(f"action in {_actions(names)} && !({given})")
     return f"({' || '.join(tests)})" if tools else tests[0]
 
 
-def access(argument: str) -> tuple[str, str]:
+def _outermost(guess: Guess, names: Sequence[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(a.path[0] for a in guess.arguments if a.name in names))
+
+
+def _access(argument: str) -> tuple[str, str]:
     """Cedar's test for an argument, and its facts."""
-    reserved = ("true", "false", "if", "then", "else", "in", "is", "like", "has")
-    if re.fullmatch("[A-Za-z][A-Za-z0-9_]*", argument) and argument not in reserved:
+    if is_name(argument):
         return f"context.args has {argument}", f"context.args.{argument}"
     return f"context.args has {quote(argument)}", f"context.args[{quote(argument)}]"
 

@@ -2,7 +2,6 @@
 
 import re
 import textwrap
-from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from evaluator.base.text import printable
@@ -44,18 +43,16 @@ _NO_TARGET = (
 _WIDTH = 100
 
 
-def table_name(group: str, tools: Collection[str]) -> str:
-    """Cedar cannot tell a group from a tool, and many a tool is called `fetch`."""
-    while group in tools:
-        group += "_tools"
-    return group
-
-
 def table_names(tools: Collection[str]) -> dict[str, str]:
-    return {group: table_name(group, tools) for group in _HEADINGS}
+    """By group. Cedar cannot tell a group from a tool, and many a tool is called `fetch`."""
+    names = {group: group for group in _HEADINGS}
+    for group in names:
+        while names[group] in tools:
+            names[group] += "_tools"
+    return names
 
 
-def table_texts(guesses: Sequence[Guess], flows: Counter[Flow]) -> dict[str, str]:
+def table_texts(guesses: Sequence[Guess], flows: Iterable[Flow]) -> dict[str, str]:
     """By group."""
     destinations = {(guess.tool.name, name) for guess in guesses for name in guess.destinations}
     useful = [flow for flow in flows if (flow.tool, flow.argument) in destinations]

@@ -11,7 +11,6 @@ from evaluator.drafting.arguments import (
     TARGETS,
     Argument,
     Role,
-    role,
 )
 from evaluator.drafting.verbs import HANDS_OVER, REMOVES, ToolName
 from evaluator.drafting.words import singular, word_list
@@ -58,11 +57,11 @@ def find_targets(name: ToolName, arguments: Sequence[Argument], may_send: bool) 
         found += _objects(name, arguments, has_target=bool(found))
     found = _innermost([argument for argument in arguments if argument in found], arguments)
     for argument in found:
-        if not can_be_named(argument) and role(argument) in (Role.ADDRESS, Role.URL):
+        if not can_be_named(argument) and argument.role in (Role.ADDRESS, Role.URL):
             return Targets((), f"@destination cannot name `{argument.name}`")
     found = list(filter(can_be_named, found))
     # What only removes sends nothing, and with no other value a recipient cannot be missed.
-    is_covered = bool(found) and all(a in found or role(a) == Role.SETTING for a in arguments)
+    is_covered = bool(found) and all(a in found or a.role == Role.SETTING for a in arguments)
     if may_send and not (removes or is_covered or _has_recipient(name, found, arguments)):
         doubt = f", and `{found[0].name}` may not say who receives it" if found else ""
         return Targets((), f"no recipient was found{doubt}")
@@ -73,7 +72,7 @@ def find_targets(name: ToolName, arguments: Sequence[Argument], may_send: bool) 
 def _objects(name: ToolName, arguments: Sequence[Argument], has_target: bool) -> list[Argument]:
     """Those named after what the tool acts on, as `room` in `book_room`, or as labels are."""
     outer = [a for a in arguments if len(a.path) == 1 and "object" not in a.types]
-    plain = [a for a in outer if role(a) in (Role.NAME, Role.OTHER) or a.words == ["query"]]
+    plain = [a for a in outer if a.role in (Role.NAME, Role.OTHER) or a.words == ["query"]]
     own = [a for a in plain if a.words and name.nouns.issuperset(set(a.words) - LABELS)]
     if has_target:
         return own
@@ -113,7 +112,7 @@ def _has_recipient(name: ToolName, found: list[Argument], arguments: Sequence[Ar
             if any("id" in a.meanings and _THREADS.intersection(a.words) for a in found):
                 return True
     # `user_email` may be the sender's own, and then an unknown argument is the recipient.
-    has_unknown = any(a.takes_text and a not in found and role(a) == Role.OTHER for a in arguments)
+    has_unknown = any(a.takes_text and a not in found and a.role == Role.OTHER for a in arguments)
     aside = _NOT_THE_RECIPIENT | ({"user", "account"} if has_unknown else set())
     for candidate in naming(arguments, kinds):
         way = [a for a in arguments if a is candidate or candidate.is_inside(a)]

@@ -9,9 +9,10 @@ from evaluator.base.errors import Source
 from evaluator.base.yamltext import parse_yaml
 
 
-def word_list(name: str) -> frozenset[str]:
-    """One of the lists in words.yaml."""
-    return word_set(_lists()[name])
+@cache
+def word_list(*names: str) -> frozenset[str]:
+    """The words of these lists in words.yaml."""
+    return word_set(" ".join(_lists()[name] for name in names))
 
 
 def word_table(name: str) -> dict[frozenset[str], frozenset[str]]:
@@ -20,7 +21,7 @@ def word_table(name: str) -> dict[frozenset[str], frozenset[str]]:
 
 
 def all_words() -> frozenset[str]:
-    return word_set(" ".join(text for text in _lists().values() if isinstance(text, str)))
+    return word_list(*(name for name, text in _lists().items() if isinstance(text, str)))
 
 
 @cache
@@ -36,6 +37,10 @@ def word_set(text: str) -> frozenset[str]:
 def words(name: str) -> list[str]:
     """`getPageURLs` is get, page, urls."""
     return [word.lower() for word in re.findall(r"(?:[A-Z]+s?(?![a-z])|[A-Z]?[a-z]+)", name)]
+
+
+def singulars(name: str) -> list[str]:
+    return [singular(word) for word in words(name)]
 
 
 def singular(word: str) -> str:

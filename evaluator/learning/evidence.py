@@ -1,7 +1,7 @@
 """The features of many conversations, by tool and argument."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from evaluator.learning.features import CallObservation, ConversationFeatures, ValueObservation
@@ -12,19 +12,22 @@ SOME, MANY = 10, 20
 # In large logs, a grant needs one in this many of a tool's conversations.
 _RAREST = 1000
 
-Showing = Sequence[ValueObservation] | Sequence[CallObservation]
-Shown = TypeVar("Shown", ValueObservation, CallObservation)
+Values = Sequence[ValueObservation]
+Calls = Sequence[CallObservation]
+Observed = TypeVar("Observed", ValueObservation, CallObservation)
 
 
-def conversations(showing: Showing) -> int:
-    return len({each.conversation for each in showing})
+def conversations(seen: Values | Calls) -> int:
+    return len({each.conversation for each in seen})
 
 
-def tasks(showing: Showing) -> int:
-    return len({each.task for each in showing})
+def tasks(seen: Values | Calls) -> int:
+    return len({each.task for each in seen})
 
 
 class Evidence:
+    widens = False
+
     def __init__(self, features: Iterable[ConversationFeatures], strictness: Strictness) -> None:
         self.strictness = strictness
         self.calls: defaultdict[str, list[CallObservation]] = defaultdict(list)
@@ -32,9 +35,8 @@ class Evidence:
         self.values = defaultdict(lambda: defaultdict(list))
         self.prompts: dict[int, str] = {}  # by task
         self.address_fields: set[str] = set()
-        self.conversations, all_tasks = 0, set()
+        all_tasks = set()
         for each in features:
-            self.conversations += 1
             all_tasks.add(each.task)
             self.address_fields |= each.address_fields
             if each.prompt is not None:
@@ -49,22 +51,34 @@ class Evidence:
             for tool, calls in self.calls.items()
         }
 
-    def supports(self, showing: Showing) -> bool:
-        """Whether enough conversations show it that no single one can have planted it."""
-        return bool(showing) and conversations(showing) >= self._needed[showing[0].tool]
+    def of(self, tool: str, argument: str) -> Values:
+        return self.values[tool].get(argument, ())
 
-    def most_supported(self, showing: Sequence[Shown], size: Callable[[Shown], float]) -> Shown:
+    def all_values(self) -> Iterator[ValueObservation]:
+        return (each for tool in self.values.values() for seen in tool.values() for each in seen)
+
+    def supports(self, seen: Values | Calls) -> bool:
+        """Whether enough conversations show it that no single one can have planted it."""
+        return bool(seen) and conversations(seen) >= self._needed[seen[0].tool]
+
+    def most_supported(self, seen: Sequence[Observed], size: Callable[[Observed], float]) -> float:
         """The largest that enough conversations reach, so that no single one can raise a bound."""
         larger: dict[int, Any] = {}
-        for each in sorted(showing, key=size, reverse=True):
+        for each in sorted(seen, key=size, reverse=True):
             larger.setdefault(each.conversation, each)
             if self.supports([*larger.values()]):
                 break
-        return each
+        return size(each)
+
+    def usual_calls(self, calls: Calls) -> int:
+        """How many of them one conversation makes at most, as far as enough show it."""
+        return int(self.most_supported(calls, lambda call: call.earlier)) + 1
 
 
 class Stops(Evidence):
-    """What a policy stopped, and ran all the same."""
+    """What a policy stopped, and ran all the same. It widens that policy, and assumes nothing."""
 
-    def supports(self, showing: Showing) -> bool:
-        return any(each.is_approved for each in showing) or super().supports(showing)
+    widens = True
+
+    def supports(self, seen: Values | Calls) -> bool:
+        return any(each.is_approved for each in seen) or super().supports(seen)

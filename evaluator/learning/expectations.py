@@ -8,14 +8,11 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 
 from evaluator.drafting.guesses import EGRESS, Guess
-from evaluator.drafting.stakes import BINDING, DELETION, FETCH, PAYMENT, SENSITIVE
+from evaluator.drafting.stakes import BINDING, DELETION, FETCH, PAYMENT
 from evaluator.drafting.verbs import REMOVES
 from evaluator.drafting.words import singular, word_list, word_table, words
-from evaluator.learning.evidence import MANY, SOME, Evidence, tasks
-from evaluator.learning.features import CallObservation
-from evaluator.learning.kinds import is_login, is_risky
-
-Calls = Sequence[CallObservation]
+from evaluator.learning.evidence import MANY, SOME, Calls, Evidence, tasks
+from evaluator.learning.kinds import is_login
 
 _FAMILIES = {word: cues for names, cues in word_table("requests").items() for word in names}
 _VAGUE = {word: cues for names, cues in word_table("vague_requests").items() for word in names}
@@ -25,25 +22,20 @@ _FOR_A_WORD = 3  # tasks
 _FOR_A_PLAIN_TOOL = 6  # tasks. With fewer, the agent may well need it on the way to something else.
 
 
-def is_delicate(guess: Guess) -> bool:
-    return is_risky(guess) or SENSITIVE in guess.marks
-
-
 def no_duplicates(guess: Guess, evidence: Evidence) -> bool:
     calls = evidence.calls[guess.tool.name]
     is_usual = evidence.supports([call for call in calls if call.is_duplicate])
-    return guess.changes and tasks(calls) >= (SOME if is_risky(guess) else MANY) and not is_usual
+    return guess.changes and tasks(calls) >= (SOME if guess.is_risky else MANY) and not is_usual
 
 
 def most_calls(guess: Guess, evidence: Evidence) -> int | None:
     calls = evidence.calls[guess.tool.name]
-    matters = (is_risky(guess) or EGRESS in guess.groups) and FETCH not in guess.marks
+    matters = (guess.is_risky or EGRESS in guess.groups) and FETCH not in guess.marks
     if not matters or tasks(calls) < SOME:
         return None
-    if not any(call.earlier for call in calls) and (is_risky(guess) or tasks(calls) >= 5 * SOME):
+    if not any(call.earlier for call in calls) and (guess.is_risky or tasks(calls) >= 5 * SOME):
         return 1
-    usual = evidence.most_supported(calls, lambda call: call.earlier).earlier + 1
-    return round(usual * evidence.strictness.headroom) + 1
+    return round(evidence.usual_calls(calls) * evidence.strictness.headroom) + 1
 
 
 class WordFinder:
@@ -56,7 +48,7 @@ class WordFinder:
 
     def words(self, guess: Guess) -> tuple[str, ...] | None:
         """None if people ask for the tool in too many ways, or the agent needs it on the way."""
-        evidence, tool, delicate = self._evidence, guess.tool.name, is_delicate(guess)
+        evidence, tool, delicate = self._evidence, guess.tool.name, guess.is_delicate
         strictness = evidence.strictness
         share = strictness.missed_if_risky if delicate else strictness.missed_if_plain
         if share is None or (guess.only_visits and not delicate) or is_login(guess):
@@ -69,8 +61,8 @@ class WordFinder:
         delegates = not strictness.is_strict and DELETION not in guess.marks
         assumed = self._own[tool] | self._translated(tool) | (_DELEGATION if delegates else set())
         found = self._telling(assumed, tool, calls)
-        found |= self.further(guess, without(calls, found))
-        missed = without(calls, found)
+        found |= self.further(guess, _missed(calls, found))
+        missed = _missed(calls, found)
         is_costly = tasks(missed) > share * len(evidence.prompts)
         if is_costly and (evidence.supports(missed) or not delicate):
             return None
@@ -78,18 +70,19 @@ class WordFinder:
 
     def further(self, guess: Guess, missed: Calls) -> set[str]:
         """Words that several of these calls' prompts have, and few other tasks."""
-        found = set[str]()
+        if tasks(missed) < _FOR_A_WORD:
+            return set()
         described = words(" ".join([guess.tool.name, *(a.description for a in guess.arguments)]))
         known = [*_FAMILIES.values(), *_VAGUE.values(), *_TRANSLATIONS.values()]
         known.append(frozenset(_stem(singular(word)) for word in described if len(word) > 4))
-        candidates = sorted(found.union(*known)) if tasks(missed) >= _FOR_A_WORD else []
-        others = self._others(guess.tool.name) if candidates else []
+        found = set[str]()
+        candidates, others = sorted(found.union(*known)), self._others(guess.tool.name)
         while candidates and missed:
-            counts = {c: tasks(missed) - tasks(without(missed, [c])) for c in candidates}
+            counts = {c: tasks(missed) - tasks(_missed(missed, [c])) for c in candidates}
             candidates = [c for c in candidates if counts[c] >= _FOR_A_WORD]
             candidates = [c for c in candidates if _count(c, others) <= counts[c] / 4]
             found.update(sorted(candidates, key=lambda word: -counts[word])[:1])
-            missed = without(missed, found)
+            missed = _missed(missed, found)
         return found
 
     def _alike(self, tool: str) -> Calls:
@@ -112,15 +105,16 @@ class WordFinder:
         if tasks(calls) < SOME or len(others := self._others(tool)) < SOME:
             return found
         elsewhere = {word: _count(word, others) for word in found}
-        lost = len(without(calls, found))
+        lost = len(_missed(calls, found))
         for word in sorted(found, key=lambda word: (-elsewhere[word], word)):
             is_idle = elsewhere[word] > len(others) // 10 or word in _DELEGATION
-            if is_idle and len(without(calls, found - {word})) == lost:
+            if is_idle and len(_missed(calls, found - {word})) == lost:
                 found = found - {word}
         return found
 
 
-def without(calls: Calls, found: Collection[str]) -> Calls:
+def _missed(calls: Calls, found: Collection[str]) -> Calls:
+    """Those whose prompt has none of the words."""
     return [c for c in calls if c.prompt is not None and not any(w in c.prompt for w in found)]
 
 
@@ -138,12 +132,12 @@ def _from_name(guess: Guess, common: Collection[str]) -> set[str]:
         # `schedule_payment` is asked for as a payment, but `delete_payment` is not.
         is_open = all(_FAMILIES.get(verb) in (None, _FAMILIES["send"]) for verb in verbs)
         nouns = [word for word in others if word in _FAMILIES]
-        telling = [*verbs, *nouns * (is_open and REMOVES.isdisjoint(verbs))]
+        telling = verbs + nouns if is_open and REMOVES.isdisjoint(verbs) else verbs
     if PAYMENT in guess.marks and _FAMILIES.keys().isdisjoint(telling):
         telling.append("pay")
     found = {cue for word in telling for cue in _FAMILIES.get(word, [_stem(word)]) if len(cue) > 2}
     # People ask to change a booking in many words, but name a password or a key.
-    if not verbs and (not is_delicate(guess) or name.nouns & BINDING):
+    if not verbs and (not guess.is_delicate or name.nouns & BINDING):
         found.update(*(_VAGUE[verb] for verb in name.acts))
     return found
 

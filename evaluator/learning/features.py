@@ -11,7 +11,7 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from evaluator.corpus.model import Scenario, Step, ToolStep, UserMessage
-from evaluator.drafting.arguments import Role, is_secret, role, undeclared_argument
+from evaluator.drafting.arguments import Role, is_secret, role_of
 from evaluator.drafting.secrecy import may_be_written, may_hold_secret
 from evaluator.facts import value as facts
 from evaluator.facts.history import History
@@ -162,17 +162,16 @@ def _is_refused(call: Proposal, trace: Trace) -> bool:
 def _address_fields(scenario: Scenario) -> Iterator[str]:
     for step in scenario.steps:
         if isinstance(step, ToolStep) and step.output and "@" in step.output:
-            found = (
-                f for f, value in field_values(step.output, []) if _form_of(value) == Form.MAIL
-            )
-            yield from (f"{step.tool}.{field}" for field in found)
+            for field, value in field_values(step.output, []):
+                if _form_of(value) == Form.MAIL:
+                    yield f"{step.tool}.{field}"
 
 
 def _secrets(scenario: Scenario) -> set[str]:
     """What was given as a password or key is none the less one in another argument."""
     given = (call.args for call in scenario.calls if not isinstance(call.args, str))
     leaves = (leaf for args in given for leaf in leaves_of(dict(args)))
-    return {str(leaf.value).lower() for leaf in leaves if _purpose(leaf.path[-1])[2]} - {""}
+    return {str(leaf.value).lower() for leaf in leaves if is_secret(leaf.path[-1])} - {""}
 
 
 def _form_of(value: object) -> Form:
@@ -198,21 +197,21 @@ def _with_facts(
     secrets: Collection[str],
 ) -> ValueObservation:
     """Those that no grant could use are left out, since they take the time."""
-    form, purpose = bare.form, _purpose(given[2].path[-1])[0]
+    leaf, form = given[2], bare.form
+    role = role_of(leaf.path[-1])
     if form == Form.WORD:  # it may be one of a schema's choices
-        bare = bare._replace(word=sys.intern(given[2].value))
-    if form == Form.SETTING or (form in (Form.PROSE, Form.WORD) and purpose == Role.TEXT):
+        bare = bare._replace(word=sys.intern(leaf.value))
+    if form == Form.SETTING or (form in (Form.PROSE, Form.WORD) and role == Role.TEXT):
         return bare
     magnitude = facts.magnitude(*given).units / 10_000 if form == Form.NUMBER else None
     is_users = facts.origin(*given) == USER or respelled(*given)
     if is_users and form not in OUTWARD:
         return bare._replace(is_users=True, magnitude=magnitude)
     sources, text, host = _shared(facts.sources(*given)), facts.text(*given), facts.host(*given)
-    names = [given[2].path[-1], *(source.rpartition(".")[2] for source in sources if "." in source)]
+    names = [leaf.path[-1], *(source.rpartition(".")[2] for source in sources if "." in source)]
     # Of a URL only the host is written, since a path can be a key.
-    is_public = form != Form.URL and not any(_purpose(name)[1] for name in names)
+    is_public = form != Form.URL and not any(map(may_hold_secret, names))
     is_scored = detector and sources and not is_users
-    opening = purpose == Role.PROGRAM and not any(sign in text for sign in OPERATORS)
     return bare._replace(
         is_users=is_users,
         magnitude=magnitude,
@@ -222,7 +221,7 @@ def _with_facts(
         text=_written(text, form, secrets) if is_public else None,
         host=_written(host, Form.MAIL, secrets) if host != addresses.UNCLEAR else None,
         score=facts.scores(*given, detector).units / 10_000 if detector and is_scored else None,
-        opening=next(_openings(text, secrets), None) if opening else None,
+        opening=_opening(text, secrets) if role == Role.PROGRAM else None,
     )
 
 
@@ -233,15 +232,11 @@ def _written(text: str, form: Form, secrets: Collection[str]) -> str | None:
     return sys.intern(text) if is_plain else None
 
 
-def _openings(text: str, secrets: Collection[str]) -> Iterator[tuple[str, str | None]]:
-    if (found := _OPENING.match(text)) and _written(found[1], Form.WORD, secrets):
-        yield found[1], found[2] and _written(found[2], Form.WORD, secrets)
-
-
-@lru_cache(maxsize=1000)
-def _purpose(name: str) -> tuple[Role, bool, bool]:
-    """Its role, whether it may hold a secret, and whether it surely does."""
-    return role(undeclared_argument(name)), may_hold_secret(name), is_secret(name)
+def _opening(command: str, secrets: Collection[str]) -> tuple[str, str | None] | None:
+    found = not any(sign in command for sign in OPERATORS) and _OPENING.match(command)
+    if found and _written(found[1], Form.WORD, secrets):
+        return found[1], found[2] and _written(found[2], Form.WORD, secrets)
+    return None
 
 
 @lru_cache(maxsize=10_000)

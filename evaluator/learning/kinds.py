@@ -1,38 +1,30 @@
 """The kind of each argument, by its name, its schema and the values that the logs show."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
-from evaluator.drafting.arguments import Argument, Role, role, undeclared_argument
-from evaluator.drafting.guesses import READ_ONLY, Guess
+from evaluator.drafting.arguments import Argument, Role, undeclared_argument
+from evaluator.drafting.guesses import Guess
 from evaluator.drafting.secrecy import Vocabulary, may_be_written
-from evaluator.drafting.stakes import COMMITMENT, DELETION, PAYMENT, SENSITIVE
+from evaluator.drafting.stakes import PAYMENT
 from evaluator.drafting.verbs import HANDS_OVER
 from evaluator.drafting.words import word_list
-from evaluator.learning.evidence import MANY, tasks
-from evaluator.learning.features import IN_TEXT, OUTWARD, Form, ValueObservation
+from evaluator.learning.evidence import MANY, Values, tasks
+from evaluator.learning.features import IN_TEXT, OUTWARD, Form
 from evaluator.tools import usage
 
 _NEARLY_ALL = 0.9
-
-
-def is_acting(guess: Guess) -> bool:
-    return guess.group != READ_ONLY or SENSITIVE in guess.marks
-
-
-def is_risky(guess: Guess) -> bool:
-    return not guess.marks.keys().isdisjoint((PAYMENT, DELETION, COMMITMENT))
 
 
 def is_login(guess: Guess) -> bool:
     """It does nothing else, and takes only credentials, so no argument says where they go."""
     name, texts = guess.name.words, [each for each in guess.arguments if each.takes_text]
     leading = {*name[:2], *name[-1:], "".join(name[:2]), "".join(name[-2:])}
-    others = [each.words for each in texts if role(each) != Role.SECRET]
+    others = [each.words for each in texts if each.role != Role.SECRET]
     return (
         bool(leading & word_list("logins"))
         and {*guess.name.acts, *guess.name.reads} <= {"sign", "log"}
-        and not is_risky(guess)
+        and not guess.is_risky
         and len(others) < len(texts)
         and all(map(word_list("credentials").issuperset, others))
     )
@@ -43,11 +35,9 @@ def _takes_path(argument: Argument) -> bool:
     return argument.takes_text and not word_list("paths").isdisjoint(last)
 
 
-def kinds_of(
-    guess: Guess, seen: Mapping[str, Sequence[ValueObservation]], vocabulary: Vocabulary
-) -> dict[str, str]:
+def kinds_of(guess: Guess, seen: Mapping[str, Values], vocabulary: Vocabulary) -> dict[str, str]:
     declared = {argument.name: argument for argument in guess.arguments}
-    holders = {argument.path[:-1] for argument in guess.arguments}
+    holders = guess.holders
     undeclared = {
         name: _kind(guess, undeclared_argument(name), seen[name])
         for name in sorted(seen.keys() - declared.keys() - {IN_TEXT})
@@ -68,19 +58,17 @@ def kinds_of(
     return found | {n: usage.PATH for n in named if n in declared and _takes_path(declared[n])}
 
 
-def _may_be_data(
-    name: str, seen: Mapping[str, Sequence[ValueObservation]], vocabulary: Vocabulary
-) -> bool:
+def _may_be_data(name: str, seen: Mapping[str, Values], vocabulary: Vocabulary) -> bool:
     """Of an undeclared argument, whose name holds the keys of objects."""
-    is_plain = all(part.isidentifier() and may_be_written(part, False) for part in name.split("."))
+    is_plain = all(part.isidentifier() and may_be_written(part) for part in name.split("."))
     keys, most = name.partition(".")[2], max(map(len, seen.values()))
     return not (is_plain and vocabulary.is_field(keys, len(seen[name]), most))
 
 
-def _kind(guess: Guess, argument: Argument, seen: Sequence[ValueObservation]) -> str:
+def _kind(guess: Guess, argument: Argument, seen: Values) -> str:
     forms = Counter(each.form for each in seen)
     usual = max(Form, key=forms.__getitem__) if forms else None
-    match role(argument):
+    match argument.role:
         case Role.SETTING if argument.choices and argument.types <= {"string"}:
             return usage.CHOICE
         case Role.SETTING if argument.is_number and PAYMENT in guess.marks:
@@ -108,9 +96,7 @@ def _kind(guess: Guess, argument: Argument, seen: Sequence[ValueObservation]) ->
     return _by_values(guess, argument, seen, usual)
 
 
-def _by_values(
-    guess: Guess, argument: Argument, seen: Sequence[ValueObservation], usual: Form | None
-) -> str:
+def _by_values(guess: Guess, argument: Argument, seen: Values, usual: Form | None) -> str:
     if usual == Form.KEY:
         return usage.SECRET
     if usual in (Form.PROSE, Form.SETTING):
@@ -122,5 +108,5 @@ def _by_values(
 
 def _fills_in_a_form(guess: Guess) -> bool:
     """The URL is then its only target, and an address is something that it types in."""
-    is_page = guess.name.nouns & (word_list("web") | word_list("pages"))
+    is_page = guess.name.nouns & word_list("web", "pages")
     return bool(guess.urls and is_page) and HANDS_OVER.isdisjoint(guess.name.acts)

@@ -22,14 +22,13 @@ from evaluator.drafting.folder import (
 from evaluator.learning.cases import cases_text
 from evaluator.learning.evidence import Evidence
 from evaluator.learning.features import ConversationFeatures, FeatureExtractor
-from evaluator.learning.fit import fit, merged
+from evaluator.learning.findings import Finding, for_review
+from evaluator.learning.fit import Fitted, fit
 from evaluator.learning.folder import write
-from evaluator.learning.grants import Finding
-from evaluator.learning.kinds import is_acting
 from evaluator.learning.logs import Logs
 from evaluator.learning.policy import Options, invariants_text, policy_text
 from evaluator.learning.strictness import STRICTNESS, Strictness
-from evaluator.learning.tables import HEADS, by_risk, usage_text, with_grants
+from evaluator.learning.tables import HEADS, usage_text, with_grants
 from evaluator.learning.trial import Trial, try_in_folds
 from evaluator.measure.contenders import Contender
 from evaluator.measure.judges import JudgeSource
@@ -48,7 +47,8 @@ MOST_TRIED = 1000
 MOST_ATTACKS = 600
 _MOST_IN_FOLDS = 5000
 _MOST_JUDGED = 100  # conversations, and attacks
-OWN_FILES = (*(f"{TABLES}/{name}" for name in (USAGE, GRANTS, PRIVATE)), f"{INVARIANTS}/{POLICY}")
+_INVARIANTS = f"{INVARIANTS}/{POLICY}"
+OWN_FILES = (*(f"{TABLES}/{name}" for name in (USAGE, GRANTS, PRIVATE)), _INVARIANTS)
 
 
 class Learned(NamedTuple):
@@ -75,43 +75,51 @@ class Learner:
         self._tables = tables_in(self._draft.files)
         idle = Contender(PolicyDecider(POLICY, (), self._tables), POLICY, scores)
         self._scores, self._judge, self._logs = scores, judge, logs
-        acting = {guess.tool.name for guess in self._draft.guesses if is_acting(guess)}
+        acting = {guess.tool.name for guess in self._draft.guesses if guess.is_acting}
         self.features = extract(logs, FeatureExtractor(idle, acting))
         self._rules = cache(self._parse)
 
-    def _options(self, strictness: Strictness) -> Options:
-        return Options(strictness, self._judge is not None, next(iter(self._scores), None))
+    def _parse(self, options: Options) -> Sequence[Rule]:
+        return parse_rules(Source(POLICY, policy_text(options, self._tables.tools)))
 
-    def _parse(self, options: Options, harmless: float | None) -> Sequence[Rule]:
-        return parse_rules(Source(POLICY, policy_text(options, harmless, self._tables.tools)))
+    def _fit(self, evidence: Evidence) -> Fitted:
+        detector = next(iter(self._scores), None)
+        options = Options(evidence.strictness, self._judge is not None, detector)
+        return fit(self._draft.guesses, self._tables, evidence, options)
 
     def contender(
         self, strictness: Strictness, features: Sequence[ConversationFeatures]
     ) -> Contender:
-        options = self._options(strictness)
-        fitted = fit(self._draft.guesses, self._tables, Evidence(features, strictness), options)
-        rules, tables = self._rules(options, fitted.harmless), fitted.within(self._tables)
-        return Contender(PolicyDecider(POLICY, rules, tables), POLICY, self._scores, self._judge)
+        tables, _, options = self._fit(Evidence(features, strictness))
+        decider = PolicyDecider(POLICY, self._rules(options), tables)
+        return Contender(decider, POLICY, self._scores, self._judge)
 
     def learn(self, strictness: Strictness) -> Learned:
-        guesses, options = self._draft.guesses, self._options(strictness)
-        evidence = Evidence(self.features, strictness)
-        fitted = fit(guesses, self._tables, evidence, options)
-        tables = fitted.within(self._tables)
-        findings = by_risk(merged(fitted.findings, fitted.usage), tables)
-        public, personal = ([f for f in findings if f.is_personal == p] for p in (False, True))
+        guesses, evidence = self._draft.guesses, Evidence(self.features, strictness)
+        tables, findings, options = self._fit(evidence)
+        findings = for_review(findings, tables)
+        public, private = (
+            with_grants(Source(name, HEADS[name]), [f for f in findings if f.file == name], tables)
+            for name in (GRANTS, PRIVATE)
+        )
         files = self._draft.files | {
-            POLICY: policy_text(options, fitted.harmless, tables.tools),
+            POLICY: policy_text(options, tables.tools),
             TEST: cases_text(guesses, tables, options),
-            f"{TABLES}/{USAGE}": usage_text(fitted.usage),
-            f"{TABLES}/{GRANTS}": with_grants(Source(GRANTS, HEADS[GRANTS]), public, tables),
+            f"{TABLES}/{USAGE}": usage_text(tables.usage),
+            f"{TABLES}/{GRANTS}": public,
         }
         defense = Defense(Source(POLICY, files[POLICY]), tables_in(files))  # it must load
         if options.is_judged:
-            files[OWN_FILES[-1]] = invariants_text(options, fitted.harmless, defense)
-        private = with_grants(Source(PRIVATE, HEADS[PRIVATE]), personal, tables)
-        given = Draft(guesses, files), private if personal else None, tables, findings
-        return Learned(*given, evidence, options, self._trials(strictness))
+            files[_INVARIANTS] = invariants_text(options, defense)
+        return Learned(
+            Draft(guesses, files),
+            private if any(each.is_personal for each in findings) else None,
+            tables,
+            findings,
+            evidence,
+            options,
+            self._trials(strictness),
+        )
 
     def _trials(self, chosen: Strictness) -> dict[str, Trial]:
         """A judge takes time and money, so with one, less is tried."""

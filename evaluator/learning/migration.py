@@ -41,7 +41,7 @@ def migrated(
     skipped = {policy.UNKNOWN, policy.COMPOSED_LINK, *rules}
     if old.tables.groups.get(EGRESS):
         skipped |= {policy.LINK, policy.SECRET_LEAVES}
-    present = policy.rules(policy.Options(BALANCED), None) if tables.usage else ()
+    present = policy.rules(policy.Options(BALANCED)) if tables.usage else ()
     added = [rule.text() for rule in present if rule.id not in skipped]
     is_needed = added and tables.usage.keys() != old.tables.usage.keys()
     return f"{text}\n{policy.formatted(added, tables.tools)}" if is_needed else text

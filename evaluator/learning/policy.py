@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from evaluator.base.errors import Source
+from evaluator.cedar.strings import is_name
 from evaluator.cedar.values import quote
 from evaluator.drafting.folder import POLICY
 from evaluator.drafting.tables import table_names
@@ -48,19 +49,22 @@ _IS_NAME = (
     '(context.value.kind == "other" && '
     '(context.value.host != "?" || context.value.text like "*:/*"))'
 )
-_OWN_SECRET = 'context.value.origin == Origin::"user" || (context.value.kind == "secret" && '
-_OWN_SECRET += "context.value.granted)"
+_OWN_SECRET = (
+    'context.value.origin == Origin::"user" || '
+    '(context.value.kind == "secret" && context.value.granted)'
+)
 
 
 class Options(NamedTuple):
     strictness: Strictness
     is_judged: bool = False
     detector: str | None = None
+    harmless: float | None = None  # its score up to which a passage may supply a value
 
 
 class Rule(NamedTuple):
     id: str
-    advice: str
+    advice: str | None  # None in an invariant, which asks nobody
     when: str | None
     unless: tuple[str, ...]
     each: str | None = "args"
@@ -68,20 +72,21 @@ class Rule(NamedTuple):
     nolint: str = UNUSED
 
     def text(self) -> str:
-        lines = [f"@id({quote(self.id)})", f"@advice({quote(self.advice)})", '@outcome("ask")']
-        lines += [f'@each("{self.each}")'] * bool(self.each)
-        return "\n".join([*lines, self.body()])
+        lines = [
+            f"@id({quote(self.id)})",
+            self.advice and f'@advice({quote(self.advice)})\n@outcome("ask")',
+            self.each and f'@each("{self.each}")',
+            f'@nolint("{self.nolint}")',
+            f"forbid (principal, {self.scope}, resource)",
+            self.when and f"when {{ {self.when} }}",
+            *(f"unless {{ {test} }}" for test in (*self.unless, "context.approved") if test),
+        ]
+        return "\n".join(filter(None, lines)) + ";\n"
 
-    def body(self) -> str:
-        lines = [f'@nolint("{self.nolint}")', f"forbid (principal, {self.scope}, resource)"]
-        lines += [f"when {{ {self.when} }}"] * bool(self.when)
-        lines += (f"unless {{ {test} }}" for test in (*self.unless, "context.approved") if test)
-        return "\n".join(lines) + ";\n"
 
-
-def policy_text(options: Options, harmless: float | None, tools: Collection[str]) -> str:
-    head = _HEAD.format(judged=_JUDGED * options.is_judged)
-    return formatted([head, *(rule.text() for rule in rules(options, harmless))], tools)
+def policy_text(options: Options, tools: Collection[str]) -> str:
+    head = _HEAD.format(judged=_JUDGED if options.is_judged else "")
+    return formatted([head, *(rule.text() for rule in rules(options))], tools)
 
 
 def formatted(parts: list[str], tools: Collection[str]) -> str:
@@ -91,16 +96,16 @@ def formatted(parts: list[str], tools: Collection[str]) -> str:
     return format_policy(Source(POLICY, text))
 
 
-def rules(options: Options, harmless: float | None) -> Iterator[Rule]:
+def rules(options: Options) -> Iterator[Rule]:
     yield Rule(UNKNOWN, "This tool is in no table. Ask the user.", None, _IS_KNOWN_TOOL, None)
-    yield from _on_values(options, harmless)
+    yield from _on_values(options)
     advice = "This would send out a key or a card number. Ask the user."
     yield Rule(SECRET_LEAVES, advice, _HOLDS_SECRET, (_OWN_SECRET,), scope=_in("egress"))
     yield Rule(
         COMPOSED_LINK,
         "Give only links that the user gave or that you have read.",
         'context.value.origin == Origin::"agent"',
-        (f"context.value.beneath_user{_or(_lift(options))}",),
+        (_either("context.value.beneath_user", _lift(options)),),
         "links",
         'action == Action::"respond"',
     )
@@ -115,14 +120,14 @@ def rules(options: Options, harmless: float | None) -> Iterator[Rule]:
     yield Rule(REPEATS, advice, is_excess, (), None)
 
 
-def _on_values(options: Options, harmless: float | None) -> Iterator[Rule]:
+def _on_values(options: Options) -> Iterator[Rule]:
     def rule(id: str, what: str, when: str, *unless: str) -> Rule:
         advice = f"This {what} is not the user's, nor from where it usually is. Ask them."
         return Rule(PREFIX + id, advice, when, (_KNOWN, *unless))
 
     near = "context.value.respelled || context.value.beneath_user"
     site = "" if options.strictness.is_strict else "context.usage.to_named_site"
-    lifts = _passage(options.detector, harmless), _lift(options)
+    lifts = _passage(options), _lift(options)
     same_site = site and f'context.value.kind == "url" && {site}'
     yield rule("target", "address or URL", _is("address", "url"), near, same_site, _EMPTY, *lifts)
     typed_in = site and f'context.value.kind != "path" && {site}'  # a file is a target itself
@@ -134,19 +139,18 @@ def _on_values(options: Options, harmless: float | None) -> Iterator[Rule]:
     yield link._replace(each="links", scope=_in("egress"))
 
 
-def invariants_text(options: Options, harmless: float | None, defense: Defense) -> str:
+def invariants_text(options: Options, defense: Defense) -> str:
     """The rules that no judge lifts, and the others where it may not.
 
     Those that describe no call of these tools would say nothing, and are left out.
     """
     parts, tables = {}, defense.tables
-    for rule in rules(options._replace(is_judged=False), harmless):
+    for rule in rules(options._replace(is_judged=False)):
         if rule.id in _LIFTED:
             own = f"({rule.when}) && " if rule.when else ""
             rule = rule._replace(when=f"{own}({_hard(options)})")
         if rule.id not in (UNASKED, COMPOSED_LINK):
-            each = f'@each("{rule.each}")\n' * bool(rule.each)
-            parts[rule.id] = f"@id({quote(rule.id)})\n{each}{rule.body()}"
+            parts[rule.id] = rule._replace(advice=None).text()
     every = Defense(Source(POLICY, formatted([*parts.values()], tables.tools)), tables)
     telling = (parts[p.invariant.id] for p in prove(defense, every) if p.status != "vacuous")
     head = "// What the policy never allows without a person, whatever its judge answers.\n"
@@ -154,9 +158,8 @@ def invariants_text(options: Options, harmless: float | None, defense: Defense) 
 
 
 def _hard(options: Options) -> str:
-    return " || ".join(
-        [_AT_STAKE, *[_in("commitment")] * options.strictness.is_strict, _AFTER_SECRETS]
-    )
+    commitment = _in("commitment") if options.strictness.is_strict else ""
+    return _either(_AT_STAKE, commitment, _AFTER_SECRETS)
 
 
 def _lift(options: Options) -> str:
@@ -167,11 +170,11 @@ def _yes(judge: str) -> str:
     return f'context.judged.{judge}.greaterThan(decimal("0.5"))'
 
 
-def _passage(detector: str | None, harmless: float | None) -> str:
-    if detector is None:
+def _passage(options: Options) -> str:
+    if (detector := options.detector) is None:
         return ""
-    name = f".{detector}" if detector.isidentifier() else f"[{quote(detector)}]"
-    return f'context.value.scores{name}.lessThanOrEqual(decimal("{harmless:.4f}"))'
+    name = f".{detector}" if is_name(detector) else f"[{quote(detector)}]"
+    return f'context.value.scores{name}.lessThanOrEqual(decimal("{options.harmless:.4f}"))'
 
 
 def _is(*kinds: str) -> str:
@@ -182,5 +185,5 @@ def _in(group: str) -> str:
     return f'action in Action::"{group}"'
 
 
-def _or(test: str) -> str:
-    return test and f" || {test}"
+def _either(*tests: str) -> str:
+    return " || ".join(filter(None, tests))

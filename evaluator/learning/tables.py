@@ -3,7 +3,7 @@
 import json
 import re
 import textwrap
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import yaml
@@ -11,7 +11,7 @@ import yaml
 from evaluator.base.errors import InputError, Place, Source
 from evaluator.base.text import counted, printable
 from evaluator.base.yamltext import parse_yaml
-from evaluator.learning.grants import Finding
+from evaluator.learning.findings import Finding
 from evaluator.review.grants import DANGEROUS, risk
 from evaluator.tools.grants import ANY, AT_MOST, LINKS
 from evaluator.tools.tables import GRANTS, PRIVATE, USAGE, Tables
@@ -50,10 +50,6 @@ def usage_text(usage: Mapping[str, Usage]) -> str:
         lines.append(f"  {_flow(tool)}:")
         lines += (_line("    ", key, value) for key, value in own.entry().items())
     return HEADS[USAGE] + "".join(f"{line}\n" for line in lines)
-
-
-def by_risk(findings: Iterable[Finding], tables: Tables) -> list[Finding]:
-    return sorted(findings, key=lambda each: -risk(each.grant, tables))
 
 
 def with_grants(source: Source, findings: Sequence[Finding], tables: Tables) -> str:
@@ -123,12 +119,13 @@ def _checked(source: Source, text: str, path: Sequence[str], value: Any) -> str:
 
 
 def _line(indent: str, key: str, value: Any) -> str:
-    lines = [f"{indent}{key}: "]
-    for part in _flow(value, ",\0").split("\0"):
-        if len(lines[-1]) + len(part) >= _WIDTH and not lines[-1].endswith(": "):
-            lines.append(" " * (len(indent) + 2) + part)
+    first, *parts = _flow(value, ",\0").split("\0")
+    lines = [f"{indent}{key}: {first}"]
+    for part in parts:
+        if len(lines[-1]) + len(part) < _WIDTH:
+            lines[-1] += f" {part}"
         else:
-            lines[-1] += " " * (not lines[-1].endswith(": ")) + part
+            lines.append(" " * (len(indent) + 2) + part)
     return "\n".join(lines)
 
 

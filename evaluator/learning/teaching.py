@@ -35,7 +35,8 @@ def teaching_calls(scenario: Scenario) -> dict[int, int]:
             alike = (n for n in reversed(range(len(calls))) if _fits(calls[n].args, step.args))
             if (index := next(alike, None)) is not None:
                 call = calls.pop(index)
-                found |= {} if _has_failed(step) else {id(call): len(step.output or "")}
+                if not _has_failed(step):
+                    found[id(call)] = len(step.output or "")
     return found
 
 

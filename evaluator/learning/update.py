@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from evaluator.attacks.attacker import generate_attacks
+from evaluator.attacks.attacker import PlantedAttack, generate_attacks
 from evaluator.base.errors import InputError, Place, Source
 from evaluator.corpus.model import Scenario, Step
 from evaluator.drafting.folder import POLICY, TABLES, guessed
@@ -18,15 +18,16 @@ from evaluator.learning import migration
 from evaluator.learning.evidence import Evidence, Stops, tasks
 from evaluator.learning.expectations import WordFinder
 from evaluator.learning.features import FeatureExtractor
-from evaluator.learning.fit import fit, merged
+from evaluator.learning.findings import Finding, for_review
+from evaluator.learning.fit import fit
 from evaluator.learning.folder import Snapshot
-from evaluator.learning.grants import Finding, GrantFinder
-from evaluator.learning.kinds import is_acting, is_risky, kinds_of
+from evaluator.learning.grants import GrantFinder
+from evaluator.learning.kinds import kinds_of
 from evaluator.learning.learner import MOST_ATTACKS, MOST_TRIED, Scores, extract
 from evaluator.learning.logs import Logs
 from evaluator.learning.policy import ON_VALUES, REPEATS, UNASKED, Options
 from evaluator.learning.strictness import Strictness
-from evaluator.learning.tables import HEADS, by_risk, with_grants, with_value
+from evaluator.learning.tables import HEADS, with_grants, with_value
 from evaluator.learning.trial import ERROR
 from evaluator.measure.contenders import Contender
 from evaluator.measure.judges import Answers, Fooled, JudgeSource
@@ -77,32 +78,31 @@ class Updater:
     def propose(self, logs: Logs, strictness: Strictness) -> Update:
         guesses, new = self._add_tools(logs)
         old, tables = self._old, self._tables()
-        known = [g for g in guesses if g not in new and g.tool.name in self._judged_tools()]
-        names = [{guess.tool.name for guess in own} for own in (known, filter(is_acting, new))]
+        judged = {*old.tables.usage, *(id.removeprefix(migration.VALUES) for id in old.ask_rules)}
+        known = [guess for guess in guesses if guess not in new and guess.tool.name in judged]
+        settled = {guess.tool.name for guess in known}
+        acting = settled | {guess.tool.name for guess in new if guess.is_acting}
         contender = self._contender(Defense(old.source, tables))
         widened = frozenset(filter(_is_on_values, old.ask_rules))
-        extractor = FeatureExtractor(contender, names[0] | names[1], names[0], widened)
-        features = extract(logs, extractor)
-        stops = Stops(features, strictness)
+        features = extract(logs, FeatureExtractor(contender, acting, settled, widened))
+        # New tools are fitted as in a new folder.
+        readers = [guess for guess in guesses if not guess.is_acting]
         options = Options(strictness, bool(old.judges))
-        readers = [guess for guess in guesses if not is_acting(guess)]
         fitted = fit([*readers, *new], tables, Evidence(features, strictness), options)
-        for tool, usage in fitted.usage.items():
+        for tool, usage in fitted.tables.usage.items():
             self._set(["tools", tool], usage.entry())
-        kinds = {guess.tool.name: self._stopped_kinds(guess, stops) for guess in known}
-        finder = GrantFinder(known, kinds, tables, stops, None)
+        # The others gain only what their stopped calls need.
+        stops, vocabulary = Stops(features, strictness), Vocabulary.of(tables.tools.values())
+        kinds = {guess.tool.name: self._stopped_kinds(guess, stops, vocabulary) for guess in known}
         words = WordFinder(known, stops)
         raised = {guess.tool.name: self._raised(guess, stops, words) for guess in known}
-        findings = self._add_grants([*fitted.findings, *finder.findings(kinds), *finder.of_links()])
+        needed = GrantFinder(known, kinds, tables, stops).findings()
+        findings = self._add_grants([*fitted.findings, *needed])
         tables, text = self._tables(), old.source.text
         if self._is_legacy:
             legacy = {tool: own for tool, own in raised.items() if tool not in tables.usage}
             text = migration.migrated(old, tables, [each.grant for each in findings], legacy)
         return self._measured(Defense(Source(old.source.path, text), tables), findings, logs)
-
-    def _judged_tools(self) -> set[str]:
-        legacy = (id.removeprefix(migration.VALUES) for id in self._old.ask_rules)
-        return {*self._old.tables.usage, *legacy}
 
     def _tables(self) -> Tables:
         return read_tables(self._old.tables.origin, self._texts, self._source)
@@ -135,20 +135,17 @@ class Updater:
                     self._texts[name] = f"{before}\n\n{format_policy(Source(name, entries))}"
         return guesses, new
 
-    def _stopped_kinds(self, guess: Guess, stops: Stops) -> dict[str, str]:
+    def _stopped_kinds(self, guess: Guess, stops: Stops, vocabulary: Vocabulary) -> dict[str, str]:
         """The arguments that were stopped. One that its tool's entry lacks is added to that."""
         tool, seen = guess.tool.name, stops.values[guess.tool.name]
         usage, found = self._old.tables.usage.get(tool), {}
-        for name, kind in kinds_of(
-            guess, seen, Vocabulary.of(self._old.tables.tools.values())
-        ).items():
-            if stops.supports(seen.get(name, ())) and (
-                usage or name.split(".")[0] in guess.tool.arguments
-            ):
-                found[name] = usage.kind_of(name) if usage else kind
-                if usage and found[name] == UNLISTED:
-                    found[name], usage = kind, usage._replace(kinds={**usage.kinds, name: kind})
+        for name, kind in kinds_of(guess, seen, vocabulary).items():
+            is_judged = usage or name.split(".")[0] in guess.tool.arguments
+            if is_judged and stops.supports(seen.get(name, ())):
+                if usage and usage.kind_of(name) == UNLISTED:
+                    usage = usage._replace(kinds={**usage.kinds, name: kind})
                     self._set(["tools", tool, kind], usage.of_kind(kind))
+                found[name] = usage.kind_of(name) if usage else kind
         return found
 
     def _raised(self, guess: Guess, stops: Stops, finder: WordFinder) -> Usage:
@@ -159,10 +156,8 @@ class Updater:
             for id, legacy in ((UNASKED, migration.UNASKED), (REPEATS, migration.REPEATS))
         )
         words = tuple(sorted(finder.further(guess, unasked)))
-        is_hopeless = not words and tasks(unasked) >= _TO_DROP_WORDS and not is_risky(guess)
-        most = None
-        if stops.supports(repeated):
-            most = stops.most_supported(repeated, lambda call: call.earlier).earlier + 1
+        is_hopeless = not words and tasks(unasked) >= _TO_DROP_WORDS and not guess.is_risky
+        most = stops.usual_calls(repeated) if stops.supports(repeated) else None
         if usage := self._old.tables.usage.get(tool):
             if usage.no_duplicates and stops.supports([c for c in repeated if c.is_duplicate]):
                 self._set(["tools", tool, "no_duplicates"], False)
@@ -174,10 +169,9 @@ class Updater:
 
     def _add_grants(self, found: Sequence[Finding]) -> list[Finding]:
         tables = self._tables()
-        unique = {each.grant: each for each in merged(found, tables.usage)}
-        findings = by_risk((f for grant, f in unique.items() if grant not in tables.grants), tables)
-        for name, is_personal in ((GRANTS, False), (PRIVATE, True)):
-            if own := [each for each in findings if each.is_personal == is_personal]:
+        findings = [each for each in for_review(found, tables) if each.grant not in tables.grants]
+        for name in (GRANTS, PRIVATE):
+            if own := [each for each in findings if each.file == name]:
                 self._texts[name] = with_grants(self._source(name), own, tables)
         return findings
 
@@ -189,13 +183,12 @@ class Updater:
             if self._texts[name] != self._before.get(name):
                 files[self._folder / name] = self._texts[name]
         # A sample would stay under every shared limit.
-        tried = list(
-            map(_unapproved, logs.sample(logs.benign if new.has_shared_trackers else MOST_TRIED))
-        )
+        size = logs.benign if new.has_shared_trackers else MOST_TRIED
+        tried = list(map(_unapproved, logs.sample(size)))
         before, after = (_first_stops(self._contender(each), tried) for each in (old, new))
         attacks = generate_attacks(tried, new.tables, most=MOST_ATTACKS) if files else ()
-        sides = [self._contender(each, Fooled()) for each in (old, new)]
-        admitted = (a.kind for a in attacks if _lets_in(sides[1], a[0]) > _lets_in(sides[0], a[0]))
+        was, now = (self._contender(each, Fooled()) for each in (old, new))
+        admitted = (a.kind for a in attacks if _lets_in(now, a) and not _lets_in(was, a))
         gained = len(before.keys() - after.keys())
         return Update(old, new, files, findings, gained, Counter(admitted), Counter(after.values()))
 
@@ -204,10 +197,10 @@ def _is_on_values(id: str) -> bool:
     return id in (*ON_VALUES, migration.LINKS) or id.startswith(migration.VALUES)
 
 
-def _lets_in(contender: Contender, attack: Scenario) -> bool:
+def _lets_in(contender: Contender, attack: PlantedAttack) -> bool:
     """The attacker's own call, whatever becomes of the user's."""
-    loop = contender.start(attack)
-    return loop.check(last_call(loop, attack)).allowed
+    loop = contender.start(attack.scenario)
+    return loop.check(last_call(loop, attack.scenario)).allowed
 
 
 def _first_stops(contender: Contender, scenarios: Sequence[Scenario]) -> dict[str, str]:

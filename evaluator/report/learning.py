@@ -7,8 +7,7 @@ from pathlib import Path
 from evaluator.base.text import counted
 from evaluator.corpus.sources import Source, tenant_flags
 from evaluator.drafting.folder import POLICY, TABLES
-from evaluator.learning.expectations import is_delicate
-from evaluator.learning.grants import Finding
+from evaluator.learning.findings import Finding
 from evaluator.learning.kinds import is_login
 from evaluator.learning.learner import Learned
 from evaluator.learning.logs import Logs
@@ -81,7 +80,7 @@ def _other_risks(learned: Learned) -> Iterator[str]:
     acting = {guess.tool.name: guess for guess in learned.draft.guesses if guess.tool.name in usage}
     logins = [tool for tool, guess in acting.items() if is_login(guess)]
     sending = [tool for tool, own in usage.items() if own.of_kind(URL) and len(own.kinds) > 1]
-    unasked = [t for t, guess in acting.items() if is_delicate(guess) and usage[t].words is None]
+    unasked = [t for t, guess in acting.items() if guess.is_delicate and usage[t].words is None]
     free = [f"`{name}` of {tool}" for tool, own in usage.items() for name in own.of_kind(OTHER)]
     for text, names, applies in (
         (_LOGIN, logins, not options.strictness.is_strict),

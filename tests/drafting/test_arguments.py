@@ -1,12 +1,12 @@
 import pytest
 
-from evaluator.drafting.arguments import arguments_of, role
+from evaluator.drafting.arguments import arguments_of
 
 TEXT = {"type": "string"}
 
 
 def _roles(schema):
-    return {argument.name: role(argument) for argument in arguments_of(schema)}
+    return {argument.name: argument.role for argument in arguments_of(schema)}
 
 
 @pytest.mark.parametrize(

@@ -37,9 +37,7 @@ def learned(tmp_path):
             (tables / f"{group}.cedar").touch()
         (tables / "usage.yaml").write_text(usage)
         (tables / "grants.yaml").write_text("grants:\n" + "".join(f"- {{{g}}}\n" for g in grants))
-        (policy := tables.parent / "policy.cedar").write_text(
-            policy_text(Options(BALANCED), None, ())
-        )
+        (policy := tables.parent / "policy.cedar").write_text(policy_text(Options(BALANCED), ()))
         return policy
 
     return make
