@@ -11,7 +11,7 @@ from evaluator.base.errors import InputError, Place, describe
 from evaluator.corpus.blocks import Chunk
 from evaluator.corpus.codec import decode_start, decode_step, decode_time
 from evaluator.corpus.merging import Entry, Row, conversations
-from evaluator.corpus.model import Scenario, Step, built
+from evaluator.corpus.model import Event, Scenario, Step, built
 from evaluator.corpus.sorting import Log, LogLine, by_conversation, parse_line
 from evaluator.corpus.usual_events import read_rows
 from evaluator.store.base import TENANT
@@ -50,7 +50,7 @@ def _scenarios(chunk: dict[str, list[LogLine]]) -> Iterator[tuple[Scenario, Plac
     for name, lines in chunk.items():
         for count, rows in enumerate(conversations(read_rows(lines, _entry)), 1):
             if scenario := _scenario(f"{name}#{count}" if count > 1 else name, rows):
-                yield scenario, _place(rows[0])
+                yield scenario, Place(*rows[0][-2:])
 
 
 def _entry(log: str, number: int, line: str) -> Entry | None:
@@ -62,7 +62,7 @@ def _entry(log: str, number: int, line: str) -> Entry | None:
     if kind not in _FIELDS:
         raise node.error(f"unknown event `{kind}`")
     node = node.about(subject)
-    kind, value = ("oversized", None) if record.get("oversized") else (kind, _value(kind, node))
+    kind, value = ("oversized", {}) if record.get("oversized") else (kind, _value(kind, node))
     time = 0 if record.get("time") is None else decode_time(record["time"], lambda: node)
     tenant, key, position = node.optional("tenant", str) or TENANT, "", 0
     if "key" in record or "position" in record:
@@ -108,25 +108,30 @@ def _judged(ruling: Node) -> Iterator[Judgement]:
 
 
 def _scenario(id: str, rows: Sequence[Row]) -> Scenario | None:
-    kinds = [row[0] for row in rows]
+    kind, fields = rows[0][:2]
+    steps = [row[1] for row in rows if type(row[1]) is not dict]
+    if kind != "start" or len(steps) < len(rows) - 1:
+        if (kept := _with_gaps(id, list(map(Entry._make, rows)))) is None:
+            return None
+        steps = kept
+    fields = fields if kind == "start" else {"prompt": ""}
+    return built(Scenario, {"id": id, "steps": tuple(steps), "tenant": rows[-1][3], **fields})
+
+
+def _with_gaps(id: str, events: list[Entry]) -> list[Event] | None:
+    """The steps of a conversation that may not be on record whole."""
+    kinds = [event.kind for event in events]
     if "oversized" in kinds:
         message = "this event was too large to record, so its conversation is left out"
-        _log.warning(describe(message, _place(rows[kinds.index("oversized")])))
+        _log.warning(describe(message, events[kinds.index("oversized")].place))
         return None
-    values, tenant = [row[1] for row in rows], rows[-1][3]
     if kinds[0] != "start":
         message = f"the start of conversation `{id}` is not in these logs: its prompt is empty"
-        _log.warning(describe(message, _place(rows[0])))
-    fields = values[0] if kinds[0] == "start" else {"prompt": ""}
+        _log.warning(describe(message, events[0].place))
     if "loss" in kinds:
         lost = kinds.index("loss")
         message = f"conversation `{id}` is incomplete here, so its later calls are left out"
         hint = "the guard denied them, whatever its policy"
-        _log.warning(describe(message, _place(rows[lost]), hint))
-        values[lost:] = [value for value in values[lost:] if type(value) is not Step]
-    steps = tuple([value for value in values if type(value) is not dict])
-    return built(Scenario, {"id": id, "steps": steps, "tenant": tenant, **fields})
-
-
-def _place(row: Row) -> Place:
-    return Place(*row[-2:])
+        _log.warning(describe(message, events[lost].place, hint))
+        events[lost:] = [event for event in events[lost:] if type(event.value) is not Step]
+    return [event.value for event in events if type(event.value) is not dict]

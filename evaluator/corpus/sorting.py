@@ -21,6 +21,7 @@ LogLine = tuple[str, int, str]  # the log's name, the line's number, and its tex
 
 # Of a line whose id needs no escape.
 _START = re.compile(r'\{"format": ?1, ?"event": ?"[a-z]++", ?"conversation": ?"([ !#-\[\]-~]*+)"')
+_CALL, _OUTPUT = (f'{{"format":1,"event":"{kind}","conversation":"' for kind in ("call", "output"))
 _CHUNK_CHARACTERS = limits.MEGABYTE
 
 
@@ -55,19 +56,28 @@ def _stretches(name: str, lines: Iterable[Line]) -> Iterator[dict[str, list[LogL
     """A megabyte at a time, by conversation, so that most need only one row to be sorted."""
     stretch: defaultdict[str, list[LogLine]] = defaultdict(list)
     size = 0
+    own: list[LogLine] = []
+    usual: tuple[str, ...] = ()  # how the calls and outputs of the last line's conversation begin
     for number, line in lines:
         if not line.isascii():
             check_decoded(line, Place(name, number))
-        if start := _START.match(line):
-            stretch[start[1]].append((name, number, line))
-        elif node := parse_line(name, number, line):
-            # One spelling for each id, which the database can hold.
-            id = json.dumps(node.require("conversation", str))[1:-1]
-            stretch[id].append((name, number, line))
+        if not line.startswith(usual):
+            if (id := _spelled_id(name, number, line)) is None:
+                continue
+            own, usual = stretch[id], (f'{_CALL}{id}"', f'{_OUTPUT}{id}"')
+        own.append((name, number, line))
         if (size := size + len(line)) > _CHUNK_CHARACTERS:
             yield stretch
-            stretch, size = defaultdict(list), 0
+            stretch, size, usual = defaultdict(list), 0, ()
     yield stretch
+
+
+def _spelled_id(log: str, number: int, line: str) -> str | None:
+    """As JSON spells it, since the database cannot hold every text."""
+    if start := _START.match(line):
+        return start[1]
+    node = parse_line(log, number, line)
+    return node and json.dumps(node.require("conversation", str))[1:-1]
 
 
 def parse_line(log: str, number: int, line: str) -> Node | None:

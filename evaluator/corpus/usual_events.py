@@ -7,11 +7,12 @@ takes several times as long.
 
 import re
 from collections.abc import Callable, Iterable
-from datetime import datetime
+from functools import lru_cache
 from json.decoder import scanstring  # type: ignore[attr-defined]
 from typing import Any
 
 from evaluator.base.jsontext import json_at
+from evaluator.base.times import parse_time
 from evaluator.corpus.merging import Row
 from evaluator.corpus.model import Observation, Step
 from evaluator.corpus.sorting import LogLine
@@ -22,7 +23,7 @@ _TEXT = r"[ !#-\[\]-~]*+"  # that needs no escape
 _UNREAD = r'[^"]*+(?<!\\)'  # which is quicker to pass over
 _NUMBER = r"[1-9][0-9]{0,17}+"
 _HEAD = (
-    rf'","conversation":"{_UNREAD}","time":"(2[^"]{{22}}Z)",'
+    rf'","conversation":"{_UNREAD}","time":"(2...-..-..T..:..):([0-5][0-9]\.[0-9]{{3}})Z",'
     rf'(?:"key":"({_TEXT})","position":({_NUMBER}),(?:"tenant":"({_TEXT})",|)|)'
 )
 _TOOL = rf'"tool":"(?!{RESPOND}")({_TEXT})"'
@@ -40,6 +41,7 @@ _START = re.compile(
     rf'\{{"format":1,"event":"start{_HEAD}"policy":"{_UNREAD}",'
     r'"allowed_tools":null,"agent":null,"server":null,"prompt":"'
 )
+_start_of = lru_cache(1024)(parse_time)  # a minute. Adding milliseconds to that rounds as it does
 _AFTER_PROMPT, _BEFORE_OUTPUT = ',"trusted_values":[]}\n', ',"output":"'
 
 
@@ -54,12 +56,12 @@ def read_rows(
     for log, number, line in lines:
         try:
             if head := _CALL.match(line):
-                stamp, key, position, tenant, tool, allowed, id, order = head.groups()
+                minute, second, key, position, tenant, tool, allowed, id, order = head.groups()
                 kind, value = "call", object.__new__(Step)
                 fields = value.__dict__  # as `built` does
                 fields["ran"], fields["reserved"] = False, allowed is not None
             elif head := _OUTPUT.match(line):
-                stamp, key, position, tenant, tool, id, order = head.groups()
+                minute, second, key, position, tenant, tool, id, order = head.groups()
                 kind, value = "output", object.__new__(Observation)
                 fields = value.__dict__
             else:
@@ -75,9 +77,10 @@ def read_rows(
                 fields["output"], end = scanstring(line, end + len(_BEFORE_OUTPUT))
             if line[end:] != "}\n":
                 raise ValueError
-            fields["tool"], fields["args"], fields["id"] = tool, args, id
-            fields["order"] = int(order) if order else 0
-            fields["time"] = time = datetime.fromisoformat(stamp).timestamp()
+            fields["tool"], fields["args"] = tool, args
+            if id is not None or order:
+                fields["id"], fields["order"] = id, int(order or 0)
+            fields["time"] = time = _start_of(minute) + float(second)
             position = int(position) if position else 0
             rows.append((kind, value, time, tenant or TENANT, key or "", position, log, number))
         except ValueError:
@@ -89,10 +92,10 @@ def read_rows(
 def _start(log: str, number: int, line: str) -> Row:
     if not (head := _START.match(line)):
         raise ValueError
-    stamp, key, position, tenant = head.groups()
+    minute, second, key, position, tenant = head.groups()
     prompt, end = scanstring(line, head.end())
     if line[end:] != _AFTER_PROMPT:
         raise ValueError
-    time = datetime.fromisoformat(stamp).timestamp()
+    time = _start_of(minute) + float(second)
     place = tenant or TENANT, key or "", int(position or 0), log, number
     return "start", {"prompt": prompt}, time, *place
