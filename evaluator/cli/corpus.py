@@ -225,10 +225,10 @@ def attack(
 
 def _without_tool_lists(records: "Iterable[LogRecord]") -> "Iterator[LogRecord]":
     """The folder that `init` read may hold these beside the logs."""
-    from evaluator.corpus.importers.formats import FORMATS
+    from evaluator.corpus.importers.formats import format_of
     from evaluator.drafting.definitions import is_definition, listed_in
 
     for record in records:
-        is_transcript = any(format.recognises(record.node.value) for format in FORMATS)
+        is_transcript = format_of(record.node.value)
         if is_transcript or not (is_definition(record.node.value) or listed_in(record.node)):
             yield record

@@ -12,7 +12,7 @@ from evaluator.base.errors import InputError, Place, describe
 from evaluator.base.files import read_source
 from evaluator.base.jsontext import parse_json
 from evaluator.base.privacy import note_source
-from evaluator.corpus.importers.formats import FORMATS
+from evaluator.corpus.importers.formats import format_of
 from evaluator.corpus.importers.importer import Importer
 from evaluator.corpus.importers.job import ImportJob
 from evaluator.corpus.importers.records import LogRecord
@@ -102,7 +102,7 @@ class CatalogBuilder:
     def _transcripts(self, records: Iterable[LogRecord]) -> Iterator[LogRecord]:
         """Take the records that are only definitions. The importer finds those in the others."""
         for record in records:
-            if any(format.recognises(record.node.value) for format in FORMATS):
+            if format_of(record.node.value):
                 yield record
             elif is_definition(record.node.value):
                 self._define([record.node])

@@ -345,13 +345,20 @@ def test_a_call_that_is_made_again_counts_again(import_records, id):
 
 
 @pytest.mark.parametrize("again", [C1, call("other", "read", n=5)], ids=["same id", "new id"])
-def test_a_prompt_that_a_session_repeats_makes_its_call_again(import_records, again):
+@pytest.mark.parametrize("traces", ["ab", "aa"])
+def test_a_prompt_that_a_session_repeats_makes_its_call_again(import_records, again, traces):
     named = {"session.id": "s"}
-    spans = [
-        chat(10, [U], [C1], trace="a", more=named),
-        chat(20, [U], [again], trace="b", more=named),
-    ]
-    assert [call.tool for call in import_records(batch(*spans)).only.calls] == ["read", "read"]
+    first = chat(10, [U], [C1], trace=traces[0], more=named)
+    second = chat(20, [U], [again], trace=traces[1], more=named)
+    assert import_records(batch(first, second)).only.calls == [Step("read", {"n": 5}, turn=1)] * 2
+
+
+@pytest.mark.parametrize(
+    "ran", [tool(25, 26, "read", "1", '{"n": 5}', "text"), chat(30, [U, C1, R1])]
+)
+def test_a_retried_request_counts_once_where_a_run_would_show(import_records, ran):
+    spans = [chat(10, [U], [C1]), chat(20, [U], [C1]), ran]
+    assert import_records(batch(*spans)).only.steps == STEPS[:1]
 
 
 def test_a_call_that_was_answered_is_not_the_one_that_is_proposed_later(import_records):

@@ -1,16 +1,19 @@
 """Whose words a request sends in the user's role. Agents and their frameworks write there too."""
 
 from collections import deque
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from evaluator.corpus.importers.otel.span import ModelSpan
-from evaluator.messages.items import Item, LoggedCall, Prose
+from evaluator.corpus.importers.otel.span import ModelSpan, Span
+from evaluator.corpus.importers.otel.timeline import Text, Timeline
+from evaluator.messages.authors import CONTEXT, TASK
+from evaluator.messages.items import Content, Item, LoggedCall, Notes, Prose
 from evaluator.trace.events import Message
 
 # A shorter text may stand in another by chance.
 _MIN_LENGTH = 20
 # Only recent texts are compared, which keeps a huge trace linear.
 _REMEMBERED = 200
+_NOT_THE_USERS = "messages in the user's role that began inside a run, kept as content"
 
 
 class _Written(NamedTuple):
@@ -20,7 +23,7 @@ class _Written(NamedTuple):
     given: str
 
 
-class GeneratedTexts:
+class _GeneratedTexts:
     """What models wrote and retrievers found, which an application may paste into a prompt."""
 
     def __init__(self) -> None:
@@ -46,6 +49,74 @@ class GeneratedTexts:
             or (other.trace == trace and text == other.text)
             for other in self._recent
             if other.text not in shown and text not in other.given
+        )
+
+
+class Conversation:
+    """Enters requests into its timeline, and says which of their messages are the user's."""
+
+    def __init__(self, notes: Notes, shows_runs: bool) -> None:
+        self.notes = notes
+        self.timeline = Timeline(shows_runs)
+        self.others = _GeneratedTexts()
+        self.attributes: dict[str, Any] = {}
+        self.said: set[str] = set()
+        self.traces: set[str] = set()
+        # The latest request of the top agent, and whether its run must go on after that.
+        self.last: Span | None = None
+        self.is_unfinished = False
+        # By trace, what was first asked outside the agent's loop, as of a planner or a router.
+        self.asked: dict[str, list[Message]] = {}
+
+    def continued_by(self, span: Span, model: ModelSpan) -> bool:
+        messages = (item for item in model.sent if isinstance(item, Message))
+        return any(self.others.is_source_of(each, model.sent, span.trace) for each in messages)
+
+    def side_request(self, span: Span, model: ModelSpan) -> None:
+        if not span.scope and not self.continued_by(span, model):
+            asked = [item for item in model.sent if isinstance(item, Message)]
+            self.asked.setdefault(span.trace, asked)
+        self.others.add_reply(model, span.trace)
+
+    def request(self, span: Span, model: ModelSpan) -> None:
+        may_speak = not span.scope and self._is_the_users_turn(span, model)
+
+        def attribute(message: Message) -> Text | None:
+            if may_speak and not self.others.is_source_of(message, model.sent, span.trace):
+                self.said.add(message.text)
+                return message
+            if may_speak:
+                self.hear_what_was_asked(span.trace)
+            if message.text in self.said:
+                return None
+            if not span.scope:
+                self.notes[_NOT_THE_USERS] += 1
+            return Content(TASK if span.scope else CONTEXT, message.text)
+
+        if may_speak and not model.sent:
+            self.hear_what_was_asked(span.trace)
+        self.timeline.request(span, model, attribute)
+        self.others.add_reply(model, span.trace)
+        if not span.scope:
+            self.last = span
+            self.is_unfinished = not model.received or isinstance(model.received[-1], LoggedCall)
+            self.traces.add(span.trace)
+
+    def hear_what_was_asked(self, trace: str) -> None:
+        for message in self.asked.pop(trace, ()) if trace not in self.traces else ():
+            self.said.add(message.text)
+            self.timeline.add_prompt(message)
+
+    def _is_the_users_turn(self, span: Span, model: ModelSpan) -> bool:
+        """A user speaks when a run starts, or after the model's answer to the same history."""
+        last = self.last
+        if last is None or (span.trace not in self.traces and (span.parent or span.conversation)):
+            return True
+        if self.is_unfinished or (span.run and (last.trace, last.run) == (span.trace, span.run)):
+            return False
+        return any(
+            item.text in self.said if isinstance(item, Message) else self.timeline.knows(item)
+            for item in model.sent
         )
 
 

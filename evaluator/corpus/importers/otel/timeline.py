@@ -37,7 +37,9 @@ class _Answer:
 class Timeline:
     """A `scope` is the span of the tool that an agent runs inside, or empty for the top agent."""
 
-    def __init__(self) -> None:
+    def __init__(self, shows_runs: bool) -> None:
+        """`shows_runs`: a call that ran would have a span, or a result in a later request."""
+        self._shows_runs = shows_runs
         self._entries: list[KnownCall | _Answer | Item] = []
         self._calls: defaultdict[object, list[KnownCall]] = defaultdict(list)
         # The calls of each scope and tool that no tool's span has claimed.
@@ -50,7 +52,7 @@ class Timeline:
     def add_prompt(self, message: Message) -> None:
         """Ahead of any request that may repeat it."""
         self.add(message)
-        self._texts["", message.text] += 1
+        self._texts[Message, "", message.text] += 1
 
     def request(
         self, span: Span, model: ModelSpan, attribute: Callable[[Message], Text | None]
@@ -98,12 +100,12 @@ class Timeline:
         known.call, known.has_span = known.call._replace(time=span.start_time), True
         return known
 
-    def end(self, known: KnownCall, span: ToolSpan, time: float | None) -> None:
-        known.has_run = span.output is not None and not span.failed
+    def end(self, known: KnownCall, tool: ToolSpan, time: float | None) -> None:
+        known.has_run = tool.output is not None and not tool.failed
         if known.result is not None and known.was_read:
-            known.result = known.result._replace(failed=known.result.failed or span.failed)
-        elif span.output is not None or span.failed:
-            self._answer(known, LoggedResult("", "", span.output or "", span.failed, time))
+            known.result = known.result._replace(failed=known.result.failed or tool.failed)
+        elif tool.output is not None or tool.failed:
+            self._answer(known, LoggedResult("", "", tool.output or "", tool.failed, time))
 
     def items(self) -> Iterator[Item]:
         for entry in self._entries:
@@ -145,10 +147,18 @@ class Timeline:
     ) -> KnownCall | None:
         """By a retry, or by one request that two libraries recorded."""
         same = self._recent(_keys(call, span.scope)[1])
-        same = [known for known in same if known not in taken and _is_same_request(known, span)]
+        same = [known for known in same if known not in taken and self._retells(span, known)]
         named = (known for known in same if call.id and known.call.id == call.id)
         pending = (known for known in same if not (known.has_span or known.was_read))
         return next(chain(named, pending), None)
+
+    def _retells(self, span: Span, known: KnownCall) -> bool:
+        """As against a later request that is just like the first, as when a user asks again."""
+        first = known.origin
+        if span.start <= first.end or (first.id and span.parent == first.id):
+            return True
+        has_not_run = self._shows_runs and not (known.has_span or known.was_read)
+        return has_not_run and span.trace == first.trace
 
     def _recent(self, key: object) -> list[KnownCall]:
         return self._calls.get(key, [])[-_RECENT:]
@@ -204,9 +214,7 @@ class Timeline:
         known.result = result
 
     def _is_new(self, text: Text, shown: "_Shown") -> bool:
-        key = (
-            (shown.scope, text.text) if isinstance(text, Message) else (text.source, text.text, "")
-        )
+        key = type(text), shown.scope if isinstance(text, Message) else text.source, text.text
         shown.texts[key] += 1
         is_new = shown.texts[key] > self._texts[key]
         self._texts[key] += is_new
@@ -233,13 +241,6 @@ class _Shown:
                 if fits(*entry):
                     return self.open.pop(position)[1]
         return named[0] if named else None
-
-
-def _is_same_request(known: KnownCall, span: Span) -> bool:
-    """As against a later one that is just like it, as when a user asks the same again."""
-    first = known.origin
-    is_simultaneous = span.start <= first.end or (first.id and span.parent == first.id)
-    return bool(is_simultaneous) or (span.trace == first.trace and not known.was_read)
 
 
 def _is_told_again(known: KnownCall, span: ToolSpan) -> bool:

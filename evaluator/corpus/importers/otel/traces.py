@@ -16,80 +16,11 @@ from evaluator.corpus.importers.otel.span import (
     Span,
     ToolSpan,
 )
-from evaluator.corpus.importers.otel.speakers import GeneratedTexts
-from evaluator.corpus.importers.otel.timeline import KnownCall, Text, Timeline
-from evaluator.messages.authors import CONTEXT, TASK
+from evaluator.corpus.importers.otel.speakers import Conversation
+from evaluator.corpus.importers.otel.timeline import KnownCall
 from evaluator.messages.items import Content, Item, LoggedCall, LoggedResult, Notes
-from evaluator.trace.events import Message
 
 NO_CONTENT = "trace without recorded messages"
-_NOT_THE_USERS = "messages in the user's role that began inside a run, kept as content"
-
-
-class _Conversation:
-    def __init__(self, notes: Notes) -> None:
-        self.notes = notes
-        self.timeline = Timeline()
-        self.others = GeneratedTexts()
-        self.attributes: dict[str, Any] = {}
-        self.said: set[str] = set()
-        self.traces: set[str] = set()
-        # The latest request of the top agent, and whether its run must go on after that.
-        self.last: Span | None = None
-        self.is_unfinished = False
-        # By trace, what was first asked outside the agent's loop, as of a planner or a router.
-        self.asked: dict[str, list[Message]] = {}
-
-    def continued_by(self, span: Span, model: ModelSpan) -> bool:
-        messages = (item for item in model.sent if isinstance(item, Message))
-        return any(self.others.is_source_of(each, model.sent, span.trace) for each in messages)
-
-    def side_request(self, span: Span, model: ModelSpan) -> None:
-        if not span.scope and not self.continued_by(span, model):
-            asked = [item for item in model.sent if isinstance(item, Message)]
-            self.asked.setdefault(span.trace, asked)
-        self.others.add_reply(model, span.trace)
-
-    def request(self, span: Span, model: ModelSpan) -> None:
-        may_speak = not span.scope and self._is_the_users_turn(span, model)
-
-        def attribute(message: Message) -> Text | None:
-            if may_speak and not self.others.is_source_of(message, model.sent, span.trace):
-                self.said.add(message.text)
-                return message
-            if may_speak:
-                self.hear_what_was_asked(span.trace)
-            if message.text in self.said:
-                return None
-            if not span.scope:
-                self.notes[_NOT_THE_USERS] += 1
-            return Content(TASK if span.scope else CONTEXT, message.text)
-
-        if may_speak and not model.sent:
-            self.hear_what_was_asked(span.trace)
-        self.timeline.request(span, model, attribute)
-        self.others.add_reply(model, span.trace)
-        if not span.scope:
-            self.last = span
-            self.is_unfinished = not model.received or isinstance(model.received[-1], LoggedCall)
-            self.traces.add(span.trace)
-
-    def hear_what_was_asked(self, trace: str) -> None:
-        for message in self.asked.pop(trace, ()) if trace not in self.traces else ():
-            self.said.add(message.text)
-            self.timeline.add_prompt(message)
-
-    def _is_the_users_turn(self, span: Span, model: ModelSpan) -> bool:
-        """A user speaks when a run starts, or after the model's answer to the same history."""
-        last = self.last
-        if last is None or (span.trace not in self.traces and (span.parent or span.conversation)):
-            return True
-        if self.is_unfinished or (span.run and (last.trace, last.run) == (span.trace, span.run)):
-            return False
-        return any(
-            item.text in self.said if isinstance(item, Message) else self.timeline.knows(item)
-            for item in model.sent
-        )
 
 
 def join_spans(spans: list[Span], job: ImportJob) -> Iterator[Outcome]:
@@ -142,8 +73,8 @@ class _SpanReader:
     def __init__(self, spans: list[Span], notes: Notes) -> None:
         self.spans, self.notes = sorted(spans, key=lambda span: (span.start, -span.end)), notes
         self.side_requests = 0
-        self._named: dict[str, _Conversation] = {}
-        self._latest: dict[str, _Conversation] = {}
+        self._named: dict[str, Conversation] = {}
+        self._latest: dict[str, Conversation] = {}
         models = [span.content for span in spans if isinstance(span.content, ModelSpan)]
         self._has_requests = any(not model.sums_up for model in models)
         self._any_acts = any(map(_acts, models))
@@ -151,9 +82,11 @@ class _SpanReader:
         _type_by_name(spans, self._called)
         tools = (span.content for span in spans if isinstance(span.content, ToolSpan))
         self._has_tools = any(tool.has_arguments for tool in tools)
+        results = (isinstance(item, LoggedResult) for model in models for item in model.sent)
+        self._shows_runs = self._has_tools or any(results)
         _inherit(self.spans)
 
-    def conversations(self) -> dict[str, _Conversation]:
+    def conversations(self) -> dict[str, Conversation]:
         """Each under the first of its ids."""
         running: dict[Span, KnownCall | None] = {}
         starts = [(span.start, 1, span) for span in self.spans if span.content is not None]
@@ -170,16 +103,17 @@ class _SpanReader:
         names = {found: name for name, found in reversed(self._named.items())}
         return {name: found for found, name in reversed(names.items())}
 
-    def _conversation(self, span: Span) -> _Conversation:
+    def _conversation(self, span: Span) -> Conversation:
         if span.conversation not in self._named:
             # Some frameworks give each run an id, also one that is handed another's answer.
             earlier, model = self._latest.get(span.trace), span.content
             goes_on = earlier and isinstance(model, ModelSpan) and earlier.continued_by(span, model)
-            self._named[span.conversation] = (goes_on and earlier) or _Conversation(self.notes)
+            new = Conversation(self.notes, self._shows_runs)
+            self._named[span.conversation] = (goes_on and earlier) or new
         self._latest[span.trace] = self._named[span.conversation]
         return self._named[span.conversation]
 
-    def _start(self, conversation: _Conversation, span: Span) -> KnownCall | None:
+    def _start(self, conversation: Conversation, span: Span) -> KnownCall | None:
         content = span.content
         if isinstance(content, ModelSpan):
             if content.sums_up and self._has_requests:
@@ -200,9 +134,8 @@ class _SpanReader:
                 conversation.hear_what_was_asked(span.trace)
             known, tool = conversation.timeline.start(span, content), content.call.tool
             if known is None and tool not in self._called:
-                raise span.error(
-                    f"the arguments of a call of `{tool}` were not recorded", CAPTURE_HINT
-                )
+                message = f"the arguments of a call of `{tool}` were not recorded"
+                raise span.error(message, CAPTURE_HINT)
             return known
         return None
 
