@@ -84,6 +84,7 @@ def test_a_shared_tracker_that_reads_the_history_needs_it(policy, tmp_path):
         app.run(said("Refund it", "Done", "More"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("has_store", [True, False])
 def test_a_stored_limit_needs_no_calls_in_the_history(make_app, model, tmp_path, has_store):
     tracker = tmp_path / "tables/trackers/refunded.cedar"

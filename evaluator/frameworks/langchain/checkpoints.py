@@ -72,14 +72,12 @@ class GraphThread:
             await self.save()
 
     async def load(self) -> None:
-        if not (saver := self._saver):
+        saver, config, loop = self._saver, self._config, self.loop
+        if not saver:
             return
-        config = self._config
-        latest = await saver.aget_tuple(config) if self.loop else saver.get_tuple(config)
+        latest = await saver.aget_tuple(config) if loop else saver.get_tuple(config)
         if latest and not await self.call(self._load_from, latest):
-            every = (
-                [each async for each in saver.alist(config)] if self.loop else saver.list(config)
-            )
+            every = [each async for each in saver.alist(config)] if loop else saver.list(config)
             self.stored = await self.call(self._adapter.load, _texts(every))
 
     async def save(self) -> None:
