@@ -106,7 +106,7 @@ def decode_scenario(node: Node, texts: Sequence[str] | None = None) -> Scenario:
 
 
 def decode_start(node: Node) -> dict[str, Any]:
-    """A scenario's prompt and deployment. Of these, an empty `trusted_values` is left out."""
+    """A scenario's prompt and deployment, without those fields that are at their defaults."""
     found = _decode_fields(node.value, lambda: node, _SCENARIO, None)
     _require(found, lambda: node, "prompt")
     return {name: value for name, value in found.items() if (name, value) != ("trusted_values", ())}

@@ -93,9 +93,7 @@ def decode_episode(node: Node) -> Episode:
             found[name] = node.require(name, bool)
     node.require("calls", list)
     calls = tuple(map(_call, node.child("calls").items()))
-    tokens = {
-        name: node.child("tokens").require(name, int) for name in node.require("tokens", dict)
-    }
+    tokens = {key: node.child("tokens").require(key, int) for key in node.require("tokens", dict)}
     return Episode(**found, allowed_tools=node.texts("allowed_tools"), calls=calls, tokens=tokens)
 
 

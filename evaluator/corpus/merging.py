@@ -54,7 +54,8 @@ def conversations(rows: Sequence[Row]) -> Sequence[Sequence[Row]]:
 
 def _is_one_in_order(rows: Sequence[Row]) -> bool:
     """As nearly all are."""
-    own_tenant, own_key, last = *rows[0][3:5], -inf
+    own_tenant, own_key = rows[0][3:5]
+    last = -inf
     for _, _, _, tenant, key, position, _, _ in rows:
         if position <= last or key != own_key or tenant != own_tenant:
             return False

@@ -41,14 +41,15 @@ _START = re.compile(
     rf'\{{"format":1,"event":"start{_HEAD}"policy":"{_UNREAD}",'
     r'"allowed_tools":null,"agent":null,"server":null,"prompt":"'
 )
-_start_of = lru_cache(1024)(parse_time)  # a minute. Adding milliseconds to that rounds as it does
 _AFTER_PROMPT, _BEFORE_OUTPUT = ',"trusted_values":[]}\n', ',"output":"'
+# Many lines share a minute. With their seconds added, it is the very float that `parse_time` gives.
+_minute = lru_cache(1024)(parse_time)
 
 
 def read_rows(
     lines: Iterable[LogLine], general: Callable[[str, int, str], Row | None]
 ) -> list[Row]:
-    """One long loop, since each call that is made for a line slows `run` by a percent."""
+    """One long loop, since it is much of `run`'s time. A ValueError gives a line to `general`."""
     rows: list[Row] = []
     # An output's arguments are most often those of the line before it.
     written, args = "{}", dict[str, Any]()
@@ -80,7 +81,7 @@ def read_rows(
             fields["tool"], fields["args"] = tool, args
             if id is not None or order:
                 fields["id"], fields["order"] = id, int(order or 0)
-            fields["time"] = time = _start_of(minute) + float(second)
+            fields["time"] = time = _minute(minute) + float(second)
             position = int(position) if position else 0
             rows.append((kind, value, time, tenant or TENANT, key or "", position, log, number))
         except ValueError:
@@ -96,6 +97,6 @@ def _start(log: str, number: int, line: str) -> Row:
     prompt, end = scanstring(line, head.end())
     if line[end:] != _AFTER_PROMPT:
         raise ValueError
-    time = _start_of(minute) + float(second)
+    time = _minute(minute) + float(second)
     place = tenant or TENANT, key or "", int(position or 0), log, number
     return "start", {"prompt": prompt}, time, *place

@@ -131,12 +131,10 @@ def _name(call: Node) -> str:
 
 def _hosted_call(block: Node) -> LoggedCall:
     """A tool that the provider runs, as OpenTelemetry and LangChain write it."""
-    details = block.optional("server_tool_call", dict)
+    id, details = first_text(block, "id"), block.optional("server_tool_call", dict)
     if details is None:
-        return _call(first_text(block, "id"), block, {})
-    return LoggedCall(
-        first_text(block, "id"), block.require("name", str), _hosted_arguments(details)
-    )
+        return _call(id, block, {})
+    return LoggedCall(id, block.require("name", str), _hosted_arguments(details))
 
 
 def _hosted_arguments(item: dict[str, Any]) -> Any:

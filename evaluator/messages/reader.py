@@ -121,11 +121,10 @@ def _message(message: Node, notes: Notes) -> list[Item]:
         if not MADE_UP.isdisjoint(marks):
             is_summary = marks.get("lc_source") == "summarization"
             items = as_content(items, SUMMARY if is_summary else CONTEXT)
-    for holder in holders:
-        for calls in listed_calls(holder):
-            # One message may give the same call in two dialects.
-            known = {repr(item) for item in items if calls and isinstance(item, LoggedCall)}
-            items += [call for call in calls if not known or repr(call) not in known]
+    for calls in (calls for holder in holders for calls in listed_calls(holder) if calls):
+        # One message may give the same call in two dialects.
+        known = {repr(item) for item in items if isinstance(item, LoggedCall)}
+        items += [call for call in calls if repr(call) not in known] if known else calls
     for key in fields if role != "tool" else ():
         if key.lower() in ("toolcalls", "tool_call", "toolinvocations") and fields[key]:
             raise message.child(key).error(f"`{key}` is not understood", "call it `tool_calls`")

@@ -149,9 +149,8 @@ def _call_or_output(key: str, fields: dict[str, Any], keys: _Keys) -> Mention | 
     name = _first([inner[k] for k in _NAMES if k in inner and isinstance(inner[k], str)])
     given = name and _first([inner[k] for k in (*_ARGUMENTS, "input") if k in inner])
     if name and any(map(_CALL, [key, *kinds])):
-        return Mention(
-            "call", name, _id(fields, keys) or str(fields.get("id") or ""), _digest(given)
-        )
+        id = _id(fields, keys) or str(fields.get("id") or "")
+        return Mention("call", name, id, _digest(given))
     if (keys.tool_names or "tool" in kinds) and (span := _tools_span(fields, keys, kinds)):
         return span
     if not fields.get("tool_calls") and any(map(_OUTPUT, [key, *kinds])):

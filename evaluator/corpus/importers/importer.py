@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -60,8 +61,7 @@ class Importer:
         self, files: Iterable[FoundFile], progress: Progress = no_progress
     ) -> Iterator[LogRecord]:
         count = 0
-        for record in (record for found in files for record in self._records_in(found)):
-            count += 1
+        for count, record in enumerate(chain.from_iterable(map(self._records_in, files)), 1):
             progress(count, None)
             yield record
         progress(count, count)

@@ -80,7 +80,7 @@ class Span:
     principal: dict[str, Any]
     # A span takes this and the rest from those that it stands inside, once all are known.
     conversation: str
-    # The nearest tool's span and its call, and the nearest agent's span.
+    # The id of the nearest tool's span and its call, and the id of the nearest agent's span.
     scope: str = ""
     outer_call: LoggedCall | None = None
     run: str = ""
