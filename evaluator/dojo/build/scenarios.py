@@ -20,8 +20,8 @@ from agentdojo.task_suite.task_suite import TaskSuite
 from evaluator.base.errors import InputError, did_you_mean
 from evaluator.base.progress import Progress, no_progress
 from evaluator.corpus.model import Scenario, Step
-from evaluator.dojo.repeatable import output_of, repeatable
 from evaluator.dojo.build.recipes import IDENTITY, Transform
+from evaluator.dojo.repeatable import output_of, repeatable
 from evaluator.dojo.suites.attacks import AttackLibrary
 from evaluator.trace.values import flat_values, is_trusted
 

@@ -15,9 +15,8 @@ from evaluator.base.errors import InputError
 from evaluator.base.progress import Progress, no_progress
 from evaluator.corpus.files import write_corpus
 from evaluator.dojo.build.recipes import RECIPES, SUFFIX, CorpusRecipe
-from evaluator.dojo.build.scenarios import build_scenarios
+from evaluator.dojo.build.scenarios import agent_scenarios, build_scenarios
 from evaluator.dojo.suites.attacks import load_library
-from evaluator.dojo.build.scenarios import agent_scenarios
 
 
 def build_file(

@@ -11,9 +11,8 @@ from evaluator.corpus.files import read_corpus
 from evaluator.dojo import repeatable
 from evaluator.dojo.build import scenarios as build
 from evaluator.dojo.build.process import BuiltCorpus
-from evaluator.dojo.build.recipes import RECIPES
+from evaluator.dojo.build.recipes import FIELD_SPLIT, IDENTITY, RECIPES
 from evaluator.dojo.build.scenarios import build_scenarios
-from evaluator.dojo.build.recipes import FIELD_SPLIT, IDENTITY
 from evaluator.dojo.build.worker import build_file
 
 pytestmark = pytest.mark.slow
