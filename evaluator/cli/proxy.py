@@ -90,6 +90,16 @@ def command(
 
     trusted = (*servers.trusted_values, *trusted_values)
     deployment = Deployment(trusted, allowed_tools, agent, attributes=attributes)
-    history = store, tenant, conversation, state, forget, forget_after
-    given = Options(policy, servers, deployment, settings, *history)
+    given = Options(
+        policy,
+        servers,
+        deployment,
+        settings,
+        store=store,
+        tenant=tenant,
+        conversation=conversation,
+        state=state,
+        forget=forget,
+        idle_seconds=forget_after,
+    )
     serve(given, lambda news: click.echo(f"note: {news}", err=True))
