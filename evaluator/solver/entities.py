@@ -157,9 +157,10 @@ class UnknownEntities:
 
     def tracked(self, tracker: Tracker) -> "TrackedCall":
         tables, tool = self._defense.tables, self._call.tool
-        reads = Reads(rules_for(rules_with_paths(tracker), tables, tool))
+        is_tracked = tool != RESPOND
+        reads = Reads(rules_for(rules_with_paths(tracker), tables, tool) if is_tracked else ())
         facts = UnknownFacts(self._call, self._side, self._defense.detectors, lambda: reads)
-        met = () if tool == RESPOND else rules_for(tracker.rules, tables, tool)
+        met = rules_for(tracker.rules, tables, tool) if is_tracked else ()
         return TrackedCall(tracker, met, reads, tables.actions.get(tool), self.request(facts))
 
     def _sum_after(self, tracker: Tracker) -> Entry:

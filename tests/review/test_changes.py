@@ -34,7 +34,7 @@ def test_a_duplicate_without_an_id_counts():
 
 
 def test_table_changes():
-    assert table_changes(tables(), tables()) == []
+    assert table_changes(tables(), tables.__wrapped__()) == []
     assert table_changes(tables(), tables("no bcc")) == [("destination", "mail", (), ("bcc",))]
     assert table_changes(tables(), tables("n is a number")) == [
         ("arguments", "pay", ("n?: decimal",), ("n?: Long",))

@@ -138,6 +138,18 @@ OF_USAGE = {
     "with usage": using(),
     "no url": using("url: [to]", "name: [to]"),
     "any field": using("any: invented", "any: field"),
+    "a folder": using("fields: [read.id]", "folders: [/w]"),
+}
+EVERY_TOOL = """@sum("history.calls") permit (principal, action, resource)
+    when { context.output.text like "*7*" };"""
+# For rules that no seed gives. As variants of their own, they leave each seed's pair as it is.
+RARE = {
+    "the output decides": reworded(
+        "trackers/paid.cedar", "resource)", 'resource) unless { context.output.text like "*7*" }'
+    ),
+    "every tool's output decides": lambda catalog, tables: tables["files"].update(
+        {"trackers/paid.cedar": EVERY_TOOL}
+    ),
 }
 FORBID = "forbid (principal, action, resource) when {{ {} }};"
 USING = [
@@ -159,7 +171,7 @@ OF_JUDGES = ["another question", "the judge sees more", "more is masked", "judge
 def tables(variant="same"):
     catalog, groups = copy.deepcopy(CATALOG), copy.deepcopy(TABLES)
     groups["files"] = files = dict(FILES)
-    (VARIANTS | OF_USAGE)[variant](catalog, groups)
+    (VARIANTS | OF_USAGE | RARE)[variant](catalog, groups)
     del groups["files"]
     if "find" not in catalog:
         del files["trackers/found.cedar"]

@@ -1,5 +1,6 @@
 """Generated policy pairs against the real evaluator. POLICYEVAL_PAIRS sets how many."""
 
+import json
 import os
 from random import Random
 
@@ -48,6 +49,45 @@ def test_usage_and_grants_obey_the_laws_between_two_sides(conversations, variant
         text = f"permit (principal, action, resource); {test}"
         defenses = generate.defense(text, "with usage"), generate.defense(text, variant)
         soundness.check_pair(defenses, Random(test).sample(conversations, 60), (variant, test))
+
+
+ANY = "forbid (principal, action, resource)"
+PAY = 'forbid (principal, action == Action::"pay", resource)'
+OVER = 'context.past.paid.sum_after.greaterThan(decimal("7.0"))'
+HOSTS = json.dumps(["x.com", *(f"h{number}.example" for number in range(20))])
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "variant"),
+    [
+        (f"{ANY} when {{ {OVER} }}", None, "the output decides"),
+        (f"{ANY} when {{ {OVER} }}", None, "every tool's output decides"),
+        (
+            'forbid (principal == Agent::"intern", action, resource is Server)',
+            f'{ANY} when {{ principal is Agent in Agent::"intern" && !context.approved }}',
+            "same",
+        ),
+        (
+            f"{PAY} when {{ context.input has n && context.input.n > 1 }}",
+            f'{PAY} when {{ context.input has n && context.input.n.lessThan(decimal("7.0")) }}',
+            "n is a number",
+        ),
+        (
+            f"{PAY} when {{ context.history.repeats > 0 }}",
+            f'{PAY} when {{ context.history.tools.contains("pay") }}',
+            "same",
+        ),
+        (
+            f"{ANY} when {{ context.links.domains.containsAny(context.destination.domains) }}",
+            f'@each("args") {ANY} unless {{ {HOSTS}.contains(context.value.host) }}',
+            "same",
+        ),
+    ],
+)
+def test_rules_that_no_seed_gives_obey_the_laws(conversations, old, new, variant):
+    old, new = (f"permit (principal, action, resource); {rule};" for rule in (old, new or old))
+    defenses = generate.defense(old), generate.defense(new, variant)
+    soundness.check_pair(defenses, conversations[:150], variant)
 
 
 def test_approved_steps_approve_some_values_of_the_last_call(conversations):
