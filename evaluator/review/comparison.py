@@ -11,7 +11,7 @@ from evaluator.solver.approvals import approves_more
 from evaluator.solver.examples import Example
 from evaluator.solver.laws import with_laws
 from evaluator.solver.rulings import rulings
-from evaluator.solver.search import Found, Sides, best_example, search
+from evaluator.solver.search import Found, Sides, examples_of, search
 from evaluator.solver.solver import DEFAULT_SECONDS, Solver
 from evaluator.solver.terms import FALSE, Term, UndecidedError
 from evaluator.solver.unknowns import OUTSIDE
@@ -121,12 +121,13 @@ class _Direction:
 
     def _example_of(self, side: int, rule: Rule, pairs: Sequence[Sides]) -> Example | None:
         def find(is_named: bool) -> Example | None:
-            return best_example(
+            examples = examples_of(
                 [sides for sides in pairs if any(each is rule for each in sides[side].rules)],
                 lambda sides: self._is_more_lenient(sides) & sides[side].truth(rule).true,
                 lambda made: self._shows(made) and (rule.id in made[side].rules or not is_named),
                 self.solver,
             )
+            return next(examples, None)
 
         found = find(is_named=True)
         # A guard names no rule whose judge it had no need to ask.

@@ -1,6 +1,6 @@
 """Ask one question about every tool, and keep a few replayed examples of a yes."""
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from evaluator.solver.examples import Example, Shows, find_example
@@ -52,7 +52,7 @@ def search(
     for alike in sorted(by_cause.values(), key=lambda own: min(map(_rank, own)))[:_CAUSES_TRIED]:
         if sum(example.is_ordinary for example in examples.values()) >= most_examples:
             break
-        if example := best_example(alike, question, shows, solver, preferred):
+        if example := _plainest(examples_of(alike, question, shows, solver, preferred)):
             key = tuple((decision.outcome, decision.rules) for decision in example.decisions)
             examples[key] = min(examples.get(key, example), example, key=_oddness)
     if tools and not examples:
@@ -65,20 +65,25 @@ def search(
     )
 
 
-def best_example(
+def examples_of(
     rulings: Iterable[Sides],
     question: Condition,
     shows: Shows,
     solver: Solver,
     preferred: Condition = lambda sides: TRUE,
-) -> Example | None:
-    """For illustration only: None does not mean that there is no such call."""
-    found = []
+) -> Iterator[Example]:
+    """For a few of the tools. That none comes does not mean that there is no such call."""
     for sides in sorted(rulings, key=_rank)[:_TOOLS_TRIED]:
         if example := find_example(sides, question(sides), preferred(sides), shows, solver):
-            if example.is_ordinary:
-                return example
-            found.append(example)
+            yield example
+
+
+def _plainest(examples: Iterable[Example]) -> Example | None:
+    found = []
+    for example in examples:
+        if example.is_ordinary:
+            return example
+        found.append(example)
     return min(found, key=_oddness, default=None)
 
 

@@ -15,3 +15,11 @@ def report(root):
         return body
 
     return parse
+
+
+@pytest.fixture
+def elsewhere(tmp_path, monkeypatch):
+    """In a folder where a repository can be made, even if the tests run inside a git hook."""
+    for name in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.chdir(tmp_path)

@@ -13,10 +13,7 @@ LOOSER = CAP.replace("3", "4")
 
 
 @pytest.fixture(autouse=True)
-def repository(tmp_path, monkeypatch, write):
-    for name in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"):
-        monkeypatch.delenv(name, raising=False)
-    monkeypatch.chdir(tmp_path)
+def repository(elsewhere, write):
     write("tables/tools.json", '{"tools": [{"name": "pay", "inputSchema": {"type": "object"}}]}')
     write("a.cedar", CAP)
     write("b.cedar", CAP)

@@ -34,10 +34,7 @@ def set_tables(write):
 
 
 @pytest.fixture
-def folder(tmp_path, monkeypatch, write, set_tables):
-    for name in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"):
-        monkeypatch.delenv(name, raising=False)
-    monkeypatch.chdir(tmp_path)
+def folder(elsewhere, tmp_path, write, set_tables):
     set_tables("same")
     write("my policies/guard.cedar", GUARD)
     write("my policies/-hôsts.cedar", HOSTS)

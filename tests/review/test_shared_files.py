@@ -21,10 +21,7 @@ POLICIES = {
 
 
 @pytest.fixture
-def repository(tmp_path, monkeypatch, write):
-    for name in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"):
-        monkeypatch.delenv(name, raising=False)
-    monkeypatch.chdir(tmp_path)
+def repository(elsewhere, write):
     files = {"patterns.yaml": "staff: 'E-\\d{5}'", "principal.json": ROLE}
     Shop(lambda name, text: write(f"a/{name}", text)).policy("", files, paid=PAID).unlink()
     for name, rule in POLICIES.items():

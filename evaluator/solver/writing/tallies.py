@@ -180,10 +180,8 @@ class _TrackerPlanner:
         # The calls of another conversation are in no `history` of this one.
         must_be_hidden = not is_elsewhere and must_fail(self.constraints, step.tool)
         output = output_text(self._owner(state)[0].defense.tables, needs)
-        events = [
-            *earlier,
-            *[_finished(step, output, must_be_hidden or bool(needs(FAILED)))] * times,
-        ]
+        counted = _finished(step, output, must_be_hidden or bool(needs(FAILED)))
+        events = [*earlier, *[counted] * times]
         self.added += [_Earlier(each, age, is_elsewhere, unshared) for each in events]
         base = self.base.scenario
         steps = base.steps if is_elsewhere else self._with_room_for(events)
