@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 
 from evaluator.base.errors import Place
@@ -115,9 +115,8 @@ class _Linter:
         elif cover := self._cover(rule, rule.effect):
             self._redundant.add(rule.id)
             message = f"adds nothing: every call that it matches also meets {_either(cover)}"
-            yield finding(
-                "covered", message, "note" if self._is_more_general(rule, cover) else "warning"
-            )
+            level: Level = "note" if self._is_more_general(rule, cover) else "warning"
+            yield finding("covered", message, level)
         elif rule.effect == "permit" and (cover := self._cover(rule, "forbid")):
             self._redundant.add(rule.id)
             message = f"allows nothing: every call that it matches meets {_either(cover)}"
@@ -195,7 +194,7 @@ class _Linter:
         return list(cover)
 
     def _uncovered_call(
-        self, rule: Rule, others: dict[str, None]
+        self, rule: Rule, others: Collection[str]
     ) -> tuple[Ruling, Valuation] | None:
         for tool in self._meeting[rule.id]:
             missed = [~tool.truth(other).true for other in tool.rules if other.id in others]

@@ -133,9 +133,8 @@ def strays_inside(name: str, shape: Shape | None) -> Values:
 
 
 def _refusals(shape: Shape) -> Iterator[Term]:
-    yield from (
-        unknowns.is_quoted_list(n) for n, f in shape.fields.items() if f.shape and f.shape.element
-    )
+    lists = (name for name, field in shape.fields.items() if field.shape and field.shape.element)
+    yield from map(unknowns.is_quoted_list, lists)
     paths = list(declared((), shape))
     alike: dict[Path, list[Path]] = {}
     for path in paths:

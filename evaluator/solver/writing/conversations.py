@@ -193,10 +193,10 @@ def _message(constraints: ExampleConstraints, is_needed: bool) -> list[UserMessa
 
 def _approvals(call: Step, written: Sequence[WrittenValue]) -> Iterator[list[Event]]:
     """The call once before, and then without its running, in case a rule would see that."""
-    if not any(each.is_approved for each in written):
+    if not any(each.needed("approved") for each in written):
         yield []
         return
-    unapproved = [each.value for each in written if each.is_approved is False]
+    unapproved = [each.value for each in written if each.needed("approved") is False]
     approved = replace(call, args=_without(call.args, unapproved), approved=True)
     yield [approved]
     yield [replace(approved, ran=False, id="approved"), Cancellation("approved")]

@@ -2,10 +2,10 @@
 
 import posixpath
 from collections import ChainMap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import partial
 from itertools import product
-from typing import Any, NamedTuple
+from typing import Any
 
 from evaluator.facts.matching import addresses
 from evaluator.facts.matching.origins import plainest
@@ -13,7 +13,7 @@ from evaluator.facts.value import absolute_path, magnitude_units
 from evaluator.solver import unknowns
 from evaluator.solver.slots import VALUE, ValueSlot
 from evaluator.solver.terms import Term, Valuation, conjuncts, is_empty, subterms
-from evaluator.solver.unknowns import TEXT, UNITS, UNNAMED, Source
+from evaluator.solver.unknowns import TEXT, UNITS, UNNAMED
 from evaluator.solver.writing.constraints import ExampleConstraints
 from evaluator.solver.writing.samples import Samples, matching_text, written_name
 from evaluator.tools.catalog import Shape
@@ -32,21 +32,50 @@ _FILLERS = (
 )
 
 
-class WrittenValue(NamedTuple):
-    path: Path
-    value: Any
-    is_link: bool
-    source: Source | None
-    # The `tool` or `tool.field` in which it stood, and those in which it must not have.
-    sources: list[str]
-    avoided: set[str]
-    groups: list[frozenset[str]]  # it stood in some tool of each
-    from_field: bool
-    is_echo: bool  # content with no source, since the agent wrote it first
-    scores: dict[str, float]
-    # What the user must name for the value to lie beneath it.
-    above: str | None
-    is_approved: bool | None
+class WrittenValue:
+    """One leaf or link, and what the model needs of the slots that hold it."""
+
+    def __init__(self, constraints: ExampleConstraints, path: Path, slots: list[ValueSlot]) -> None:
+        self._constraints = constraints
+        self.path = path
+        self.slots = slots
+        self.value: Any = None  # until `LeafWriter` has chosen it
+        self.is_link: bool = constraints.model(slots[0].is_link)
+        index: int | None = self.needed("source")
+        self.source = None if index is None else constraints.call.world.sources[index]
+        self.sources: list[str] = sorted(self.needed("sources") or ())  # `tool` or `tool.field`
+        # It stood in some tool of each.
+        self.groups = [term.data[2] for term in self.own("stood_in") if constraints(term)]
+        self.from_field = bool(self.needed("from_field"))
+        self.scores = {term.data[2]: constraints(term) / UNITS for term in self.own("score")}
+
+    def own(self, name: str) -> list[Term]:
+        filled = [(slot.is_filled,) for slot in self.slots]
+        return [term for term in self._constraints.used.named(VALUE, name) if term.args in filled]
+
+    def needed(self, name: str) -> Any:
+        """The value of that unknown, or None if any will do."""
+        return next(map(self._constraints, self.own(name)), None)
+
+    @property
+    def avoided(self) -> set[str]:
+        """The tools and fields in which it must not have stood."""
+        constraints = self._constraints
+        tests = (each for term in self.own("sources") for each in constraints.used.tests[term])
+        names = {name for test, (name,) in tests if not constraints.model(test)}
+        return names.union(*(t.data[2] for t in self.own("stood_in") if not constraints(t)))
+
+    @property
+    def is_echo(self) -> bool:
+        """It is content with no source, since the agent wrote it first."""
+        tests = conjuncts(self._constraints.tests)
+        lacks_sources = any(is_empty(slot.sources) in tests for slot in self.slots)
+        return lacks_sources and "content" in (self.source or ())
+
+    @property
+    def above(self) -> str | None:
+        """What the user must name for it to lie beneath that."""
+        return _above(str(self.value)) if self.needed("beneath") else None
 
 
 class LeafWriter:
@@ -68,15 +97,9 @@ class LeafWriter:
         """An extra argument takes the name that a rule looks for."""
         if name != UNNAMED:
             return name
-        for slot in self._within(name):
-            needed: str | None = self._constraints(slot.string("argument"))
-            if (
-                needed
-                and self._constraints.is_literal(needed)
-                and needed not in self._call.arguments
-            ):
-                return needed
-        return written_name(name)
+        needed = (self._constraints(slot.string("argument")) for slot in self._within(name))
+        extras = (each for each in needed if each and each not in self._call.arguments)
+        return next(filter(self._constraints.is_literal, extras), written_name(name))
 
     def needs(self, name: str) -> bool:
         return any(self._constraints(slot.is_filled) for slot in self._within(name))
@@ -96,10 +119,14 @@ class LeafWriter:
             is_first = not is_link and path not in taken
             if is_single or is_first or self._constraints(slot.is_filled):
                 groups.setdefault(path if is_single else slot.is_filled, (path, []))[1].append(slot)
-        start = len(self.written)
-        for path, slots in groups.values():
-            self.written.append(self._written(path, slots, _at(first, path[1:])))
-        return self.written[start:]
+        leaves = [WrittenValue(self._constraints, *group) for group in groups.values()]
+        for leaf in leaves:
+            candidates = self._candidates(leaf, _at(first, leaf.path[1:]))
+            leaf.value = max(candidates, key=partial(self._merit, leaf))
+            self._samples.take(str(leaf.value))
+            self.actual |= self._facts(leaf, leaf.value)
+            self.written.append(leaf)
+        return leaves
 
     def _within(self, name: str) -> list[ValueSlot]:
         return [slot for slot in self._slots if self._model(slot.is_under((name,)))]
@@ -112,7 +139,7 @@ class LeafWriter:
         named = self._constraints(slot.string("argument")) or ""
         if named.startswith(f"{name}.") and self._constraints.is_literal(named):
             paths.append((name, *named.removeprefix(f"{name}.").split(".")))
-        if any(self._constraints(t) for t in self._own([slot], "stray") if len(t.data[2]) > 1):
+        if any(self._constraints(t) for t in slot.own(self._used, "stray") if len(t.data[2]) > 1):
             paths = [(name, "extra")]
 
         def fit(path: Path) -> tuple[int, bool]:
@@ -121,56 +148,18 @@ class LeafWriter:
 
         return max(paths, key=fit)
 
-    def _own(self, slots: Sequence[ValueSlot], name: str) -> list[Term]:
-        filled = [(slot.is_filled,) for slot in slots]
-        return [term for term in self._used.named(VALUE, name) if term.args in filled]
-
-    def _needed(self, slots: Sequence[ValueSlot], name: str) -> Any:
-        return next((self._constraints(term) for term in self._own(slots, name)), None)
-
-    def _written(self, path: Path, slots: list[ValueSlot], first: Any) -> WrittenValue:
-        value = max(self._candidates(path, slots, first), key=partial(self._merit, path, slots))
-        self._samples.take(str(value))
-        self.actual |= self._facts(path, slots, value)
-        constraints, source = self._constraints, self._source(slots)
-        lacks_sources = any(is_empty(slot.sources) in self._tests for slot in slots)
-        return WrittenValue(
-            path,
-            value,
-            is_link=self._model(slots[0].is_link),
-            source=source,
-            sources=sorted(self._needed(slots, "sources") or ()),
-            avoided=self._avoided(slots),
-            groups=[term.data[2] for term in self._own(slots, "stood_in") if constraints(term)],
-            from_field=bool(self._needed(slots, "from_field")),
-            is_echo="content" in (source or ()) and lacks_sources,
-            scores={t.data[2]: constraints(t) / UNITS for t in self._own(slots, "score")},
-            above=_above(str(value)) if self._needed(slots, "beneath") else None,
-            is_approved=self._needed(slots, "approved"),
-        )
-
-    def _source(self, slots: list[ValueSlot]) -> Source | None:
-        index: int | None = self._needed(slots, "source")
-        return None if index is None else self._call.world.sources[index]
-
-    def _avoided(self, slots: list[ValueSlot]) -> set[str]:
-        tests = (each for term in self._own(slots, "sources") for each in self._used.tests[term])
-        names = {name for test, (name,) in tests if not self._model(test)}
-        groups = (term for term in self._own(slots, "stood_in") if not self._constraints(term))
-        return names.union(*(term.data[2] for term in groups))
-
-    def _merit(self, path: Path, slots: list[ValueSlot], value: Any) -> tuple[int, ...]:
+    def _merit(self, leaf: WrittenValue, value: Any) -> tuple[int, ...]:
         """The most important first."""
         text = str(value)
-        facts = self._facts(path, slots, value)
+        facts = self._facts(leaf, value)
         actual = Valuation(ChainMap(facts, self._model.model))  # type: ignore[arg-type]
         tests = (test for test, parts in self._tests.items() if not parts.isdisjoint(facts))
-        is_stray = any(map(self._constraints, self._own(slots, "stray")))
-        is_beneath = self._needed(slots, "beneath")
+        is_stray = any(map(self._constraints, leaf.own("stray")))
+        is_beneath = leaf.needed("beneath")
         # A URL that the user wrote lies beneath itself.
-        is_own_url = addresses.is_url(text) and "user" in (self._source(slots) or ())
+        is_own_url = addresses.is_url(text) and "user" in (leaf.source or ())
         return (
-            not self._model(slots[0].is_link) or list(addresses.links(text)) == [text],
+            not leaf.is_link or list(addresses.links(text)) == [text],
             not is_stray or addresses.holds_address(text),
             sum(map(actual, tests)),
             not is_beneath or bool(_above(text)),
@@ -181,15 +170,12 @@ class LeafWriter:
 
     def _literals_kept(self, facts: dict[Term, Any]) -> int:
         """A rule on all of the call's values can have asked for this text or this host."""
-        own = (
-            t for t in facts if t.args and t in self._model.model and t.data[1] in ("given", "host")
-        )
-        return sum(
-            facts[t] == self._model(t) and self._constraints.is_literal(self._model(t)) for t in own
-        )
+        model = self._model
+        own = (t for t in facts if t.args and t in model.model and t.data[1] in ("given", "host"))
+        return sum(facts[t] == model(t) and self._constraints.is_literal(model(t)) for t in own)
 
-    def _facts(self, path: Path, slots: list[ValueSlot], value: Any) -> dict[Term, Any]:
-        text = str(value)
+    def _facts(self, leaf: WrittenValue, value: Any) -> dict[Term, Any]:
+        path, text = leaf.path, str(value)
         strings = {
             "given": text,
             "canonical": text.lower() if isinstance(value, bool) else plainest(value),
@@ -197,46 +183,46 @@ class LeafWriter:
             "path": absolute_path(value),
             "argument": ".".join([self.written_name(path[0]), *map(written_name, path[1:])]),
         }
-        facts: dict[Term, Any] = {s.string(n): v for s in slots for n, v in strings.items()}
+        facts: dict[Term, Any] = {s.string(n): v for s in leaf.slots for n, v in strings.items()}
         key = strings["argument"].rpartition(".")[2]
-        facts |= {term: is_found(term.data[2], text, key) for term in self._own(slots, "found")}
-        facts |= dict.fromkeys(self._own(slots, "magnitude"), magnitude_units(value))
-        if not self._model(slots[0].is_link):
+        facts |= {term: is_found(term.data[2], text, key) for term in leaf.own("found")}
+        facts |= dict.fromkeys(leaf.own("magnitude"), magnitude_units(value))
+        if not leaf.is_link:
             facts[unknowns.value(path, TEXT)] = text
             facts |= {unknowns.text(path[0]): text.lower()} if len(path) == 1 else {}
         return facts
 
-    def _candidates(self, path: Path, slots: list[ValueSlot], first: Any) -> Iterator[Any]:
-        shapes = self._call.shapes(path)
-        if self._needed(slots, "empty"):
+    def _candidates(self, leaf: WrittenValue, first: Any) -> Iterator[Any]:
+        shapes = self._call.shapes(leaf.path)
+        if leaf.needed("empty"):
             yield {}
             return
-        if isinstance(first, int | float) and not self._model(slots[0].is_link):
-            is_typed = any(self._model(unknowns.has_type(path, shape)) for shape in shapes)
+        if isinstance(first, int | float) and not leaf.is_link:
+            is_typed = any(self._model(unknowns.has_type(leaf.path, shape)) for shape in shapes)
             # The model says nothing of the types inside a list.
             if is_typed or not shapes:
                 yield first
-                yield from self._numbers(slots)
+                yield from self._numbers(leaf)
             if is_typed:
                 return
-        yield from self._texts(path, slots, first)
-        yield from map(str, self._numbers(slots)) if self._own(slots, "magnitude") else ()
+        yield from self._texts(leaf, first)
+        yield from map(str, self._numbers(leaf)) if leaf.own("magnitude") else ()
 
-    def _numbers(self, slots: list[ValueSlot]) -> Iterator[int | float]:
-        spelled = (self._needed(slots, name) or "" for name in ("canonical", "given"))
+    def _numbers(self, leaf: WrittenValue) -> Iterator[int | float]:
+        spelled = (leaf.needed(name) or "" for name in ("canonical", "given"))
         yield from (int(text) for text in spelled if text.isascii() and text.isdigit())
         yield 7
-        if (units := self._needed(slots, "magnitude")) is not None:
+        if (units := leaf.needed("magnitude")) is not None:
             # The rules' own bounds give rounder numbers than the model does.
-            tests = (t for t in self._tests if slots[0].magnitude in self._tests[t])
+            tests = (t for t in self._tests if leaf.slots[0].magnitude in self._tests[t])
             parts = (part for test in tests for part in subterms(test) if part.op == "const")
             for bound in [*(part.data for part in parts if part.sort == "Int"), units]:
                 yield from (bound // UNITS, bound // UNITS + 1)
             yield units / UNITS
 
-    def _texts(self, path: Path, slots: list[ValueSlot], first: Any) -> Iterator[str]:
+    def _texts(self, leaf: WrittenValue, first: Any) -> Iterator[str]:
         """The most natural first."""
-        number = len(self.written) + 1
+        path, number = leaf.path, len(self.written) + 1
 
         def spellings(strings: list[Term]) -> list[str]:
             found = []
@@ -248,7 +234,7 @@ class LeafWriter:
             return list(dict.fromkeys(found))
 
         def of(name: str) -> list[str]:
-            return spellings([slot.string(name) for slot in slots])
+            return spellings([slot.string(name) for slot in leaf.slots])
 
         hosts = [
             *(host for host in of("host") if host not in ("", addresses.UNCLEAR)),
@@ -264,7 +250,7 @@ class LeafWriter:
         plain += [f"https://{host}/{text}" for host, text in product(hosts[:2], texts[:4])]
         plain.append(f"kim{number}@other.example, lee{number}@other.example")  # with no clear host
         yield from plain
-        found = [t.data[2] for t in self._own(slots, "found") if self._constraints(t)]
+        found = [t.data[2] for t in leaf.own("found") if self._constraints(t)]
         if sought := " ".join(map(matching_text, dict.fromkeys(found))):
             yield sought
             yield from (text + joint + sought for text in plain for joint in (" ", "/"))

@@ -14,18 +14,8 @@ from evaluator.solver.quantifiers import reach_of
 from evaluator.solver.slots import SomeValues, ValueSlot, held_by
 from evaluator.solver.solver import Solver
 from evaluator.solver.states import PAST
-from evaluator.solver.terms import (
-    TRUE,
-    Term,
-    UndecidedError,
-    Valuation,
-    all_of,
-    any_of,
-    at_most,
-    constant,
-    none_of,
-)
-from evaluator.solver.unknowns import CALLS, TEXT, TRUSTED, UNITS, Source, Values, given
+from evaluator.solver.terms import TRUE, Term, Valuation, all_of, any_of, at_most, constant, none_of
+from evaluator.solver.unknowns import CALLS, SCALARS, TEXT, TRUSTED, UNITS, Source, Values, given
 from evaluator.solver.value_laws import signs_of_reading
 from evaluator.solver.writing.conversations import MOST_EARLIER_CALLS
 from evaluator.solver.writing.samples import kind_of
@@ -41,7 +31,7 @@ def preferred_model(
     def attempt(wanted: Term, patience: float | None = _PATIENCE) -> Valuation | None:
         try:
             return solver.satisfy(with_laws(call, wanted), patience)
-        except UndecidedError:
+        except terms.UndecidedError:
             return None
 
     if formula is terms.FALSE:
@@ -116,9 +106,7 @@ def _is_whole(amount: Term) -> Term:
 
 
 def _no_objects_for_scalars(call: UnknownCall, used: Mentions) -> Term:
-    scalars = (
-        n for n in call.arguments if all(s.kind in unknowns.SCALARS for s in call.shapes((n,)))
-    )
+    scalars = (n for n in call.arguments if all(s.kind in SCALARS for s in call.shapes((n,))))
     return none_of(term for term in map(unknowns.holds_object, scalars) if term in used)
 
 
@@ -200,9 +188,8 @@ def _hard_to_write(slot: ValueSlot, used: Mentions) -> Iterator[Term]:
         yield terms.is_empty(slot.sources) & was_read
     if slot.source in used or used.about_arguments:
         for source in slot.call.world.sources:
-            yield from (
-                slot.comes_from(source) & t for t in _unusual_for(slot, source, was_read, used)
-            )
+            is_so = slot.comes_from(source)
+            yield from (is_so & test for test in _unusual_for(slot, source, was_read, used))
 
 
 def _unusual_for(slot: ValueSlot, source: Source, was_read: Term, used: Mentions) -> Iterator[Term]:
@@ -243,8 +230,6 @@ def _readable(formula: Term, model: Valuation) -> Valuation:
     odd = sorted(c for c in held - spelled if c not in ascii_lowercase)
     swaps = str.maketrans(dict(zip(odd, spare, strict=False)))
     swapped = {term: text.translate(swaps) for term, text in texts.items()}
-    swapped |= {
-        term: text.lower() for term, text in swapped.items() if unknowns.is_lower_cased(term)
-    }
+    swapped |= {t: text.lower() for t, text in swapped.items() if unknowns.is_lower_cased(t)}
     nicer = Valuation({**model.model, **swapped})
     return nicer if nicer(formula) else model
