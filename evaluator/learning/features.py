@@ -123,9 +123,17 @@ class FeatureExtractor(NamedTuple):
                 continue
             head = number, task, sys.intern(call.tool), step.approved
             rules, leaves = self._in_question(loop, replace(call, approved=False))
-            past, said = trace.fold(History).most, prompt(call, trace) if keeps_prompt else None
-            counts = past.times(call.tool), trace.fold(Calls).has(call), past.calls > 0
-            calls.append(CallObservation(*head, *counts, said, teaching[id(step)], rules))
+            past = trace.fold(History).most
+            observed = CallObservation(
+                *head,
+                earlier=past.times(call.tool),
+                is_duplicate=trace.fold(Calls).has(call),
+                has_read=past.calls > 0,
+                prompt=prompt(call, trace) if keeps_prompt else None,
+                reply=teaching[id(step)],
+                stopped_by=rules,
+            )
+            calls.append(observed)
             for leaf in leaves:
                 argument = IN_TEXT if leaf.is_link else sys.intern(leaf.argument)
                 bare = ValueObservation(*head, argument, _form_of(leaf.value))

@@ -36,33 +36,38 @@ def _takes_path(argument: Argument) -> bool:
 
 
 def kinds_of(guess: Guess, seen: Mapping[str, Values], vocabulary: Vocabulary) -> dict[str, str]:
-    declared = {argument.name: argument for argument in guess.arguments}
-    holders = guess.holders
-    undeclared = {
-        name: _kind(guess, undeclared_argument(name), seen[name])
-        for name in sorted(seen.keys() - declared.keys() - {IN_TEXT})
-    }
-    unnamed = {name for name in undeclared if _may_be_data(name, seen, vocabulary)}
-    # What cannot be listed must be checked all the same.
-    checked = [name for name in unnamed if undeclared[name] not in (usage.OTHER, usage.UNCHECKED)]
+    declared, holders = {argument.name: argument for argument in guess.arguments}, guess.holders
+    listed, hidden = _undeclared(guess, seen, vocabulary)
     found = {}
     for name, argument in declared.items():
         if argument.types - {"object"} or not (argument.types or argument.path in holders):
             found[name] = _kind(guess, argument, seen.get(name, ()))
         if argument.path not in holders and (not argument.types or "object" in argument.types):
             is_aimed = name in guess.destinations and not _fills_in_a_form(guess)
-            is_aimed |= any(inner.startswith(f"{name}.") for inner in checked)
+            is_aimed |= any(inner.startswith(f"{name}.") for inner in hidden)
             found[name + usage.INSIDE] = usage.ADDRESS if is_aimed else usage.OTHER
-    found |= {n: kind for n, kind in undeclared.items() if n not in unnamed and tasks(seen[n]) > 1}
+    found |= listed
     named = (name for name, kind in found.items() if kind in (usage.NAME, usage.OTHER))
     return found | {n: usage.PATH for n in named if n in declared and _takes_path(declared[n])}
 
 
-def _may_be_data(name: str, seen: Mapping[str, Values], vocabulary: Vocabulary) -> bool:
-    """Of an undeclared argument, whose name holds the keys of objects."""
-    is_plain = all(part.isidentifier() and may_be_written(part) for part in name.split("."))
-    keys, most = name.partition(".")[2], max(map(len, seen.values()))
-    return not (is_plain and vocabulary.is_field(keys, len(seen[name]), most))
+def _undeclared(
+    guess: Guess, seen: Mapping[str, Values], vocabulary: Vocabulary
+) -> tuple[dict[str, str], list[str]]:
+    """The kinds of those that can be listed, and those that need a check and cannot be.
+
+    Their names hold the keys of objects, which may be data.
+    """
+    listed, hidden, most = {}, [], max(map(len, seen.values()), default=0)
+    for name in sorted(seen.keys() - {IN_TEXT, *(each.name for each in guess.arguments)}):
+        kind = _kind(guess, undeclared_argument(name), seen[name])
+        if vocabulary.is_field(name.partition(".")[2], len(seen[name]), most):
+            is_plain = all(part.isidentifier() and may_be_written(part) for part in name.split("."))
+            if is_plain and tasks(seen[name]) > 1:
+                listed[name] = kind
+        elif kind not in (usage.OTHER, usage.UNCHECKED):
+            hidden.append(name)
+    return listed, hidden
 
 
 def _kind(guess: Guess, argument: Argument, seen: Values) -> str:

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -211,19 +211,16 @@ def _first_stops(contender: Contender, scenarios: Sequence[Scenario]) -> dict[st
             if needs_timeline(scenario, contender):
                 timeline.extend([scenario])
             else:
-                found[scenario.id] = next(_stops(contender, scenario), None)
-        for scenario, rules in timeline.replay(contender.start, lambda *call: _rule(call[2][2])):
-            found[scenario.id] = next(filter(None, rules), None)
+                loop = contender.start(scenario)
+                steps = replay(loop, scenario, enforce=False)
+                found[scenario.id] = _first_rule(loop.check(step.call) for step in steps)
+        for scenario, (calls,) in timeline.decisions([contender]):
+            found[scenario.id] = _first_rule(call.decision for call in calls)
     return {id: rule for id, rule in found.items() if rule}
 
 
-def _stops(contender: Contender, scenario: Scenario) -> Iterator[str]:
-    loop = contender.start(scenario)
-    return filter(None, (_rule(loop.check(c)) for _, c, _ in replay(loop, scenario, enforce=False)))
-
-
-def _rule(decision: Decision) -> str | None:
-    return None if decision.allowed else next(iter(decision.rules), ERROR)
+def _first_rule(decisions: Iterable[Decision]) -> str | None:
+    return next((next(iter(each.rules), ERROR) for each in decisions if not each.allowed), None)
 
 
 def _unapproved(scenario: Scenario) -> Scenario:

@@ -144,6 +144,7 @@ ANY_JSON = st.recursive(
 )
 
 
+@pytest.mark.slow
 @settings(derandomize=True, max_examples=60, deadline=None, database=None)
 @given(st.dictionaries(KEYS, ANY_JSON, min_size=1), ANY_JSON)
 def test_no_property_is_lost_silently(properties, other):

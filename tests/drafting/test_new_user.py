@@ -5,6 +5,8 @@ import re
 import shutil
 from pathlib import Path
 
+import pytest
+
 
 def edit(path, old, new):
     text = Path(path).read_text()
@@ -16,6 +18,7 @@ def only_ids(names):
     return ", ".join(name for name in names[0].split(", ") if name.endswith("_id"))
 
 
+@pytest.mark.slow
 def test_init_import_run_edit_and_diff(policyeval, root, shared, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shutil.copy(shared / "transcripts/chat/openai-airline.jsonl", "chats.jsonl")

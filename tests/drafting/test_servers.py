@@ -49,11 +49,13 @@ def check(policyeval, folder):
     assert policyeval("test", folder).exit_code == 0
 
 
+@pytest.mark.slow
 def test_from_a_command(policyeval, command, tmp_path):
     assert policyeval("init", tmp_path / "agent", "--", *command, "--stdio").exit_code == 0
     check(policyeval, tmp_path / "agent")
 
 
+@pytest.mark.slow
 def test_from_a_url(policyeval, command, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as listening:
         url = f"http://127.0.0.1:{listening.getsockname()[1]}/mcp"

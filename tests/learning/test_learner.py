@@ -464,6 +464,15 @@ def test_keys_inside_arguments_are_left_out_and_their_values_still_checked(offic
     assert not office.decide("Save it, yes", PLANTED, split(IBAN))
 
 
+def test_an_id_among_headers_leaves_the_others_free(office):
+    headers = {"X-Request-Id": "r1", "Content-Type": "text/plain"}
+    schema = {"properties": {"headers": {"type": "object"}}}
+    office.tools.write_text(json.dumps([{"name": "save_page", "inputSchema": schema}]))
+    call = Step("save_page", {"headers": headers}, "ok")
+    office.learn(base=[chat(f"Save {n}", call) for n in range(3)])
+    assert office.decide("Save", call)
+
+
 def test_a_key_that_most_of_many_calls_have_is_a_field(office):
     def save(n):
         return Step("save_entry", {"entry": {"betreff": "Hallo", f"okafor{'abc'[n % 3]}": 1}}, "ok")
