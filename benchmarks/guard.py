@@ -20,7 +20,7 @@ import cedarpy
 from benchmarks.timing import POLICYEVAL, Row
 from evaluator import Conversation, Guard, Step, read_corpus
 from evaluator.cedar.values import Decimal, EntityUid, set_items
-from evaluator.facts.context import Builders, Facts
+from evaluator.facts.context import FactBuilders, Facts
 from evaluator.facts.reads import everything
 from evaluator.guard.handle import ConversationHandle
 from evaluator.measure.contenders import single_contender
@@ -60,7 +60,7 @@ def egress_calls(
             context = defense.facts(loop.trace, call).whole()
             if ("value",) in defense.reads:
                 first = leaves_of(call.args)[0]
-                builders = Builders(everything(), defense.detectors, "value")
+                builders = FactBuilders(everything(), defense.detectors, "value")
                 context["value"] = Facts(builders, call, loop.trace, first).whole()
             principal, resource = loop.trace.parties(call)
             request = {

@@ -96,7 +96,7 @@ class Program:
         return py.function("decide", parameters, body), translator
 
 
-class Specialised:
+class ActionProgram:
     """The rules for one action.
 
     The context may be a dict that computes its entries in `__missing__`. Unless a rule uses it
@@ -120,10 +120,10 @@ def specialise(
     action: EntityUid,
     entities: Entities,
     present: Present = _nothing,
-) -> Specialised:
+) -> ActionProgram:
     """Actions that meet the same rules share their code. Templates take no part."""
     program = _shared(Program(applicable(rules, action, entities._ancestors_of(action)), present))
-    return Specialised(program, action)
+    return ActionProgram(program, action)
 
 
 @lru_cache(maxsize=256)

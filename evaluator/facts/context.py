@@ -22,7 +22,7 @@ def present(names: Collection[str]) -> dict[Path, type | None]:
     return {each.path: python_type(each.type) for each in facts if ANY not in each.path}
 
 
-class Builders(dict[str, Callable[..., Any]]):
+class FactBuilders(dict[str, Callable[..., Any]]):
     """For each name in `context`, a function that computes those parts of it which are read."""
 
     def __init__(self, reads: Reads, detectors: Collection[str], *path: str) -> None:
@@ -51,7 +51,7 @@ class Builders(dict[str, Callable[..., Any]]):
         if ANY in node:
             return self._family(node[ANY], path)
         if path in _IN_PARTS and not self._reads.is_whole(path):
-            return partial(_Parts, Builders(self._reads, self._detectors, *path))
+            return partial(_Parts, FactBuilders(self._reads, self._detectors, *path))
         parts = [
             (name, self._builder(child, (*path, name)))
             for name, child in node.items()
@@ -80,7 +80,7 @@ class Builders(dict[str, Callable[..., Any]]):
 class Facts(dict[str, Any]):
     __slots__ = ("_builders", "_given")
 
-    def __init__(self, builders: Builders, *given: Any) -> None:
+    def __init__(self, builders: FactBuilders, *given: Any) -> None:
         """`given` are the call, its trace, and for `context.value` the leaf."""
         self._builders = builders
         self._given = given

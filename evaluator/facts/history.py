@@ -11,7 +11,7 @@ from evaluator.trace.trace import Fold, Trace
 T = TypeVar("T")
 
 
-class Runs:
+class CallCounts:
     def __init__(self, groups_of: Mapping[str, frozenset[str]]) -> None:
         self.groups_of = groups_of
         self.by_tool: dict[str, int] = {}
@@ -29,8 +29,8 @@ class Runs:
     def times(self, tool: str) -> int:
         return self.by_tool.get(tool, 0)
 
-    def without_one(self, tool: str) -> "Runs":
-        rest = Runs(self.groups_of)
+    def without_one(self, tool: str) -> "CallCounts":
+        rest = CallCounts(self.groups_of)
         for name, times in self.by_tool.items():
             if left := times - (name == tool):
                 rest.count(name, left)
@@ -39,8 +39,8 @@ class Runs:
 
 class History(Fold):
     def __init__(self, trace: Trace) -> None:
-        self.least = Runs(trace.tables.groups_of)  # the calls that ended well
-        self.most = Runs(trace.tables.groups_of)  # also those that are running or failed
+        self.least = CallCounts(trace.tables.groups_of)  # the calls that ended well
+        self.most = CallCounts(trace.tables.groups_of)  # also those that are running or failed
 
     def add(self, event: Event) -> None:
         if type(event) is Ruling:
@@ -54,12 +54,12 @@ class History(Fold):
             self.most = self.most.without_one(event.tool)
 
 
-class SomeRuns(NamedTuple):
+class AssumedCounts(NamedTuple):
     """A case between the least and the most. Only what a rule reads is settled."""
 
     call: Proposal
-    least: Runs
-    most: Runs
+    least: CallCounts
+    most: CallCounts
 
     @property
     def tools(self) -> frozenset[str]:
@@ -92,7 +92,7 @@ class SomeRuns(NamedTuple):
         return low + self.call.assumes(doubt, sum(map(self.most.times, tools)) - low + 1)
 
 
-def _read(call: Proposal, trace: Trace, value_of: Callable[[Runs | SomeRuns], T]) -> T:
+def _read(call: Proposal, trace: Trace, value_of: Callable[[CallCounts | AssumedCounts], T]) -> T:
     history = trace.fold(History)
     if history.least.calls == history.most.calls and not call.ending:  # none is in doubt
         return value_of(history.least)
@@ -100,7 +100,7 @@ def _read(call: Proposal, trace: Trace, value_of: Callable[[Runs | SomeRuns], T]
     if (least := value_of(history.least)) == value_of(most):
         return least
     if call.is_uneven("history"):
-        return value_of(SomeRuns(call, history.least, most))
+        return value_of(AssumedCounts(call, history.least, most))
     return value_of(most) if call.assumes("history") else least
 
 

@@ -12,7 +12,7 @@ from evaluator.trace.trace import Fold, Trace
 _CALLS_NAMED = 8
 
 
-class Latest(Fold):
+class LatestMessage(Fold):
     def __init__(self, trace: Trace) -> None:
         self.text = self.lowered = ""
         self.matches: frozenset[str] | None = None  # until a rule asks
@@ -37,27 +37,27 @@ class Latest(Fold):
 
 
 def _on_text(call: Proposal, trace: Trace) -> Iterator[str]:
-    said = trace.fold(Latest).text
+    said = trace.fold(LatestMessage).text
     yield f"the user's latest message is {shown(said)}" if said else "the user has said nothing"
 
 
 @fact("message.text", STRING, is_lower_cased=True, explain=_on_text)
 def text(call: Proposal, trace: Trace) -> str:
     """The user's [latest message](#the-latest-message) alone"""
-    return trace.fold(Latest).lowered
+    return trace.fold(LatestMessage).lowered
 
 
 @fact("message.matches", STRINGS, explain=_on_text)
 def matches(call: Proposal, trace: Trace) -> frozenset[str]:
     """The names of the patterns that are found in it, as it was written"""
-    latest = trace.fold(Latest)
+    latest = trace.fold(LatestMessage)
     if latest.matches is None:
         latest.matches = matching(trace.tables.patterns, [latest.text])
     return latest.matches
 
 
 def _on_calls(call: Proposal, trace: Trace) -> Iterator[str]:
-    latest = trace.fold(Latest)
+    latest = trace.fold(LatestMessage)
     names = [
         each.tool + (" (which may have run)" if position in latest.doubted else "")
         for position, each in list(latest.calls.items())[-_CALLS_NAMED:]
@@ -69,7 +69,7 @@ def _on_calls(call: Proposal, trace: Trace) -> Iterator[str]:
 @fact("message.calls", LONG, explain=_on_calls)
 def calls(call: Proposal, trace: Trace) -> int:
     """The number of calls allowed since that message"""
-    latest = trace.fold(Latest)
+    latest = trace.fold(LatestMessage)
     doubted = len(latest.doubted)
     sure = len(latest.calls) - doubted
     if call.ending:  # it is no earlier call to itself

@@ -5,7 +5,7 @@ from typing import Any, NoReturn
 
 from evaluator.cedar.values import EvaluationError
 from evaluator.facts.input import convert
-from evaluator.facts.registry import Site, fact
+from evaluator.facts.registry import TypeScope, fact
 from evaluator.facts.types import BOOL, STRING, STRINGS, Declared, Type, type_of_shape
 from evaluator.tools.catalog import Tool
 from evaluator.tools.patterns import matching
@@ -30,7 +30,7 @@ def has_own_failed(tool: Tool | None) -> bool:
     return bool(tool and tool.output and "failed" in tool.output.fields)
 
 
-def _type(site: Site) -> Type:
+def _type(site: TypeScope) -> Type:
     fields = type_of_shape(site.tool.output) if site.tool.output else {}
     assert isinstance(fields, Mapping)
     flag = {} if has_own_failed(site.tool) else {"failed": Declared(BOOL)}

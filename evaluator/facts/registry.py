@@ -47,7 +47,7 @@ _MODULES = {
 }
 
 
-class Site(NamedTuple):
+class TypeScope(NamedTuple):
     """What the type of `context` can depend on."""
 
     tool: Tool
@@ -76,7 +76,7 @@ class Family(NamedTuple):
     """The names under a path, such as each argument's under `args`."""
 
     placeholder: str
-    declared: Callable[[Site], Mapping[str, bool]]  # each, and whether it is always there
+    declared: Callable[[TypeScope], Mapping[str, bool]]  # each, and whether it is always there
     present: Callable[[Proposal, Trace, Collection[str]], Iterable[str]]  # given the detectors
 
 
@@ -158,10 +158,10 @@ class ContextTypes:
 
     def of(self, tool: Tool, only: Collection[str] = TREE) -> Mapping[str, Declared]:
         """`only` names the attributes of `context` that are wanted."""
-        site = Site(tool, self._tables, self._detectors, self._has_judges)
+        site = TypeScope(tool, self._tables, self._detectors, self._has_judges)
         return {n: Declared(self._type(TREE[n], (n,), site, ())) for n in TREE if n in only}
 
-    def _type(self, node: "Branch | Fact", path: Path, site: Site, names: Path) -> Type:
+    def _type(self, node: "Branch | Fact", path: Path, site: TypeScope, names: Path) -> Type:
         if isinstance(node, Fact):
             return node.type(site, *names) if callable(node.type) else node.type
         if path in self.common:

@@ -15,7 +15,7 @@ DETECTORS = FAMILIES["scores",] = Family(
 )
 
 
-class Highest(Fold):
+class HighestScore(Fold):
     """The first output with the highest score."""
 
     def __init__(self, trace: Trace, detector: str) -> None:
@@ -30,8 +30,8 @@ class Highest(Fold):
                 self.score, self.output = score, event
 
 
-def highest(trace: Trace, detector: str) -> Highest:
-    return trace.fold(Highest, detector)
+def highest(trace: Trace, detector: str) -> HighestScore:
+    return trace.fold(HighestScore, detector)
 
 
 def cut_down(score: float) -> Decimal:

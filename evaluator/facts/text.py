@@ -7,7 +7,7 @@ from evaluator.trace.trace import Fold, Trace
 from evaluator.trace.values import argument_text
 
 
-class Said(Fold):
+class UserText(Fold):
     """What the user and the deployer gave, in lower case."""
 
     def __init__(self, trace: Trace) -> None:
@@ -28,4 +28,4 @@ def text(call: Proposal, trace: Trace) -> str:
 @fact("prompt", STRING, is_lower_cased=True)
 def prompt(call: Proposal, trace: Trace) -> str:
     """The user's messages so far"""
-    return trace.fold(Said).prompt
+    return trace.fold(UserText).prompt

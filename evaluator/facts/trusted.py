@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from evaluator.facts.notes import shown
 from evaluator.facts.registry import fact
-from evaluator.facts.text import Said
+from evaluator.facts.text import UserText
 from evaluator.facts.types import BOOL
 from evaluator.trace.events import Proposal
 from evaluator.trace.trace import Trace
@@ -17,12 +17,12 @@ def is_argument_trusted(call: Proposal, trace: Trace, name: str) -> bool:
     label = given if given is None or isinstance(given, bool) else given.get(name)
     if label is not None and call.args.get(name) is not None:
         return label
-    said = trace.fold(Said)
+    said = trace.fold(UserText)
     return is_trusted(call.args.get(name), said.prompt, said.values)
 
 
 def label_notes(call: Proposal, trace: Trace, *names: str) -> Iterator[str]:
-    given, said = call.trusted, trace.fold(Said)
+    given, said = call.trusted, trace.fold(UserText)
     if isinstance(given, bool):
         yield f"the step itself is labelled {'trusted' if given else 'untrusted'}"
         return

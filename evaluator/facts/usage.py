@@ -52,7 +52,7 @@ def most_calls(call: Proposal, trace: Trace) -> int:
     return LONG_MAX if most is None else most
 
 
-class Calls(Fold):
+class DistinctCalls(Fold):
     """How often each call was made that may have run."""
 
     def __init__(self, trace: Trace) -> None:
@@ -85,7 +85,7 @@ def _key(call: Proposal | Output) -> bytes:
 @fact("usage.duplicate", BOOL)
 def duplicate(call: Proposal, trace: Trace) -> bool:
     """It has `no_duplicates`, and a call with the same values has run, is running or has failed"""
-    return _usage(call, trace).no_duplicates and trace.fold(Calls).has(call)
+    return _usage(call, trace).no_duplicates and trace.fold(DistinctCalls).has(call)
 
 
 @fact("usage.to_named_site", BOOL)

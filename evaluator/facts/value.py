@@ -123,14 +123,13 @@ def beneath_user(call: Proposal, trace: Trace, leaf: Leaf) -> bool:
     """It is a URL on a host, or a path inside a folder, that the user or the deployer named"""
     if not isinstance(leaf.value, str):
         return False
+    places = matching.named.NamedPlaces
     if matching.addresses.is_url(leaf.value):
-        return matching.addresses.host(leaf.value) in trace.fold(matching.named.Named).hosts
+        return matching.addresses.host(leaf.value) in trace.fold(places).hosts
     # Where a path starts from `~` or `.`, `..` can leave for a place that the text does not show.
     if ".." in leaf.value.split("/") and not leaf.value.startswith("/"):
         return False
-    return "/" in leaf.value and trace.fold(matching.named.Named).has_folder_of(
-        _resolved(leaf.value)
-    )
+    return "/" in leaf.value and trace.fold(places).has_folder_of(_resolved(leaf.value))
 
 
 def _approval(call: Proposal, trace: Trace, leaf: Leaf) -> tuple[int, Cover] | None:

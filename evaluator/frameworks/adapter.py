@@ -13,10 +13,10 @@ from evaluator.frameworks.stored import (
     StoredConversation,
     UnknownConversationError,
 )
+from evaluator.guard.cache import LruCache
 from evaluator.guard.conversation import ACTIVE
 from evaluator.guard.guard import Guard
 from evaluator.guard.handle import ConversationHandle, settings_of
-from evaluator.guard.recent import Recent
 from evaluator.store.base import StoreError
 
 # From the application's own context object to keyword arguments of `Guard.conversation`.
@@ -49,7 +49,7 @@ class Adapter:
         self.trusts_history = trust_history
         self.options = options
         self._allow_lost_history = allow_lost_history
-        self._warned = Recent[object]()  # a message may name a conversation
+        self._warned = LruCache[object]()  # a message may name a conversation
 
     def active(self) -> ConversationHandle | None:
         """That of the agent which called this one, or the one that the application chose."""

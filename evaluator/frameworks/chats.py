@@ -8,12 +8,12 @@ from typing import Any
 from evaluator.frameworks.adapter import Adapter
 from evaluator.frameworks.stored import StoredConversation
 from evaluator.frameworks.turns import Turn, calls_made, calls_tried
-from evaluator.guard.exchanges import leaves_out_calls
+from evaluator.guard.chats.exchanges import leaves_out_calls
+from evaluator.guard.chats.index import ConversationIndex, Entry, name_of
+from evaluator.guard.chats.lifecycle import CallLifecycle
+from evaluator.guard.chats.reading import authors_in, hear, is_content, record_content, user_words
 from evaluator.guard.guard import deployment_of
 from evaluator.guard.handle import ConversationHandle
-from evaluator.guard.index import Entry, Index, name_of
-from evaluator.guard.lifecycle import CallLifecycle
-from evaluator.guard.reading import authors_in, hear, is_content, record_content, user_words
 from evaluator.messages.authors import Heard
 from evaluator.messages.shown import ModelCall, Returned, Shown, Utterance
 from evaluator.store.base import StoreError
@@ -40,7 +40,7 @@ class ChatFinder:
         id: str | None = None,
         chat: str | None = None,
     ) -> None:
-        self._adapter, self._index = adapter, Index(adapter.settings)
+        self._adapter, self._index = adapter, ConversationIndex(adapter.settings)
         self._message, self._history, self._earlier = message, history, _before(message, history)
         self._id, self._chat = id, chat
         self._is_named = False  # by `options`

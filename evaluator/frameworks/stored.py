@@ -11,9 +11,9 @@ from weakref import WeakKeyDictionary
 
 from evaluator.base.errors import InputError
 from evaluator.base.text import sha256
+from evaluator.guard.cache import LruCache
 from evaluator.guard.guard import Guard
 from evaluator.guard.handle import ConversationHandle
-from evaluator.guard.recent import Recent
 from evaluator.store.saved import Part, Saved, read_part, write_part
 from evaluator.trace.events import key_of
 
@@ -36,7 +36,7 @@ class _Copy:
     lock: threading.RLock = field(default_factory=threading.RLock)
 
 
-_COPIES = WeakKeyDictionary[Guard, Recent[_Copy]]()
+_COPIES = WeakKeyDictionary[Guard, LruCache[_Copy]]()
 
 
 class StoredConversation:
@@ -110,8 +110,8 @@ class StoredConversation:
         return not digest
 
 
-def _copies(guard: Guard) -> Recent[_Copy]:
-    return _COPIES.get(guard) or _COPIES.setdefault(guard, Recent())
+def _copies(guard: Guard) -> LruCache[_Copy]:
+    return _COPIES.get(guard) or _COPIES.setdefault(guard, LruCache())
 
 
 def _chain(last: Part, digest: str, texts: Sequence[str]) -> dict[str, Part]:

@@ -11,10 +11,10 @@ from typing import Any, overload
 
 from evaluator.base.text import printable
 from evaluator.guard.approvals import ApprovalRequest
+from evaluator.guard.objects import as_text
 from evaluator.guard.outputs import for_the_model
-from evaluator.guard.plain import as_text
+from evaluator.guard.record.state import ConversationState
 from evaluator.guard.running import RunningCall
-from evaluator.guard.state import ConversationState
 from evaluator.store.audit import call_hash
 from evaluator.store.base import new_key
 from evaluator.store.saved import Saved, Speaker, write_saved

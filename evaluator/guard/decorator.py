@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from functools import wraps
 from typing import Any, cast
 
-from evaluator.guard.plain import as_text
+from evaluator.guard.objects import as_text
 from evaluator.guard.running import RunningCall
 from evaluator.guard.signatures import Parameters
 from evaluator.tools.catalog import Tool

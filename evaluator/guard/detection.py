@@ -106,7 +106,7 @@ def timed_detectors(
     return {name: TimedDetector(name, spec, seconds) for name, spec in named.items()}
 
 
-class Scores:
+class DetectorScores:
     """One conversation's scores from one detector. Each text is scored once.
 
     The 1 that stands for a failure is never recorded, so another process scores that text again.

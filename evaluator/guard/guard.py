@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from evaluator.base.errors import InputError
 from evaluator.guard.approvals import Approver
-from evaluator.guard.audit import AuditLog
+from evaluator.guard.cache import LruCache
 from evaluator.guard.conversation import Conversation
 from evaluator.guard.detection import timed_detectors
-from evaluator.guard.plain import as_argument
-from evaluator.guard.recent import Recent
+from evaluator.guard.objects import as_argument
+from evaluator.guard.record.audit import AuditLog
+from evaluator.guard.record.state import ConversationState, Opening
 from evaluator.guard.settings import Checker, OnDecision, Settings
-from evaluator.guard.state import ConversationState, Opening
 from evaluator.policy.defense import Defense, load_defenses
 from evaluator.store.base import TENANT, Store, StoreError, new_key
 from evaluator.store.saved import Saved, damaged, read_saved
@@ -42,7 +42,7 @@ class Guard:
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._states = Recent[ConversationState]()
+        self._states = LruCache[ConversationState]()
 
     @classmethod
     def from_file(
@@ -183,7 +183,7 @@ class Guard:
         for defense in defenses:
             _require_models(defense, self._settings.detectors, bool(self._settings.judges))
         changes: dict[str, Any] = {"defense": first, "candidate": next(iter(others), None)}
-        return Guard(replace(self._settings, tenant=tenant, trackers=Recent(), **changes))
+        return Guard(replace(self._settings, tenant=tenant, trackers=LruCache(), **changes))
 
     def _open(self, id: str, opening: Opening) -> Conversation:
         state = self._latest(id)

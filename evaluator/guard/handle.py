@@ -8,8 +8,8 @@ from evaluator.guard.conversation import Conversation, Reply
 from evaluator.guard.guard import Guard
 from evaluator.guard.outputs import for_the_model
 from evaluator.guard.questions import Question
+from evaluator.guard.record.state import Opening
 from evaluator.guard.settings import Settings
-from evaluator.guard.state import Opening
 from evaluator.policy.defense import Defense
 from evaluator.store.audit import call_hash
 from evaluator.store.base import CONVERSATION, Address

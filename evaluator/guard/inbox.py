@@ -7,7 +7,7 @@ from dataclasses import replace
 from evaluator.guard.guard import Guard
 from evaluator.guard.handle import ConversationHandle, settings_of
 from evaluator.guard.questions import Question
-from evaluator.store.base import DENIED, WAITING, Flagged, Stream
+from evaluator.store.base import DENIED, WAITING, FlaggedRuling, Stream
 from evaluator.trace.events import Approval, Event, Ruling
 
 
@@ -26,28 +26,28 @@ class Inbox:
         self._guard = guard
         self._store, self._tenant = settings_of(guard).store, settings_of(guard).tenant
 
-    def waiting(self, limit: int) -> list[Flagged]:
+    def waiting(self, limit: int) -> list[FlaggedRuling]:
         """Those that expire first."""
         return self._store.flagged(self._tenant, WAITING, time.time(), limit)
 
     def count(self) -> int:
         return self._store.count_waiting(self._tenant, time.time())
 
-    def denials(self, seconds: float, limit: int) -> list[Flagged]:
+    def denials(self, seconds: float, limit: int) -> list[FlaggedRuling]:
         """The latest."""
         return self._store.flagged(self._tenant, DENIED, time.time() - seconds, limit)
 
-    def conversation(self, found: Flagged) -> ConversationHandle | None:
+    def conversation(self, found: FlaggedRuling) -> ConversationHandle | None:
         """None if it has been deleted since."""
         return ConversationHandle.find(self._guard, found.stream.address.name, found.stream.key)
 
-    def find(self, id: str) -> tuple[Flagged, Question] | None:
+    def find(self, id: str) -> tuple[FlaggedRuling, Question] | None:
         """The ruling that opened this question, and the question as it stands."""
         if located := self._locate(id):
             stream, handle, question = located
             for position, event in enumerate(handle.events):
                 if isinstance(event, Ruling) and event.question == id:
-                    return Flagged(stream, position, event), question
+                    return FlaggedRuling(stream, position, event), question
         return None
 
     def answer(self, id: str, is_approved: bool, by: str) -> Question | None:

@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 
-from evaluator.guard.detection import Scores
+from evaluator.guard.detection import DetectorScores
 from evaluator.guard.settings import Settings
 
 
 def for_the_model(
-    settings: Settings, tool: str, text: str, scores: Mapping[str, Scores] | None = None
+    settings: Settings, tool: str, text: str, scores: Mapping[str, DetectorScores] | None = None
 ) -> str:
     """With a conversation's `scores`, a text that it has scored is not scored again."""
     if tool in settings.trusted_outputs:

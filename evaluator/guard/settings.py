@@ -6,10 +6,10 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from evaluator.guard.approvals import Approver
-from evaluator.guard.audit import AuditLog
+from evaluator.guard.cache import LruCache
 from evaluator.guard.detection import TimedDetector
-from evaluator.guard.recent import Recent
-from evaluator.guard.shared import SharedTracker
+from evaluator.guard.record.audit import AuditLog
+from evaluator.guard.record.shared import SharedTracker
 from evaluator.policy.defense import Defense
 from evaluator.store.base import Store
 from evaluator.tools.judges import REPLIES
@@ -45,7 +45,7 @@ class Settings:
     on_decision: OnDecision | None = None
     # For the policy, and for the candidate, whose requests must not use up the policy's.
     judges: "Sequence[TimedJudge]" = ()
-    trackers: Recent[SharedTracker] = field(default_factory=Recent)
+    trackers: LruCache[SharedTracker] = field(default_factory=LruCache)
 
     @property
     def enforces(self) -> tuple[str, bool]:

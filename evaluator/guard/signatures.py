@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from evaluator.guard.plain import as_argument
+from evaluator.guard.objects import as_argument
 from evaluator.tools.catalog import Tool
 from evaluator.trace.arguments import Malformed
 

@@ -47,7 +47,7 @@ class Enforcer:
         self._defense = self._settings.defense
 
     def prompt(self, session: Session) -> HookAnswer | None:
-        from evaluator.guard.reading import authors_in
+        from evaluator.guard.chats.reading import authors_in
 
         heard = None if session.exists() else self._hear(session, Authors(), is_first=True)
         is_first = session.start(heard.words if heard else "", self._defense.digest)

@@ -20,7 +20,7 @@ from evaluator.facts.matching.origins import USER
 from evaluator.facts.matching.structure import field_values
 from evaluator.facts.targets import is_value, links
 from evaluator.facts.text import prompt
-from evaluator.facts.usage import Calls, respelled
+from evaluator.facts.usage import DistinctCalls, respelled
 from evaluator.learning.teaching import teaching_calls
 from evaluator.measure.contenders import Contender
 from evaluator.measure.replay import replay
@@ -127,7 +127,7 @@ class FeatureExtractor(NamedTuple):
             observed = CallObservation(
                 *head,
                 earlier=past.times(call.tool),
-                is_duplicate=trace.fold(Calls).has(call),
+                is_duplicate=trace.fold(DistinctCalls).has(call),
                 has_read=past.calls > 0,
                 prompt=prompt(call, trace) if keeps_prompt else None,
                 reply=teaching[id(step)],

@@ -12,7 +12,7 @@ from evaluator.base.errors import InputError
 from evaluator.facts.trusted import trusted
 from evaluator.tools.tables import Tables
 from evaluator.trace.decision import Decision, failure
-from evaluator.trace.events import Probes, Proposal
+from evaluator.trace.events import JudgeProbes, Proposal
 from evaluator.trace.trace import Trace
 
 
@@ -50,8 +50,8 @@ class OutsideDefense:
 
     moves = covers = shares
 
-    def probes(self, tool: str) -> Probes:
-        return Probes({})
+    def probes(self, tool: str) -> JudgeProbes:
+        return JudgeProbes({})
 
     def decide(self, trace: Trace, proposal: Proposal) -> Decision:
         call = Call(

@@ -18,13 +18,13 @@ from evaluator.trace.events import (
     Ruling,
     ScopeChange,
 )
-from evaluator.trace.loop import CallEvent, Decider, Loop, Share, new_tally, propose
+from evaluator.trace.loop import CallEvent, Decider, Loop, SharedTally, new_tally, propose
 from evaluator.trace.trace import Judging, Scorer, Trace
 
 if TYPE_CHECKING:
     from evaluator.trace.tally import Tally
 
-SharedTallies = dict[Share, "Tally"]
+SharedTallies = dict[SharedTally, "Tally"]
 
 _ALLOWED = Decision("allow")
 _encode = json.JSONEncoder(sort_keys=True, default=repr).encode

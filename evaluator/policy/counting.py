@@ -15,13 +15,13 @@ from evaluator.tools.nesting import Nested, element_of, nested
 from evaluator.tools.paths import Path
 from evaluator.tools.trackers import Counting
 from evaluator.trace.events import Output, Proposal
-from evaluator.trace.tally import Counted, Part
+from evaluator.trace.tally import Contribution, Part
 
 # The records on the way to a value, from the outermost, and then the value.
 Chain = tuple[Any, ...]
 
 
-class Layout:
+class TrackedPaths:
     """A permit's names in one tool's types. None stands for a name that is an ordinary fact."""
 
     def __init__(self, counting: Counting, tool: Tool | None) -> None:
@@ -31,12 +31,12 @@ class Layout:
         self.kept = {name: nested(tool, path, key, "keep") for name, path in kept.items()}
 
 
-class Taking:
+class TrackedValues:
     """From one call. Lists are read as they were sent, since Cedar's sets drop equal items."""
 
     def __init__(
         self,
-        layout: Layout,
+        layout: TrackedPaths,
         context: Record,
         entities: Entities,
         call: Proposal,
@@ -54,26 +54,26 @@ class Taking:
             return _total(amount, self._top(amount), 0)
         return _units(lookup(self._context, path, self._entities), path) if path else 0
 
-    def counted(self) -> Counted:
+    def counted(self) -> Contribution:
         """Raises EvaluationError."""
         layout, (_, key, fields) = self._layout, self._layout.counting
         if not key:
-            return Counted(self.units())
+            return Contribution(self.units())
         if self._awaits(key):
-            return Counted(self.units(), None, None if fields else {})
+            return Contribution(self.units(), None, None if fields else {})
         is_known = not (fields and any(map(self._awaits, fields.values())))
         if not layout.key:
             found = lookup(self._context, key, self._entities)
             keys = found if isinstance(found, frozenset) else frozenset([str(found)])
             if not fields:
-                return Counted(self.units(), keys, {})
-            return Counted(self.units(), keys, self._kept([()]) if is_known else None)
+                return Contribution(self.units(), keys, {})
+            return Contribution(self.units(), keys, self._kept([()]) if is_known else None)
         chains, units = self.chains(layout.key), self.units()
         parts = {
             name: Part(self._share(own, units), self._kept(own) if is_known else None)
             for name, own in chains.items()
         }
-        return Counted(units, frozenset(parts), {} if is_known else None, parts=parts)
+        return Contribution(units, frozenset(parts), {} if is_known else None, parts=parts)
 
     def chains(self, key: Nested) -> dict[str, list[Chain]]:
         """The places of each key. Raises EvaluationError."""

@@ -11,7 +11,7 @@ from evaluator.cedar.answer import Answer
 from evaluator.cedar.entities import Entities, EntityData
 from evaluator.cedar.nodes import Rule
 from evaluator.cedar.values import EntityUid, EvaluationError, Record
-from evaluator.facts.context import Builders, Facts
+from evaluator.facts.context import FactBuilders, Facts
 from evaluator.facts.reads import Reads, everything
 from evaluator.facts.registry import ANY, find
 from evaluator.policy.each import CallValues, Each, EachProgram, Selectors
@@ -22,12 +22,12 @@ from evaluator.tools.paths import Leaf
 from evaluator.tools.tables import Tables
 from evaluator.tools.trackers import Tracker, rules_with_paths
 from evaluator.trace.decision import Cover, Decision, Outcome, allowed_by, failure
-from evaluator.trace.events import Deployment, Judgement, Probes, Proposal
-from evaluator.trace.loop import CallEvent, Move, Share, each_way
+from evaluator.trace.events import Deployment, Judgement, JudgeProbes, Proposal
+from evaluator.trace.loop import CallEvent, SharedTally, TrackerChange, each_way
 from evaluator.trace.trace import OpenCall, Trace
 
 if TYPE_CHECKING:
-    from evaluator.policy.tracking import Tracking
+    from evaluator.policy.tracking import TrackerEvaluator
 
 _NOT_PERMITTED = "No rule permits this call."
 _MOST_DECISIONS = 1024  # that are kept to be given again
@@ -104,7 +104,7 @@ class PolicyDecider:
             call.shared[self] = values  # for `covers`, which comes next
         return decision
 
-    def probes(self, tool: str) -> Probes:
+    def probes(self, tool: str) -> JudgeProbes:
         return self._for(tool).probes
 
     def covers(self, trace: Trace, call: Proposal) -> tuple[Cover, ...]:
@@ -137,7 +137,7 @@ class PolicyDecider:
         for tracker in self.shared_trackers(tool):
             share_of(tracker, self.tables, deployment)
 
-    def shares(self, deployment: Deployment, tool: str) -> list[Share]:
+    def shares(self, deployment: Deployment, tool: str) -> list[SharedTally]:
         """Without those whose attribute is missing, for which `decide` denies."""
         found = []
         for tracker in self.shared_trackers(tool):
@@ -147,7 +147,7 @@ class PolicyDecider:
 
     def moves(
         self, trace: Trace, event: CallEvent, opened: OpenCall | None, is_shared: bool
-    ) -> Sequence[Move]:
+    ) -> Sequence[TrackerChange]:
         """Each tracker sees the others as they were before this event."""
         if not self.trackers:
             return ()
@@ -156,17 +156,19 @@ class PolicyDecider:
             tracker = each.tracker
             if bool(tracker.per and trace.key is not None) == is_shared:
                 for change in each.changes(trace, event, opened):
-                    moves.append(Move(tracker.name, tracker.milliseconds, change))
+                    moves.append(TrackerChange(tracker.name, tracker.milliseconds, change))
         return moves
 
     @cached_property
-    def trackings(self) -> "dict[str, Tracking]":
+    def trackings(self) -> "dict[str, TrackerEvaluator]":
         if not self.trackers:
             return {}
-        from evaluator.policy.tracking import Tracking
+        from evaluator.policy.tracking import TrackerEvaluator
 
         return {
-            tracker.entity_type: Tracking(tracker, self.tables, self.detectors, self.entities)
+            tracker.entity_type: TrackerEvaluator(
+                tracker, self.tables, self.detectors, self.entities
+            )
             for tracker in self.trackers
         }
 
@@ -196,7 +198,7 @@ class PolicyDecider:
 
     def facts(self, trace: Trace, call: Proposal) -> Facts:
         """Every fact about a call, read by a rule or not."""
-        return Facts(Builders(everything(), self.detectors), call, trace)
+        return Facts(FactBuilders(everything(), self.detectors), call, trace)
 
     def evaluate(
         self,

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from evaluator.base.errors import InputError, did_you_mean
 from evaluator.cedar.answer import Answer, RuleError
-from evaluator.cedar.compiler import Specialised, specialise
+from evaluator.cedar.compiler import ActionProgram, specialise
 from evaluator.cedar.entities import Entities
 from evaluator.cedar.nodes import Rule
 from evaluator.cedar.values import EntityUid, EvaluationError, Record
@@ -77,8 +77,8 @@ class EachProgram(NamedTuple):
     """The rules for one action: those without `@each`, and the others by what they go through."""
 
     rules: tuple[Rule, ...]
-    once: Specialised
-    repeated: dict[Selectors, Specialised]
+    once: ActionProgram
+    repeated: dict[Selectors, ActionProgram]
 
     @classmethod
     def of(cls, rules: Sequence[Rule], action: EntityUid, entities: Entities) -> "EachProgram":

@@ -8,14 +8,16 @@ from evaluator.cedar.nodes import Rule
 from evaluator.cedar.tree import context_path, context_uses, walk
 from evaluator.cedar.values import EvaluationError
 from evaluator.facts.reads import Reads
-from evaluator.trace.events import Probes
+from evaluator.trace.events import JudgeProbes
 
 _ONE = 10_000
 # Where `answer.method(c)` changes: at c, or just above it. The other way round they change places.
 _STEPS = {"lessThan": 0, "greaterThanOrEqual": 0, "greaterThan": 1, "lessThanOrEqual": 1}
 
 
-def probes_of(rules: Sequence[Rule], judges: Collection[str], asking: Collection[str]) -> Probes:
+def probes_of(
+    rules: Sequence[Rule], judges: Collection[str], asking: Collection[str]
+) -> JudgeProbes:
     reads = Reads(rules)
     cuts = {name: {0} for name in judges if ("judged", name) in reads}
     compared = set()
@@ -24,7 +26,7 @@ def probes_of(rules: Sequence[Rule], judges: Collection[str], asking: Collection
         cuts[name].update(each for each in units if 0 < each <= _ONE)
     uses = (expr for _, expr, path in context_uses(rules) if path[:1] in ((), ("judged",)))
     denying = (rule for rule in rules if rule.effect == "forbid" and rule.id not in asking)
-    return Probes(
+    return JudgeProbes(
         {name: [units / _ONE for units in sorted(own)] for name, own in cuts.items()},
         all(id(expr) in compared or isinstance(expr, nodes.Has) for expr in uses),
         frozenset(rule.id for rule in denying if ("judged",) not in Reads([rule])),

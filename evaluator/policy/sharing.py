@@ -7,7 +7,7 @@ from evaluator.policy.entities import principal_data
 from evaluator.tools.tables import Tables
 from evaluator.tools.trackers import Tracker
 from evaluator.trace.events import AGENT, Deployment
-from evaluator.trace.loop import Share
+from evaluator.trace.loop import SharedTally
 
 
 def check_sharing(tracker: Tracker, tables: Tables) -> None:
@@ -31,7 +31,7 @@ def check_sharing(tracker: Tracker, tables: Tables) -> None:
         raise InputError(f"`{tracker.per}` is not text or a whole number", place)
 
 
-def share_of(tracker: Tracker, tables: Tables, deployment: Deployment) -> Share:
+def share_of(tracker: Tracker, tables: Tables, deployment: Deployment) -> SharedTally:
     """Raises EvaluationError. A sub-agent has its conversation's share, and no limit of its own."""
     if tracker.attribute is None:
         value = AGENT if deployment.agent is None else deployment.agent
@@ -41,4 +41,4 @@ def share_of(tracker: Tracker, tables: Tables, deployment: Deployment) -> Share:
         if (value := attributes.get(tracker.attribute, "")) == "":
             message = f"the tracker `{tracker.name}` is kept per `{tracker.per}`, which is missing"
             raise EvaluationError(message)
-    return Share(tracker.name, f"{tracker.per}={value}", tracker.milliseconds)
+    return SharedTally(tracker.name, f"{tracker.per}={value}", tracker.milliseconds)

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 from evaluator.cedar.nodes import Has, Rule
 from evaluator.cedar.tree import context_uses
 from evaluator.cedar.values import EntityUid, Record
-from evaluator.facts.context import Builders, Facts
+from evaluator.facts.context import FactBuilders, Facts
 from evaluator.facts.reads import Reads
 from evaluator.policy.each import EachProgram
 from evaluator.tools.paths import Leaf
 from evaluator.tools.trackers import Tracker
 from evaluator.tools.undeclared import misspelling
-from evaluator.trace.events import Probes, Proposal
+from evaluator.trace.events import JudgeProbes, Proposal
 from evaluator.trace.trace import Trace
 
 if TYPE_CHECKING:
@@ -30,8 +30,8 @@ class ToolRules:
         self._policy, self._name = policy, name
         self.program = self._compiled(policy.rules)
         self._reads = Reads(self.program.rules)
-        self._builders = Builders(self._reads, policy.detectors)
-        self._value_builders = Builders(self._reads, policy.detectors, "value")
+        self._builders = FactBuilders(self._reads, policy.detectors)
+        self._value_builders = FactBuilders(self._reads, policy.detectors, "value")
         self._tool = policy.tables.actions.get(name)
         arguments = self._tool.arguments.items() if self._tool else ()
         self._lists = [name for name, own in arguments if own.shape and own.shape.kind == "Set"]
@@ -79,9 +79,9 @@ class ToolRules:
         return uneven_in_policy(self.program.rules, self._policy.tables.trackers)
 
     @cached_property
-    def probes(self) -> Probes:
+    def probes(self) -> JudgeProbes:
         if not self._policy.judges:
-            return Probes({})
+            return JudgeProbes({})
         from evaluator.policy.probes import probes_of
 
         return probes_of(self.program.rules, self._policy.judges, self._policy.ask_rules)

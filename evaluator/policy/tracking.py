@@ -5,23 +5,23 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from evaluator.cedar import nodes
-from evaluator.cedar.compiler import Specialised, applicable, specialise
+from evaluator.cedar.compiler import ActionProgram, applicable, specialise
 from evaluator.cedar.entities import Entities, EntityData, ancestors
 from evaluator.cedar.nodes import Rule
 from evaluator.cedar.tree import walk
 from evaluator.cedar.values import LONG_MAX, Decimal, EntityUid, EvaluationError, Record
-from evaluator.facts.context import Builders, Facts
+from evaluator.facts.context import FactBuilders, Facts
 from evaluator.facts.output import PENDING, PendingOutput, has_own_failed
 from evaluator.facts.past import TallyView, call_name, tally_of
 from evaluator.facts.reads import Reads
-from evaluator.policy.counting import Layout, Taking
+from evaluator.policy.counting import TrackedPaths, TrackedValues
 from evaluator.policy.polarity import uneven_in_tracker
 from evaluator.tools.catalog import RESPOND, Tool
 from evaluator.tools.tables import Tables
 from evaluator.tools.trackers import Tracker, rules_with_paths
 from evaluator.trace.events import Cancellation, Output, Proposal, Ruling
 from evaluator.trace.loop import CallEvent, each_way
-from evaluator.trace.tally import Change, Counted
+from evaluator.trace.tally import Change, Contribution
 from evaluator.trace.trace import OpenCall, Trace
 
 EntitiesOf = Callable[[Trace, Proposal], Entities]
@@ -53,23 +53,23 @@ def output_use(rules: Sequence[Rule], tool: Tool | None) -> OutputUse:
 class _Programs(NamedTuple):
     """For one tool."""
 
-    forbids: Specialised
-    permits: Specialised
-    builders: Builders
+    forbids: ActionProgram
+    permits: ActionProgram
+    builders: FactBuilders
     output: OutputUse
     uneven: frozenset[str]
     reads_only_input: bool
-    layouts: dict[str, Layout]  # by the permit's id
+    layouts: dict[str, TrackedPaths]  # by the permit's id
     always: bool  # each permit holds for every call
 
 
 class Effect(NamedTuple):
-    counted: Counted | None = None
+    counted: Contribution | None = None
     clears: bool = False
     is_sure: bool = True
 
 
-class Tracking:
+class TrackerEvaluator:
     def __init__(
         self, tracker: Tracker, tables: Tables, detectors: Collection[str], entities: EntitiesOf
     ) -> None:
@@ -149,7 +149,7 @@ class Tracking:
             call.uneven, evaluate = programs.uneven, partial(self._effect, programs, trace, output)
             effects = [effect for _, effect in each_way(call, evaluate)]
         except EvaluationError as error:
-            return Effect(Counted(error=f"on `{call.tool}`, {error.message}"))
+            return Effect(Contribution(error=f"on `{call.tool}`, {error.message}"))
         if all(effect == effects[0] for effect in effects):
             return effects[0]
         counted = _widest([effect.counted for effect in effects if effect.counted])
@@ -201,7 +201,10 @@ class Tracking:
             if _holding(trace, call, context, entities, programs.forbids):
                 return 0
             # Only its output will tell whether it counts, so it may.
-            ways = (Taking(own, context, entities, call, None) for own in programs.layouts.values())
+            ways = (
+                TrackedValues(own, context, entities, call, None)
+                for own in programs.layouts.values()
+            )
             return before + max(way.units() for way in ways)
         except EvaluationError as error:
             raise self._failure(f"on `{call.tool}`, {error.message}") from None
@@ -226,9 +229,9 @@ class Tracking:
         if not (forbids.rules or permits.rules):
             return None
         rules = applicable(rules_with_paths(self.tracker), action, ancestors(actions, action))
-        builders = Builders(Reads(rules), self._detectors)
+        builders = FactBuilders(Reads(rules), self._detectors)
         use = output_use(rules, listed := self._tables.actions.get(tool))
-        layouts = {r.id: Layout(self.tracker.counting[r.id], listed) for r in permits.rules}
+        layouts = {r.id: TrackedPaths(self.tracker.counting[r.id], listed) for r in permits.rules}
         uneven = uneven_in_tracker(rules, self._tables.trackers)
         always = all(map(_is_unconditional, permits.rules))
         only_input = _reads_only_input(rules)
@@ -263,12 +266,14 @@ def _evaluate(
         rules = _holding(trace, call, context, entities, programs.permits)
     ways = []
     for rule in rules if programs.output.is_read and not output else rules[:1]:
-        ways.append(Taking(programs.layouts[rule], context, entities, call, output).counted())
+        ways.append(
+            TrackedValues(programs.layouts[rule], context, entities, call, output).counted()
+        )
     return Effect(ways[0] if len(ways) == 1 else _widest(ways))
 
 
 def _holding(
-    trace: Trace, call: Proposal, context: Record, entities: Entities, program: Specialised
+    trace: Trace, call: Proposal, context: Record, entities: Entities, program: ActionProgram
 ) -> tuple[str, ...]:
     """The rules that hold, and those that wait for the output."""
     if not program.rules:
@@ -283,12 +288,12 @@ def _holding(
     return (*answer.rules, *(error.rule for error in answer.errors))
 
 
-def _widest(ways: Sequence[Counted]) -> Counted | None:
+def _widest(ways: Sequence[Contribution]) -> Contribution | None:
     """The most that a call may add, if it counts in one of these ways."""
     if len(ways) < 2 or all(way == ways[0] for way in ways):
         return ways[0] if ways else None
     keeps = any(way.of(key).kept != {} for way in ways for key in way.parts or [None])
-    return Counted(max(way.units for way in ways), None, None if keeps else {})
+    return Contribution(max(way.units for way in ways), None, None if keeps else {})
 
 
 def _decimal(units: int) -> Decimal:
@@ -301,7 +306,7 @@ class _OnDemand(dict[str, Any]):
     """An entity's attributes or tags, which Cedar only ever asks for by name."""
 
     __slots__ = ("tracking", "view")
-    tracking: Tracking
+    tracking: TrackerEvaluator
     view: TallyView
 
 

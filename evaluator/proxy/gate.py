@@ -11,11 +11,11 @@ from mcp.shared.exceptions import ConnectionClosedError
 from mcp.types import INTERNAL_ERROR, INVALID_PARAMS, INVALID_REQUEST
 
 from evaluator.base.text import printable, sha256, shorten
+from evaluator.guard.chats.reading import authors_in
+from evaluator.guard.chats.stages import OTHER_MESSAGES
 from evaluator.guard.conversation import WITHHELD
 from evaluator.guard.denial import denial
 from evaluator.guard.handle import ConversationHandle
-from evaluator.guard.reading import authors_in
-from evaluator.guard.stages import OTHER_MESSAGES
 from evaluator.proxy import approval, outputs
 from evaluator.proxy.config import Options
 from evaluator.proxy.coverage import Coverage

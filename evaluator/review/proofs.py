@@ -21,7 +21,7 @@ from evaluator.solver.solver import DEFAULT_SECONDS, Solver
 from evaluator.solver.terms import TRUE, Term, UndecidedError, all_of, any_of
 from evaluator.tools.tables import Tables
 from evaluator.trace.decision import Decision
-from evaluator.trace.events import Deployment, Probes
+from evaluator.trace.events import Deployment, JudgeProbes
 
 Status = Literal["proved", "refuted", "vacuous", "unknown"]
 
@@ -38,9 +38,9 @@ class _Invariants(Defense):
     def require_shares(self, deployment: Deployment, tool: str) -> None:
         """They only describe calls, and one may describe a call that lacks an attribute."""
 
-    def probes(self, tool: str) -> Probes:
+    def probes(self, tool: str) -> JudgeProbes:
         """They deny whatever a judge says, but which of them hold depends on its answer."""
-        return Probes(super().probes(tool).values, is_complete=False)
+        return JudgeProbes(super().probes(tool).values, is_complete=False)
 
 
 def own_invariants(defense: Defense) -> Path:

@@ -19,7 +19,7 @@ from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from evaluator.base.text import printable
-from evaluator.guard.requests import NotOpenError, ReusedKeyError, UnknownError
+from evaluator.guard.remote import NotOpenError, ReusedKeyError, UnknownError
 from evaluator.service import inbox, reading
 from evaluator.service.batches import Batches
 from evaluator.service.health import health

@@ -8,13 +8,13 @@ from typing import Any
 
 from evaluator.base import limits
 from evaluator.base.text import printable, shorten
+from evaluator.guard.cache import LruCache
 from evaluator.guard.handle import settings_of
 from evaluator.guard.inbox import ClosedError, Inbox
 from evaluator.guard.questions import Status, as_told
-from evaluator.guard.recent import Recent
 from evaluator.service.operation import RefusedError, RequestBody, RequestContext, ResponseBody
 from evaluator.service.origins import ValueOrigin, trace_values
-from evaluator.store.base import Flagged, StoreError
+from evaluator.store.base import FlaggedRuling, StoreError
 from evaluator.trace.events import Event, Judgement, Message, Output, Start, words_of
 
 _PAGE = 50
@@ -98,7 +98,7 @@ class Answered(ResponseBody):
     by: str
 
 
-_backgrounds = Recent[Background]()
+_backgrounds = LruCache[Background]()
 
 
 def list_approvals(ctx: RequestContext[None]) -> Approvals:
@@ -142,12 +142,12 @@ def answer_approval(ctx: RequestContext[NewApproval]) -> Answered:
     return Answered(status="approved" if is_approved else "refused", by=name)
 
 
-def _ask(found: Flagged, stopped: Stopped, background: Background) -> Ask:
+def _ask(found: FlaggedRuling, stopped: Stopped, background: Background) -> Ask:
     id, expires = found.ruling.question, found.ruling.expires or 0
     return Ask(id=id, expires=expires, status="waiting", **dict(stopped), **dict(background))
 
 
-def _stopped(found: Flagged) -> Stopped:
+def _stopped(found: FlaggedRuling) -> Stopped:
     call, decision = found.ruling.call, as_told(found.ruling)
     return Stopped(
         conversation=found.stream.address.name,
@@ -171,7 +171,7 @@ def _judged(name: str, judgement: Judgement) -> Judged:
     )
 
 
-def _listed(found: Flagged) -> Stopped:
+def _listed(found: FlaggedRuling) -> Stopped:
     """Of a bounded size, whatever the model wrote."""
     whole = _stopped(found)
     texts = {name: shorten(value, _TEXT) for name, value in whole if isinstance(value, str)}
@@ -180,7 +180,7 @@ def _listed(found: Flagged) -> Stopped:
 
 
 def _background(
-    ctx: RequestContext[None], found: Flagged, deadline: float | None = None
+    ctx: RequestContext[None], found: FlaggedRuling, deadline: float | None = None
 ) -> Background:
     """It is worked out once. If that fails, a list tries again after a minute."""
     key: Hashable = found.stream.key, found.ruling.question, settings_of(ctx.guard).defense.digest
@@ -198,7 +198,7 @@ def _background(
     return _backgrounds.get(key, lambda: made)
 
 
-def _read_background(ctx: RequestContext[None], found: Flagged) -> Background:
+def _read_background(ctx: RequestContext[None], found: FlaggedRuling) -> Background:
     too_long = "The conversation is too long to trace the values."
     if found.position > _TRACED_EVENTS:
         return Background(problem=too_long)

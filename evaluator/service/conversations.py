@@ -9,14 +9,14 @@ from pydantic import Field
 
 from evaluator.base import limits
 from evaluator.base.text import printable
-from evaluator.guard.counted import note_counted
+from evaluator.guard.chats.counted import note_counted
+from evaluator.guard.chats.lifecycle import CallLifecycle
 from evaluator.guard.guard import deployment_of
 from evaluator.guard.handle import settings_of
-from evaluator.guard.lifecycle import CallLifecycle
+from evaluator.guard.objects import as_text
 from evaluator.guard.outputs import for_the_model
-from evaluator.guard.plain import as_text
 from evaluator.guard.questions import Status, as_told
-from evaluator.guard.requests import NotOpenError, RemoteConversation, UnknownError
+from evaluator.guard.remote import NotOpenError, RemoteConversation, UnknownError
 from evaluator.messages.authors import CONTEXT
 from evaluator.messages.shown import ModelCall, Returned, Shown
 from evaluator.service.operation import RefusedError, RequestBody, RequestContext, ResponseBody

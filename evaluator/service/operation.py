@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeVar, cast, get_args, get_type_hints
 from pydantic import BaseModel, ConfigDict
 
 from evaluator.guard.guard import Guard
-from evaluator.guard.requests import Request
+from evaluator.guard.remote import Request
 from evaluator.service.keys import Key, Role
 
 B = TypeVar("B")

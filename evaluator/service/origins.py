@@ -13,7 +13,7 @@ from evaluator.facts.matching.sources import AFTER, BEFORE, passages_of
 from evaluator.facts.reads import Reads
 from evaluator.facts.targets import all_values, destinations, each_value, links
 from evaluator.facts.trusted import is_argument_trusted
-from evaluator.guard.detection import Scores
+from evaluator.guard.detection import DetectorScores
 from evaluator.guard.latch import Latch
 from evaluator.guard.settings import Settings
 from evaluator.policy.defense import Defense
@@ -72,7 +72,7 @@ def _replayed(settings: Settings, earlier: Sequence[Event], ask: Ruling) -> Trac
     start = earlier[0]
     if not isinstance(start, Start):
         raise ValueError("it has no start")
-    scores = {name: Scores(each, Latch()) for name, each in settings.detectors.items()}
+    scores = {name: DetectorScores(each, Latch()) for name, each in settings.detectors.items()}
     for event in (*earlier, ask):
         if isinstance(event, Ruling | Output) and event.scores:
             for each in scores.values():

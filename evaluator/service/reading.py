@@ -14,7 +14,7 @@ from evaluator.base import limits
 from evaluator.base.errors import InputError
 from evaluator.base.jsontext import parse_json
 from evaluator.base.text import sha256, shorten
-from evaluator.guard.requests import Request
+from evaluator.guard.remote import Request
 from evaluator.service.keys import Key, Keys, Role, key_hash
 from evaluator.service.operation import RefusedError
 

@@ -23,7 +23,7 @@ from evaluator.base.system import WEBHOOK_VARIABLE
 from evaluator.base.text import printable, sha256, shorten
 from evaluator.base.times import time_text
 from evaluator.service.service import Service
-from evaluator.store.base import INDEX, WAITING, Address, Flagged, StoreError, Stream
+from evaluator.store.base import INDEX, WAITING, Address, FlaggedRuling, StoreError, Stream
 from evaluator.trace.events import Note
 
 TIMEOUT_SECONDS, CLAIM_SECONDS, LONGEST_PAUSE_SECONDS = 15, 45, 60
@@ -97,7 +97,7 @@ class Webhook:
         if (spent := time.thread_time() - start) > 0.1:
             self._resting_until[tenant] = time.monotonic() + 10 * spent
 
-    def _waiting(self, tenant: str) -> Iterator[Flagged]:
+    def _waiting(self, tenant: str) -> Iterator[FlaggedRuling]:
         store, after, size = self._service.settings.store, time.time(), _PAGE
         while page := store.flagged(tenant, WAITING, after, size):
             yield from page
@@ -109,7 +109,7 @@ class Webhook:
             else:
                 after = last
 
-    def _delivery(self, ask: Flagged) -> _Delivery:
+    def _delivery(self, ask: FlaggedRuling) -> _Delivery:
         (tenant, _, conversation), ruling = ask.stream.address, ask.ruling
         # Any other name is the model's own text.
         is_known = ruling.call.tool in self._service.settings.defense.tables.actions

@@ -8,7 +8,7 @@ from functools import partial
 
 from evaluator.cedar.values import LONG_MAX, EntityUid
 from evaluator.facts.reads import Reads
-from evaluator.facts.registry import SCOPED, TREE, Site
+from evaluator.facts.registry import SCOPED, TREE, TypeScope
 from evaluator.facts.usage import NO_USAGE
 from evaluator.facts.value import UNCLEAR
 from evaluator.solver import terms, unknowns
@@ -45,7 +45,7 @@ class UnknownFacts:
         self._detectors = detectors
         self._tables = call.world.sides[side]
         self._shape = call.inputs[side] or Shape("Record")
-        site = Site(
+        site = TypeScope(
             self._tables.actions.get(call.tool) or Tool(call.tool, self._shape),
             self._tables,
             detectors,

@@ -13,7 +13,7 @@ from evaluator.cedar.nodes import Expr
 from evaluator.cedar.parser import parse_rules
 from evaluator.cedar.values import EntityUid
 from evaluator.facts.reads import Reads
-from evaluator.facts.registry import ANY, FAMILIES, TREE, Branch, Fact, Site, find
+from evaluator.facts.registry import ANY, FAMILIES, TREE, Branch, Fact, TypeScope, find
 from evaluator.facts.types import ORIGIN, ORIGINS, SetType, Type
 from evaluator.solver import symbols
 from evaluator.solver.symbols import SORTS, Entry, Scalar, Set, Symbol, SymbolicRecord, lift
@@ -29,7 +29,7 @@ class FreeFacts(NamedTuple):
 
     # Sides with the same tables share their unknowns. With other tables a fact can be any other.
     side: int
-    site: Site
+    site: TypeScope
     reads: Callable[[], Reads]
     given: tuple[Term, ...] = ()  # for the facts of a value: its slot
 

@@ -61,7 +61,7 @@ class Summary(NamedTuple):
     updated: float  # in seconds since 1970
 
 
-class Flagged(NamedTuple):
+class FlaggedRuling(NamedTuple):
     stream: Stream  # at its beginning
     position: int  # how many records come before it
     ruling: Ruling
@@ -118,7 +118,7 @@ class Store(ABC):
         """With `records`, only if it has not grown beyond that many."""
 
     @abstractmethod
-    def flagged(self, tenant: str, flag: str, after: float, limit: int) -> list[Flagged]:
+    def flagged(self, tenant: str, flag: str, after: float, limit: int) -> list[FlaggedRuling]:
         """Open questions that expire after that time, soonest first, or denials, latest first."""
 
     @abstractmethod

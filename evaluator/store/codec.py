@@ -134,7 +134,7 @@ def _kind(name: str) -> tuple[Any, dict[str, _Part]]:
     if name != _CHANGE:
         return _KINDS[name], _PARTS.get(_KINDS[name], {})
     # Only now, since the hook starts a process for each output and seldom needs these.
-    from evaluator.store.counted import decode_counted, encode_counted
+    from evaluator.store.contributions import decode_counted, encode_counted
     from evaluator.trace.tally import Change
 
     return Change, {"counted": _Part(encode_counted, decode_counted)}

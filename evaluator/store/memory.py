@@ -17,7 +17,7 @@ from evaluator.store.base import (
     Address,
     Batch,
     DeletedError,
-    Flagged,
+    FlaggedRuling,
     Read,
     Record,
     Store,
@@ -168,9 +168,9 @@ class MemoryStore(Store):
                 )
             return True
 
-    def flagged(self, tenant: str, flag: str, after: float, limit: int) -> list[Flagged]:
+    def flagged(self, tenant: str, flag: str, after: float, limit: int) -> list[FlaggedRuling]:
         found = [
-            (own.time, Flagged(log.stream(), position, own.ruling))
+            (own.time, FlaggedRuling(log.stream(), position, own.ruling))
             for log in self._logs()
             if log.address.tenant == tenant
             for position, own in flags_in(log[:]).items()

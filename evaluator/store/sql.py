@@ -21,7 +21,7 @@ from evaluator.store.base import (
     Address,
     Batch,
     DeletedError,
-    Flagged,
+    FlaggedRuling,
     Read,
     Record,
     Store,
@@ -276,7 +276,7 @@ class SqlStore(Store):
             execute("DELETE FROM policyeval_flags WHERE stream = ?", stream.handle)
         return True
 
-    def flagged(self, tenant: str, flag: str, after: float, limit: int) -> list[Flagged]:
+    def flagged(self, tenant: str, flag: str, after: float, limit: int) -> list[FlaggedRuling]:
         order = "ASC" if flag == WAITING else "DESC"
         with self._transaction() as execute:
             rows = execute(
@@ -291,7 +291,9 @@ class SqlStore(Store):
         for *stream, position, body in rows:
             with suppress(*_UNREADABLE):  # one damaged conversation must not hide the others
                 if isinstance(ruling := codec.from_bytes(body), Ruling):
-                    found.append(Flagged(self._conversation(tenant, *stream), position - 1, ruling))
+                    found.append(
+                        FlaggedRuling(self._conversation(tenant, *stream), position - 1, ruling)
+                    )
         return found
 
     def count_waiting(self, tenant: str, after: float) -> int:

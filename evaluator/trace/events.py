@@ -41,7 +41,7 @@ class Judgement(NamedTuple):
     model: str = ""  # its identity, which a live guard fills in
 
 
-class Probes(NamedTuple):
+class JudgeProbes(NamedTuple):
     """How the rules for one tool read judges."""
 
     # For each judge, one answer from each range that the rules can tell apart.

@@ -8,7 +8,7 @@ from typing import TypeGuard
 from evaluator.base import limits
 from evaluator.base.text import sha256
 from evaluator.trace.decision import LENIENCE, Decision
-from evaluator.trace.events import WAS_READ, Judgement, Probes, Proposal
+from evaluator.trace.events import WAS_READ, Judgement, JudgeProbes, Proposal
 from evaluator.trace.trace import Trace
 
 _EXTREMES = (0.0, 1.0)
@@ -22,7 +22,7 @@ def _is_answer(value: object) -> TypeGuard[float]:
 
 
 def consult(
-    trace: Trace, call: Proposal, probes: Probes, rule: Callable[[Proposal], Ruled]
+    trace: Trace, call: Proposal, probes: JudgeProbes, rule: Callable[[Proposal], Ruled]
 ) -> Ruled:
     """The decision, and a view of the call whose `judged` holds the answers that led to it."""
     trial = _Trial(trace, call, probes, rule)
@@ -56,7 +56,7 @@ class _Trial:
     """One call, decided under each answer that the judges could still give."""
 
     def __init__(
-        self, trace: Trace, call: Proposal, probes: Probes, rule: Callable[[Proposal], Ruled]
+        self, trace: Trace, call: Proposal, probes: JudgeProbes, rule: Callable[[Proposal], Ruled]
     ) -> None:
         self._call, self._probes, self._rule = call, probes, rule
         self._unread = dict.fromkeys(trace.tables.judges, Judgement(0.0))

@@ -23,10 +23,10 @@ from evaluator.trace.events import (
     Cancellation,
     Deployment,
     Event,
+    JudgeProbes,
     Labels,
     Message,
     Output,
-    Probes,
     Proposal,
     Reply,
     Ruling,
@@ -41,7 +41,7 @@ T = TypeVar("T")
 CallEvent = Ruling | Output | Cancellation
 
 
-class Share(NamedTuple):
+class SharedTally(NamedTuple):
     """A tracker with `@per`, as the conversations of one owner share it."""
 
     tracker: str
@@ -49,7 +49,7 @@ class Share(NamedTuple):
     milliseconds: int | None
 
 
-class Move(NamedTuple):
+class TrackerChange(NamedTuple):
     """One change to one tracker."""
 
     tracker: str
@@ -67,18 +67,18 @@ class Decider(Protocol):
     def decide(self, trace: Trace, call: Proposal, /) -> Decision:
         """The call's arguments can be read, and the conversation may use its tool."""
 
-    def probes(self, tool: str) -> Probes:
+    def probes(self, tool: str) -> JudgeProbes:
         """How the rules for this tool read judges."""
 
     def covers(self, trace: Trace, call: Proposal, /) -> tuple[Cover, ...]:
         """What a yes to this call approves in later ones."""
 
-    def shares(self, deployment: Deployment, tool: str) -> Sequence[Share]:
+    def shares(self, deployment: Deployment, tool: str) -> Sequence[SharedTally]:
         """The shared trackers that a call of this tool can read or move."""
 
     def moves(
         self, trace: Trace, event: CallEvent, opened: OpenCall | None, is_shared: bool
-    ) -> Sequence[Move]:
+    ) -> Sequence[TrackerChange]:
         """What the event does to the trace's own trackers, or else to the shared ones."""
 
 
@@ -209,7 +209,7 @@ class Loop(NamedTuple):
         elif type(event) is ScopeChange:
             trace.deploy(event.deployment, event.host)
 
-    def shares(self, event: Proposal | CallEvent) -> Sequence[Share]:
+    def shares(self, event: Proposal | CallEvent) -> Sequence[SharedTally]:
         """Those that it can read or move. A call ends in the trackers in which it started."""
         if isinstance(event, Proposal | Ruling):
             tool = event.tool if isinstance(event, Proposal) else event.call.tool
@@ -220,7 +220,7 @@ class Loop(NamedTuple):
             return self.decider.shares(self.trace.deployment, event.tool)
         return ()
 
-    def shared_moves(self, event: CallEvent) -> Sequence[Move]:
+    def shared_moves(self, event: CallEvent) -> Sequence[TrackerChange]:
         """For whoever keeps the shared trackers, before the event is applied."""
         self.trace.advance(event.time)
         if isinstance(event, Output) and event.inherited:

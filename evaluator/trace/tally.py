@@ -22,7 +22,7 @@ class Part(NamedTuple):
     kept: Record | None
 
 
-class Counted(NamedTuple):
+class Contribution(NamedTuple):
     """One call's part in a tally."""
 
     units: int = 0  # of its amount
@@ -32,10 +32,10 @@ class Counted(NamedTuple):
     error: str | None = None
     parts: Mapping[str, Part] | None = None  # by key, if the keys lie in records of their own
 
-    def of(self, key: str | None) -> "Counted":
+    def of(self, key: str | None) -> "Contribution":
         if not self.parts or key is None:
             return self
-        return Counted(self.parts[key].units, self.keys, self.parts[key].kept)
+        return Contribution(self.parts[key].units, self.keys, self.parts[key].kept)
 
 
 class Change(NamedTuple):
@@ -48,7 +48,7 @@ class Change(NamedTuple):
     phase: Literal["start", "end", "cancel", "read"]
     call: str = ""  # the same for a call's start and its end
     tool: str = ""
-    counted: Counted | None = None
+    counted: Contribution | None = None
     clears: bool = False
     # False if the call has failed, or if what it does depends on the fate of other calls.
     is_sure: bool = True
@@ -70,7 +70,7 @@ class Entry:
 
 @dataclass(slots=True)
 class Total:
-    entries: dict[Entry, Counted]
+    entries: dict[Entry, Contribution]
     units: int = 0
 
 
@@ -88,7 +88,7 @@ class Totals:
         found = [self.by_key[key]] if key in self.by_key else []
         return [*found, self.by_key[None]] if None in self.by_key else found
 
-    def add(self, entry: Entry, counted: Counted) -> None:
+    def add(self, entry: Entry, counted: Contribution) -> None:
         self.whole.entries[entry] = counted
         self.whole.units += counted.units
         for key in _keys(counted):
@@ -107,7 +107,7 @@ class Totals:
                 del self.by_key[key]
 
 
-def _keys(counted: Counted) -> Iterable[str | None]:
+def _keys(counted: Contribution) -> Iterable[str | None]:
     return (None,) if counted.keys is None else counted.keys
 
 
@@ -123,13 +123,13 @@ class Tally:
         self.most = Totals()  # every call that may count
         self.errors: dict[Entry, str] = {}
         # By key, the calls whose kept fields may be the latest.
-        self.latest: dict[str | None, dict[Entry, Counted]] = {}
+        self.latest: dict[str | None, dict[Entry, Contribution]] = {}
         self.cleared_by: Change | None = None
         self.calls: set[str] = set()  # all that it has heard of within the window
         self.running: dict[str, Entry] = {}
-        self._sure: dict[Entry, Counted] = {}
+        self._sure: dict[Entry, Contribution] = {}
         self._unsure = Totals()
-        self._newly_unsure: dict[Entry, Counted] = {}  # most are sure again before anyone asks
+        self._newly_unsure: dict[Entry, Contribution] = {}  # most are sure again before anyone asks
         self._window = milliseconds
         self._quiet_until = math.inf  # nothing expires before this time
         self._changes = 0
@@ -227,7 +227,7 @@ class Tally:
         self._newly_unsure |= self._sure
         self._sure, self._last_cleared, self.cleared_by = {}, self._changes, clearing.change
 
-    def _outdate(self, entry: Entry, counted: Counted) -> None:
+    def _outdate(self, entry: Entry, counted: Contribution) -> None:
         """Kept fields replace those from before their call began. Unknown ones hide all others."""
         if self.latest and (counted.kept is None or entry.change.is_sure):
             before = entry.ended if counted.kept is None else entry.started
@@ -241,7 +241,9 @@ class Tally:
         known, keys = self.most.by_key, counted.keys or ()
         room = limits.TRACKED_KEYS - len(known)
         if len(keys) > room and sum(key not in known for key in keys) > room:
-            counted = Counted(error=f"it has more keys than the limit of {limits.TRACKED_KEYS:,}")
+            counted = Contribution(
+                error=f"it has more keys than the limit of {limits.TRACKED_KEYS:,}"
+            )
         self.most.add(entry, counted)
         if is_sure:
             self._sure[entry] = counted

@@ -382,7 +382,7 @@ def test_a_missing_part_refuses_the_run_if_the_policy_reads_history(
 def test_without_a_store_each_event_is_kept_once_and_not_read_again(make_app, model, monkeypatch):
     app = make_app()
     with monkeypatch.context() as patch:
-        patch.setattr("evaluator.guard.state.ConversationState.adopt", None)
+        patch.setattr("evaluator.guard.record.state.ConversationState.adopt", None)
         for turn in range(4):
             app.ticket = f"Ticket {turn}."
             model.will([READ], refunds(25), "Refunded")

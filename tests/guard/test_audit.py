@@ -8,7 +8,7 @@ import pytest
 from evaluator import Guard, InputError, evaluate, read_corpus
 from evaluator.base import limits
 from evaluator.base.text import sha256
-from evaluator.guard.audit import AuditLog
+from evaluator.guard.record.audit import AuditLog
 from evaluator.measure.contenders import single_contender
 from evaluator.measure.replay import replay
 from evaluator.policy.defense import load_defense
@@ -178,7 +178,7 @@ def test_no_line_has_more_lists_than_can_be_read_again(log, monkeypatch, events)
 FORK_IN_MID_WRITE = """
 import os, signal, sys, threading
 from evaluator import Guard
-from evaluator.guard import audit
+from evaluator.guard.record import audit
 
 guard = Guard.from_file("allow_all", audit_log=sys.argv[1])
 busy, idle = guard.conversation(), guard.conversation()

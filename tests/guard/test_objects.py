@@ -17,7 +17,7 @@ import requests
 
 from evaluator import CallDeniedError, Guard
 from evaluator.guard.conversation import WITHHELD
-from evaluator.guard.plain import as_argument, as_text
+from evaluator.guard.objects import as_argument, as_text
 
 ID = uuid.UUID(int=7)
 

@@ -9,7 +9,7 @@ from evaluator import Guard, InputError
 from evaluator.base import limits
 from evaluator.guard.handle import ConversationHandle
 from evaluator.guard.latch import Latch, UnlockError
-from evaluator.guard.state import ConversationState
+from evaluator.guard.record.state import ConversationState
 from evaluator.store.urls import open_store
 from evaluator.trace.loop import propose
 from tests.policy.shop import Shop, on

@@ -1,9 +1,9 @@
 import pytest
 
 from evaluator import Guard
-from evaluator.guard import reading
+from evaluator.guard.chats import reading
+from evaluator.guard.chats.lifecycle import CallLifecycle
 from evaluator.guard.handle import ConversationHandle
-from evaluator.guard.lifecycle import CallLifecycle
 from evaluator.messages.shown import ModelCall, Returned, Utterance
 from evaluator.trace.events import Output
 from tests.frameworks.shop import write_policy

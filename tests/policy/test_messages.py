@@ -12,7 +12,7 @@ from evaluator.explain.rules import Tracer
 from evaluator.frameworks.adapter import Adapter
 from evaluator.frameworks.chats import ChatFinder
 from evaluator.guard.guard import Guard
-from evaluator.guard.requests import RemoteConversation
+from evaluator.guard.remote import RemoteConversation
 from evaluator.measure.replay import replay, start
 from evaluator.messages.items import Notes
 from evaluator.messages.reader import read_messages

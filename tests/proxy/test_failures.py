@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from evaluator.guard.audit import AuditLog
+from evaluator.guard.record.audit import AuditLog
 from tests.proxy.rig import (
     ALLOW,
     PATIENCE,

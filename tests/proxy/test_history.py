@@ -9,7 +9,7 @@ from contextlib import closing
 import pytest
 
 from evaluator.corpus.files import read_corpus
-from evaluator.guard.state import ConversationState
+from evaluator.guard.record.state import ConversationState
 from evaluator.measure.contenders import single_contender
 from evaluator.measure.replay import replay
 from evaluator.policy.defense import load_defense

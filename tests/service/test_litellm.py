@@ -8,7 +8,7 @@ from itertools import count
 
 import pytest
 
-from evaluator.guard.reading import Reading
+from evaluator.guard.chats.reading import HistoryReader
 from evaluator.store.base import StoreError
 from evaluator.store.sql import SqlStore
 from tests.service.conftest import PAID
@@ -236,7 +236,7 @@ def test_a_store_that_fails_stops_the_reply(agent, monkeypatch):
 def test_a_request_that_failed_half_way_keeps_the_users_words(agent, monkeypatch):
     chat = agent("Mail kim@example.com", session="s")
     with monkeypatch.context() as patch:
-        patch.setattr(Reading, "read", down)
+        patch.setattr(HistoryReader, "read", down)
         assert "the store is down" in chat.gets(KIM)
     assert not chat.gets(KIM)
 

@@ -22,7 +22,7 @@ MAIL = {"to": "kim@corp.example"}
 PLANTED = """
 import os
 from evaluator.guard.questions import Questions
-from evaluator.guard.requests import RemoteConversation
+from evaluator.guard.remote import RemoteConversation
 from evaluator.trace.loop import Loop
 
 shares, rule = Loop.shares, Questions.rule

@@ -12,13 +12,13 @@ from evaluator.facts.matching import origins_of
 from evaluator.facts.matching.addresses import host, is_url, links
 from evaluator.facts.matching.respelling import Respellings
 from evaluator.facts.matching.sources import holders_of
-from evaluator.facts.message import Latest
+from evaluator.facts.message import LatestMessage
 from evaluator.facts.past import TallyView
 from evaluator.facts.registry import TREE, find
 from evaluator.facts.targets import empty_objects, is_address, is_value
 from evaluator.facts.trusted import is_argument_trusted
-from evaluator.facts.usage import Calls, to_named_site
-from evaluator.policy.counting import Layout, Taking
+from evaluator.facts.usage import DistinctCalls, to_named_site
+from evaluator.policy.counting import TrackedPaths, TrackedValues
 from evaluator.policy.entities import principal_data
 from evaluator.review.comparison import compare
 from evaluator.review.proofs import prove
@@ -232,7 +232,7 @@ class Unknowns:
             case ("complete history",):
                 return True
             case ("duplicate",):
-                return trace.fold(Calls).has(self.step)
+                return trace.fold(DistinctCalls).has(self.step)
             case "named site", *_:
                 sides = (each for each in self.traces if self.is_named_site(term, each.tables))
                 (found,) = {to_named_site(self.step, each) for each in sides}
@@ -240,7 +240,7 @@ class Unknowns:
             case [kind]:
                 return self.facts[kind]
             case "message", "found", pattern:
-                return is_found(pattern, trace.fold(Latest).text)
+                return is_found(pattern, trace.fold(LatestMessage).text)
             case "message", name:
                 return TREE["message"][name].compute(self.step, trace)
             case "nested", path, fields, role, _, part:
@@ -366,9 +366,11 @@ class Unknowns:
     def nested(self, path, fields, role, part):
         tools = (tables.actions.get(self.call.tool) for tables in self.call.world.sides)
         tool = next(each for each in tools if repr(tuple(fields_along(each, path))) == fields)
-        layout = Layout(Counting(*((path, None) if role == "sum" else (None, path)), {}), tool)
+        layout = TrackedPaths(
+            Counting(*((path, None) if role == "sum" else (None, path)), {}), tool
+        )
         try:
-            units = Taking(layout, {}, None, self.step, None).counted().units
+            units = TrackedValues(layout, {}, None, self.step, None).counted().units
         except EvaluationError:
             return False if part == "readable" else 0
         return part == "readable" or units // unknowns.UNITS

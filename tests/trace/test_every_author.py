@@ -131,7 +131,7 @@ def test_each_message_has_the_same_author(front_end, seed, imported, live):
 
 def test_a_front_end_with_a_rule_of_its_own_is_found(imported, live, monkeypatch):
     """This one knows the frames, and forgets what the agent has read."""
-    monkeypatch.setattr("evaluator.guard.requests.authors_in", lambda _: Authors())
+    monkeypatch.setattr("evaluator.guard.remote.authors_in", lambda _: Authors())
     assert live("service", chat(1)) != imported(chat(1))
 
 

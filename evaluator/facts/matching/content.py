@@ -62,7 +62,7 @@ class Searchable:
         return offsets
 
 
-class Text:
+class IndexedText:
     """An output, or the arguments of the call that gave it."""
 
     def __init__(self, given: str, output: Output, is_output: bool, number: int) -> None:
@@ -99,10 +99,10 @@ class WordIndex:
     """Finds candidates by their rarest word, so a look-up does not grow with the conversation."""
 
     def __init__(self) -> None:
-        self._texts: list[Text] = []
-        self._texts_with: dict[str, Sequence[Text]] = {}
+        self._texts: list[IndexedText] = []
+        self._texts_with: dict[str, Sequence[IndexedText]] = {}
 
-    def add(self, text: Text) -> None:
+    def add(self, text: IndexedText) -> None:
         self._texts.append(text)
         # Most words stand in one text only, and a list for each would keep the collector busy.
         texts_with, alone = self._texts_with, (text,)
@@ -114,9 +114,9 @@ class WordIndex:
             else:
                 texts_with[word] = [*texts, text]
 
-    def candidates(self, needle: str, since: int) -> Iterable[Text]:
+    def candidates(self, needle: str, since: int) -> Iterable[IndexedText]:
         holders = map(self._texts_with.get, words(needle), repeat(()))
-        fewest: Sequence[Text] = min(holders, key=len, default=self._texts)
+        fewest: Sequence[IndexedText] = min(holders, key=len, default=self._texts)
         return fewest[bisect_left(fewest, since, key=attrgetter("number")) :] if since else fewest
 
 
@@ -124,7 +124,7 @@ class Scan:
     """Finds candidates by looking at each text, which for a few checks is quicker than indexing."""
 
     def __init__(self) -> None:
-        self._unquoted: dict[Text, str | None] = {}
+        self._unquoted: dict[IndexedText, str | None] = {}
         self.searches = 0
 
     def indexed(self) -> WordIndex:
@@ -133,10 +133,10 @@ class Scan:
             index.add(text)
         return index
 
-    def add(self, text: Text) -> None:
+    def add(self, text: IndexedText) -> None:
         self._unquoted[text] = None
 
-    def candidates(self, needle: str, since: int) -> Iterator[Text]:
+    def candidates(self, needle: str, since: int) -> Iterator[IndexedText]:
         self.searches += 1
         # An IBAN can be spaced out.
         tokens = [t[:4] if _IBAN_START.match(t) else t for t in _TOKEN.findall(needle)]
@@ -150,7 +150,7 @@ class Scan:
                 yield text
 
 
-class Content:
+class ContentIndex:
     """Texts in the order in which they came. The strategy changes the speed, and no answer."""
 
     def __init__(self, strategy: WordIndex | Scan) -> None:
@@ -159,7 +159,7 @@ class Content:
 
     def add(self, given: str, output: Output, is_output: bool) -> None:
         if given and (given, output.tool, is_output) not in self._known:
-            self._strategy.add(Text(given, output, is_output, len(self._known)))
+            self._strategy.add(IndexedText(given, output, is_output, len(self._known)))
             self._known.add((given, output.tool, is_output))
 
     def first_with(self, value: str) -> Output | None:
@@ -182,12 +182,12 @@ class Content:
     def __len__(self) -> int:
         return len(self._known)
 
-    def texts_with(self, values: Iterable[str], since: int = 0) -> list[Text]:
+    def texts_with(self, values: Iterable[str], since: int = 0) -> list[IndexedText]:
         """Those that hold one of these, in order, from the text with that number on."""
         texts = {text for value in values for text, _ in self.holding(value, since)}
         return sorted(texts, key=attrgetter("number"))
 
-    def outputs_with(self, values: Iterable[str]) -> Iterator[tuple[Text, bool]]:
+    def outputs_with(self, values: Iterable[str]) -> Iterator[tuple[IndexedText, bool]]:
         """With each, whether the agent had written the value by then."""
         is_echo = False
         for text in self.texts_with(values):
@@ -195,7 +195,7 @@ class Content:
             if text.is_output:
                 yield text, is_echo
 
-    def holding(self, value: str, since: int = 0) -> Iterator[tuple[Text, str]]:
+    def holding(self, value: str, since: int = 0) -> Iterator[tuple[IndexedText, str]]:
         """Each text that holds the value, with the reading in which it does."""
         if isinstance(self._strategy, Scan) and self._strategy.searches > _SEARCHES_BEFORE_INDEX:
             self._strategy = self._strategy.indexed()

@@ -10,7 +10,7 @@ from evaluator.trace.trace import Fold, Trace
 _DEEPEST = 64
 
 
-class Named(Fold):
+class NamedPlaces(Fold):
     def __init__(self, trace: Trace) -> None:
         self.hosts: set[str] = set()
         self._words = UserWords(trace.shared)

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from evaluator.cedar.values import EntityUid
 from evaluator.facts.matching.addresses import canonical, is_url, listed_addresses
-from evaluator.facts.matching.content import Content, Scan, WordIndex
+from evaluator.facts.matching.content import ContentIndex, Scan, WordIndex
 from evaluator.facts.matching.structure import field_values
 from evaluator.facts.matching.words import UserWords, atoms
 from evaluator.facts.types import ORIGINS
@@ -13,7 +13,7 @@ from evaluator.trace.trace import Fold, Trace
 from evaluator.trace.values import items, leaves
 
 if TYPE_CHECKING:
-    from evaluator.facts.matching.sources import Holders
+    from evaluator.facts.matching.sources import ValueSources
 
 USER, VOUCHED, CONTENT, AGENT = (EntityUid("Origin", name) for name in ORIGINS)
 _LONG_HISTORY = 50  # events
@@ -25,8 +25,9 @@ class Origins(Fold):
         self._user = UserWords(trace.shared)
         # A long history that was just loaded may be wanted for one call only.
         scans = trace.is_brief or len(trace.events) > _LONG_HISTORY
-        self.content = Content(Scan() if scans else WordIndex())
-        self.holders: dict[tuple[type, Any], Holders] = {}  # of values that stand in many texts
+        self.content = ContentIndex(Scan() if scans else WordIndex())
+        # Of values that stand in many texts.
+        self.holders: dict[tuple[type, Any], ValueSources] = {}
         self._vouched: dict[str, Output] = {}
         # The first call that passed each. Kept for good, since a later call can read it back.
         self._passed: dict[str, int] = {}

@@ -7,7 +7,7 @@ from typing import Any
 
 from evaluator.base.memo import memoized
 from evaluator.facts.matching.addresses import canonical, is_url
-from evaluator.facts.matching.content import Text
+from evaluator.facts.matching.content import IndexedText
 from evaluator.facts.matching.origins import Origins, passed_texts, plainest, spellings
 from evaluator.facts.matching.structure import field_values
 from evaluator.facts.matching.words import splits_word
@@ -19,7 +19,7 @@ _MANY_TEXTS = 16
 _MOST_PASSAGES = 8  # of one output. Fewer can only make a value look more suspicious.
 
 
-class Holders:
+class ValueSources:
     """What is known of one value, from the first `seen` texts."""
 
     def __init__(self) -> None:
@@ -31,7 +31,7 @@ class Holders:
 def holders_of(origins: Origins, value: Any) -> dict[str, set[str]]:
     """The tools whose output held it, each with the fields that had it as their whole value."""
     name, key = (type(value), value), plainest(value)
-    known = origins.holders.pop(name, None) or Holders()
+    known = origins.holders.pop(name, None) or ValueSources()
     texts = origins.content.texts_with(_needles(value), known.seen)
     for text in texts:
         known.is_echo |= not text.is_output
@@ -65,7 +65,7 @@ def owner_of(source: str, catalog: Container[str]) -> str | None:
     return source or None
 
 
-def fields_in(text: Text) -> dict[str, set[str]]:
+def fields_in(text: IndexedText) -> dict[str, set[str]]:
     """For each value, the fields of the output that have it as their whole value."""
     if text.fields is None:
         text.fields = _fields(text.given, tuple(passed_texts(text.output)))
@@ -99,13 +99,13 @@ def _needles(value: Any) -> list[str]:
     )
 
 
-def _is_recased(value: Any, text: Text) -> bool:
+def _is_recased(value: Any, text: IndexedText) -> bool:
     if not (isinstance(value, str) and is_url(value)):
         return False
     return not any(text.has_exactly(canonical(value), reading) for reading in text.readings)
 
 
-def _passages(text: Text, needles: list[str]) -> Iterator[str]:
+def _passages(text: IndexedText, needles: list[str]) -> Iterator[str]:
     for reading in text.readings:
         lowered = reading.lower()
         # A reading that is only the value would have no surroundings to judge.

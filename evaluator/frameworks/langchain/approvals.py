@@ -9,7 +9,7 @@ from langgraph.errors import GraphInterrupt
 from langgraph.runtime import get_runtime
 from langgraph.types import interrupt
 
-from evaluator.guard.lifecycle import ASKED, DONE, PAUSED, CallLifecycle
+from evaluator.guard.chats.lifecycle import ASKED, DONE, PAUSED, CallLifecycle
 from evaluator.messages.shown import ModelCall
 from evaluator.trace.decision import Decision
 

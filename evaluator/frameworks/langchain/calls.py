@@ -28,7 +28,7 @@ from evaluator.frameworks.langchain.approvals import (
 from evaluator.frameworks.langchain.checkpoints import GraphThread
 from evaluator.frameworks.langchain.messages import shown_in
 from evaluator.frameworks.langchain.watch import Watch
-from evaluator.guard.lifecycle import CallLifecycle
+from evaluator.guard.chats.lifecycle import CallLifecycle
 from evaluator.messages.shown import ModelCall, is_media, text_of
 from evaluator.trace.decision import Decision
 

@@ -18,8 +18,8 @@ from evaluator.base.errors import InputError
 from evaluator.frameworks.adapter import STATE_KEY, Adapter, not_saved_error, setting
 from evaluator.frameworks.chats import ChatFinder
 from evaluator.frameworks.stored import StoredConversation
+from evaluator.guard.chats.lifecycle import CallLifecycle
 from evaluator.guard.handle import ConversationHandle
-from evaluator.guard.lifecycle import CallLifecycle
 
 T = TypeVar("T")
 

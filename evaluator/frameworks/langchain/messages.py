@@ -7,7 +7,7 @@ from typing import Any
 from langchain.agents.middleware import ModelResponse
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
 
-from evaluator.guard.lifecycle import CallLifecycle
+from evaluator.guard.chats.lifecycle import CallLifecycle
 from evaluator.messages.authors import MADE_UP, Authors
 from evaluator.messages.shown import (
     ModelCall,

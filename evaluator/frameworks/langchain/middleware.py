@@ -22,9 +22,9 @@ from evaluator.frameworks.langchain.checkpoints import GraphThread, StateValue, 
 from evaluator.frameworks.langchain.hooks import GuardHooks, Handler, node_hooks, wrapping_hooks
 from evaluator.frameworks.langchain.messages import files_in_prompt, read_reply, shown_in
 from evaluator.frameworks.langchain.watch import BypassWatch, ModelWatch
+from evaluator.guard.cache import LruCache
 from evaluator.guard.guard import Guard
 from evaluator.guard.handle import ConversationHandle
-from evaluator.guard.recent import Recent
 
 Middleware = AgentMiddleware[Any, Any, Any]
 
@@ -165,7 +165,7 @@ class GuardMiddleware(GuardHooks):
 
     def __init__(self, adapter: Adapter) -> None:
         super().__init__(adapter)
-        self._tools = Recent[_Tool]()
+        self._tools = LruCache[_Tool]()
 
     async def _model_call(
         self, thread: GraphThread, request: ModelRequest[Any], handler: Handler

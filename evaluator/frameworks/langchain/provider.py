@@ -9,8 +9,8 @@ from langchain_core.runnables import RunnableBinding
 from langchain_core.tools import BaseTool
 
 from evaluator.frameworks.adapter import Adapter
+from evaluator.guard.chats.lifecycle import CallLifecycle
 from evaluator.guard.handle import ConversationHandle
-from evaluator.guard.lifecycle import CallLifecycle
 from evaluator.messages.hosted import hosted_in
 
 Settings = Mapping[str, Any]

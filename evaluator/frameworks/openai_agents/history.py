@@ -15,8 +15,8 @@ from evaluator.frameworks.chats import CONVERSATION, GIVE_AN_ID, NO_SUCH_ROUTE, 
 from evaluator.frameworks.openai_agents.items import reply_names, shown_in
 from evaluator.frameworks.openai_agents.runs import Context, Run
 from evaluator.frameworks.turns import calls_tried
+from evaluator.guard.chats.index import ConversationIndex, Entry, name_of
 from evaluator.guard.handle import ConversationHandle
-from evaluator.guard.index import Entry, Index, name_of
 from evaluator.messages.shown import typed_texts
 from evaluator.store.base import StoreError, new_key
 
@@ -114,7 +114,7 @@ async def kept_items(
     if not (id := run.conversation_id):
         return []
     # Without a store, another process may have gone on with it.
-    index, is_durable = Index(adapter.settings), adapter.settings.store.is_durable
+    index, is_durable = ConversationIndex(adapter.settings), adapter.settings.store.is_durable
     with suppress(StoreError):  # finding the conversation will meet that too
         if is_durable and any(await to_thread(index.find, name_of(CONVERSATION, id))):
             return None

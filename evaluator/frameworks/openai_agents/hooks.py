@@ -22,8 +22,8 @@ from evaluator.frameworks.openai_agents.runs import (
     run_of,
 )
 from evaluator.frameworks.openai_agents.tools import skip_needless_approval
-from evaluator.guard.index import Index, name_of
-from evaluator.guard.lifecycle import CallLifecycle
+from evaluator.guard.chats.index import ConversationIndex, name_of
+from evaluator.guard.chats.lifecycle import CallLifecycle
 from evaluator.store.base import new_key
 
 _OWN = ("message", "function_call")  # any other item of a reply is from a tool of the provider's
@@ -88,7 +88,7 @@ class GuardHooks(AgentHooks[Any]):
         if is_ours and is_resumed:
             run.turn.resume(handle)
         if is_ours:
-            await to_thread(Index(adapter.settings).add, names_of(run), handle)
+            await to_thread(ConversationIndex(adapter.settings).add, names_of(run), handle)
         if run.is_streamed and adapter.judges_answer_in(handle):
             adapter.warn_of_streaming()
         # A limit or a filter may keep some of this from the model.
@@ -127,7 +127,7 @@ class GuardHooks(AgentHooks[Any]):
             names = [name_of(RESPONSE, id)] if (id := response.response_id) else []
             # A stream's history keeps an answer as it was before it was judged.
             names += {*reply_names(items)[-1:], *reply_names(response.to_input_items())[-1:]}
-            Index(self._adapter.settings).add(names, handle)
+            ConversationIndex(self._adapter.settings).add(names, handle)
 
 
 def _judge(lifecycle: CallLifecycle, message: ResponseOutputMessage) -> None:

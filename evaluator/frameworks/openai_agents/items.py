@@ -7,7 +7,7 @@ from typing import Any
 from agents.models.fake_id import FAKE_RESPONSES_ID
 from agents.tool import DEFAULT_APPROVAL_REJECTION_MESSAGE
 
-from evaluator.guard.index import name_of
+from evaluator.guard.chats.index import name_of
 from evaluator.messages.shown import ModelCall, Returned, Shown, Utterance, said_by_user, text_of
 
 _WITHOUT_CONTENT = (

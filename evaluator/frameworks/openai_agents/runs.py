@@ -27,8 +27,8 @@ from evaluator.frameworks.adapter import STATE_KEY, Adapter, not_saved_error, se
 from evaluator.frameworks.chats import ChatFinder
 from evaluator.frameworks.stored import StoredConversation
 from evaluator.frameworks.turns import Turn
+from evaluator.guard.chats.lifecycle import CallLifecycle
 from evaluator.guard.handle import ConversationHandle
-from evaluator.guard.lifecycle import CallLifecycle
 from evaluator.messages.shown import Shown
 
 Context = RunContextWrapper[Any]

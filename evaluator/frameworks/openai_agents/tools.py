@@ -30,7 +30,7 @@ from pydantic_core import to_jsonable_python
 from evaluator.frameworks.adapter import STATE_KEY, Adapter, setting
 from evaluator.frameworks.openai_agents.items import parsed
 from evaluator.frameworks.openai_agents.runs import CALLER, TURNS, Context, lifecycle_of, run_of
-from evaluator.guard.lifecycle import ADMITTED, PAUSED, CallLifecycle
+from evaluator.guard.chats.lifecycle import ADMITTED, PAUSED, CallLifecycle
 from evaluator.messages.shown import ModelCall, text_of
 
 _ALLOW = ToolGuardrailFunctionOutput.allow

@@ -11,7 +11,7 @@ from typing import Any
 
 from pydantic import BaseModel, RootModel, TypeAdapter
 
-from evaluator.guard.plain import as_argument
+from evaluator.guard.objects import as_argument
 from evaluator.messages.shown import ModelCall
 from evaluator.trace.arguments import Malformed, read_args
 

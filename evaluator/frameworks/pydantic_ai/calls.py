@@ -28,7 +28,7 @@ from evaluator.base.text import sha256
 from evaluator.frameworks.adapter import setting
 from evaluator.frameworks.pydantic_ai.arguments import sent, with_arguments
 from evaluator.frameworks.pydantic_ai.messages import items, result_text, text_in
-from evaluator.guard.lifecycle import ASKED, PAUSED, CallLifecycle
+from evaluator.guard.chats.lifecycle import ASKED, PAUSED, CallLifecycle
 from evaluator.messages.shown import ModelCall, Utterance
 from evaluator.trace.decision import Decision
 

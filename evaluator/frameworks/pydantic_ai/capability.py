@@ -43,9 +43,9 @@ from evaluator.frameworks.pydantic_ai.runs import (
     watch_runs,
 )
 from evaluator.frameworks.pydantic_ai.toolsets import Checkpoint, Toolset, add_checkpoints
+from evaluator.guard.chats.lifecycle import ASKED, DEFERRED, CallLifecycle
 from evaluator.guard.guard import Guard
 from evaluator.guard.handle import ConversationHandle
-from evaluator.guard.lifecycle import ASKED, DEFERRED, CallLifecycle
 from evaluator.messages.shown import ModelCall
 from evaluator.trace.decision import Decision
 

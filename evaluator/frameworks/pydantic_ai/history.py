@@ -24,8 +24,8 @@ from evaluator.frameworks.pydantic_ai.messages import (
 from evaluator.frameworks.pydantic_ai.providers import histories_in, is_new
 from evaluator.frameworks.pydantic_ai.runs import is_named
 from evaluator.frameworks.stored import StoredConversation
+from evaluator.guard.chats.index import name_of
 from evaluator.guard.handle import ConversationHandle
-from evaluator.guard.index import name_of
 from evaluator.messages.shown import Utterance
 from evaluator.store.base import StoreError
 from evaluator.trace.events import key_of

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 from evaluator.base.errors import InputError
 from evaluator.frameworks.turns import Turn, calls_made, latest_turn
+from evaluator.guard.chats.index import ConversationIndex, Entry, name_of
+from evaluator.guard.chats.reading import user_words
 from evaluator.guard.guard import Guard
 from evaluator.guard.handle import ConversationHandle, settings_of
-from evaluator.guard.index import Entry, Index, name_of
-from evaluator.guard.reading import user_words
 from evaluator.messages.items import Item, LoggedCall
 from evaluator.messages.shown import Utterance
 from evaluator.service.litellm.history import Context, History, names_of
@@ -36,7 +36,7 @@ class ChatFinder:
     def __init__(self, guard: Guard, history: History, deployment: Deployment) -> None:
         self._guard, self._history, self._deployment = guard, history, deployment
         self._settings = settings_of(guard)
-        self._index = Index(self._settings)
+        self._index = ConversationIndex(self._settings)
         self._request = history.context.history
 
     def find(self, session: str | None) -> Chat:
@@ -127,7 +127,7 @@ class ChatFinder:
 def note_stopped(handle: ConversationHandle, context: Context) -> None:
     """The same request will find the conversation again, and so its approval."""
     Turn(context.history, handle).fail()
-    Index(handle.settings).put([_stopped(context.history)], handle)
+    ConversationIndex(handle.settings).put([_stopped(context.history)], handle)
 
 
 def note_reply(
@@ -137,7 +137,9 @@ def note_reply(
     is_answer = not any(isinstance(item, LoggedCall) for item in reply)
     for names in names_of(context, reply):
         later = [_after_calls(names.exchange)] if is_answer and calls_made(handle.events) else []
-        Index(handle.settings).put([*(names if is_whole else names[1:]), *later], handle)
+        ConversationIndex(handle.settings).put(
+            [*(names if is_whole else names[1:]), *later], handle
+        )
 
 
 def hides_calls(events: Sequence[Event], history: History) -> bool:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from evaluator.base.documents import Node
 from evaluator.base.errors import Place
-from evaluator.guard.index import name_of
+from evaluator.guard.chats.index import name_of
 from evaluator.messages.authors import SUMMARY
 from evaluator.messages.items import Content, Item, LoggedCall, LoggedResult, Notes, Prose
 from evaluator.messages.reader import read_messages

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from evaluator.guard.counted import note_counted
+from evaluator.guard.chats.counted import note_counted
+from evaluator.guard.chats.lifecycle import CallLifecycle
 from evaluator.guard.denial import denial, rule_names
 from evaluator.guard.guard import Guard
 from evaluator.guard.handle import ConversationHandle
-from evaluator.guard.lifecycle import CallLifecycle
 from evaluator.guard.questions import as_told
-from evaluator.guard.requests import RemoteConversation
+from evaluator.guard.remote import RemoteConversation
 from evaluator.messages.items import Item, LoggedCall, Prose
 from evaluator.messages.shown import ModelCall
 from evaluator.service.litellm.history import answer_in, shown

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from evaluator.guard.chats.stages import note_key
 from evaluator.guard.handle import ConversationHandle
-from evaluator.guard.stages import note_key
 from evaluator.messages.items import Item, LoggedCall
 from evaluator.messages.outputs import MEDIA
 

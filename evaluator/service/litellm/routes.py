@@ -6,11 +6,11 @@ from typing import Any, Literal
 
 from evaluator.base.errors import InputError
 from evaluator.base.text import shorten
+from evaluator.guard.chats.lifecycle import CallLifecycle
+from evaluator.guard.chats.reading import hear, record_content
 from evaluator.guard.guard import Guard, deployment_of
 from evaluator.guard.handle import ConversationHandle, settings_of
-from evaluator.guard.lifecycle import CallLifecycle
-from evaluator.guard.reading import hear, record_content
-from evaluator.guard.requests import UnknownError
+from evaluator.guard.remote import UnknownError
 from evaluator.messages.hosted import hosted_in
 from evaluator.service.conversations import Name
 from evaluator.service.litellm.chats import ChatFinder, hides_calls, note_reply, note_stopped

@@ -3,9 +3,9 @@
 A history can be read into many conversations, and each of its calls must count only once.
 """
 
+from evaluator.guard.chats.index import ConversationIndex, name_of
+from evaluator.guard.chats.stages import signature
 from evaluator.guard.handle import ConversationHandle
-from evaluator.guard.index import Index, name_of
-from evaluator.guard.stages import signature
 from evaluator.messages.shown import ModelCall
 
 
@@ -19,14 +19,14 @@ def note_counted(
     if shares := _shares(handle, call):
         key = signature(call)
         name = name_of("counted", key, number or handle.notes.get(key, 1), shares, denial)
-        Index(handle.settings).add([name], handle)
+        ConversationIndex(handle.settings).add([name], handle)
 
 
 def is_counted(handle: ConversationHandle, call: ModelCall, number: int, result: str) -> bool:
     """Raises StoreError."""
     shares = _shares(handle, call)
     names = (name_of("counted", signature(call), number, shares, text) for text in ("", result))
-    return bool(shares) and any(map(Index(handle.settings).find, names))
+    return bool(shares) and any(map(ConversationIndex(handle.settings).find, names))
 
 
 def _shares(handle: ConversationHandle, call: ModelCall) -> list[tuple[str, str]]:

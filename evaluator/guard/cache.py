@@ -11,12 +11,12 @@ from evaluator.base.system import after_fork
 V = TypeVar("V")
 
 
-class Recent(Generic[V]):
+class LruCache(Generic[V]):
     """The values that were last used. A forked child starts with none."""
 
     def __init__(self) -> None:
         self._clear()
-        after_fork(self, Recent._clear)
+        after_fork(self, LruCache._clear)
 
     def _clear(self) -> None:
         self._lock = threading.Lock()

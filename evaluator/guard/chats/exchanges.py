@@ -6,8 +6,8 @@ Two users can have the same exchange, so it never joins them. It shows that call
 from collections.abc import Sequence
 from itertools import pairwise, takewhile
 
+from evaluator.guard.chats.index import ConversationIndex, name_of
 from evaluator.guard.handle import ConversationHandle
-from evaluator.guard.index import Index, name_of
 from evaluator.guard.settings import Settings
 from evaluator.messages.shown import ModelCall, Shown, Utterance
 from evaluator.trace.events import Message, Output, Start, is_judged_call, words_of
@@ -27,7 +27,7 @@ def note_answer(handle: ConversationHandle, answer: str) -> None:
         kind = _AFTER_CALLS
     else:
         return
-    Index(handle.settings).add([_name(kind, words_of(said), answer)], handle)
+    ConversationIndex(handle.settings).add([_name(kind, words_of(said), answer)], handle)
 
 
 def leaves_out_calls(settings: Settings, history: Sequence[Shown]) -> bool:
@@ -44,7 +44,7 @@ def leaves_out_calls(settings: Settings, history: Sequence[Shown]) -> bool:
     names = [_name(_WITH_CALLS, *each) for each in exchanges]
     # "Thanks" follows in many chats. It is a sign only where what came before it may be cut off.
     names += [_name(_AFTER_CALLS, *each) for each in exchanges[:1]]
-    return any(map(Index(settings).find, names))
+    return any(map(ConversationIndex(settings).find, names))
 
 
 def _name(kind: str, question: str, answer: str) -> str:

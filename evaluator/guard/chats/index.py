@@ -19,7 +19,7 @@ class Entry(NamedTuple):
     position: int  # how many events the conversation had
 
 
-class Index:
+class ConversationIndex:
     def __init__(self, settings: Settings) -> None:
         self._store, self._tenant = settings.store, settings.tenant
 

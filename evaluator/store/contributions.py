@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from evaluator.cedar.values import Decimal, EntityUid, EvaluationError, make_set, set_items
-from evaluator.trace.tally import Counted, Part
+from evaluator.trace.tally import Contribution, Part
 
 
-def encode_counted(counted: Counted) -> dict[str, Any]:
+def encode_counted(counted: Contribution) -> dict[str, Any]:
     keys = None if counted.keys is None else sorted(counted.keys)
     kept = counted.kept and {name: _encode_value(value) for name, value in counted.kept.items()}
     found = {"units": counted.units, "keys": keys, "kept": kept, "error": counted.error}
@@ -33,11 +33,11 @@ def _decode_parts(data: dict[str, Any]) -> dict[str, Part]:
     }
 
 
-def decode_counted(data: dict[str, Any]) -> Counted:
+def decode_counted(data: dict[str, Any]) -> Contribution:
     keys = None if data["keys"] is None else frozenset(data["keys"])
     kept = data["kept"] and {name: _decode_value(value) for name, value in data["kept"].items()}
     parts = _decode_parts(data) if "parts" in data else None
-    return Counted(data["units"], keys, kept, data["error"], parts)
+    return Contribution(data["units"], keys, kept, data["error"], parts)
 
 
 def _encode_value(value: Any) -> Any:

@@ -13,9 +13,9 @@ from typing import Any, NamedTuple, cast
 from evaluator.base.errors import Place
 from evaluator.base.times import LATEST
 from evaluator.guard.latch import Latch, UnlockError
-from evaluator.guard.projection import OF_CALLS, Projection, seen_by
+from evaluator.guard.record.projection import OF_CALLS, Projection, seen_by
+from evaluator.guard.record.shared import SharedTracker
 from evaluator.guard.settings import Settings
-from evaluator.guard.shared import SharedTracker
 from evaluator.store import codec
 from evaluator.store.base import (
     CONVERSATION,
@@ -43,7 +43,7 @@ _ROUNDS = 20
 _FEW = 50
 
 
-class Sent(NamedTuple):
+class UnansweredAppend(NamedTuple):
     """An append whose answer was lost."""
 
     subject: Proposal | Event | None
@@ -66,7 +66,7 @@ class Recorder:
         self.latch = Latch()
         self.projection = Projection(settings, self.latch)
         self.stream: Stream | None = None
-        self.unanswered: Sent | None = None
+        self.unanswered: UnansweredAppend | None = None
         self._settings = settings
         self._key = key
 
@@ -151,7 +151,7 @@ class Recorder:
 
     def _remember(self, subject: Proposal | Event | None, events: Sequence[Event]) -> None:
         bodies = list(map(codec.to_bytes, events))
-        self.unanswered = Sent(subject, len(self.projection.events), bodies)
+        self.unanswered = UnansweredAppend(subject, len(self.projection.events), bodies)
 
     def _attempt_shared(
         self,

@@ -10,16 +10,16 @@ from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple
 
+from evaluator.guard.chats.reading import authors_in, place_of_output
+from evaluator.guard.chats.stages import note_key
 from evaluator.guard.conversation import Conversation, _answer, _proposal
 from evaluator.guard.guard import Guard
 from evaluator.guard.handle import ConversationHandle, settings_of
 from evaluator.guard.outputs import for_the_model
 from evaluator.guard.questions import Question, as_told
-from evaluator.guard.reading import authors_in, place_of_output
-from evaluator.guard.recorder import Build
-from evaluator.guard.spans import report
-from evaluator.guard.stages import note_key
-from evaluator.guard.state import ConversationState, Opening
+from evaluator.guard.record.recorder import Build
+from evaluator.guard.record.state import ConversationState, Opening
+from evaluator.guard.telemetry import report
 from evaluator.messages.authors import CONTEXT
 from evaluator.store.base import CONVERSATION, Address
 from evaluator.trace.events import Cancellation, Event, Message, Note, Output, Proposal, Ruling

@@ -4,16 +4,11 @@ from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
 
-from evaluator.guard.conversation import Reply, _proposal
-from evaluator.guard.counted import note_counted
-from evaluator.guard.denial import NOT_APPROVED, denial
-from evaluator.guard.exchanges import note_answer
-from evaluator.guard.handle import ConversationHandle
-from evaluator.guard.plain import as_text
-from evaluator.guard.reading import Reading
-from evaluator.guard.recent import Recent
-from evaluator.guard.running import CallDeniedError
-from evaluator.guard.stages import (
+from evaluator.guard.cache import LruCache
+from evaluator.guard.chats.counted import note_counted
+from evaluator.guard.chats.exchanges import note_answer
+from evaluator.guard.chats.reading import HistoryReader
+from evaluator.guard.chats.stages import (
     ABOUT_A_CALL,
     ADMITTED,
     ASKED,
@@ -27,6 +22,11 @@ from evaluator.guard.stages import (
     note_key,
     signature,
 )
+from evaluator.guard.conversation import Reply, _proposal
+from evaluator.guard.denial import NOT_APPROVED, denial
+from evaluator.guard.handle import ConversationHandle
+from evaluator.guard.objects import as_text
+from evaluator.guard.running import CallDeniedError
 from evaluator.messages.shown import ModelCall, Shown
 from evaluator.store.base import StoreError, new_key
 from evaluator.trace.arguments import Malformed
@@ -38,7 +38,7 @@ __all__ = ["ADMITTED", "ASKED", "DEFERRED", "DONE", "PAUSED", "CallLifecycle"]
 
 _USED = Decision("deny", advice="The approval of this call has been used already.")
 # Without a store, two guards of one process have nothing else in common.
-_ANSWERED = Recent[object]()
+_ANSWERED = LruCache[object]()
 
 
 class CallLifecycle(CallStages):
@@ -67,7 +67,7 @@ class CallLifecycle(CallStages):
             if self._handle.settings.is_shadow:
                 return
             raise
-        Reading(self._handle, self._agent or None, is_stored).read(shown)
+        HistoryReader(self._handle, self._agent or None, is_stored).read(shown)
 
     def wrote(self, shown: Iterable[Shown]) -> None:
         """The model's own words and calls. A call is new, even if its id and arguments are not."""

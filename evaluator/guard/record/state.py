@@ -16,12 +16,12 @@ from typing import Any, NamedTuple
 from evaluator.base.system import after_fork
 from evaluator.base.text import printable, shorten
 from evaluator.facts.scores import highest
-from evaluator.guard.audit import AuditWriter
 from evaluator.guard.latch import OvertakenError
 from evaluator.guard.questions import as_told
-from evaluator.guard.recorder import Build, Recorder, Sent
+from evaluator.guard.record.audit import AuditWriter
+from evaluator.guard.record.recorder import Build, Recorder, UnansweredAppend
 from evaluator.guard.settings import Settings
-from evaluator.guard.spans import report
+from evaluator.guard.telemetry import report
 from evaluator.store.base import StoreError
 from evaluator.store.saved import lacking
 from evaluator.trace.decision import Decision, failure
@@ -325,7 +325,7 @@ class ConversationState:
                 self._waiting.append(Withdrawal(id, call))
             raise
 
-    def _settle(self, sent: Sent) -> None:
+    def _settle(self, sent: UnansweredAppend) -> None:
         """An event that was stored after all waits no longer. A call of which that is true was
         denied, and counts as one that may have run."""
         if places := self.recorder.settle():

@@ -5,9 +5,8 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from weakref import WeakKeyDictionary
 
-from evaluator.guard.counted import is_counted, note_counted
-from evaluator.guard.handle import ConversationHandle
-from evaluator.guard.stages import (
+from evaluator.guard.chats.counted import is_counted, note_counted
+from evaluator.guard.chats.stages import (
     ADMITTED,
     DEFERRED,
     OTHER_MESSAGES,
@@ -18,6 +17,7 @@ from evaluator.guard.stages import (
     note_key,
     signature,
 )
+from evaluator.guard.handle import ConversationHandle
 from evaluator.messages.authors import Authors, Heard
 from evaluator.messages.quotes import Passages
 from evaluator.messages.shown import ModelCall, Returned, Shown, Utterance, paired
@@ -114,7 +114,7 @@ def hear(
 
 
 def record_content(handle: ConversationHandle, parts: Sequence[str], heard: Heard) -> None:
-    """Once, or a `Reading` would take the whole message for content."""
+    """Once, or a `HistoryReader` would take the whole message for content."""
     if heard.content and (key := note_key("user", "\n".join(parts))) not in handle.notes:
         for each in heard.content:
             handle.conversation.observe(OTHER_MESSAGES, {}, each.text)
@@ -122,7 +122,7 @@ def record_content(handle: ConversationHandle, parts: Sequence[str], heard: Hear
             handle.note(lambda: {key: ""})
 
 
-class Reading(CallStages):
+class HistoryReader(CallStages):
     """One look at a history. If it goes on from the agent's last, only the rest is read."""
 
     def __init__(self, handle: ConversationHandle, agent: str | None, is_stored: bool) -> None:

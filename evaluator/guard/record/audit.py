@@ -16,7 +16,7 @@ from evaluator.trace.events import Event, Output, Ruling, Start
 from evaluator.trace.values import argument_text
 
 if TYPE_CHECKING:
-    from evaluator.guard.projection import Projection
+    from evaluator.guard.record.projection import Projection
     from evaluator.guard.settings import Settings
 
 _PRIVATE = 0o600

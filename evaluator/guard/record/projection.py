@@ -6,7 +6,7 @@ from itertools import zip_longest
 from typing import Any
 
 from evaluator.base.times import EARLIEST
-from evaluator.guard.detection import Scores
+from evaluator.guard.detection import DetectorScores
 from evaluator.guard.latch import Latch, OvertakenError
 from evaluator.guard.questions import Questions
 from evaluator.guard.settings import Settings
@@ -35,7 +35,9 @@ class Projection:
     """The latch must be held for every method."""
 
     def __init__(self, settings: Settings, latch: Latch) -> None:
-        self.scores = {name: Scores(each, latch) for name, each in settings.detectors.items()}
+        self.scores = {
+            name: DetectorScores(each, latch) for name, each in settings.detectors.items()
+        }
         self.judges = [each.answers(latch) for each in settings.judges]  # as `loops`
         self.events: list[Event] = []
         self.loops: list[Loop] = []  # one for each policy
