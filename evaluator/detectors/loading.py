@@ -44,8 +44,22 @@ def load_detector(spec: str, settings: ModelSettings = _NO_SETTINGS) -> Repeatab
     return detector
 
 
+def load_on_worker(spec: str, settings: ModelSettings, revision: str) -> RepeatableDetector:
+    hint = "give every worker the same model and the same release of policyeval"
+    try:
+        detector = load_detector(spec, settings)
+    except InputError as error:
+        raise InputError(f"on a worker: {error.message}", error.place, hint) from error
+    if detector.recipe.revision != revision:
+        raise InputError("a worker has another revision of the model", Place(spec), hint)
+    return detector
+
+
 class PortableDetector:
     """A detector that can be sent to workers. Each loads the same model once, on first use."""
+
+    # A cluster's worker outlives the command, so it keeps only the last model.
+    _load = staticmethod(lru_cache(maxsize=1)(load_on_worker))
 
     def __init__(self, spec: str, settings: ModelSettings = _NO_SETTINGS) -> None:
         self.name = spec
@@ -59,19 +73,7 @@ class PortableDetector:
     @cached_property
     def loaded(self) -> RepeatableDetector:
         """Only a copy that was sent to a worker gets here."""
-        return _load_on_worker(self.name, self._settings, self.recipe.revision)
-
-
-@lru_cache(maxsize=8)
-def _load_on_worker(spec: str, settings: ModelSettings, revision: str) -> RepeatableDetector:
-    hint = "give every worker the same model and the same release of policyeval"
-    try:
-        detector = load_detector(spec, settings)
-    except InputError as error:
-        raise InputError(f"on a worker: {error.message}", error.place, hint) from error
-    if detector.recipe.revision != revision:
-        raise InputError("a worker has another revision of the model", Place(spec), hint)
-    return detector
+        return self._load(self.name, self._settings, self.recipe.revision)
 
 
 def _load_without_torch(spec: str) -> RepeatableDetector | None:

@@ -1,9 +1,10 @@
 """A detector that stands in for a score table, and scores each text when it is first needed."""
 
+from functools import lru_cache
 from weakref import WeakKeyDictionary
 
 from evaluator.base.text import sha256
-from evaluator.detectors.loading import Detector, PortableDetector
+from evaluator.detectors.loading import Detector, PortableDetector, load_on_worker
 from evaluator.detectors.tables import DECIMALS
 
 _CACHED_SCORES = 200_000  # about 30 MB
@@ -12,6 +13,9 @@ _known: WeakKeyDictionary[Detector, dict[str, float]] = WeakKeyDictionary()
 
 
 class OnDemandScores(PortableDetector):
+    # A run may read several detectors in turn.
+    _load = staticmethod(lru_cache(maxsize=8)(load_on_worker))
+
     @property
     def model(self) -> str:
         return self.recipe.model

@@ -3,11 +3,12 @@ import json
 import pickle
 import subprocess
 import sys
+import weakref
 
 import pytest
 
 from evaluator.base.errors import InputError
-from evaluator.detectors.loading import load_detector
+from evaluator.detectors.loading import PortableDetector, load_detector
 from evaluator.detectors.on_demand import OnDemandScores
 from evaluator.detectors.registry import ModelSettings
 
@@ -30,7 +31,7 @@ def test_heuristic_cues_add_up_only_when_they_are_near():
 
 def test_built_in_detectors_need_no_heavy_library():
     code = (
-        "import sys; from evaluator.detectors.loading import load_detector\n"
+        "import sys; from evaluator.detectors.loading import PortableDetector, load_detector\n"
         "for name in ('heuristic', 'linear'): load_detector(name).score(['hello'])\n"
         "print({'numpy', 'torch', 'sklearn', 'pickle', 'yaml'} & set(sys.modules))"
     )
@@ -108,3 +109,13 @@ def test_a_worker_refuses_a_model_that_has_changed(tmp_path):
         pickle.loads(sent).score("a")
     path.write_text(json.dumps(model))
     assert pickle.loads(sent).score("a") == 0.5
+
+
+@pytest.mark.parametrize(("kind", "is_kept"), [(PortableDetector, False), (OnDemandScores, True)])
+def test_a_worker_keeps_an_earlier_model_only_to_score_on_demand(kind, is_kept):
+    def on_worker(spec):
+        return weakref.ref(pickle.loads(pickle.dumps(kind(spec))).loaded)
+
+    first, second = on_worker("heuristic"), on_worker("linear")
+    assert second() is not None
+    assert (first() is not None) == is_kept
