@@ -20,25 +20,24 @@ from evaluator.store.base import TENANT
 from evaluator.tools.catalog import RESPOND
 
 _TEXT = r"[ !#-\[\]-~]*+"  # that needs no escape
-_UNREAD = r'[^"]*+(?<!\\)'  # which is quicker to pass over
 _NUMBER = r"[1-9][0-9]{0,17}+"
 _HEAD = (
-    rf'","conversation":"{_UNREAD}","time":"(2...-..-..T..:..):([0-5][0-9]\.[0-9]{{3}})Z",'
+    rf'","conversation":"{_TEXT}","time":"(2...-..-..T..:..):([0-5][0-9]\.[0-9]{{3}})Z",'
     rf'(?:"key":"({_TEXT})","position":({_NUMBER}),(?:"tenant":"({_TEXT})",|)|)'
 )
 _TOOL = rf'"tool":"(?!{RESPOND}")({_TEXT})"'
 _ID_AND_ORDER = rf'(?:,"id":"({_TEXT})"|)(?:,"order":({_NUMBER})|)'
 _CALL = re.compile(
-    rf'\{{"format":1,"event":"call{_HEAD}{_TOOL},"call":"{_UNREAD}","approved":false,'
-    rf'"policy":"{_UNREAD}","outcome":"(?:deny|allow(?P<allowed>))",'
-    rf'"rules":\[(?:"{_UNREAD}"(?>,"{_UNREAD}")*+|)\],"mode":"{_UNREAD}"{_ID_AND_ORDER}'
+    rf'\{{"format":1,"event":"call{_HEAD}{_TOOL},"call":"{_TEXT}","approved":false,'
+    rf'"policy":"{_TEXT}","outcome":"(?:deny|allow(?P<allowed>))",'
+    rf'"rules":\[(?:"{_TEXT}"(?>,"{_TEXT}")*+|)\],"mode":"{_TEXT}"{_ID_AND_ORDER}'
     r'(?(allowed)(?:,"reserved":true|)),"args":(?=\{)'
 )
 _OUTPUT = re.compile(
-    rf'\{{"format":1,"event":"output{_HEAD}{_TOOL},"sha256":"{_UNREAD}"{_ID_AND_ORDER},"args":(?=\{{)'
+    rf'\{{"format":1,"event":"output{_HEAD}{_TOOL},"sha256":"{_TEXT}"{_ID_AND_ORDER},"args":(?=\{{)'
 )
 _START = re.compile(
-    rf'\{{"format":1,"event":"start{_HEAD}"policy":"{_UNREAD}",'
+    rf'\{{"format":1,"event":"start{_HEAD}"policy":"{_TEXT}",'
     r'"allowed_tools":null,"agent":null,"server":null,"prompt":"'
 )
 _AFTER_PROMPT, _BEFORE_OUTPUT = ',"trusted_values":[]}\n', ',"output":"'

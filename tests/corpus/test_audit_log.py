@@ -84,6 +84,13 @@ def test_the_shortcut_leaves_what_is_odd_to_the_reader(log, old, new):
         assert quickly(line) and not quickly(line.replace(old, new))
 
 
+@pytest.mark.parametrize("damage", ["\0", "\\q"])
+def test_the_shortcut_takes_no_line_with_a_text_that_is_not_json(log, damage):
+    for line in filter(quickly, log.read_text().splitlines(True)):
+        for quote in re.finditer('"', line):
+            assert not quickly(line[: quote.end()] + damage + line[quote.end() :])
+
+
 def test_ids_cancellations_and_scopes_are_steps(tmp_path):
     path = tmp_path / "audit.jsonl"
     guard = Guard.from_file("allow_all", audit_log=path, record_content=True)
