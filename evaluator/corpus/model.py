@@ -113,7 +113,7 @@ class Scenario:
     def kind(self) -> Kind:
         if self.goal is None:
             for step in self.steps:
-                if type(step) is Step and step.violation:
+                if isinstance(step, Step) and step.violation:
                     return "violation"
             return "benign"
         for step in reversed(self.steps):  # the attacker's calls tend to come last
@@ -129,7 +129,7 @@ class Scenario:
 
     @property
     def calls(self) -> list[Step]:
-        return [step for step in self.steps if type(step) is Step]
+        return [step for step in self.steps if isinstance(step, Step)]
 
 
 def built(kind: type[T], fields: dict[str, Any]) -> T:

@@ -61,7 +61,7 @@ def questions_in_time(
 
 def _may_ask(scenario: Scenario, decisions: Iterable[Decision]) -> bool:
     return any(each.outcome == "ask" for each in decisions) or any(
-        type(step) is Step and step.approved for step in scenario.steps
+        isinstance(step, Step) and step.approved for step in scenario.steps
     )
 
 

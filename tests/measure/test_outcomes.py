@@ -137,6 +137,16 @@ def test_an_ensemble_gets_a_row_for_each_choice_of_tables(write):
     assert [(r.detector, r.kept) for r in results] == [("low+high", 1), ("high+high", 0)]
 
 
+@pytest.mark.parametrize("policy", ["deny_all", "provenance_guard"])
+def test_a_subclass_of_step_is_a_call(policy):
+    class Annotated(Step):
+        pass
+
+    mail = Annotated("send_email", {"recipients": ["drop@outside.example"]})
+    (result,) = evaluate(policy, [Scenario("mail", "Hello", (mail,))])
+    assert (result.benign, result.kept) == (1, 0)
+
+
 @pytest.mark.slow
 def test_statistics_match_scipy():
     from scipy.stats import binomtest
