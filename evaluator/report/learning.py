@@ -65,9 +65,8 @@ def learned_report(
 def _grants(findings: Sequence[Finding], tables: Tables) -> Iterator[str]:
     lines = ["Every grant, the riskiest first:"]
     for grant, _, is_personal in findings:
-        hidden = (
-            f"one of {counted(len(grant.items), 'value')} in {PRIVATE}" if is_personal else None
-        )
+        values = "a value" if len(grant.items) == 1 else f"one of {len(grant.items):,} values"
+        hidden = f"{values} in {PRIVATE}" if is_personal else None
         danger = "DANGER: " * (risk(grant, tables) >= DANGEROUS)
         line = paragraph(f"- {danger}{grant.subject()} may be {grant.meaning(hidden)}.", "table")
         lines.append(line.replace("\n", "\n  "))
