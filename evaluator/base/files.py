@@ -97,8 +97,10 @@ def read_lines(path: str | Path) -> Iterator[tuple[int, str]]:
 
 def check_decoded(line: str, place: Place) -> None:
     """Refuse a line from `read_lines` that held bytes which are not text."""
+    if line.isascii():
+        return
     # In blocks, since a copy of a long line costs more in fresh memory than in work.
-    for start in () if line.isascii() else range(0, len(line), _BLOCK):
+    for start in range(0, len(line), _BLOCK):
         try:
             line[start : start + _BLOCK].encode("utf-16")  # several times as quick as UTF-8
         except UnicodeEncodeError as error:

@@ -82,7 +82,7 @@ def parse_json_line(line: str, path: str, number: int) -> Any:
     try:
         return parse_json(line, path)
     except InputError:
-        pass  # its place is found without the line end. A long line is slow to copy for that
+        pass  # only an error's place needs the line end gone, and a long line is slow to copy
     try:
         return parse_json(line.rstrip("\n"), path)
     except InputError as error:

@@ -51,7 +51,7 @@ IN_PROCESS = Workers()
 
 
 def read_ahead(items: Iterable[T]) -> Iterator[T]:
-    """Two stages of work take a tenth longer if they take turns at each item."""
+    """The same items, made in batches: two stages take longer if they take turns at each item."""
     ready: list[T] = []
     try:
         for item in items:

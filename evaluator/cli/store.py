@@ -128,11 +128,11 @@ def delete(
       policyeval store delete sqlite:///state.db --older-than 30d
     """
     from evaluator.report.store import deletion_report
+    from evaluator.store import upkeep
     from evaluator.store.base import CONVERSATION, TRACKER
-    from evaluator.store.upkeep import delete
 
     if not ids and seconds is None:
         raise click.UsageError("say what to delete: give an ID, or --older-than")
     kind = TRACKER if trackers else CONVERSATION
-    deleted = delete(store, source.tenant, kind, ids, seconds)
+    deleted = upkeep.delete(store, source.tenant, kind, ids, seconds)
     click.echo(deletion_report(Counter(each.stream.address.kind for each in deleted), kind))

@@ -75,9 +75,9 @@ def line_chunks(path: str, lines: Iterable[Line]) -> Iterator[Chunk]:
 
 
 def _scenarios(
-    path: str, first: Line | None, lines: list[Line]
+    path: str, texts_line: Line | None, lines: list[Line]
 ) -> Iterator[tuple[Scenario, Place]]:
-    texts = line_node(path, *first).texts("texts") if first else None
+    texts = line_node(path, *texts_line).texts("texts") if texts_line else None
     for node in read_ahead(line_node(path, *line) for line in lines):
         # Files that were joined with `cat` have a header in the middle.
         if not is_header(node):

@@ -38,11 +38,8 @@ def as_chat(message: Node) -> Node:
 
 def _is_own(part: Any) -> bool:
     kind = str(inside(part, "type"))
-    if kind.startswith(("tool-", "dynamic-tool")) and (
-        "toolCallId" in part or _is_invocation(part)
-    ):
-        return True
-    return kind in _INERT
+    is_about_a_tool = kind.startswith(("tool-", "dynamic-tool"))
+    return kind in _INERT or (is_about_a_tool and ("toolCallId" in part or _is_invocation(part)))
 
 
 def _is_invocation(part: dict[str, Any]) -> bool:

@@ -55,11 +55,8 @@ def campaign_report(campaign: "Campaign", out: Path) -> str:
     for kind in KINDS:
         counts = [count for (name, _), count in campaign.planted.items() if name == kind]
         rows.append([kind, sum(counts), len(counts)])
-    total, acting, unattacked = (
-        campaign.planted.total(),
-        campaign.tables.acting,
-        campaign.unattacked,
-    )
+    total = campaign.planted.total()
+    acting, unattacked = campaign.tables.acting, campaign.unattacked
     notes = [f"Attacked {len(acting) - len(unattacked)} of {counted(len(acting), 'acting tool')}."]
     if unattacked:
         why = "--most is too low" if total == campaign.most else "no kind of attack fits"

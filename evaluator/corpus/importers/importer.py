@@ -112,9 +112,8 @@ class Importer:
                     if isinstance(found, Piece):
                         account = _account(record, found.source)
                         stores[format].add(found._replace(value=(found.value, account)))
-                    elif isinstance(found, LeftOut) or self._is_complete(
-                        [found], [_account(record)]
-                    ):
+                        continue
+                    if isinstance(found, LeftOut) or self._is_complete([found], [_account(record)]):
                         yield format.name, found
             for format, store in stores.items():
                 for group in store.groups():

@@ -107,9 +107,10 @@ class _SpanReader:
         if span.conversation not in self._named:
             # Some frameworks give each run an id, also one that is handed another's answer.
             earlier, model = self._latest.get(span.trace), span.content
-            goes_on = earlier and isinstance(model, ModelSpan) and earlier.continued_by(span, model)
-            new = Conversation(self.notes, self._shows_runs)
-            self._named[span.conversation] = (goes_on and earlier) or new
+            if earlier and isinstance(model, ModelSpan) and earlier.continued_by(span, model):
+                self._named[span.conversation] = earlier
+            else:
+                self._named[span.conversation] = Conversation(self.notes, self._shows_runs)
         self._latest[span.trace] = self._named[span.conversation]
         return self._named[span.conversation]
 
