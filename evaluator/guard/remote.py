@@ -5,7 +5,7 @@ receipt is stored in one transaction with its event, so it counts once.
 """
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -227,7 +227,8 @@ class RemoteConversation:
 
     def _after_receipt(self) -> Event:
         """From the end, since a request is sent again soon."""
-        name, pairs = self._name(0), pairwise(reversed(self._projection.events))
+        name = self._name(0)
+        pairs: Iterator[tuple[Event, Event]] = pairwise(reversed(self._projection.events))
         return next(event for event, note in pairs if type(note) is Note and note.key == name)
 
     def _shown(self, text: str, part: int = 0) -> str:
