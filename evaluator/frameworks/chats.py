@@ -1,13 +1,12 @@
 """Find the conversation of a run that the application started, and record its new message."""
 
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
 from evaluator.frameworks.adapter import Adapter
 from evaluator.frameworks.stored import StoredConversation
-from evaluator.frameworks.turns import Turn, calls_made, calls_tried
+from evaluator.frameworks.turns import Turn, calls_tried, shows_every_call
 from evaluator.guard.chats.exchanges import leaves_out_calls
 from evaluator.guard.chats.index import ConversationIndex, Entry, name_of
 from evaluator.guard.chats.lifecycle import CallLifecycle
@@ -15,7 +14,7 @@ from evaluator.guard.chats.reading import authors_in, hear, is_content, record_c
 from evaluator.guard.guard import deployment_of
 from evaluator.guard.handle import ConversationHandle
 from evaluator.messages.authors import Heard
-from evaluator.messages.shown import ModelCall, Returned, Shown, Utterance
+from evaluator.messages.shown import Returned, Shown, Utterance
 from evaluator.store.base import StoreError
 from evaluator.trace.events import Deployment, Event, Message, Output, Start, words_of
 
@@ -106,14 +105,16 @@ class ChatFinder:
         if found is None or self.turn.take(found, self._chat, position):
             return found
         before, after = found.events[:position], found.events[position:]
-        shown = Counter(item.id for item in self._history if isinstance(item, ModelCall))
         may_be_edit = self._chat is None  # then the later calls are this chat's too
-        is_hidden = calls_made(before) - shown or calls_tried(before) - shown.keys()
+        is_hidden = not self._shows_every_call(before)
         if is_hidden or (may_be_edit and calls_tried(after)):
             cause = "this run goes back to an earlier reply of a chat"
             self._adapter.history_lost(cause, GIVE_AN_ID)
         self._inherited = list(_said(before, is_same_user=may_be_edit))
         return None
+
+    def _shows_every_call(self, events: Sequence[Event]) -> bool:
+        return shows_every_call(self._history, events)
 
     def _open(self, options: Mapping[str, Any]) -> tuple[ConversationHandle, Heard | None]:
         """The conversation, and the message as it was heard if the conversation begins with it."""

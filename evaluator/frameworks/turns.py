@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from evaluator.guard.handle import ConversationHandle
+from evaluator.messages.shown import ModelCall, Returned, Shown
 from evaluator.store.base import StoreError, new_key
 from evaluator.trace.events import Cancellation, Event, Output, Proposal, Ruling
 
@@ -84,6 +85,16 @@ def calls_tried(events: Sequence[Event]) -> set[str]:
     """Also those that were stopped, or wait for a person."""
     calls = (event.call if isinstance(event, Ruling) else event for event in events)
     return set(_model_ids(call.id for call in calls if isinstance(call, Proposal | Output)))
+
+
+def shows_every_call(history: Sequence[Shown], events: Sequence[Event]) -> bool:
+    calls = Counter(item.id for item in history if isinstance(item, ModelCall))
+    # Or a denied call could stand for an earlier one that ran with its id.
+    results = Counter(item.id for item in history if isinstance(item, Returned) and not item.failed)
+    succeeded = _model_ids(e.id for e in events if isinstance(e, Output) and not e.failed)
+    return (
+        calls_tried(events) <= calls.keys() and calls_made(events) <= calls and succeeded <= results
+    )
 
 
 def _model_ids(ids: Iterable[str | None]) -> Counter[str]:

@@ -5,7 +5,8 @@ A third refund of 40 is over the limit.
 
 import asyncio
 import json
-from itertools import count, repeat
+from contextlib import closing, nullcontext
+from itertools import chain, count, repeat
 
 import agents
 import pydantic_ai
@@ -97,6 +98,12 @@ class AgentsResponse(AgentsList):
     async def run(self, earlier, prompt, **options):
         how = {"context": {"prompt": prompt, "options": options}, "previous_response_id": earlier}
         return (await agents.Runner.run(self.agent, prompt, **how)).last_response_id
+
+
+class AgentsSession(AgentsList):
+    async def run(self, earlier, prompt, **options):
+        context = {"prompt": prompt, "options": options}
+        await agents.Runner.run(self.agent, prompt, session=earlier, context=context)
 
 
 class Pydantic(Chats):
@@ -256,6 +263,20 @@ def test_a_call_does_not_stand_for_an_earlier_one_with_its_id(guard):
     asyncio.run(talk(LangChain(guard)))
 
 
+@pytest.mark.parametrize("kind", [AgentsList, LangChain])
+def test_a_denied_call_does_not_stand_for_one_that_ran_with_its_id(kind, guard):
+    async def talk(chats):
+        chats.ids = chain([0, 1, 0], count(2))
+        paid = await chats.say(await chats.say(None, "Refund it", PAY), "Mail it", MAIL)
+        await chats.say(paid, "Thanks")
+        with pytest.raises(InputError, match="goes back to an earlier reply"):
+            await chats.say(paid[-3:], "Twice more", PAY, PAY)
+        await chats.say(paid, "Twice more", PAY, PAY)
+        assert chats.ran == ["pay"] * 2
+
+    asyncio.run(talk(kind(guard)))
+
+
 def test_examples_from_an_unguarded_run_join_no_chats(guard):
     async def talk(chats):
         chats.scripts["Example"] = []
@@ -278,22 +299,35 @@ def test_a_model_that_repeats_an_answers_id_keeps_chats_apart(guard):
     asyncio.run(talk(AgentsList(guard)))
 
 
-def test_a_copy_of_a_session_is_another_chat(guard):
-    async def talk(chats):
-        async def say(session, prompt, *steps):
-            chats.scripts[prompt] = list(steps)
-            context = {"prompt": prompt, "options": {}}
-            await agents.Runner.run(chats.agent, prompt, session=session, context=context)
+@pytest.fixture
+def sessions():
+    with closing(agents.SQLiteSession("a")) as first, closing(agents.SQLiteSession("b")) as second:
+        yield first, second
 
-        first, second = agents.SQLiteSession("a"), agents.SQLiteSession("b")
-        await say(first, "Hello")
+
+def test_a_copy_of_a_session_is_another_chat(guard, sessions):
+    async def talk(chats, first, second):
+        await chats.say(first, "Hello")
         await second.add_items(await first.get_items())
-        await say(second, f"I am {KIM}")
-        await say(first, "Mail it", MAIL)
-        first.close(), second.close()
+        await chats.say(second, f"I am {KIM}")
+        await chats.say(first, "Mail it", MAIL)
         assert chats.ran == []
 
-    asyncio.run(talk(AgentsList(guard)))
+    asyncio.run(talk(AgentsSession(guard), *sessions))
+
+
+@pytest.mark.parametrize("is_cut", [False, True])
+def test_a_copy_of_a_session_loses_no_call_whose_id_was_used_again(guard, sessions, is_cut):
+    async def talk(chats, first, second):
+        chats.ids = chain([0, 1, 0], count(2))
+        await chats.say(first, "Refund it", PAY)
+        await chats.say(first, "Once more", PAY)
+        await second.add_items(await first.get_items(limit=4 if is_cut else None))
+        with pytest.raises(InputError, match="goes back") if is_cut else nullcontext():
+            await chats.say(second, "And again", PAY)
+        assert chats.ran == ["pay"] * 2
+
+    asyncio.run(talk(AgentsSession(guard), *sessions))
 
 
 @pytest.mark.parametrize("how", ["run_stream", "metadata", "provider_details"])

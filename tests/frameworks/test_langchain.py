@@ -544,6 +544,18 @@ def test_a_run_that_failed_can_be_tried_again(app, model, where, how):
     assert app.ran("refund") == [40, 40] and "No more refunds" in model.saw()
 
 
+def test_a_failed_run_that_is_not_noticed_loses_no_call(app, model, monkeypatch):
+    """As under a LangGraph that has changed its private names."""
+    monkeypatch.setattr("evaluator.frameworks.langchain.history.get_config", dict)
+    model.will("Hello", refunds(40, 40), refunds(40))
+    again = after(app.agent().invoke(START), "Refund it")
+    with pytest.raises(TimeoutError):
+        app.agent(others=FAILURES["node"]).invoke(again)
+    with pytest.raises(InputError, match="goes back to an earlier reply"):
+        app.agent().invoke(again)
+    assert app.ran("refund") == [40, 40]
+
+
 @pytest.mark.parametrize("how", ["recovered", "stream left early"])
 def test_a_run_that_gave_its_answer_lends_no_words_to_the_next(app, model, how):
     errors = [TimeoutError()] * (how == "recovered")

@@ -2,6 +2,7 @@
 
 import inspect
 from asyncio import to_thread
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -14,11 +15,12 @@ from evaluator.frameworks.adapter import Adapter
 from evaluator.frameworks.chats import CONVERSATION, GIVE_AN_ID, NO_SUCH_ROUTE, RESPONSE, ChatFinder
 from evaluator.frameworks.openai_agents.items import reply_names, shown_in
 from evaluator.frameworks.openai_agents.runs import Context, Run
-from evaluator.frameworks.turns import calls_tried
+from evaluator.frameworks.turns import calls_tried, shows_every_call
 from evaluator.guard.chats.index import ConversationIndex, Entry, name_of
 from evaluator.guard.handle import ConversationHandle
 from evaluator.messages.shown import typed_texts
 from evaluator.store.base import StoreError, new_key
+from evaluator.trace.events import Event
 
 _ALL = 2**31 - 1  # None would mean the session's own limit
 _USE_A_STORE = "give the guard a `store` that all processes share"
@@ -31,7 +33,7 @@ class History(ChatFinder):
     def __init__(
         self, adapter: Adapter, run: Run, context: Context, kept: list[Any] | None
     ) -> None:
-        self._run, self._kept = run, kept or []
+        self._run, self._kept, self._turn_input = run, kept or [], context.turn_input
         self._is_unread = kept is None or bool(run.conversation_id and run.session is not None)
         self._items: list[Any] = [*self._kept, *context.turn_input]
         self._kinds = {item.get("type") for item in self._items}
@@ -83,6 +85,11 @@ class History(ChatFinder):
                 if len(entries) == 1:
                     return self._go_on(self._by_entry(entries[0]), entries[0].position)
         return None
+
+    def _shows_every_call(self, events: Sequence[Event]) -> bool:
+        """The input repeats a session's items, so together they would show each call twice."""
+        histories = map(shown_in, (self._kept, self._turn_input))
+        return any(shows_every_call(history, events) for history in histories)
 
     def _hidden(self) -> str | None:
         """What the model remembers and the guard cannot read."""
