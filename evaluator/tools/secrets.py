@@ -55,9 +55,11 @@ _SEPARATORS = (
     rf"(?:{_QUOTE}|\*\*)?\]?[ \t]*(?::[ \t]*\w+ =|:=|=>|:\*\* |[:=])[ \t]*(?:\[\s*)?",
 )
 _GAP = r"(?:\s|\\[nrt])+"
+_NETRC_VALUE = rf"{_GAP}[^\s\\]+(?:\\+[^\s\\]+)?"
+# An entry has few words, or the search for each later name would read on to the end of the text.
 _NETRC = (
-    rf"(?:machine{_GAP}\S+|default{_GAP}login{_GAP}\S+)"
-    rf"(?:{_GAP}(?:login|account|port){_GAP}\S+)*{_GAP}password{_GAP}"
+    rf"(?:machine|default{_GAP}login){_NETRC_VALUE}"
+    rf"(?:{_GAP}(?:login|account|port){_NETRC_VALUE}){{0,3}}{_GAP}password{_GAP}"
 )
 # A name and what leads from it to its value, as in code, a setting, a header or an option.
 _ANNOUNCEMENT = (

@@ -44,6 +44,7 @@ def filled(template, seed=0):
         *('{"Set-Cookie": ["_shop_session={R48}%3D; HttpOnly"]}', "curl --cookie auth={R20} x"),
         *("machine x.example login kim password {R12}", "default login kim password {R12}"),
         *("machine x.example\n  login kim\n  password {R16}\n", r'"machine x\npassword {R16}\n"'),
+        r"machine x.example login CORP\nick account a port 22 password {R16}",
         "curl -u admin:{R20} https://x.example",
         *("**Password:** {R16}", "postgres://app:{R8}@{R8}@db/app", "client-key-data: {R99}"),
     ],
@@ -54,6 +55,12 @@ def test_a_secret_is_found_and_masked(template):
         assert matching(BUILT_IN, [text]) == {"secret"}, text
         for mask in (Masker(BUILT_IN), PageMasker()):
             assert not any(part[-8:] in mask(text) for part in parts), text
+
+
+@pytest.mark.parametrize("words", ["x" + " login a" * 20, r"x\n" * 20 + "x"])
+def test_a_netrc_entry_does_not_run_on(words):
+    """Or a text of many entries would take quadratic time."""
+    assert not matching(BUILT_IN, [filled(f"machine {words} password {{R16}}")[0]])
 
 
 @pytest.mark.parametrize("words", ["correct-horse-battery-staple", "Summer2024!", "hunter22"])
