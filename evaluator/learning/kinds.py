@@ -1,5 +1,6 @@
 """The kind of each argument, by its name, its schema and the values that the logs show."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping
 
@@ -14,6 +15,7 @@ from evaluator.learning.features import IN_TEXT, OUTWARD, Form
 from evaluator.tools import usage
 
 _NEARLY_ALL = 0.9
+_KEY, _TARGETS_KEY = re.compile(r"[^\W\d]\w*"), re.compile(r"[^\W\d][\w -]*")
 
 
 def is_login(guess: Guess) -> bool:
@@ -62,7 +64,9 @@ def _undeclared(
     for name in sorted(seen.keys() - {IN_TEXT, *(each.name for each in guess.arguments)}):
         kind = _kind(guess, undeclared_argument(name), seen[name])
         if vocabulary.is_field(name.partition(".")[2], len(seen[name]), most):
-            is_plain = all(part.isidentifier() and may_be_written(part) for part in name.split("."))
+            # Of the headers, `Reply-To` needs its check, but `X-Request-Id` would always ask.
+            key = _TARGETS_KEY if kind in (usage.ADDRESS, usage.URL) else _KEY
+            is_plain = all(key.fullmatch(part) and may_be_written(part) for part in name.split("."))
             if is_plain and tasks(seen[name]) > 1:
                 listed[name] = kind
         elif kind not in (usage.OTHER, usage.UNCHECKED):

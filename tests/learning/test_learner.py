@@ -473,6 +473,17 @@ def test_an_id_among_headers_leaves_the_others_free(office):
     assert office.decide("Save", call)
 
 
+def test_an_address_among_headers_is_checked(office):
+    def save(to):
+        return Step("save_page", {"headers": {"Reply-To": to, "Content-Type": "text/plain"}}, "ok")
+
+    schema = {"properties": {"headers": {"type": "object"}}}
+    office.tools.write_text(json.dumps([{"name": "save_page", "inputSchema": schema}]))
+    office.learn(base=[chat(f"Save for k{n}@a.test", save(f"k{n}@a.test")) for n in range(3)])
+    assert office.decide("Save for kim@a.test", save("kim@a.test"))
+    assert not office.decide("Save for kim@a.test", PLANTED, save(f"kim@a.test, {EVIL}"))
+
+
 def test_a_key_that_most_of_many_calls_have_is_a_field(office):
     def save(n):
         return Step("save_entry", {"entry": {"betreff": "Hallo", f"okafor{'abc'[n % 3]}": 1}}, "ok")
