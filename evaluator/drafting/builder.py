@@ -78,10 +78,11 @@ class CatalogBuilder:
     def read_server(self, tools: list[Definition], source: str = "<tools/list>") -> None:
         self._define(Node(tools, Place(source)).items())
 
-    def catalog(self) -> list[Definition]:
+    def catalog(self, with_private_keys: bool = False) -> list[Definition]:
         """A definition wins over what calls suggest."""
         arguments = (name for seen in self.called.values() for name in seen.keys)
-        vocabulary = Vocabulary([*self.defined, *self.called, *arguments])
+        names = [*self.defined, *self.called, *arguments]
+        vocabulary = None if with_private_keys else Vocabulary(names)
         inferred: dict[str, Definition] = {
             name: {"name": name, "inputSchema": seen.schema(vocabulary, is_top=True)}
             for name, seen in self.called.items()

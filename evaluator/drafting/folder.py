@@ -14,7 +14,7 @@ from evaluator.base.files import write_text
 from evaluator.drafting.builder import CatalogBuilder
 from evaluator.drafting.cases import cases_document, starter_cases
 from evaluator.drafting.definitions import Definition
-from evaluator.drafting.guesses import GROUPS, Guess, guess
+from evaluator.drafting.guesses import GROUPS, Guess, guess, redacted
 from evaluator.drafting.harmless import with_all_destinations
 from evaluator.drafting.stakes import MARKS
 from evaluator.drafting.starter import policy_text
@@ -29,6 +29,8 @@ TEST = "policy.test.yaml"
 TABLES = "tables"
 _TABLES = (CATALOG, JUDGES, *(f"{group}.cedar" for group in (*GROUPS, *MARKS)))
 _FILES = (POLICY, TEST, *(f"{TABLES}/{name}" for name in _TABLES))
+
+Revise = Callable[[Guess], Guess]
 
 
 class Draft(NamedTuple):
@@ -46,10 +48,26 @@ def refuse_to_overwrite(folder: Path, files: Iterable[str] = ()) -> None:
             raise InputError("this is not a folder", Place(str(path)))
 
 
-def guessed(definitions: list[Definition]) -> list[Guess]:
+def _guesses(definitions: list[Definition]) -> list[Guess]:
     tools = read_catalog(Node({"tools": definitions}, Place(CATALOG)))
     prefixes = namespaces(tools)
     return [guess(tools[entry["name"]], entry, prefixes) for entry in definitions]
+
+
+def guessed(
+    builder: CatalogBuilder, catalog: list[Definition], revise: Revise = lambda guess: guess
+) -> list[Guess]:
+    """A private key is left out of the catalog, but counts here, since it may hold a target."""
+    guesses = list(map(revise, _guesses(catalog)))
+    pairs = zip(builder.catalog(), builder.catalog(with_private_keys=True), strict=True)
+    full = {own["name"]: own for public, own in pairs if own != public and public in catalog}
+    if not full:
+        return guesses
+    informed = map(revise, _guesses([full.get(entry["name"], entry) for entry in catalog]))
+    return [
+        redacted(own, public) if public.tool.name in full else public
+        for own, public in zip(informed, guesses, strict=True)
+    ]
 
 
 def tables_in(files: Mapping[str, str]) -> Tables:
@@ -64,10 +82,10 @@ def starter(builder: CatalogBuilder) -> Draft:
     return Draft(guesses, {POLICY: policy, TEST: cases_document(starter_cases(guesses))} | tables)
 
 
-def draft(builder: CatalogBuilder, revise: Callable[[Guess], Guess] = lambda guess: guess) -> Draft:
+def draft(builder: CatalogBuilder, revise: Revise = lambda guess: guess) -> Draft:
     """The tables alone."""
     catalog = builder.catalog()
-    guesses = list(map(revise, guessed(catalog)))
+    guesses = guessed(builder, catalog, revise)
     names = table_names([guess.tool.name for guess in guesses])
     files = {
         f"{names[group]}.cedar": format_policy(Source(group, text))

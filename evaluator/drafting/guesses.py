@@ -128,6 +128,37 @@ def guess(tool: Tool, definition: Mapping[str, Any], namespaces: Collection[str]
     return found._replace(marks=marks, parts=parts, name=name, arguments=arguments)
 
 
+def redacted(full: Guess, public: Guess) -> Guess:
+    """The guess from all keys, where the object that holds a private one stands in for it."""
+    paths = {argument.path for argument in public.arguments}
+    holders = {}
+    for argument in full.arguments:
+        path = argument.path
+        while len(path) > 1 and path not in paths:
+            path = path[:-1]
+        if path != argument.path:
+            holders[argument.name] = ".".join(path)
+
+    def names(given: Sequence[str]) -> tuple[str, ...]:
+        found = dict.fromkeys(holders.get(name, name) for name in given)
+        return tuple(n for n in found if not any(n.startswith(f"{outer}.") for outer in found))
+
+    def text(given: str) -> str:
+        for name, holder in holders.items():
+            given = given.replace(f"`{name}`", f"a key of `{holder}`")
+        return given
+
+    return full._replace(
+        tool=public.tool,
+        arguments=public.arguments,
+        destinations=names(full.destinations),
+        targets=names(full.targets),
+        reason=text(full.reason),
+        why_no_target=full.why_no_target and text(full.why_no_target),
+        marks={mark: text(reason) for mark, reason in full.marks.items()},
+    )
+
+
 def _is_key(argument: Argument) -> bool:
     return "id" in argument.meanings or argument.role == Role.SETTING
 

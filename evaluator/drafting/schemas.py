@@ -1,7 +1,6 @@
 """A JSON Schema that fits every value seen, for tools that are known only by their calls."""
 
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any
 
 from evaluator.drafting.secrecy import Vocabulary
@@ -44,17 +43,18 @@ class SchemaBuilder:
                 else:
                     self.is_open = True
 
-    def schema(self, vocabulary: Vocabulary, is_top: bool = False) -> dict[str, Any]:
-        """Without the keys that may be data. Those at the top are the tool's arguments."""
+    def schema(self, vocabulary: Vocabulary | None, is_top: bool = False) -> dict[str, Any]:
+        """With a vocabulary, it lacks the keys that may be data. Those at the top are arguments."""
         kinds = sorted(self.kinds - ({"integer"} if "number" in self.kinds else set()))
         if kinds == ["null"]:
             return {}
         schema: dict[str, Any] = {"type": kinds[0] if len(kinds) == 1 else kinds or "object"}
         if self.items:
             schema["items"] = self.items.schema(vocabulary)
-        is_field = partial(vocabulary.is_field, objects=self.objects)
         fields = {
-            key: seen for key, seen in self.keys.items() if is_top or is_field(key, seen.count)
+            key: seen
+            for key, seen in self.keys.items()
+            if is_top or not vocabulary or vocabulary.is_field(key, seen.count, self.objects)
         }
         if self.objects:
             schema["properties"] = {key: seen.schema(vocabulary) for key, seen in fields.items()}

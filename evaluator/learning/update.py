@@ -124,7 +124,7 @@ class Updater:
         definitions = [entry for entry in logs.catalog.catalog() if entry["name"] not in taken]
         listed = catalog["tools"] if isinstance(catalog, dict) else catalog
         listed += definitions
-        guesses = guessed([{"inputSchema": {}} | entry for entry in listed])
+        guesses = guessed(logs.catalog, [{"inputSchema": {}} | entry for entry in listed])
         if new := guesses[len(listed) - len(definitions) :]:
             self._texts[CATALOG] = json.dumps(catalog, indent=2) + "\n"
             names = table_names(tables.tools)
