@@ -1,5 +1,6 @@
 """Pair the defenses in the working tree with what they were at a git revision."""
 
+import logging
 import os
 import subprocess
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,7 +11,7 @@ from pathlib import Path
 from evaluator.base import limits
 from evaluator.base.errors import InputError, Place, Source
 from evaluator.base.files import check_link, decode_source, read_source
-from evaluator.base.text import sha256
+from evaluator.base.text import printable, sha256
 from evaluator.cedar.limits import POLICY_BYTES
 from evaluator.policy.defense import Defense
 from evaluator.policy.includes import from_disk
@@ -18,6 +19,7 @@ from evaluator.review.diffs import Pair
 from evaluator.review.files import TABLES, Inclusions, defense_files, is_defense, tables_holding
 from evaluator.tools.tables import (
     CATALOG,
+    PRIVATE,
     TRACKERS,
     Tables,
     load_tables,
@@ -126,6 +128,12 @@ class Revision:
             return from_disk(path)
         return self.read(path, POLICY_BYTES) if self.resolve(path) in self.files else None
 
+    def ignores(self, path: Path) -> bool:
+        """The file is in the working tree now, and git would leave it out of a commit."""
+        command = ["--literal-pathspecs", "ls-files", "--others", "--ignored", "--exclude-standard"]
+        is_inside = path.is_relative_to(self.root) and os.path.lexists(path)
+        return is_inside and bool(_git(self.root, *command, "--", str(path)))
+
     def ever_under(self, folder: Path) -> Iterator[bytes]:
         """Each version of everything in the folder, as far back as the clone's history goes.
 
@@ -206,7 +214,16 @@ class _Loader:
     def __init__(self, revision: Revision, tables: str | None) -> None:
         self._revision = revision
         self._given = tables
-        self._current = cache(load_tables)
+        self._current = cache(self._as_committed)
+
+    def _as_committed(self, folder: Path) -> Tables:
+        """Private grants are in no revision, so they would all look new, and differ from CI's."""
+        if not self._revision.ignores(folder.resolve() / PRIVATE):
+            return load_tables(folder)
+        message = f"git ignores {folder / PRIVATE}, so it is left out of the comparison"
+        hint = "to review it, keep a copy of the folder and run `policyeval diff OLD NEW`"
+        logging.getLogger("policyeval").warning(printable(f"{message}: {hint}"))
+        return load_tables(folder, without=[PRIVATE])
 
     def pair(self, path: Path) -> Pair | None:
         shown = Path(os.path.relpath(path))

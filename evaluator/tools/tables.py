@@ -126,7 +126,9 @@ def tables_folder(policy: Path | None = None, given: str | Path | None = None) -
     return shipped.folder("policies") / "tables"
 
 
-def load_tables(folder: Path, live_tools: Mapping[str, Tool] | None = None) -> Tables:
+def load_tables(
+    folder: Path, live_tools: Mapping[str, Tool] | None = None, without: Collection[str] = ()
+) -> Tables:
     """`live_tools`, from running servers, add to the folder's catalog and take precedence."""
     if not folder.is_dir():
         raise InputError("no such folder of tables", Place(str(folder)))
@@ -135,6 +137,7 @@ def load_tables(folder: Path, live_tools: Mapping[str, Tool] | None = None) -> T
         raise InputError(f"the tool catalog {CATALOG} is missing", Place(str(folder)), hint)
     inner = list((folder / TRACKERS).iterdir()) if (folder / TRACKERS).is_dir() else []
     names = [path.relative_to(folder).as_posix() for path in (*folder.iterdir(), *inner)]
+    names = [name for name in names if name not in without]
     is_shipped = folder.resolve() == tables_folder().resolve()
 
     def read(name: str) -> Source:

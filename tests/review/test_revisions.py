@@ -61,6 +61,19 @@ def since(policyeval, report):
     return since
 
 
+def test_private_grants_count_only_if_they_would_be_committed(
+    elsewhere, root, tmp_path, policyeval, since
+):
+    agent, logs = tmp_path / "agent", root / "examples/helpdesk"
+    policyeval("learn", "--from", logs / "tools.json", "--from", logs / "chats.jsonl", agent)
+    git("init", "-q")
+    commit()
+    assert since(agent) == (0, {})
+    assert "private.yaml" in policyeval("diff", "--base", "HEAD", agent).stderr
+    git("add", "--force", agent / "tables/private.yaml")
+    assert since(agent) == (1, {"policy": "changed looser"})
+
+
 def test_a_judges_question_is_read_from_the_revision(folder, since, write):
     rule = 'forbid (principal, action, resource) when { context.judged.j == decimal("0.0") };'
     write("my policies/judged.cedar", ALLOW + rule)
