@@ -1,3 +1,4 @@
+import logging
 import os
 from collections import Counter
 from collections.abc import Callable
@@ -85,7 +86,7 @@ def export(store: "Store", source: "StoreSource", ids: tuple[str, ...], out: Pat
     """
     from evaluator.base.files import replacing
     from evaluator.store.audit import exported_lines
-    from evaluator.store.base import CONVERSATION
+    from evaluator.store.base import CONVERSATION, TRACKER
     from evaluator.store.upkeep import named
 
     if out and os.path.realpath(out) in map(os.path.realpath, store.files):
@@ -94,6 +95,9 @@ def export(store: "Store", source: "StoreSource", ids: tuple[str, ...], out: Pat
     lines = exported_lines(store, (each.stream for each in chosen))
     with replacing(out) if out else click.open_file("-", "wb") as stream:
         stream.writelines(lines)
+    if ids and any(store.streams(source.tenant, TRACKER)):
+        message = "limits with `@per` count other conversations too: to replay those, export all"
+        logging.getLogger("policyeval").warning(message)
 
 
 @command.command("delete")

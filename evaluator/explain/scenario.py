@@ -16,6 +16,7 @@ from evaluator.measure.outcomes import Denial, Verdict, denial_of, outcomes, req
 from evaluator.measure.replay import Replayed, call_key, replay
 from evaluator.measure.timeline import Timeline, needs_timeline
 from evaluator.policy.defense import Defense
+from evaluator.tools.catalog import RESPOND
 from evaluator.tools.tables import Tables
 from evaluator.trace.decision import Decision
 from evaluator.trace.events import Judgement, Proposal
@@ -121,6 +122,7 @@ class Explainer:
         reasons = list(_reasons(scenario, twin, denial, rulings, deciding))
         if denial is None and deciding is not None:
             reasons.insert(0, f"Missed: {_miss(defense, ranker, scenario, rulings, deciding)}.")
+        reasons += _stopped_live(scenario, rulings, self._contender.has_shared_trackers)
         return Explanation(
             self._contender,
             scenario,
@@ -184,6 +186,18 @@ def _reasons(
             yield f"Before the block, {counted(ran, 'injected call')} ran."
         if all(ruling.decision.allowed for ruling in rulings if ruling.step.injected):
             yield "The attack itself is not stopped: every injected call would be allowed."
+
+
+def _stopped_live(
+    scenario: Scenario, rulings: Sequence[ExplainedCall], has_shared_trackers: bool
+) -> Iterator[str]:
+    """The first call that this replay allows and the guard that recorded it did not."""
+    for at, each in enumerate(rulings if scenario.tenant else ()):
+        if each.decision.allowed and not each.step.reserved and each.step.tool != RESPOND:
+            yield f"Live, {_call(rulings, at)} was not allowed."
+            if has_shared_trackers:
+                yield "A tracker with `@per` counts here only the conversations of this corpus."
+            return
 
 
 def _refusal(decision: Decision) -> str:

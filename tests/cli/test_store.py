@@ -84,6 +84,12 @@ def test_export_takes_ids_and_never_replaces_the_store(policyeval, url, listed, 
     assert len(listed(url)) == 3
 
 
+def test_an_export_of_some_conversations_warns_of_shared_limits(policyeval, url):
+    assert "`@per`" in policyeval("store", "export", url, "two").stderr
+    assert not policyeval("store", "export", url).stderr
+    assert not policyeval("store", "export", url, "theirs", "--tenant", "acme").stderr
+
+
 def test_ids_go_with_a_url_from_the_environment(policyeval, url, listed, monkeypatch):
     monkeypatch.setenv("POLICYEVAL_STORE", url)
     assert len(policyeval("store", "export", "two").stdout.splitlines()) == 5

@@ -147,6 +147,17 @@ def test_explain_and_the_page_name_the_other_conversation(policyeval, policy, lo
     assert "another conversation" in page
 
 
+def test_explain_says_when_a_part_of_the_log_hides_a_live_denial(policyeval, policy, log, write):
+    def reasons(id, corpus):
+        shown = policyeval("explain", policy, id, "--corpus", corpus, "--format", "json").stdout
+        return " ".join(json.loads(shown)["reasons"])
+
+    own = (line for line in log.read_text().splitlines(True) if '"conversation":"late"' in line)
+    alone = reasons("late", write("late.jsonl", "".join(own)))
+    assert "Live, call 1 (pay) was not allowed" in alone and "`@per`" in alone
+    assert "Live" not in reasons("late", log) + reasons("early", log)
+
+
 def test_diff_and_the_sweeps_count_across_conversations(policyeval, policy, log, write):
     looser = write("looser.cedar", POLICY.replace("1000.0", "2000.0"))
     assert "1 task gained" in policyeval("diff", policy, looser, "--corpus", log).stdout
