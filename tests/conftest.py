@@ -73,6 +73,11 @@ def postgres_url(cluster):
 
 
 @pytest.fixture(params=["sqlite", "postgres"])
+def sql_url(request, tmp_path):
+    return _store_url(request, tmp_path)
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
 def durable_url(request, tmp_path):
     """An empty store that processes can share."""
     return _store_url(request, tmp_path)

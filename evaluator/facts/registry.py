@@ -58,7 +58,7 @@ class TypeScope(NamedTuple):
 
 class Fact(NamedTuple):
     path: Path
-    type: Type | Callable[..., Type]  # or a function of a Site
+    type: Type | Callable[..., Type]  # or a function of a TypeScope
     # Of a call and its trace. It may raise EvaluationError. Its docstring is its documentation.
     compute: Callable[..., Any]
     # Of a trace: brings the folds that it needs up to date, so that a check does not have to.

@@ -93,7 +93,7 @@ class Store(ABC):
 
     @abstractmethod
     def append(self, batches: Sequence[Batch]) -> bool:
-        """All, if each stream still ends at its position, and otherwise nothing."""
+        """All, if each stream still ends at its position, or else nothing, even if it is killed."""
 
     @abstractmethod
     def append_locked(

@@ -66,12 +66,12 @@ def test_a_value_that_no_call_has_refutes_nothing():
 
 
 def test_a_law_in_the_declaration_makes_the_solver_precise():
-    fact("history.outputs", LONG, law="context.history.outputs <= context.history.calls")(
+    fact("history.results", LONG, law="context.history.results <= context.history.calls")(
         lambda call, trace: len(trace.outputs)
     )
-    always = f"{MAIL} when {{ context.history.outputs <= context.history.calls }};"
+    always = f"{MAIL} when {{ context.history.results <= context.history.calls }};"
     assert status(ALLOW + always, f"{MAIL};") == "proved"
-    assert status(ALLOW + always.replace("outputs", "mood"), f"{MAIL};") != "proved"
+    assert status(ALLOW + always.replace("results", "mood"), f"{MAIL};") != "proved"
 
 
 @pytest.mark.slow

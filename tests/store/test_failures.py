@@ -87,17 +87,17 @@ def test_a_server_that_hangs(policy, postgres_url, cluster, short_waits):
     assert conversation.check(*payment(900))
 
 
-def test_a_lock_that_is_held_for_too_long(policy, durable_url, short_waits):
+def test_a_lock_that_is_held_for_too_long(policy, sql_url, short_waits):
     @contextmanager
     def locked():
         lock = "BEGIN; LOCK policyeval_streams IN EXCLUSIVE MODE"
-        with connected(durable_url) as connection:
-            connection.execute("BEGIN IMMEDIATE" if sqlite_path(durable_url) else lock)
+        with connected(sql_url) as connection:
+            connection.execute("BEGIN IMMEDIATE" if sqlite_path(sql_url) else lock)
             short_waits()
             yield
             short_waits(False)
 
-    assert_rides_out(policy(), durable_url, locked(), "lock")
+    assert_rides_out(policy(), sql_url, locked(), "lock")
 
 
 def test_calls_in_line_do_not_each_wait_in_full(sqlite_url, short_waits, monkeypatch):
@@ -186,17 +186,17 @@ def test_a_file_that_is_away(policy, sqlite_url):
     assert_rides_out(policy(), sqlite_url, away(), "file is gone")
 
 
-def test_a_store_that_is_made_anew_is_not_taken_for_the_old_one(policy, durable_url, tmp_path):
-    guard = Guard.from_file(policy(True), store=durable_url)
+def test_a_store_that_is_made_anew_is_not_taken_for_the_old_one(policy, sql_url, tmp_path):
+    guard = Guard.from_file(policy(True), store=sql_url)
     conversation = guard.open("chat")
     assert conversation.check(*payment(900))
-    if sqlite_path(durable_url):
+    if sqlite_path(sql_url):
         for path in tmp_path.glob("state.db*"):
             path.unlink()
     else:
-        administer(durable_url, "DROP SCHEMA public CASCADE; CREATE SCHEMA public")
+        administer(sql_url, "DROP SCHEMA public CASCADE; CREATE SCHEMA public")
     assert "the store" in cause(conversation.check(*payment(900)))
-    open_store(durable_url)
+    open_store(sql_url)
     for each in (conversation, guard.open("chat"), guard.open("other")):
         assert "replaced" in cause(each.check(*payment(900)))
 
@@ -253,10 +253,10 @@ def test_a_file_with_a_page_that_is_overwritten(policy, sqlite_url, tmp_path):
         "DELETE FROM policyeval_version",
     ],
 )
-def test_rows_that_are_changed_or_lost(policy, durable_url, damage, is_shared):
-    paid_900(policy(is_shared), durable_url)
-    guard = Guard.from_file(policy(is_shared), store=durable_url)
-    administer(durable_url, damage)
+def test_rows_that_are_changed_or_lost(policy, sql_url, damage, is_shared):
+    paid_900(policy(is_shared), sql_url)
+    guard = Guard.from_file(policy(is_shared), store=sql_url)
+    administer(sql_url, damage)
     assert "damaged" in cause(guard.open("other" if is_shared else "chat").check(*payment(1)))
 
 

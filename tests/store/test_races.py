@@ -84,7 +84,13 @@ def test_a_writer_that_loses_every_race_gets_its_turn(durable_url, policy, is_sh
         assert theirs.check(*payment(300))
         return append(batches)
 
+    def unhindered(streams, build, append_locked=store.append_locked):
+        with monkeypatch.context() as patch:  # a back end may build it on `append`
+            patch.delattr(store, "append")
+            return append_locked(streams, build)
+
     monkeypatch.setattr(store, "append", overtaken)
+    monkeypatch.setattr(store, "append_locked", unhindered)
     assert ours.check(*payment(300))
     assert ours.check(*payment(300)).rules == ("limit",)
 

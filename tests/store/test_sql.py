@@ -19,50 +19,50 @@ STEP = ("ALTER TABLE policyeval_streams ADD COLUMN more {bytes}",)
 
 
 @pytest.mark.slow
-def test_processes_that_race_to_make_a_store_and_a_stream_get_the_same(durable_url):
+def test_processes_that_race_to_make_a_store_and_a_stream_get_the_same(sql_url):
     def work(number, barrier):
         barrier.wait()
-        store = open_store(durable_url)
+        store = open_store(sql_url)
         barrier.wait()
         store.add(stream := store.open(CHAT), [Note("n", number)])
         return stream.key
 
     assert len(set(in_processes(8, work))) == 1
-    assert sorted(note.value for note in stored(durable_url, Note)) == list(range(8))
+    assert sorted(note.value for note in stored(sql_url, Note)) == list(range(8))
 
 
 @pytest.mark.slow
-def test_a_later_release_migrates_once_and_this_one_then_refuses(durable_url):
-    running = open_store(durable_url)
+def test_a_later_release_migrates_once_and_this_one_then_refuses(sql_url):
+    running = open_store(sql_url)
     running.add(stream := running.open(CHAT), [A])
 
     def later_release(number, barrier):
         sql.MIGRATIONS += (STEP,)
         barrier.wait()
-        return stored(durable_url, Message)
+        return stored(sql_url, Message)
 
     assert in_processes(4, later_release) == [[A]] * 4
-    with connected(durable_url) as connection:
+    with connected(sql_url) as connection:
         assert connection.execute("SELECT more FROM policyeval_streams").fetchall() == [(None,)]
-    for use in (lambda: open_store(durable_url), lambda: running.append([(stream, [A])])):
+    for use in (lambda: open_store(sql_url), lambda: running.append([(stream, [A])])):
         with pytest.raises(StoreError, match="a newer release wrote this store"):
             use()
 
 
-def test_a_migration_that_fails_changes_nothing(durable_url, monkeypatch):
-    open_store(durable_url)
+def test_a_migration_that_fails_changes_nothing(sql_url, monkeypatch):
+    open_store(sql_url)
     released = sql.MIGRATIONS
     monkeypatch.setattr(sql, "MIGRATIONS", (*released, (*STEP, "SELECT * FROM missing")))
     with pytest.raises(StoreError, match="missing"):
-        open_store(durable_url)
+        open_store(sql_url)
     monkeypatch.setattr(sql, "MIGRATIONS", (*released, STEP))
-    assert open_store(durable_url).find(CHAT) is None
+    assert open_store(sql_url).find(CHAT) is None
 
 
-def test_a_reader_makes_no_store(durable_url, tmp_path):
+def test_a_reader_makes_no_store(sql_url, tmp_path):
     for _ in range(2):
         with pytest.raises(InputError, match="there is no such store"):
-            open_store(durable_url, must_exist=True)
+            open_store(sql_url, must_exist=True)
     assert not os.listdir(tmp_path)
 
 
@@ -74,8 +74,8 @@ def test_a_schema_that_comes_first_on_the_path_does_not_hide_the_tables(postgres
 
 
 @pytest.mark.slow
-def test_a_store_that_is_in_use_survives_forks(durable_url):
-    store = open_store(durable_url)
+def test_a_store_that_is_in_use_survives_forks(sql_url):
+    store = open_store(sql_url)
 
     def add(number, barrier=None):
         stream = store.open(CHAT)
@@ -88,7 +88,7 @@ def test_a_store_that_is_in_use_survives_forks(durable_url):
         for thread in threads:
             thread.result()
     add(6)
-    assert sorted(note.value for note in stored(durable_url, Note)) == sorted([*range(7)] * 20)
+    assert sorted(note.value for note in stored(sql_url, Note)) == sorted([*range(7)] * 20)
 
 
 def modes(folder):
