@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
+from typing import TYPE_CHECKING
 
 from evaluator.base.errors import InputError, Place
 from evaluator.base.text import counted
@@ -14,12 +15,14 @@ from evaluator.detectors.texts import fill_hint, needed_texts
 from evaluator.facts.matching import origins_of
 from evaluator.facts.reads import Reads
 from evaluator.facts.targets import each_value
-from evaluator.measure.contenders import Contender
 from evaluator.measure.replay import replay, start
 from evaluator.policy.defense import Defense
 from evaluator.tools.tables import SHIPPED
 from evaluator.trace.events import Proposal
 from evaluator.trace.trace import DEFAULT_DETECTOR, Trace
+
+if TYPE_CHECKING:
+    from evaluator.measure.contenders import Contender
 
 
 def texts_for(defense: Defense, scenario: Scenario) -> Iterator[tuple[str, str]]:
@@ -73,7 +76,7 @@ def _passages(defense: Defense, trace: Trace, call: Proposal) -> Iterator[tuple[
                     yield from ((name, passage) for name in names)
 
 
-def lacking_scores(contender: Contender, detector: str, count: int, corpus: Corpus) -> InputError:
+def lacking_scores(contender: "Contender", detector: str, count: int, corpus: Corpus) -> InputError:
     table = contender.score_tables[detector]
     needs = f"{contender.name} needs for {corpus.name}"
     message = f"the table lacks {counted(count, 'text')} that {needs}"
