@@ -7,7 +7,8 @@ from contextlib import suppress
 
 from evaluator.shell.commands.execution import Execution
 from evaluator.shell.commands.footprint import Footprint
-from evaluator.shell.commands.table import DECODE, HIDDEN, SECRET, UNKNOWN_USE, ProgramTable
+from evaluator.shell.commands.table import ProgramTable
+from evaluator.shell.commands.vocabulary import DECODE, HIDDEN, SECRET, UNKNOWN_USE
 from evaluator.shell.expansion import UNKNOWN, Pattern, Variables, expand
 from evaluator.shell.folders import Folders
 from evaluator.shell.paths import Places

@@ -11,7 +11,8 @@ from evaluator.shell.commands.languages import FileSearch, awk_only_filters, sed
 from evaluator.shell.commands.names import program_names
 from evaluator.shell.commands.operands import add_copies, add_search
 from evaluator.shell.commands.options import Usage, matched_effects
-from evaluator.shell.commands.table import (
+from evaluator.shell.commands.table import ProgramEntry
+from evaluator.shell.commands.vocabulary import (
     DECODE,
     DISCARD,
     EFFECTS,
@@ -20,7 +21,6 @@ from evaluator.shell.commands.table import (
     OTHER,
     PROJECT,
     UNKNOWN_USE,
-    ProgramEntry,
 )
 from evaluator.shell.contents import is_ignored
 from evaluator.shell.expansion import UNKNOWN, Pattern, shown

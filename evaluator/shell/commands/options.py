@@ -4,7 +4,8 @@ import re
 from collections import deque
 from collections.abc import Collection, Iterable, Iterator
 
-from evaluator.shell.commands.table import INLINE, LAUNCHERS, UNKNOWN_USE, ProgramEntry
+from evaluator.shell.commands.table import ProgramEntry
+from evaluator.shell.commands.vocabulary import INLINE, LAUNCHERS, UNKNOWN_USE
 
 _HELP_OPTIONS = ("--help", "--version", "-version", "-V")
 _ANY_VERB = "*"

@@ -6,7 +6,15 @@ from collections.abc import Callable, Collection
 
 from evaluator.base.documents import Node
 from evaluator.base.errors import did_you_mean
-from evaluator.shell.commands.table import EFFECTS, OTHER, PATTERNS, PLACES, PROJECT, ROLES, TRAITS
+from evaluator.shell.commands.vocabulary import (
+    EFFECTS,
+    OTHER,
+    PATTERNS,
+    PLACES,
+    PROJECT,
+    ROLES,
+    TRAITS,
+)
 
 _LISTS = {"does": EFFECTS, "alone": EFFECTS, "operands": ROLES, "traits": TRAITS}
 _OPTION_LISTS = ("flags", "instead", "attached", "unless")

@@ -6,7 +6,8 @@ import shutil
 import pytest
 
 from evaluator.base.errors import InputError
-from evaluator.shell.commands.table import PATTERNS, PLACES, ROLES, TRAITS, load_table
+from evaluator.shell.commands.table import load_table
+from evaluator.shell.commands.vocabulary import PATTERNS, PLACES, ROLES, TRAITS
 from tests.hook.host import CODING, PROGRAMS, README
 
 
