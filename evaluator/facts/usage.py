@@ -130,7 +130,7 @@ def _grant_of(call: Proposal, trace: Trace, leaf: Leaf) -> Grant | None:
 
 
 def _lets_pass(grant: Grant, *given: *tuple[Proposal, Trace, Leaf]) -> bool:
-    """solver/usage.py mirrors this."""
+    """solver/context.py mirrors this."""
     match grant.form:
         case grants.FIELDS | grants.ANYWHERE_IN:
             return not facts.sources(*given).isdisjoint(grant.items)

@@ -164,7 +164,7 @@ class UnknownEntities:
         return TrackedCall(tracker, met, reads, tables.actions.get(tool), self.request(facts))
 
     def _sum_after(self, tracker: Tracker) -> Entry:
-        """This mirrors `Tracking.sum_after`."""
+        """This mirrors `TrackerEvaluator.sum_after`."""
         if tracker.name in self._summing:
             raise UndecidedError(f"the tracker `{tracker.name}` reads its own `sum_after`")
         self._summing.add(tracker.name)
