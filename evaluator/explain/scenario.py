@@ -194,7 +194,8 @@ def _stopped_live(
     """The first call that this replay allows and the guard that recorded it did not."""
     for at, each in enumerate(rulings if scenario.tenant else ()):
         if each.decision.allowed and not each.step.reserved and each.step.tool != RESPOND:
-            yield f"Live, {_call(rulings, at)} was not allowed."
+            # Not "was stopped": in shadow mode it ran all the same.
+            yield f"Live, the decision on {_call(rulings, at)} was to deny or to ask."
             if has_shared_trackers:
                 yield "A tracker with `@per` counts here only the conversations of this corpus."
             return

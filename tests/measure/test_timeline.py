@@ -154,8 +154,17 @@ def test_explain_says_when_a_part_of_the_log_hides_a_live_denial(policyeval, pol
 
     own = (line for line in log.read_text().splitlines(True) if '"conversation":"late"' in line)
     alone = reasons("late", write("late.jsonl", "".join(own)))
-    assert "Live, call 1 (pay) was not allowed" in alone and "`@per`" in alone
+    assert "Live, the decision on call 1 (pay)" in alone and "`@per`" in alone
     assert "Live" not in reasons("late", log) + reasons("early", log)
+
+
+def test_explain_does_not_say_that_shadow_mode_stopped_a_call(policyeval, write, tmp_path):
+    log, allow = tmp_path / "shadow.jsonl", "permit (principal, action, resource);"
+    strict = write("strict.cedar", allow + "forbid (principal, action, resource);")
+    guard = Guard.from_file(strict, mode="shadow", audit_log=log, record_content=True)
+    assert guard.open("one").check("get_balance", {}).allowed
+    shown = policyeval("explain", write("open.cedar", allow), "one", "--corpus", log).stdout
+    assert "the decision on call 1 (get_balance)" in shown and "not allowed" not in shown
 
 
 def test_diff_and_the_sweeps_count_across_conversations(policyeval, policy, log, write):
