@@ -89,12 +89,17 @@ def calls_tried(events: Sequence[Event]) -> set[str]:
 
 def shows_every_call(history: Sequence[Shown], events: Sequence[Event]) -> bool:
     calls = Counter(item.id for item in history if isinstance(item, ModelCall))
-    # Or a denied call could stand for an earlier one that ran with its id.
-    results = Counter(item.id for item in history if isinstance(item, Returned) and not item.failed)
-    succeeded = _model_ids(e.id for e in events if isinstance(e, Output) and not e.failed)
-    return (
-        calls_tried(events) <= calls.keys() and calls_made(events) <= calls and succeeded <= results
-    )
+    is_shown = calls_tried(events) <= calls.keys() and calls_made(events) <= calls
+    return is_shown and _shows_every_success(history, events)
+
+
+def _shows_every_success(history: Sequence[Shown], events: Sequence[Event]) -> bool:
+    """Or a denied call could stand for an earlier one that ran with its id."""
+    outputs = [event for event in events if isinstance(event, Output) and not event.failed]
+    texts = {each.text for each in outputs if each.id and each.text}  # one may read like an error
+    results = (item for item in history if isinstance(item, Returned))
+    shown = Counter(result.id for result in results if not result.failed or result.text in texts)
+    return _model_ids(output.id for output in outputs) <= shown
 
 
 def _model_ids(ids: Iterable[str | None]) -> Counter[str]:

@@ -35,6 +35,7 @@ class Chats:
 
     def __init__(self, guard):
         self.guard, self.ran, self.scripts, self.ids = guard, [], {}, count()
+        self.receipt = None  # what a refund returns
         self.hold = None  # the next request waits for this event
 
         def send_email(to: str):
@@ -44,6 +45,7 @@ class Chats:
         def refund(amount: int):
             """Pay a refund."""
             self.ran.append("pay")
+            return self.receipt
 
         self.agent = self.make([send_email, refund])
 
@@ -275,6 +277,17 @@ def test_a_denied_call_does_not_stand_for_one_that_ran_with_its_id(kind, guard):
         assert chats.ran == ["pay"] * 2
 
     asyncio.run(talk(kind(guard)))
+
+
+def test_a_result_that_reads_like_an_error_shows_its_call(guard):
+    async def talk(chats):
+        chats.receipt = "An error occurred while printing the receipt"
+        paid = await chats.say(None, "Refund it", PAY)
+        await chats.say(paid, "Thanks")
+        await chats.say(paid, "Twice more", PAY, PAY)
+        assert chats.ran == ["pay"] * 2
+
+    asyncio.run(talk(AgentsList(guard)))
 
 
 def test_examples_from_an_unguarded_run_join_no_chats(guard):
