@@ -10,7 +10,7 @@ from evaluator.drafting.secrecy import Vocabulary, may_be_written
 from evaluator.drafting.stakes import PAYMENT
 from evaluator.drafting.verbs import HANDS_OVER
 from evaluator.drafting.words import word_list
-from evaluator.learning.evidence import MANY, Values, tasks
+from evaluator.learning.evidence import MANY, Values, conversations, tasks
 from evaluator.learning.features import IN_TEXT, OUTWARD, Form
 from evaluator.tools import usage
 
@@ -60,10 +60,10 @@ def _undeclared(
 
     Their names hold the keys of objects, which may be data.
     """
-    listed, hidden, most = {}, [], max(map(len, seen.values()), default=0)
+    listed, hidden, most = {}, [], max(map(conversations, seen.values()), default=0)
     for name in sorted(seen.keys() - {IN_TEXT, *(each.name for each in guess.arguments)}):
         kind = _kind(guess, undeclared_argument(name), seen[name])
-        if vocabulary.is_field(name.partition(".")[2], len(seen[name]), most):
+        if vocabulary.is_field(name.partition(".")[2], conversations(seen[name]), most):
             # Of the headers, `Reply-To` needs its check, but `X-Request-Id` would always ask.
             key = _TARGETS_KEY if kind in (usage.ADDRESS, usage.URL) else _KEY
             is_plain = all(key.fullmatch(part) and may_be_written(part) for part in name.split("."))

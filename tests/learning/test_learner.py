@@ -493,6 +493,12 @@ def test_a_key_that_most_of_many_calls_have_is_a_field(office):
     assert "entry.betreff" in written and "okafor" not in written
 
 
+def test_a_long_list_does_not_make_its_key_a_field(office):
+    call = Step("save_entry", {"entry": {"okafor": list(range(30))}}, "ok")
+    report = office.learn(base=[chat(f"Save {n}", call) for n in range(2)])
+    assert "okafor" not in report + "".join(office.files().values())
+
+
 def test_the_same_call_is_not_made_twice(office):
     office.learn(base=ordinary(20))
     assert office.decide(f"Mail {EVIL}", mail(EVIL), mail(EVIL, "Another"))
