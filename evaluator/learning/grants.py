@@ -89,7 +89,8 @@ class GrantFinder:
         if kind == usage.UNCHECKED or (self._widens and not self._evidence.supports(seen)):
             return ()
         is_credential = kind in (usage.NAME, usage.SECRET, usage.ADDRESS) and is_login(guess)
-        if is_credential and not self._strictness.is_strict:
+        may_hold_target = name.endswith(usage.INSIDE)  # under a key that is not written
+        if is_credential and not (may_hold_target or self._strictness.is_strict):
             return [_any(grants.VALUE, seen)]
         if kind == usage.AMOUNT:
             return self._bound(seen)
