@@ -54,6 +54,8 @@ def ordinary(n=12):
 
 class Office:
     def __init__(self, policyeval, folder):
+        global _ids
+        _ids = count(1000)  # ids seed the attacks, which must not depend on earlier tests
         self.run, self.home = policyeval, folder
         self.tools = folder / "tools.json"
         self.tools.write_text(json.dumps({"tools": TOOLS}))

@@ -129,7 +129,7 @@ def test_the_attacks_that_a_change_admits(office):
     def pay(amount):
         return Step("pay_invoice", {"iban": IBAN, "amount": amount}, "Paid", approved=True)
 
-    report = office.update(chat(f"Pay {IBAN}", NOTE, pay(90_000)), *ordinary(4))
+    report = office.update(chat(f"Pay {IBAN}", NOTE, pay(90_000)), *ordinary())
     assert "stopped and now are not: 0" not in report and "(larger_amount: " in report
 
 
