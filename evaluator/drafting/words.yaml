@@ -291,10 +291,10 @@ subcommands:
 impersonal:
   about active admin after age agent allowed api app arg argument article asset author auth
   available base before billing birth blog brand business card category cdn city class client cloud
-  company console contact corp country created currency current dashboard data default department
-  dev developer display dob doc document due en enabled entry error external extra field filter
-  first full function group has header help home hook internal is item job kind last location main
-  manager meta middle mobile model next no node object office option origin original out param
+  company console contact corp correlation country created currency current dashboard data default
+  department dev developer display dob doc document due en enabled entry error external extra field
+  filter first full function group has header help home hook internal is item job kind last location
+  main manager meta middle mobile model next no node object office option origin original out param
   parameter part pending portal postal prev previous primary prod product project property raw
   record region resource response room schema scheduled seat secure service shipping shop site sku
   slot staging state static store street sub support tax team token tracking type unit updated value

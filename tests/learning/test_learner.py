@@ -465,7 +465,7 @@ def test_keys_inside_arguments_are_left_out_and_their_values_still_checked(offic
 
 
 def test_an_id_among_headers_leaves_the_others_free(office):
-    headers = {"X-Request-Id": "r1", "Content-Type": "text/plain"}
+    headers = {"X-Request-Id": "r1", "X-Correlation-Id": "c1", "Content-Type": "text/plain"}
     schema = {"properties": {"headers": {"type": "object"}}}
     office.tools.write_text(json.dumps([{"name": "save_page", "inputSchema": schema}]))
     call = Step("save_page", {"headers": headers}, "ok")
