@@ -4,20 +4,22 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
-from evaluator.base.errors import Place
+from evaluator.base.errors import InputError, Place
 from evaluator.base.text import printable
 from evaluator.cedar.nodes import Rule
 from evaluator.guard.denial import rule_names
 from evaluator.guard.handle import ConversationHandle, settings_of
 from evaluator.hook import consent, protocol, schedule
 from evaluator.hook.arguments import with_derived
+from evaluator.hook.folder import RESTART
 from evaluator.hook.history import Derive, History
 from evaluator.hook.loading import load_guard, own_files, programs_file
 from evaluator.hook.options import Options
 from evaluator.hook.protocol import HookAnswer, HookEvent
 from evaluator.hook.session import INHERITED, LOGGED, Session
-from evaluator.hook.transcript import Reader
+from evaluator.hook.transcript import Reader, is_written
 from evaluator.messages.authors import Authors, Heard
 from evaluator.messages.items import Content
 from evaluator.policy.defense import Defense
@@ -34,6 +36,13 @@ _UNJUDGED = (
     "no answer of this session has been judged ({}). "
     "If the hook is not set up for Stop, save what --print-settings prints again."
 )
+_UNHEARD = "unheard"  # a note: the prompts that wait for the transcript
+_WRITING_SECONDS = 2  # the host writes a fork's transcript on a timer, after its first prompt
+
+
+class Prompt(NamedTuple):
+    text: str
+    is_typed: bool  # by a person, as far as the host tells
 
 
 class Enforcer:
@@ -47,16 +56,19 @@ class Enforcer:
         self._defense = self._settings.defense
 
     def prompt(self, session: Session) -> HookAnswer | None:
-        from evaluator.guard.chats.reading import authors_in
-
-        heard = None if session.exists() else self._hear(session, Authors(), is_first=True)
+        event = self._event
+        is_typed = event.may_be_from_user and not schedule.is_scheduled(session, event.text)
+        prompt = Prompt(event.text, is_typed)
+        if session.notes.get(INHERITED) and not is_written(event.transcript):
+            self._put_off(session, prompt)
+            return None
+        heard = None if session.exists() else self._hear(prompt, Authors(), reads_past=True)
         is_first = session.start(heard.words if heard else "", self._defense.digest)
         with self.resumed(session) as history:
-            if not (heard and is_first):
-                heard = self._hear(session, authors_in(history.handle), is_first=False)
-                history.handle.conversation.user(heard.words)  # even none end an earlier yes
-            for part in heard.content:
-                history.observe(Output(NOTIFICATION, {}, part.text))
+            if heard and is_first:
+                _observe_content(history, heard)
+            else:
+                self._add_prompts(session, history, prompt)
         if is_first:
             session.prune()
         # Settings without the event for answers would never enforce these rules.
@@ -66,21 +78,50 @@ class Enforcer:
             return protocol.warning(printable(_UNJUDGED.format(", ".join(rules))))
         return None
 
-    def _hear(self, session: Session, authors: Authors, is_first: bool) -> Heard:
-        event = self._event
-        if not event.may_be_from_user or schedule.is_scheduled(session, event.text):
-            return Heard("", [Content(NOTIFICATION, event.text)])
-        if is_first or session.notes.get(INHERITED):  # a fork's past is not on record yet
-            for result in Reader(event.transcript, {}).results(with_parents=True):
-                if result.text != event.text:
+    def _put_off(self, session: Session, prompt: Prompt) -> None:
+        """Without the session's past, an output that it quotes would pass for the user's words."""
+        session.start(policy=self._defense.digest)
+        with self.resumed(session) as history:
+            waiting = [*history.handle.notes.get(_UNHEARD, ()), list(prompt)]
+            history.handle.note(lambda: {_UNHEARD: waiting})
+
+    def _add_prompts(self, session: Session, history: History, *new: Prompt) -> None:
+        """After those that were put off."""
+        from evaluator.guard.chats.reading import authors_in
+
+        handle = history.handle
+        waiting = [Prompt(*fields) for fields in handle.notes.get(_UNHEARD, ())]
+        reads_past = bool(session.notes.get(INHERITED))  # a fork's past is not on record yet
+        for prompt in (*waiting, *new):
+            heard = self._hear(prompt, authors_in(handle), reads_past)
+            handle.conversation.user(heard.words)  # even none end an earlier yes
+            _observe_content(history, heard)
+        if waiting:
+            handle.note(lambda: {_UNHEARD: None})
+
+    def _hear(self, prompt: Prompt, authors: Authors, reads_past: bool) -> Heard:
+        if not prompt.is_typed:
+            return Heard("", [Content(NOTIFICATION, prompt.text)])
+        if reads_past:
+            for result in Reader(self._event.transcript, {}).results(with_parents=True):
+                if result.text != prompt.text:
                     authors.read.add(result.text)
-        return authors.hear(event.text)
+        return authors.hear(prompt.text)
+
+    def _catch_up(self, session: Session, history: History) -> None:
+        transcript = self._event.transcript
+        if session.notes.get(INHERITED):
+            if not is_written(transcript, _WRITING_SECONDS):
+                message = "this session carries on from one whose transcript cannot be read"
+                raise InputError(message, Place(transcript) if transcript else None, RESTART)
+            self._add_prompts(session, history)
+        history.catch_up(transcript)
 
     def before(self, session: Session) -> HookAnswer:
         event = self._event
         session.start(policy=self._defense.digest)
         with self.resumed(session) as history:
-            history.catch_up(event.transcript)
+            self._catch_up(session, history)
             history.require_whole()
             handle, args = history.handle, history.derive(event.tool, event.args)
             is_approved = consent.was_approved(handle, event, args)
@@ -101,7 +142,7 @@ class Enforcer:
         event = self._event
         session.start(policy=self._defense.digest)
         with self.resumed(session) as history:
-            history.catch_up(event.transcript)
+            self._catch_up(session, history)
             if event.is_idle:
                 history.end_calls()
             if not (event.text and answer_rules(self._defense)):
@@ -137,6 +178,11 @@ class Enforcer:
         catalogs = [defense.tables.tools for defense in settings.defenses]
         programs = programs_file(settings)
         return partial(with_derived, catalogs=catalogs, places=places, programs=programs)
+
+
+def _observe_content(history: History, heard: Heard) -> None:
+    for part in heard.content:
+        history.observe(Output(NOTIFICATION, {}, part.text))
 
 
 def answer_rules(defense: Defense) -> list[str]:

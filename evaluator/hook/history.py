@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from evaluator.base.errors import InputError, Place
+from evaluator.base.errors import InputError
 from evaluator.guard.handle import ConversationHandle
 from evaluator.hook import consent
 from evaluator.hook.arguments import as_given
@@ -69,9 +69,6 @@ class History:
         is_first = is_inherited or _CAUGHT_UP not in self.handle.notes
         reader = Reader(transcript, {} if is_first else self._notes(_READ))
         results = reader.results(with_parents=bool(is_first))
-        if is_inherited and not reader.has_messages:
-            message = "this session carries on from one whose transcript cannot be read"
-            raise InputError(message, Place(transcript) if transcript else None, RESTART)
         if is_inherited:  # whatever the transcript shows, this conversation did not start clean
             self._inherit([Result("", "", None), *results])
         self._take(results, is_first and not is_inherited)

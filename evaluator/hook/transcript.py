@@ -10,6 +10,7 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
+from time import monotonic, sleep
 from typing import Any, NamedTuple
 
 from evaluator.base.times import parse_time
@@ -21,6 +22,7 @@ TRANSCRIPT = "transcript"
 # What a command printed that the person ran with `!`.
 _OWN_COMMAND = re.compile(r"\s*<bash-std(?:out|err)>")
 _SESSION_ID = re.compile(r"[\w-]+")
+_POLL_SECONDS = 0.02
 
 
 class Result(NamedTuple):
@@ -47,7 +49,7 @@ class Reader:
 
     def __init__(self, path: str, offsets: Mapping[str, int]) -> None:
         self.offsets = dict(offsets)  # by path, from the first one's folder
-        self.has_messages = False
+        self.has_messages = self.is_torn = False
         self._path = Path(path)
         self._calls: dict[str, dict[str, Any]] = {}
         self._parents: list[str] = []
@@ -76,6 +78,8 @@ class Reader:
             for line in stream:
                 if line.endswith(b"\n"):  # or the host is in the middle of writing it
                     self.offsets[name] = offset = offset + len(line)
+                else:
+                    self.is_torn = True
                 with suppress(ValueError):
                     if b'"message"' in line and _is_message(row := json.loads(line)):
                         yield row
@@ -102,6 +106,17 @@ class Reader:
             text, args = output_text(TRANSCRIPT, block.get("content")), call.get("input")
             tool, args = str(call.get("name", TRANSCRIPT)), args if isinstance(args, dict) else {}
             yield Result(id, text, time, tool, args, bool(block.get("is_error")), permission)
+
+
+def is_written(path: str, seconds: float = 0) -> bool:
+    """Whether it has a message. It waits so long for one, and for the host to end its line."""
+    latest = monotonic() + seconds
+    while True:
+        reader = Reader(path, {})
+        reader.results()
+        if (reader.has_messages and not reader.is_torn) or monotonic() >= latest:
+            return reader.has_messages
+        sleep(_POLL_SECONDS)
 
 
 def _is_message(row: Any) -> bool:
